@@ -1,0 +1,1 @@
+//! Quadrille's GPU backend, generic over a vendor's driver.

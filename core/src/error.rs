@@ -1,0 +1,196 @@
+//! The library's error type.
+
+/// The result of a fallible call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, with the facts that are needed to mend it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No registered backend matches a resource string.
+    #[error("no backend matches `{resource}`; did you mean `{nearest}`?")]
+    UnknownResource {
+        /// What was asked for.
+        resource: String,
+        /// The registered name that is spelt most like it.
+        nearest: String,
+    },
+
+    /// A backend is registered, but this machine cannot run it.
+    #[error("`{resource}` is not available: {reason}")]
+    Unavailable {
+        /// The backend's name.
+        resource: String,
+        /// What is missing, and how to supply it.
+        reason: String,
+    },
+
+    /// A resource option or an environment variable has a name or value that is not understood.
+    #[error("bad setting `{setting}`: expected {expected}")]
+    BadSetting {
+        /// The setting as it was written, `name=value`.
+        setting: String,
+        /// What is accepted.
+        expected: String,
+    },
+
+    /// Two sizes that must agree do not.
+    #[error("{what} is {found}, but {reason} {expected}")]
+    SizeMismatch {
+        /// The size at fault, as in "the length of field `u`".
+        what: String,
+        /// Its value.
+        found: usize,
+        /// What asks for another, as in "its restriction reads".
+        reason: String,
+        /// The value that is asked for.
+        expected: usize,
+    },
+
+    /// A restriction addresses an entry beyond the end of its L-vector.
+    #[error(
+        "node {node} of element {element} reaches entry {entry}, but the vector has {len} entries; \
+         offsets count from 0, and component c lies c component strides beyond its offset"
+    )]
+    OffsetOutOfRange {
+        /// The first element at fault.
+        element: usize,
+        /// The node within that element.
+        node: usize,
+        /// The entry of its last component.
+        entry: usize,
+        /// The length of the L-vector.
+        len: usize,
+    },
+
+    /// Data made on one backend was given to another.
+    #[error(
+        "{what} belongs to another backend (`{found}`) than the one in use (`{expected}`); \
+         make both from one `Backend`, or copy it over with `Vector::to_backend`"
+    )]
+    WrongBackend {
+        /// The data at fault.
+        what: String,
+        /// Its backend.
+        found: String,
+        /// The backend that was asked to use it.
+        expected: String,
+    },
+
+    /// A QFunction refused at a point. The lowest failing element and point are given.
+    #[error("`{function}` failed at point {point} of element {element}: {message}")]
+    PointFailure {
+        /// The QFunction's name.
+        function: String,
+        /// Its message.
+        message: String,
+        /// The element, counted through the space's blocks; 0 for a QFunction applied alone.
+        element: usize,
+        /// The point within the element.
+        point: usize,
+    },
+
+    /// A QFunction could not be traced or differentiated.
+    #[error("cannot translate `{function}`: {reason}")]
+    Translation {
+        /// The function's name.
+        function: String,
+        /// The cause, and what to write instead.
+        reason: String,
+    },
+
+    /// A backend cannot run something that others can.
+    #[error("`{resource}` cannot run `{function}`: {reason}")]
+    Unsupported {
+        /// The backend's name.
+        resource: String,
+        /// The kernel's name.
+        function: String,
+        /// The cause, and what to use instead.
+        reason: String,
+    },
+
+    /// The device compiler rejected a kernel.
+    #[error("compiling `{kernel}` with {options:?} failed:\n{log}")]
+    Compilation {
+        /// The kernel's name.
+        kernel: String,
+        /// The compiler's options.
+        options: Vec<String>,
+        /// The compiler's output.
+        log: String,
+        /// The text that was compiled.
+        text: std::sync::Arc<str>,
+    },
+
+    /// Memory could not be had. The backend stays usable.
+    #[error(
+        "cannot allocate {bytes} bytes of {place} memory; free some, or make the problem smaller"
+    )]
+    OutOfMemory {
+        /// The size of the request.
+        bytes: u128,
+        /// `host`, or the device's name.
+        place: String,
+    },
+
+    /// A size is beyond what the library handles.
+    #[error("{what} is {found}, over the limit of {limit}")]
+    Limit {
+        /// The size at fault.
+        what: String,
+        /// Its value.
+        found: u128,
+        /// The largest value that is allowed.
+        limit: u128,
+    },
+
+    /// A call into a vendor's library failed.
+    #[error("{call} failed: {message}")]
+    Driver {
+        /// The vendor's function.
+        call: String,
+        /// The vendor's description of the fault.
+        message: String,
+    },
+
+    /// An argument makes no sense, for a reason that no other variant covers.
+    #[error("{message}")]
+    Invalid {
+        /// The cause and the fix.
+        message: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid { message: message.into() }
+    }
+}
+
+/// Checks that two sizes agree; the error reads "{what} is {found}, but {reason} {expected}".
+pub(crate) fn ensure_size(
+    what: impl std::fmt::Display,
+    found: usize,
+    reason: impl std::fmt::Display,
+    expected: usize,
+) -> Result<()> {
+    if found == expected {
+        return Ok(());
+    }
+    Err(Error::SizeMismatch { what: what.to_string(), found, reason: reason.to_string(), expected })
+}
+
+/// The product of `factors`, which `what` names if it exceeds `limit`.
+pub(crate) fn checked_product(
+    what: impl std::fmt::Display,
+    factors: &[usize],
+    limit: usize,
+) -> Result<usize> {
+    let found =
+        factors.iter().fold(1_u128, |product, &factor| product.saturating_mul(factor as u128));
+    if found > limit as u128 {
+        return Err(Error::Limit { what: what.to_string(), found, limit: limit as u128 });
+    }
+    Ok(found as usize)
+}

@@ -1,0 +1,1 @@
+//! Meshes, function spaces, solvers and output for Quadrille.

@@ -1,0 +1,1 @@
+//! The qfunction attribute of Quadrille.

@@ -1,0 +1,1 @@
+//! Quadrille's gallery of QFunctions.

@@ -1,0 +1,3 @@
+//! The `quadrille` tool.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! High-order finite elements on every CPU core, or in fused GPU kernels.
