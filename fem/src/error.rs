@@ -1,0 +1,114 @@
+//! The error type of meshes, spaces, solvers and files.
+
+use std::path::{Path, PathBuf};
+
+/// The result of a fallible call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, with the facts that are needed to mend it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A vector, an operator or a backend failed, or a size is over a limit.
+    #[error(transparent)]
+    Core(#[from] quadrille_core::Error),
+
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system reported.
+        cause: std::io::Error,
+    },
+
+    /// A file is cut short, inconsistent, or not of the format asked for.
+    #[error("{}{}: {cause}", path.display(), at.map(|at| format!(", {at}")).unwrap_or_default())]
+    BadFile {
+        /// The file.
+        path: PathBuf,
+        /// Where the fault shows, if it has one place.
+        at: Option<Position>,
+        /// The fault.
+        cause: String,
+    },
+
+    /// No group has a given name or tag.
+    #[error("the mesh has no group `{name}`; {}", list_groups(nearest, groups))]
+    UnknownGroup {
+        /// What was asked for.
+        name: String,
+        /// The name that is spelt most like it, if any is close.
+        nearest: Option<String>,
+        /// A description of each group that exists.
+        groups: Vec<String>,
+    },
+
+    /// The Jacobian determinant of a cell vanishes or changes sign.
+    #[error(
+        "cell {tag} is tangled: its Jacobian determinant runs from {least:.3e} to {greatest:.3e}; \
+         check the order of its nodes, or untangle the mesh"
+    )]
+    TangledCell {
+        /// The cell's tag in its file, or its index in the arrays that it came from.
+        tag: u64,
+        /// The least determinant that was found in it.
+        least: f64,
+        /// The greatest.
+        greatest: f64,
+    },
+
+    /// An argument makes no sense, for a reason that no other variant covers.
+    #[error("{message}")]
+    Invalid {
+        /// The cause and the fix.
+        message: String,
+    },
+}
+
+/// A place in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// A line of a text file, counted from 1.
+    Line(usize),
+    /// A byte of a binary file, counted from 0.
+    Byte(usize),
+}
+
+impl std::fmt::Display for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Line(line) => write!(f, "line {line}"),
+            Self::Byte(byte) => write!(f, "byte {byte}"),
+        }
+    }
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid { message: message.into() }
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+}
+
+/// Checks that `found` is at most `limit`; the error reads "{what} is {found}, over the limit".
+pub(crate) fn ensure_limit(what: impl std::fmt::Display, found: u128, limit: usize) -> Result<()> {
+    let limit = limit as u128;
+    if found > limit {
+        return Err(quadrille_core::Error::Limit { what: what.to_string(), found, limit }.into());
+    }
+    Ok(())
+}
+
+fn list_groups(nearest: &Option<String>, groups: &[String]) -> String {
+    if groups.is_empty() {
+        return "it has no groups at all (in Gmsh, define physical groups before saving)".into();
+    }
+    let hint = nearest.as_ref().map(|name| format!("did you mean `{name}`? ")).unwrap_or_default();
+    format!("{hint}its groups are {}", groups.join(", "))
+}

@@ -1,0 +1,225 @@
+//! Named sets of cells, faces, edges or vertices: Gmsh's physical groups.
+
+use std::sync::Arc;
+
+use quadrille_core::Cell;
+
+use super::topology::key;
+use super::{Entity, Mesh};
+use crate::{Error, Result};
+
+/// Entities of one dimension that share a tag, and perhaps a name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    dimension: usize,
+    tag: i32,
+    name: String,
+    entities: Vec<Entity>,
+}
+
+impl Group {
+    pub(super) fn new(dimension: usize, tag: i32, name: String, mut entities: Vec<Entity>) -> Self {
+        entities.sort_unstable();
+        entities.dedup();
+        Self { dimension, tag, name, entities }
+    }
+
+    /// The dimension of the members: that of the mesh for cells, one less for faces.
+    pub fn dimension(&self) -> usize {
+        self.dimension
+    }
+
+    /// The group's number, which is unique within its dimension.
+    pub fn tag(&self) -> i32 {
+        self.tag
+    }
+
+    /// The group's name; empty if it has none.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The members in rising order. One that several cells share appears once, as a part of one.
+    pub fn entities(&self) -> &[Entity] {
+        &self.entities
+    }
+}
+
+impl std::fmt::Display for Group {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.name.as_str() {
+            "" => write!(f, "{} ({}D)", self.tag, self.dimension),
+            name => write!(f, "`{name}` (tag {}, {}D)", self.tag, self.dimension),
+        }
+    }
+}
+
+/// A way to ask for a group. Strings, tags and references to groups all convert to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GroupKey<'a> {
+    /// A name; or, if no group has that name, a tag written in digits.
+    Name(&'a str),
+    /// A tag in any dimension.
+    Tag(i32),
+    /// A tag in one dimension.
+    Exact {
+        /// The dimension of the group's members.
+        dimension: usize,
+        /// Its tag.
+        tag: i32,
+    },
+}
+
+impl<'a> From<&'a str> for GroupKey<'a> {
+    fn from(name: &'a str) -> Self {
+        Self::Name(name)
+    }
+}
+
+impl<'a> From<&'a String> for GroupKey<'a> {
+    fn from(name: &'a String) -> Self {
+        Self::Name(name)
+    }
+}
+
+impl From<i32> for GroupKey<'_> {
+    fn from(tag: i32) -> Self {
+        Self::Tag(tag)
+    }
+}
+
+impl From<&Group> for GroupKey<'_> {
+    fn from(group: &Group) -> Self {
+        Self::Exact { dimension: group.dimension, tag: group.tag }
+    }
+}
+
+impl Mesh {
+    /// Every group, by rising dimension and tag.
+    pub fn groups(&self) -> &[Group] {
+        &self.groups
+    }
+
+    /// The group with a name or tag. Gmsh lets groups of several dimensions share either; then
+    /// faces come before edges, edges before vertices, and cells last.
+    pub fn group<'a>(&self, key: impl Into<GroupKey<'a>>) -> Result<&Group> {
+        let rank = |group: &&Group| (group.dimension + 1) % (self.dimension() + 1);
+        let matches = self.matching(key.into())?;
+        Ok(matches.into_iter().rev().max_by_key(rank).expect("there is a match"))
+    }
+
+    /// The group of cells with a name or tag.
+    pub fn cell_group<'a>(&self, key: impl Into<GroupKey<'a>>) -> Result<&Group> {
+        self.group_of(key.into(), self.dimension(), "cells")
+    }
+
+    /// The group of faces with a name or tag.
+    pub fn face_group<'a>(&self, key: impl Into<GroupKey<'a>>) -> Result<&Group> {
+        self.group_of(key.into(), self.dimension() - 1, "faces")
+    }
+
+    fn group_of(&self, key: GroupKey, dimension: usize, members: &str) -> Result<&Group> {
+        let matches = self.matching(key)?;
+        matches.iter().copied().find(|group| group.dimension == dimension).ok_or_else(|| {
+            Error::invalid(format!(
+                "group {} does not hold {members}, which in this mesh are {dimension}D",
+                matches[0]
+            ))
+        })
+    }
+
+    /// The groups that a key fits, of which there is at least one.
+    fn matching(&self, key: GroupKey) -> Result<Vec<&Group>> {
+        let named = |name: &str| !name.is_empty() && self.groups.iter().any(|g| g.name == name);
+        let fits = |group: &&Group| match key {
+            GroupKey::Name(name) if named(name) => group.name == name,
+            GroupKey::Name(digits) => digits.parse() == Ok(group.tag),
+            GroupKey::Tag(tag) => group.tag == tag,
+            GroupKey::Exact { .. } => key == GroupKey::from(*group),
+        };
+        let matches: Vec<_> = self.groups.iter().filter(fits).collect();
+        if matches.is_empty() { Err(self.unknown_group(key)) } else { Ok(matches) }
+    }
+
+    fn unknown_group(&self, key: GroupKey) -> Error {
+        let name = match key {
+            GroupKey::Name(name) => name.to_owned(),
+            GroupKey::Tag(tag) | GroupKey::Exact { tag, .. } => tag.to_string(),
+        };
+        let likeness = |other: &str| strsim::jaro(&name.to_lowercase(), &other.to_lowercase());
+        let nearest = (self.groups.iter().map(Group::name))
+            .filter(|other| likeness(other) > 0.7)
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+            .map(str::to_owned);
+        let groups = self.groups.iter().map(Group::to_string).collect();
+        Error::UnknownGroup { name, nearest, groups }
+    }
+
+    /// Adds a group of cells, given by their numbers.
+    pub fn with_cell_group(
+        self,
+        name: &str,
+        cells: impl IntoIterator<Item = usize>,
+    ) -> Result<Self> {
+        let count = self.cell_count();
+        let entity = |cell| match cell < count {
+            true => Ok(Entity::new(cell, 0)),
+            false => Err(Error::invalid(format!(
+                "group `{name}` lists cell {cell}, but there are {count}, counted from 0"
+            ))),
+        };
+        let entities = cells.into_iter().map(entity).collect::<Result<_>>()?;
+        let dimension = self.dimension();
+        self.with_entities(name, dimension, entities)
+    }
+
+    /// Adds a group of the boundary faces whose vertices all satisfy `holds`.
+    pub fn with_boundary_group(self, name: &str, holds: impl Fn(&[f64]) -> bool) -> Result<Self> {
+        let dimension = self.dimension() - 1;
+        let holds = |node| holds(&self.point(node)[..self.space_dimension]);
+        let mut faces = self.boundary();
+        faces.retain(|&face| self.entity_vertices(dimension, face).all(holds));
+        self.with_entities(name, dimension, faces)
+    }
+
+    /// Adds a group of faces, edges or points of one shape. `vertices` lists the nodes at the
+    /// vertices of each in turn, in any order.
+    pub fn with_group(self, name: &str, shape: Cell, vertices: &[u32]) -> Result<Self> {
+        let (dimension, count) = (shape.dimension(), shape.vertices().len());
+        if dimension >= self.dimension() || !vertices.len().is_multiple_of(count) {
+            return Err(Error::invalid(format!(
+                "group `{name}` needs a shape below {}D, and {count} vertices for each {shape}",
+                self.dimension()
+            )));
+        }
+        let keys: Vec<_> = vertices.chunks(count).map(|own| key(own.iter().copied())).collect();
+        let found = self.find_entities(dimension, &keys);
+        if let Some(at) = found.iter().position(Option::is_none) {
+            return Err(Error::invalid(format!(
+                "group `{name}` lists a {shape} with vertices {:?}, which no cell has",
+                &vertices[at * count..][..count]
+            )));
+        }
+        self.with_entities(name, dimension, found.into_iter().flatten().collect())
+    }
+
+    /// Adds a group under the lowest tag that is free in every dimension.
+    pub(super) fn with_entities(
+        mut self,
+        name: &str,
+        dimension: usize,
+        entities: Vec<Entity>,
+    ) -> Result<Self> {
+        if let Some(twin) = self.groups.iter().find(|group| group.name == name && !name.is_empty())
+        {
+            return Err(Error::invalid(format!("the mesh already has the group {twin}")));
+        }
+        let free = |tag: &i32| self.groups.iter().all(|group| group.tag != *tag);
+        let tag = (1..).find(free).expect("there are fewer groups than tags");
+        let groups = Arc::make_mut(&mut self.groups);
+        groups.push(Group::new(dimension, tag, name.to_owned(), entities));
+        groups.sort_by_key(|group| (group.dimension, group.tag));
+        Ok(self)
+    }
+}

@@ -1,0 +1,204 @@
+//! Meshes: cells, the nodes that shape them, and named groups of their parts.
+//!
+//! A [`Mesh`] is a list of [`CellBlock`]s over one array of nodes. A block holds cells of one shape
+//! and one geometric order, and cells are numbered through the blocks in turn. A cell lists the
+//! nodes of a complete, equispaced Lagrange element in lattice order: first coordinate fastest,
+//! skipping the lattice points that lie outside the reference cell. The nodes at its corners are
+//! its vertices, and cells are neighbours when they share vertices.
+//!
+//! Every part of a mesh is an [`Entity`]: a cell, with the local number of one of its faces, edges
+//! or vertices. A [`Group`] is a list of entities of one dimension.
+
+mod block;
+mod boxes;
+mod group;
+mod lattice;
+mod periodic;
+mod topology;
+
+use std::sync::{Arc, OnceLock};
+
+use quadrille_core::Cell;
+
+pub use block::CellBlock;
+pub use group::{Group, GroupKey};
+pub use periodic::PeriodicLink;
+pub use topology::Entity;
+#[allow(unused_imports)]
+pub(crate) use topology::{Numbering, local_count, local_vertices};
+
+use crate::error::ensure_limit;
+use crate::{Error, Result};
+
+/// The most cells, nodes, edges or faces that a mesh can have.
+pub const MAX_ENTITIES: usize = i32::MAX as usize;
+
+/// The highest geometric order of a cell.
+pub const MAX_GEOMETRIC_ORDER: usize = 10;
+
+/// Cells of one dimension in a space of that dimension or higher. Clones share their data.
+#[derive(Clone)]
+pub struct Mesh {
+    space_dimension: usize,
+    coordinates: Arc<Vec<f64>>,
+    blocks: Arc<Vec<CellBlock>>,
+    groups: Arc<Vec<Group>>,
+    periodic: Arc<Vec<PeriodicLink>>,
+    /// The numbers of the vertices, edges and faces, made when first asked for.
+    numberings: Arc<[OnceLock<Numbering>; 3]>,
+}
+
+impl Mesh {
+    /// A mesh from arrays. `coordinates` holds `space_dimension` numbers for each node in turn.
+    ///
+    /// ```
+    /// use quadrille_core::Cell;
+    /// use quadrille_fem::mesh::{CellBlock, Mesh};
+    ///
+    /// let corners = vec![0., 0., 1., 0., 0., 1., 1., 1.];
+    /// let triangles = CellBlock::new(Cell::Triangle, 1, vec![0, 1, 2, 3, 2, 1])?;
+    /// let mesh = Mesh::new(2, corners, vec![triangles])?.with_boundary_group("all", |_| true)?;
+    /// assert_eq!(mesh.group("all")?.entities().len(), 4);
+    /// # Ok::<(), quadrille_fem::Error>(())
+    /// ```
+    pub fn new(
+        space_dimension: usize,
+        coordinates: Vec<f64>,
+        mut blocks: Vec<CellBlock>,
+    ) -> Result<Self> {
+        check_coordinates(space_dimension, &coordinates)?;
+        check_blocks(space_dimension, coordinates.len() / space_dimension, &blocks)?;
+        let mut first = 0;
+        for block in &mut blocks {
+            block.tag_from(first);
+            first += block.len();
+        }
+        Ok(Self::from_checked(space_dimension, coordinates, blocks))
+    }
+
+    fn from_checked(
+        space_dimension: usize,
+        coordinates: Vec<f64>,
+        mut blocks: Vec<CellBlock>,
+    ) -> Self {
+        let mut first = 0;
+        for block in &mut blocks {
+            block.first = first;
+            first += block.len();
+        }
+        Self {
+            space_dimension,
+            coordinates: Arc::new(coordinates),
+            blocks: Arc::new(blocks),
+            groups: Arc::default(),
+            periodic: Arc::default(),
+            numberings: Arc::default(),
+        }
+    }
+
+    /// The dimension of the cells.
+    pub fn dimension(&self) -> usize {
+        self.blocks[0].cell().dimension()
+    }
+
+    /// The number of coordinates of a node: 3 for a surface in space.
+    pub fn space_dimension(&self) -> usize {
+        self.space_dimension
+    }
+
+    /// The number of cells in all blocks.
+    pub fn cell_count(&self) -> usize {
+        self.blocks.iter().map(CellBlock::len).sum()
+    }
+
+    /// The number of nodes, which for curved cells exceeds the number of vertices.
+    pub fn node_count(&self) -> usize {
+        self.coordinates.len() / self.space_dimension
+    }
+
+    /// The coordinates of every node in turn.
+    pub fn coordinates(&self) -> &[f64] {
+        &self.coordinates
+    }
+
+    /// The blocks, of which there is at least one.
+    pub fn blocks(&self) -> &[CellBlock] {
+        &self.blocks
+    }
+
+    /// The block that holds a cell and the cell's index in it, or `None` if there is no such cell.
+    pub fn block_of(&self, cell: usize) -> Option<(usize, usize)> {
+        let block = self.blocks.iter().position(|block| block.range().contains(&cell))?;
+        Some((block, cell - self.blocks[block].first))
+    }
+
+    /// The coordinates of a node, padded with zeros.
+    pub(crate) fn point(&self, node: u32) -> [f64; 3] {
+        let own = &self.coordinates[node as usize * self.space_dimension..][..self.space_dimension];
+        std::array::from_fn(|axis| own.get(axis).copied().unwrap_or(0.0))
+    }
+
+    /// The block of a cell that is known to exist, and its index there.
+    pub(crate) fn cell(&self, cell: usize) -> (&CellBlock, usize) {
+        let (block, index) = self.block_of(cell).expect("entities lie in their own mesh");
+        (&self.blocks[block], index)
+    }
+}
+
+impl std::fmt::Debug for Mesh {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Mesh")
+            .field("space_dimension", &self.space_dimension)
+            .field("nodes", &self.node_count())
+            .field("blocks", &self.blocks)
+            .field("groups", &self.groups.iter().map(Group::to_string).collect::<Vec<_>>())
+            .finish()
+    }
+}
+
+fn check_coordinates(space_dimension: usize, coordinates: &[f64]) -> Result<()> {
+    if !(1..=3).contains(&space_dimension) {
+        return Err(Error::invalid(format!(
+            "a node has 1, 2 or 3 coordinates, not {space_dimension}"
+        )));
+    }
+    if !coordinates.len().is_multiple_of(space_dimension) {
+        return Err(Error::invalid(format!(
+            "{} coordinates do not make whole nodes of {space_dimension} each",
+            coordinates.len()
+        )));
+    }
+    if let Some(at) = coordinates.iter().position(|x| !x.is_finite()) {
+        let node = at / space_dimension;
+        return Err(Error::invalid(format!("node {node} has the coordinate {}", coordinates[at])));
+    }
+    ensure_limit("the number of nodes", (coordinates.len() / space_dimension) as u128, MAX_ENTITIES)
+}
+
+fn check_blocks(space_dimension: usize, node_count: usize, blocks: &[CellBlock]) -> Result<()> {
+    let Some(first) = blocks.first().map(CellBlock::cell) else {
+        return Err(Error::invalid("a mesh needs at least one block of cells"));
+    };
+    if first == Cell::Point || first.dimension() > space_dimension {
+        return Err(Error::invalid(format!(
+            "a {first} cannot be a cell of a mesh in {space_dimension}D"
+        )));
+    }
+    for (index, block) in blocks.iter().enumerate() {
+        if block.cell().dimension() != first.dimension() {
+            return Err(Error::invalid(format!(
+                "a {first} and a {} cannot be cells of one mesh; give boundaries as groups",
+                block.cell()
+            )));
+        }
+        if let Some(at) = block.nodes().iter().position(|&node| node as usize >= node_count) {
+            return Err(Error::invalid(format!(
+                "cell {} of block {index} uses node {}, but there are {node_count}, counted from 0",
+                at / block.nodes_per_cell(),
+                block.nodes()[at]
+            )));
+        }
+    }
+    let cells = blocks.iter().map(|block| block.len() as u128).sum();
+    ensure_limit("the number of cells", cells, MAX_ENTITIES)
+}

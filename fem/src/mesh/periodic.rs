@@ -1,0 +1,111 @@
+//! Faces that are copies of other faces.
+
+use std::sync::Arc;
+
+use super::topology::key;
+use super::{Entity, GroupKey, Mesh};
+use crate::{Error, Result};
+
+/// Boundary faces that one rigid motion lays onto others. The two sides keep their own nodes and
+/// coordinates; a function space gives them the same unknowns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PeriodicLink {
+    faces: Vec<[Entity; 2]>,
+    vertices: Vec<[u32; 2]>,
+}
+
+impl PeriodicLink {
+    /// Pairs the faces of `mesh` that `vertices`, a list of `[copy, original]`, maps onto faces.
+    pub(super) fn new(mesh: &Mesh, mut vertices: Vec<[u32; 2]>) -> Self {
+        vertices.sort_unstable();
+        vertices.dedup_by_key(|pair| pair[0]);
+        let mut link = Self { faces: Vec::new(), vertices };
+        let dimension = mesh.dimension() - 1;
+        let (copies, keys): (Vec<_>, Vec<_>) = (mesh.boundary().into_iter())
+            .filter_map(|face| {
+                let images = mesh.entity_vertices(dimension, face).map(|v| link.original(v));
+                images.clone().all(|v| v.is_some()).then(|| (face, key(images.flatten())))
+            })
+            .unzip();
+        let originals = mesh.find_entities(dimension, &keys);
+        let pairs = copies.into_iter().zip(originals);
+        link.faces = pairs.filter_map(|(copy, original)| Some([copy, original?])).collect();
+        link.faces.retain(|[copy, original]| copy != original);
+        link
+    }
+
+    /// Each face that is a copy, and its original.
+    pub fn faces(&self) -> &[[Entity; 2]] {
+        &self.faces
+    }
+
+    /// The node that a vertex of one of those copies stands for. It may itself be a copy under
+    /// another link, as at the corners of a box that is periodic in two directions.
+    pub fn original(&self, vertex: u32) -> Option<u32> {
+        let at = self.vertices.binary_search_by_key(&vertex, |pair| pair[0]).ok()?;
+        Some(self.vertices[at][1])
+    }
+}
+
+impl Mesh {
+    /// The periodic links that were asked for; none by default.
+    pub fn periodic_links(&self) -> &[PeriodicLink] {
+        &self.periodic
+    }
+
+    /// Makes one group of faces a copy of another, which must be the same faces translated.
+    pub fn with_periodic<'a>(
+        mut self,
+        copy: impl Into<GroupKey<'a>>,
+        original: impl Into<GroupKey<'a>>,
+    ) -> Result<Self> {
+        let (copy, original) = (self.face_group(copy)?, self.face_group(original)?);
+        let link = self
+            .match_by_translation(copy.entities(), original.entities())
+            .map(|vertices| PeriodicLink::new(&self, vertices))
+            .filter(|link| link.faces.len() == copy.entities().len())
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "the faces of {copy} are not those of {original} translated, \
+                     so they cannot be periodic"
+                ))
+            })?;
+        Arc::make_mut(&mut self.periodic).push(link);
+        Ok(self)
+    }
+
+    /// Pairs the vertices of two sets of faces that coincide when their centroids do.
+    fn match_by_translation(&self, copy: &[Entity], original: &[Entity]) -> Option<Vec<[u32; 2]>> {
+        let (copy, original) = (self.centred_vertices(copy), self.centred_vertices(original));
+        let size = copy.iter().flat_map(|(_, x)| x).fold(0.0_f64, |size, x| size.max(x.abs()));
+        let tolerance = 1e-8 * size;
+        let pair = |&(vertex, x): &(u32, [f64; 3])| {
+            let first = original.partition_point(|(_, y)| skew(y) < skew(&x) - 3.0 * tolerance);
+            let mut near = (original[first..].iter())
+                .take_while(|(_, y)| skew(y) <= skew(&x) + 3.0 * tolerance);
+            let twin = near.find(|(_, y)| (0..3).all(|i| (x[i] - y[i]).abs() <= tolerance))?;
+            Some([vertex, twin.0])
+        };
+        (copy.len() == original.len()).then(|| copy.iter().map(pair).collect())?
+    }
+
+    /// The vertices of faces, placed relative to their centroid and sorted by [`skew`].
+    fn centred_vertices(&self, faces: &[Entity]) -> Vec<(u32, [f64; 3])> {
+        let vertices = |&face| self.entity_vertices(self.dimension() - 1, face);
+        let mut nodes: Vec<_> = faces.iter().flat_map(vertices).collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        let centroid: [f64; 3] = std::array::from_fn(|axis| {
+            nodes.iter().map(|&node| self.point(node)[axis]).sum::<f64>() / nodes.len() as f64
+        });
+        let centred = |node| std::array::from_fn(|axis| self.point(node)[axis] - centroid[axis]);
+        let mut points: Vec<_> = nodes.iter().map(|&node| (node, centred(node))).collect();
+        points.sort_by(|a, b| skew(&a.1).total_cmp(&skew(&b.1)));
+        points
+    }
+}
+
+/// The distance along a direction that no grid is likely to be square to.
+fn skew(x: &[f64; 3]) -> f64 {
+    x[0] + 0.754_877_666 * x[1] + 0.569_840_291 * x[2]
+}

@@ -1,0 +1,183 @@
+//! The vertices, edges and faces that cells share.
+
+use quadrille_core::Cell;
+
+use super::Mesh;
+
+/// A cell, or one of its faces, edges or vertices. Whatever holds it says which dimension it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Entity {
+    cell: u32,
+    local: u8,
+}
+
+impl Entity {
+    pub(crate) fn new(cell: usize, local: usize) -> Self {
+        Self { cell: cell as u32, local: local as u8 }
+    }
+
+    /// The cell, numbered through the mesh's blocks.
+    pub fn cell(self) -> usize {
+        self.cell as usize
+    }
+
+    /// The index into the cell's [`Cell::faces`], [`Cell::edges`] or [`Cell::vertices`]; 0 for the
+    /// cell itself.
+    pub fn local(self) -> usize {
+        self.local as usize
+    }
+}
+
+/// How many entities of a dimension a cell has.
+pub(crate) fn local_count(cell: Cell, dimension: usize) -> usize {
+    match dimension {
+        _ if dimension >= cell.dimension() => usize::from(dimension == cell.dimension()),
+        0 => cell.vertices().len(),
+        1 => cell.edges().len(),
+        _ => cell.faces().len(),
+    }
+}
+
+/// The local vertices of one of them, in the order of its own reference cell.
+pub(crate) fn local_vertices(cell: Cell, dimension: usize, local: usize) -> &'static [usize] {
+    static ALL: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+    match dimension {
+        _ if dimension == cell.dimension() => &ALL[..cell.vertices().len()],
+        0 => &ALL[local..=local],
+        1 => &cell.edges()[local],
+        _ => cell.faces()[local],
+    }
+}
+
+/// The nodes at the vertices of a vertex, edge or face: sorted, and padded with `u32::MAX`.
+pub(super) type Key = [u32; 4];
+
+pub(super) fn key(vertices: impl IntoIterator<Item = u32>) -> Key {
+    let mut key = [u32::MAX; 4];
+    key.iter_mut().zip(vertices).for_each(|(slot, vertex)| *slot = vertex);
+    for (a, b) in [(0, 1), (2, 3), (0, 2), (1, 3), (1, 2)] {
+        (key[a], key[b]) = (key[a].min(key[b]), key[a].max(key[b]));
+    }
+    key
+}
+
+const NONE: u32 = u32::MAX;
+
+/// A set of keys, numbered as they arrive. Keys with the same least vertex form a short chain, so
+/// a search touches memory near that of the neighbouring cells, which a hash table's would not.
+pub(super) struct KeySet {
+    heads: Vec<u32>,
+    /// For each key: the next in its chain, then its other three vertices.
+    links: Vec<[u32; 4]>,
+}
+
+impl KeySet {
+    pub(super) fn new(node_count: usize) -> Self {
+        Self { heads: vec![NONE; node_count], links: Vec::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.links.len()
+    }
+
+    pub(super) fn find(&self, [least, a, b, c]: Key) -> Option<u32> {
+        let mut at = *self.heads.get(least as usize)?;
+        while at != NONE {
+            let [next, rest @ ..] = self.links[at as usize];
+            if rest == [a, b, c] {
+                return Some(at);
+            }
+            at = next;
+        }
+        None
+    }
+
+    pub(super) fn insert(&mut self, key: Key) -> u32 {
+        self.find(key).unwrap_or_else(|| {
+            let number = self.links.len() as u32;
+            let next = std::mem::replace(&mut self.heads[key[0] as usize], number);
+            self.links.push([next, key[1], key[2], key[3]]);
+            number
+        })
+    }
+}
+
+/// Dense numbers for the entities of one dimension, in the order in which cells first use them.
+/// Periodic links play no part.
+pub(crate) struct Numbering {
+    /// The number of distinct entities.
+    pub(crate) count: usize,
+    /// For each block, the numbers of each cell's entities in turn.
+    pub(crate) blocks: Vec<Vec<u32>>,
+}
+
+impl Mesh {
+    /// The numbering of the vertices, edges or faces; `dimension` is below that of the cells.
+    pub(crate) fn numbering(&self, dimension: usize) -> &Numbering {
+        self.numberings[dimension].get_or_init(|| {
+            let mut set = KeySet::new(self.node_count());
+            let mut blocks: Vec<Vec<u32>> = (self.blocks.iter())
+                .map(|block| Vec::with_capacity(block.len() * local_count(block.cell(), dimension)))
+                .collect();
+            self.for_each_key(dimension, |block, _, key| blocks[block].push(set.insert(key)));
+            Numbering { count: set.len(), blocks }
+        })
+    }
+
+    /// Visits each cell's entities of a dimension below 3, with the index of the cell's block.
+    pub(super) fn for_each_key(&self, dimension: usize, mut visit: impl FnMut(usize, Entity, Key)) {
+        for (number, block) in self.blocks.iter().enumerate() {
+            let locals: Vec<_> = (0..local_count(block.cell(), dimension))
+                .map(|local| local_vertices(block.cell(), dimension, local))
+                .collect();
+            for (index, cell) in block.range().enumerate() {
+                let vertices = block.vertices(index);
+                for (local, own) in locals.iter().enumerate() {
+                    visit(number, Entity::new(cell, local), key(own.iter().map(|&v| vertices[v])));
+                }
+            }
+        }
+    }
+
+    /// The nodes at an entity's vertices, in the order of its own reference cell.
+    pub(crate) fn entity_vertices(
+        &self,
+        dimension: usize,
+        entity: Entity,
+    ) -> impl Iterator<Item = u32> + Clone + use<> {
+        let (block, index) = self.cell(entity.cell());
+        let vertices = block.vertices(index);
+        local_vertices(block.cell(), dimension, entity.local()).iter().map(move |&v| vertices[v])
+    }
+
+    /// For each key, that entity as a part of the first cell that has it.
+    pub(super) fn find_entities(&self, dimension: usize, keys: &[Key]) -> Vec<Option<Entity>> {
+        let mut set = KeySet::new(self.node_count());
+        let numbers: Vec<_> = (keys.iter())
+            .map(|&key| ((key[0] as usize) < self.node_count()).then(|| set.insert(key)))
+            .collect();
+        let mut found = vec![None; set.len()];
+        self.for_each_key(dimension, |_, entity, key| {
+            if let Some(number) = set.find(key) {
+                found[number as usize].get_or_insert(entity);
+            }
+        });
+        numbers.into_iter().map(|number| found[number? as usize]).collect()
+    }
+
+    /// The faces that belong to one cell only, in rising order.
+    pub fn boundary(&self) -> Vec<Entity> {
+        let faces = self.numbering(self.dimension() - 1);
+        let mut uses = vec![0_u8; faces.count];
+        for &face in faces.blocks.iter().flatten() {
+            uses[face as usize] = uses[face as usize].saturating_add(1);
+        }
+        let mut boundary = Vec::new();
+        for (block, numbers) in self.blocks.iter().zip(&faces.blocks) {
+            let count = block.cell().faces().len();
+            let lone = numbers.iter().enumerate().filter(|&(_, &face)| uses[face as usize] == 1);
+            boundary.extend(lone.map(|(at, _)| Entity::new(block.first + at / count, at % count)));
+        }
+        boundary
+    }
+}
