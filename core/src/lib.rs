@@ -1,7 +1,19 @@
 //! Quadrille's compiler, vectors, bases, operators and backend interface.
 
+pub mod ir;
+pub mod plugin;
+
+mod bind;
 mod cell;
 mod error;
+mod qfunction;
+mod restriction;
+mod shared;
+mod stamp;
 
+pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, Result};
+pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};
+pub use restriction::{Layout, Restriction};
+pub use shared::{Shared, SharedMut, SharedRef};

@@ -1,0 +1,35 @@
+//! What a call refers to.
+
+use std::sync::Arc;
+
+use super::{Function, Parameters, Type};
+
+/// A function of one point in Rust's own code: inputs in, outputs out. It refuses by panicking.
+pub type Plain<'a> = Box<dyn FnMut(&[f64], &mut [f64]) + 'a>;
+
+/// The user's function as rustc compiled it.
+pub trait Native: Send + Sync {
+    /// The function with its parameters decoded, ready to be called at many points.
+    fn prepare<'a>(&'a self, parameters: &[&Parameters]) -> Plain<'a>;
+}
+
+/// A function that is kept whole, because more is known of it than its body.
+pub struct Callee {
+    /// The user's name for it.
+    pub name: Arc<str>,
+    /// The types of its outputs.
+    pub outputs: Vec<Type>,
+    /// Its IR. A host closure has none, and so runs only on the CPU.
+    pub body: Option<Function>,
+    /// Its Rust code, which an [`super::Evaluator`] prefers. Inputs and outputs are all floats.
+    pub native: Option<Box<dyn Native>>,
+    /// Its own derivative: from its inputs, its outputs and a tangent of each float input,
+    /// a tangent of each float output. It has the same parameter arguments as the body.
+    pub rule: Option<Function>,
+}
+
+impl std::fmt::Debug for Callee {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Callee").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,153 @@
+//! What a backend implements.
+
+use std::any::Any;
+
+use super::{Map, Plan, PointLayout};
+use crate::Result;
+use crate::ir::{Function, Parameters, Refusal};
+
+/// An open backend. Its work takes effect in the order in which it is given.
+pub trait Device: Any + Send + Sync {
+    /// The resource string of what really runs, with any options that were given.
+    fn resource(&self) -> String;
+
+    /// What the planner should know of this device.
+    fn profile(&self) -> Profile {
+        Profile::default()
+    }
+
+    /// The device's own memory, or `None` if its kernels work on the host's.
+    fn memory(&self) -> Option<&dyn Memory> {
+        None
+    }
+
+    /// How this device stores `components` values at points of the given shape.
+    fn point_layout(&self, points: [usize; 3], components: usize) -> PointLayout {
+        PointLayout::by_component(1, points.iter().product(), components)
+    }
+
+    /// Says, without compiling it, why a function cannot run here.
+    fn accepts(&self, _function: &Function) -> Result<()> {
+        Ok(())
+    }
+
+    /// Prepares a plan. This is called once, just before its first run.
+    fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>>;
+
+    /// Prepares a map. This is called once, just before its first run.
+    fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>>;
+
+    /// Waits until all work given so far is done.
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What the planner should know of a device.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Profile {
+    /// Whether the device runs the user's own Rust function, which the planner must then leave whole.
+    pub runs_plain_functions: bool,
+    /// Roughly how many floating-point operations take as long as reading a byte from memory.
+    pub flops_per_byte: f64,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self { runs_plain_functions: false, flops_per_byte: 2.0 }
+    }
+}
+
+/// Memory that the host cannot address.
+pub trait Memory: Send + Sync {
+    /// A buffer of `len` values, at least one, with any contents.
+    fn allocate(&self, len: usize) -> Result<Box<dyn Buffer>>;
+}
+
+/// An allocation on a device. Dropping it while work on it is in flight is allowed.
+pub trait Buffer: Send + Sync {
+    /// Its address on the device.
+    fn address(&self) -> *mut f64;
+
+    /// Sets every value to zero.
+    fn zero(&mut self) -> Result<()>;
+
+    /// Copies all its values from the host. `source` may change as soon as this returns.
+    fn upload(&mut self, source: &[f64]) -> Result<()>;
+
+    /// Copies all its values to the host, once earlier work is done.
+    fn download(&self, target: &mut [f64]) -> Result<()>;
+}
+
+/// A compiled plan or map, with whatever scratch memory it needs.
+pub trait Kernel: Send {
+    /// Runs the kernel, or queues it.
+    ///
+    /// # Safety
+    /// Each argument must address `len` values in the device's memory, `len` being enough for
+    /// the plan or map that was compiled; one that is written must overlap no other; and nothing
+    /// else may touch them until the work is done, but for later work on this device.
+    /// There must be one set of parameters, of the right size, for each of the function's blocks.
+    unsafe fn run(&mut self, launch: &Launch<'_>) -> Result<Verdict>;
+}
+
+/// The data for one run of a kernel.
+#[derive(Debug)]
+pub struct Launch<'a> {
+    /// The vectors.
+    pub arguments: &'a [Argument],
+    /// The values of the function's parameter arguments.
+    pub parameters: &'a [&'a Parameters],
+    /// The number of points of a map; unused by a plan.
+    pub points: usize,
+}
+
+/// A vector as a kernel sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Argument {
+    /// Its first value, in the device's memory. It is aligned as an `f64`, and dangles if `len` is 0.
+    pub address: *mut f64,
+    /// Its length.
+    pub len: usize,
+    /// What the kernel does to it.
+    pub access: Access,
+}
+
+/// What a kernel does to a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Only reads it.
+    Read,
+    /// Gives every entry a value, paying no heed to what was there.
+    Overwrite,
+    /// Adds into it (a plan), or updates it in place (a map).
+    Update,
+}
+
+/// Whether any point was refused.
+pub enum Verdict {
+    /// None was, or none can be.
+    Passed,
+    /// At least one was.
+    Failed(Fault),
+    /// The kernel is still to finish.
+    Pending(Box<dyn Pending>),
+}
+
+/// The verdict on one run that was queued.
+pub trait Pending: Send {
+    /// Waits for that run to end.
+    fn wait(&mut self) -> Result<Option<Fault>>;
+}
+
+/// The lowest refused point of the lowest element that has one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// The element; 0 for a map.
+    pub element: usize,
+    /// The point within it.
+    pub point: usize,
+    /// Why it was refused.
+    pub refusal: Refusal,
+}

@@ -1,0 +1,69 @@
+//! A function applied entry by entry to whole vectors, as plain data.
+
+use crate::ir::Function;
+
+/// Applies a function at each of [`super::Launch::points`] points, which is at least 1.
+///
+/// Component `c` of point `i` is entry `c * points + i` of its vector. The function's inputs are the
+/// components of [`Map::inputs`] in order, and its outputs those of [`Map::outputs`]; all are floats.
+/// An input and an output with as many components may share an argument, to update it in place.
+#[derive(Clone, Debug)]
+pub struct Map {
+    /// What the function reads.
+    pub inputs: Vec<MapInput>,
+    /// What it writes.
+    pub outputs: Vec<MapOutput>,
+    /// The function, which names the kernel. It may hold calls: see [`Function::inlined`].
+    pub function: Function,
+}
+
+/// A vector that a [`Map`] reads.
+#[derive(Clone, Copy, Debug)]
+pub struct MapInput {
+    /// The index into [`super::Launch::arguments`].
+    pub argument: usize,
+    /// The number of values at each point.
+    pub components: usize,
+    /// Whether the vector holds one set of components, which every point sees.
+    pub uniform: bool,
+}
+
+/// A vector that a [`Map`] writes.
+#[derive(Clone, Copy, Debug)]
+pub struct MapOutput {
+    /// The index into [`super::Launch::arguments`].
+    pub argument: usize,
+    /// The number of values at each point.
+    pub components: usize,
+    /// If given, the vector receives one set of components, combined over all the points.
+    pub reduction: Option<Reduction>,
+}
+
+/// How values are combined over points. The order must depend on the number of points alone, not on
+/// timing or on the number of threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    /// Their sum.
+    Sum,
+    /// The greatest, or NaN if there is one among them.
+    Max,
+}
+
+impl Reduction {
+    /// The result for no points.
+    pub fn identity(self) -> f64 {
+        match self {
+            Self::Sum => 0.0,
+            Self::Max => f64::NEG_INFINITY,
+        }
+    }
+
+    /// The result for two values.
+    pub fn combine(self, a: f64, b: f64) -> f64 {
+        match self {
+            Self::Sum => a + b,
+            Self::Max if a > b || a.is_nan() => a,
+            Self::Max => b,
+        }
+    }
+}

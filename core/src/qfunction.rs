@@ -1,0 +1,144 @@
+//! A QFunction with its types erased: what the macro makes, and what operators consume.
+
+use std::sync::Arc;
+
+use crate::Result;
+use crate::ir::{Block, Callee, Function, Parameters};
+
+/// What a field's values mean at a point.
+///
+/// A quantity with several entries for each component, such as a gradient, is flattened component by
+/// component. A complex component is two real ones, its real part first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// The physical value.
+    Value,
+    /// The physical gradient.
+    Grad,
+    /// The physical curl.
+    Curl,
+    /// The physical divergence.
+    Div,
+    /// The value on the reference cell.
+    RefValue,
+    /// The gradient on the reference cell.
+    RefGrad,
+    /// The curl on the reference cell.
+    RefCurl,
+    /// The divergence on the reference cell.
+    RefDiv,
+    /// The quadrature weight on the reference cell.
+    Weight,
+    /// The physical coordinates.
+    Position,
+    /// The outward unit normal.
+    Normal,
+    /// Values stored at each point.
+    Stored,
+    /// Values stored for each element.
+    PerElement,
+    /// Values at each point that are read and then replaced.
+    State,
+    /// One value for all points, held in a vector.
+    Uniform,
+    /// An output that is summed over the points.
+    Sum,
+    /// An output whose greatest value over the points is kept.
+    Max,
+}
+
+/// One mode of a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Part {
+    /// What the values mean.
+    pub mode: Mode,
+    /// How many scalars they flatten to.
+    pub scalars: usize,
+    /// The dimension that the field's type names, if it names one.
+    pub dimension: Option<usize>,
+}
+
+/// Which way an argument's data flows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// A field that is read.
+    Input,
+    /// A field that is written.
+    Output,
+    /// A field that is read and then written.
+    State,
+    /// A value that is the same at every point.
+    Parameter,
+}
+
+/// One argument of a QFunction, or its return value, which comes last and is called `out`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Argument {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Which way its data flows.
+    pub role: Role,
+    /// A field's modes; a parameter has none.
+    pub parts: Vec<Part>,
+}
+
+impl Argument {
+    /// The number of scalars at each point.
+    pub fn scalars(&self) -> usize {
+        self.parts.iter().map(|part| part.scalars).sum()
+    }
+
+    pub(crate) fn is_read(&self) -> bool {
+        matches!(self.role, Role::Input | Role::State)
+    }
+
+    pub(crate) fn is_written(&self) -> bool {
+        matches!(self.role, Role::Output | Role::State)
+    }
+}
+
+/// The physics at one point. It belongs to no backend, and is cheap to clone.
+#[derive(Clone, Debug)]
+pub struct QFunction {
+    pub(crate) arguments: Arc<[Argument]>,
+    /// Its inputs are the scalars of the arguments that are read, in order; its outputs are those of
+    /// the arguments that are written; and it has a block for each parameter.
+    pub(crate) callee: Arc<Callee>,
+}
+
+impl QFunction {
+    /// The function's name.
+    pub fn name(&self) -> &str {
+        &self.callee.name
+    }
+
+    /// Its arguments, in order.
+    pub fn arguments(&self) -> &[Argument] {
+        &self.arguments
+    }
+
+    /// Its IR, unless it is a host closure.
+    pub fn ir(&self) -> Option<&Function> {
+        self.callee.body.as_ref()
+    }
+
+    pub(crate) fn blocks(&self) -> &[Block] {
+        self.ir().map_or(&[], Function::blocks)
+    }
+}
+
+/// The value behind a parameter argument, which may change between applies.
+pub trait ParameterSource: Send + Sync {
+    /// The layout of the value's words. Only their number and types are compared, not their names.
+    #[doc(hidden)]
+    fn block(&self) -> Block;
+
+    /// Brings `encoded`, which an earlier call filled or which is empty, up to date. The words must
+    /// match [`ParameterSource::block`]. A changed table needs a new stamp, from `crate::stamp::next`.
+    #[doc(hidden)]
+    fn encode(&self, encoded: &mut Parameters) -> Result<()>;
+}
