@@ -1,0 +1,26 @@
+//! From a plan or a map to CUDA or HIP source, and a recipe for running it. Nothing here calls a driver.
+
+mod program;
+mod target;
+
+use quadrille_core::plugin::{Map, Plan, PointLayout};
+use quadrille_core::{Error, Result};
+
+pub use program::{Constant, Entry, Grid, Program, Slot, Step};
+pub use target::{Dialect, Form, Limits, Settings, Target};
+
+/// How kernels store `components` values at points of the given shape.
+pub fn point_layout(points: [usize; 3], components: usize) -> PointLayout {
+    let count = points.iter().product();
+    PointLayout::by_component(if count <= 27 { 32 } else { 1 }, count, components)
+}
+
+/// The program that runs a plan.
+pub fn plan(plan: &Plan, _target: &Target) -> Result<Program> {
+    Err(Error::Invalid { message: format!("no kernel can be made for `{}`", plan.function.name()) })
+}
+
+/// The program that runs a map.
+pub fn map(map: &Map, _target: &Target) -> Result<Program> {
+    Err(Error::Invalid { message: format!("no kernel can be made for `{}`", map.function.name()) })
+}

@@ -1,0 +1,107 @@
+//! What source is generated for: a vendor's dialect, a device's limits, and the user's choices.
+
+use quadrille_core::Result;
+use quadrille_core::plugin::Options;
+
+/// How one vendor's language differs from the text that all share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    /// The language's name.
+    pub name: &'static str,
+    /// Defines `double load_once(const double*)`, a load of what will not be read again.
+    pub load_once: &'static str,
+    /// Defines `void add_to(double*, double)`, an atomic addition in device memory.
+    pub add_to: &'static str,
+}
+
+impl Dialect {
+    /// CUDA C++, for NVRTC.
+    pub const CUDA: Self = Self {
+        name: "CUDA",
+        load_once: "__device__ inline double load_once(const double* p) { return __ldcs(p); }",
+        add_to: "__device__ inline void add_to(double* p, double x) { atomicAdd(p, x); }",
+    };
+
+    /// HIP, for hipRTC. As HIP runs on NVIDIA's devices too, AMD's intrinsics are conditional.
+    pub const HIP: Self = Self {
+        name: "HIP",
+        load_once: "\
+__device__ inline double load_once(const double* p) {
+#ifdef __AMDGCN__
+  return __builtin_nontemporal_load(p);
+#else
+  return *p;
+#endif
+}",
+        add_to: "\
+__device__ inline void add_to(double* p, double x) {
+#ifdef __AMDGCN__
+  unsafeAtomicAdd(p, x);
+#else
+  atomicAdd(p, x);
+#endif
+}",
+    };
+}
+
+/// What a device allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The most threads in a block.
+    pub threads: usize,
+    /// The most shared memory that a block can ask for, in bytes.
+    pub shared_bytes: usize,
+    /// The threads that run in step. It guides the choice of a shape; no result depends on it.
+    pub warp: usize,
+    /// The number of multiprocessors, which likewise only guides.
+    pub multiprocessors: usize,
+}
+
+impl Limits {
+    /// NVIDIA's H100, which stands in for a CUDA device when there is none.
+    pub const H100: Self =
+        Self { threads: 1024, shared_bytes: 227 << 10, warp: 32, multiprocessors: 132 };
+
+    /// AMD's MI300X, which stands in for a HIP device when there is none.
+    pub const MI300X: Self =
+        Self { threads: 1024, shared_bytes: 64 << 10, warp: 64, multiprocessors: 304 };
+}
+
+/// How a plan is cut into kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// One kernel for each stage, passing through global memory.
+    Staged,
+    /// One kernel.
+    Fused,
+}
+
+/// The choices that a resource string makes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// No multiplication is fused with an addition. The compiler must be told so too.
+    pub strict: bool,
+    /// Sums are taken in a fixed order, so that every run gives the same bits.
+    pub reproducible: bool,
+}
+
+impl Settings {
+    /// Reads the options that concern kernels.
+    pub fn read(options: &mut Options) -> Result<Self> {
+        Ok(Self { strict: options.flag("strict")?, reproducible: options.flag("reproducible")? })
+    }
+}
+
+/// Everything but the computation that decides a [`super::Program`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The language.
+    pub dialect: Dialect,
+    /// The device.
+    pub limits: Limits,
+    /// How plans are cut into kernels.
+    pub form: Form,
+    /// The user's choices.
+    pub settings: Settings,
+}
