@@ -1,1 +1,3 @@
-//! Quadrille's CPU backends.
+//! Quadrille's CPU backends. Linking this crate registers them.
+
+mod reference;
