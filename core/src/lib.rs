@@ -3,6 +3,7 @@
 pub mod ir;
 pub mod plugin;
 
+mod basis;
 mod bind;
 mod cell;
 mod error;
@@ -11,6 +12,7 @@ mod restriction;
 mod shared;
 mod stamp;
 
+pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
 pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, Result};
