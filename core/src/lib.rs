@@ -3,19 +3,26 @@
 pub mod ir;
 pub mod plugin;
 
+mod backend;
 mod basis;
 mod bind;
 mod cell;
 mod error;
+mod launch;
+mod pointwise;
 mod qfunction;
 mod restriction;
 mod shared;
 mod stamp;
+mod vector;
 
+pub use backend::Backend;
 pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
 pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, Result};
+pub use pointwise::Pointwise;
 pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};
 pub use restriction::{Layout, Restriction};
 pub use shared::{Shared, SharedMut, SharedRef};
+pub use vector::{DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};

@@ -1,0 +1,103 @@
+//! The user's handle to a place where things run.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::plugin::{Device, registry};
+use crate::vector::Builtins;
+use crate::{Error, Result};
+
+/// Where vectors live and operators run, chosen by a resource string. Clones refer to the same backend.
+///
+/// | Resource | Runs |
+/// |---|---|
+/// | `/cpu/self` | SIMD machine code on every core |
+/// | `/cpu/self/ref` | the user's function as written, in plain loops |
+/// | `/gpu/cuda/gen`, `/gpu/hip/gen` | one fused kernel for each operator |
+/// | `/gpu/cuda/ref`, `/gpu/hip/ref` | one kernel for each stage |
+///
+/// A prefix such as `/gpu` picks the best backend below it that this machine can run. Options follow
+/// a colon: `/cpu/self:threads=1`.
+#[derive(Clone)]
+pub struct Backend(Arc<Inner>);
+
+struct Inner {
+    // Declared first, so that the kernels are dropped before their device.
+    builtins: Builtins,
+    resource: String,
+    device: Box<dyn Device>,
+}
+
+impl Backend {
+    /// Opens the backend that `resource` names. A GPU resource never falls back to the CPU.
+    pub fn new(resource: &str) -> Result<Self> {
+        registry::open(resource).map(Self::from_device)
+    }
+
+    /// Opens the backend that `QUADRILLE_BACKEND` names, or else `/cpu/self`.
+    pub fn from_env() -> Result<Self> {
+        let resource =
+            std::env::var_os("QUADRILLE_BACKEND").filter(|resource| !resource.is_empty());
+        Self::new(&resource.as_deref().map_or("/cpu/self".into(), std::ffi::OsStr::to_string_lossy))
+    }
+
+    /// The name of every registered backend, whether or not this machine can run it.
+    pub fn registered() -> Vec<&'static str> {
+        registry::names()
+    }
+
+    /// Wraps a device that was opened without the registry.
+    pub fn from_device(device: Box<dyn Device>) -> Self {
+        Self(Arc::new(Inner { builtins: Builtins::default(), resource: device.resource(), device }))
+    }
+
+    /// The resource string of what really runs.
+    pub fn resource(&self) -> &str {
+        &self.0.resource
+    }
+
+    /// Waits until all work given to this backend is done.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device().synchronize()
+    }
+
+    /// The device, if it has the type `D`. This is how a backend's crate adds methods of its own.
+    pub fn downcast<D: Device>(&self) -> Option<&D> {
+        (self.device() as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn device(&self) -> &dyn Device {
+        &*self.0.device
+    }
+
+    pub(crate) fn builtins(&self) -> &Builtins {
+        &self.0.builtins
+    }
+
+    /// Checks that `what`, which lives on `home`, can be used here.
+    pub(crate) fn ensure_owns(&self, what: impl std::fmt::Display, home: &Self) -> Result<()> {
+        if self == home {
+            return Ok(());
+        }
+        Err(Error::WrongBackend {
+            what: what.to_string(),
+            found: home.resource().into(),
+            expected: self.resource().into(),
+        })
+    }
+}
+
+/// Two handles are equal if one is a clone of the other.
+impl PartialEq for Backend {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Backend {}
+
+impl std::fmt::Debug for Backend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Backend").field(&self.resource()).finish()
+    }
+}

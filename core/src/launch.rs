@@ -1,0 +1,234 @@
+//! The one gate through which vectors reach a backend's kernels.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::ir::{Failure, Function, Parameters, Refusal};
+use crate::plugin::{Access, Fault, Input, Kernel, Launch, Map, Output, Plan, Verdict};
+use crate::vector::Doubts;
+use crate::{Backend, Error, Result, Vector};
+
+/// A vector lent to one run. The borrows prove that what is written is no other operand.
+pub(crate) enum Operand<'a> {
+    Read(&'a Vector),
+    Write(&'a mut Vector, Access),
+}
+
+impl Operand<'_> {
+    fn vector(&self) -> &Vector {
+        match self {
+            Self::Read(vector) => vector,
+            Self::Write(vector, _) => vector,
+        }
+    }
+}
+
+/// How a plan's elements are numbered for the user.
+#[derive(Clone, Debug)]
+pub(crate) enum ElementNumbers {
+    From(usize),
+    Listed(Arc<[usize]>),
+}
+
+impl ElementNumbers {
+    pub(crate) fn get(&self, element: usize) -> usize {
+        match self {
+            Self::From(first) => first + element,
+            Self::Listed(numbers) => numbers[element],
+        }
+    }
+}
+
+enum Work {
+    Plan(Plan),
+    Map(Map),
+}
+
+/// A plan or a map, compiled when it first runs.
+pub(crate) struct Launcher {
+    work: Work,
+    kernel: Option<Box<dyn Kernel>>,
+    explainer: Arc<Explainer>,
+}
+
+impl Launcher {
+    pub(crate) fn plan(plan: Plan, elements: ElementNumbers) -> Self {
+        let explainer = Arc::new(Explainer { failures: plan.function.failures().into(), elements });
+        Self { work: Work::Plan(plan), kernel: None, explainer }
+    }
+
+    pub(crate) fn map(map: Map) -> Self {
+        let explainer = Explainer {
+            failures: map.function.failures().into(),
+            elements: ElementNumbers::From(0),
+        };
+        Self { work: Work::Map(map), kernel: None, explainer: Arc::new(explainer) }
+    }
+
+    /// Runs it, always on the same backend. Callers have checked the operands, with messages for users.
+    pub(crate) fn run(
+        &mut self,
+        backend: &Backend,
+        operands: &mut [Operand<'_>],
+        parameters: &[&Parameters],
+        points: usize,
+    ) -> Result<()> {
+        assert!(
+            self.work.fits(backend, operands, parameters, points),
+            "a kernel's operands were not checked"
+        );
+        let mut doubts = Doubts::default();
+        for operand in operands
+            .iter()
+            .filter(|operand| !matches!(operand, Operand::Write(_, Access::Overwrite)))
+        {
+            operand.vector().pass_doubts(&mut doubts)?;
+        }
+        let kernel = match &mut self.kernel {
+            Some(kernel) => kernel,
+            empty => empty.insert(self.work.compile(backend)?),
+        };
+        // Every step that can fail comes before any output gives up its old values.
+        for operand in operands
+            .iter()
+            .filter(|operand| !matches!(operand, Operand::Write(_, Access::Overwrite)))
+        {
+            operand.vector().argument()?;
+        }
+        let mut arguments = SmallVec::<[_; 8]>::new();
+        for operand in operands.iter_mut() {
+            arguments.push(match operand {
+                Operand::Read(vector) => vector.argument()?,
+                Operand::Write(vector, access) => vector.argument_mut(*access)?,
+            });
+        }
+        // SAFETY: `fits` proved the lengths, accesses, backend and parameters; each written vector is
+        // borrowed exclusively, so it overlaps no other; and every later use of these vectors is
+        // either work on this device or a transfer that waits for it.
+        let verdict = unsafe { kernel.run(&Launch { arguments: &arguments, parameters, points }) };
+        let outcome = verdict.and_then(|verdict| self.explainer.judge(verdict, &mut doubts));
+        if let Err(error) = &outcome {
+            doubts.condemn(error.clone());
+        }
+        for operand in operands {
+            if let Operand::Write(vector, _) = operand {
+                vector.set_doubts(doubts.clone());
+            }
+        }
+        outcome
+    }
+}
+
+impl Work {
+    fn function(&self) -> &Function {
+        match self {
+            Self::Plan(plan) => &plan.function,
+            Self::Map(map) => &map.function,
+        }
+    }
+
+    fn compile(&self, backend: &Backend) -> Result<Box<dyn Kernel>> {
+        match self {
+            Self::Plan(plan) => backend.device().compile_plan(plan),
+            Self::Map(map) => backend.device().compile_map(map),
+        }
+    }
+
+    /// Whether a run would stay within its operands.
+    fn fits(
+        &self,
+        backend: &Backend,
+        operands: &[Operand<'_>],
+        parameters: &[&Parameters],
+        points: usize,
+    ) -> bool {
+        let reads = |argument: usize, len: usize| operands[argument].vector().len() == len;
+        let writes = |argument: usize, len| {
+            reads(argument, len) && matches!(operands[argument], Operand::Write(..))
+        };
+        let vectors_fit = match self {
+            Self::Plan(plan) => plan_fits(plan, backend, reads, writes),
+            Self::Map(map) => {
+                let len = |components: usize, single| {
+                    components.saturating_mul(if single { 1 } else { points })
+                };
+                map.inputs
+                    .iter()
+                    .all(|input| reads(input.argument, len(input.components, input.uniform)))
+                    && map.outputs.iter().all(|out| {
+                        writes(out.argument, len(out.components, out.reduction.is_some()))
+                    })
+            }
+        };
+        let words = self.function().blocks().iter().map(|block| block.words.len());
+        vectors_fit
+            && words.eq(parameters.iter().map(|parameters| parameters.words.len()))
+            && operands.iter().all(|operand| operand.vector().backend() == backend)
+    }
+}
+
+fn plan_fits(
+    plan: &Plan,
+    backend: &Backend,
+    reads: impl Fn(usize, usize) -> bool,
+    writes: impl Fn(usize, usize) -> bool,
+) -> bool {
+    let stored =
+        |points, components| backend.device().point_layout(points, components).len(plan.elements);
+    let input_fits = |input: &Input| match *input {
+        Input::Nodal(ref nodal) => {
+            let mut arguments = nodal.prescribed.iter().chain([&nodal.argument]);
+            nodal.restriction.elements() == plan.elements
+                && arguments.all(|&argument| reads(argument, nodal.restriction.vector_len()))
+        }
+        Input::Points { argument, components } => reads(argument, stored(plan.points, components)),
+        Input::Element { argument, components } => reads(argument, stored([1; 3], components)),
+        Input::Axis { .. } => true,
+    };
+    let output_fits = |output: &Output| match *output {
+        Output::Nodal(ref nodal) => {
+            nodal.restriction.elements() == plan.elements
+                && writes(nodal.argument, nodal.restriction.vector_len())
+        }
+        Output::Points { argument, components } => {
+            writes(argument, stored(plan.points, components))
+        }
+    };
+    plan.inputs.iter().all(input_fits) && plan.outputs.iter().all(output_fits)
+}
+
+/// Turns a backend's fault into the user's terms.
+struct Explainer {
+    failures: Box<[Failure]>,
+    elements: ElementNumbers,
+}
+
+impl Explainer {
+    fn judge(self: &Arc<Self>, verdict: Verdict, doubts: &mut Doubts) -> Result<()> {
+        match verdict {
+            Verdict::Passed => Ok(()),
+            Verdict::Failed(fault) => Err(self.explain(fault)),
+            Verdict::Pending(mut pending) => {
+                let explainer = self.clone();
+                doubts.defer(move || {
+                    pending.wait()?.map_or(Ok(()), |fault| Err(explainer.explain(fault)))
+                });
+                Ok(())
+            }
+        }
+    }
+
+    fn explain(&self, fault: Fault) -> Error {
+        let failure = match &fault.refusal {
+            Refusal::Status(status) => &self.failures[*status as usize - 1],
+            Refusal::Panic(failure) => failure,
+        };
+        Error::PointFailure {
+            function: failure.function.to_string(),
+            message: failure.message.to_string(),
+            element: self.elements.get(fault.element),
+            point: fault.point,
+        }
+    }
+}

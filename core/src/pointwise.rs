@@ -1,0 +1,237 @@
+//! A QFunction applied alone, to vectors of points.
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::error::ensure_size;
+use crate::ir::{Builder, Function, Parameters, Port, Type};
+use crate::launch::{Launcher, Operand};
+use crate::plugin::{Access, Map, MapInput, MapOutput, Reduction};
+use crate::{Argument, Backend, Error, Mode, ParameterSource, QFunction, Result, Role, Vector};
+
+/// A QFunction that is applied to whole vectors, with no mesh.
+///
+/// A field's vector holds its first scalar at every point, then its second, and so on. A `Uniform`
+/// input, or a `Sum` or `Max` output, holds each scalar once. The kernel is compiled on first use,
+/// and unloaded when this is dropped.
+pub struct Pointwise {
+    // Declared first, so that the kernel is dropped before its device.
+    state: Mutex<(Launcher, Vec<Parameters>)>,
+    function: QFunction,
+    /// The fields that are only read, then those that are written.
+    fields: Vec<Field>,
+    inputs: usize,
+    backend: Backend,
+}
+
+struct Field {
+    argument: Argument,
+    scalars: usize,
+    uniform: bool,
+    reduction: Option<Reduction>,
+}
+
+impl Pointwise {
+    /// Prepares `function` to run on `backend`.
+    pub fn new(backend: &Backend, function: &QFunction) -> Result<Self> {
+        let (map, fields) = (function.map()?, fields(function)?);
+        backend.device().accepts(&map.function)?;
+        Ok(Self {
+            state: Mutex::new((
+                Launcher::map(map),
+                vec![Parameters::default(); function.blocks().len()],
+            )),
+            function: function.clone(),
+            inputs: fields.iter().filter(|field| field.argument.role == Role::Input).count(),
+            fields,
+            backend: backend.clone(),
+        })
+    }
+
+    /// The function that is applied.
+    pub fn function(&self) -> &QFunction {
+        &self.function
+    }
+
+    /// Applies the function to a vector for each input field, a value for each parameter and a vector
+    /// for each output or state field, each in the order of the function's arguments. The number of
+    /// points follows from the vectors' lengths.
+    pub fn apply_slices(
+        &self,
+        inputs: &[&Vector],
+        parameters: &[&dyn ParameterSource],
+        outputs: &mut [&mut Vector],
+    ) -> Result<()> {
+        let takes = format_args!("`{}` takes", self.function.name());
+        ensure_size("the number of inputs", inputs.len(), takes, self.inputs)?;
+        ensure_size(
+            "the number of outputs",
+            outputs.len(),
+            takes,
+            self.fields.len() - self.inputs,
+        )?;
+        ensure_size(
+            "the number of parameters",
+            parameters.len(),
+            takes,
+            self.function.blocks().len(),
+        )?;
+        let points =
+            self.points(inputs.iter().copied().chain(outputs.iter().map(|output| &**output)))?;
+        let written = outputs.iter_mut().zip(&self.fields[self.inputs..]);
+        if points == 0 {
+            let mut reduced =
+                written.filter_map(|(output, field)| Some((output, field.reduction?)));
+            return reduced.try_for_each(|(output, reduction)| output.fill(reduction.identity()));
+        }
+        let (launcher, encoded) = &mut *self.state.lock();
+        for ((source, encoded), block) in
+            parameters.iter().zip(&mut *encoded).zip(self.function.blocks())
+        {
+            source.encode(encoded)?;
+            let what = format_args!("the size of parameter `{}`", block.name);
+            ensure_size(what, encoded.words.len(), "its type has", block.words.len())?;
+        }
+        let mut operands: SmallVec<[_; 8]> =
+            inputs.iter().map(|input| Operand::Read(input)).collect();
+        operands.extend(written.map(|(output, field)| {
+            Operand::Write(
+                output,
+                if field.argument.is_read() { Access::Update } else { Access::Overwrite },
+            )
+        }));
+        launcher.run(
+            &self.backend,
+            &mut operands,
+            &encoded.iter().collect::<SmallVec<[_; 4]>>(),
+            points,
+        )
+    }
+
+    /// The number of points, once every vector is seen to agree with it.
+    fn points<'v>(&self, vectors: impl Iterator<Item = &'v Vector>) -> Result<usize> {
+        let mut points = None;
+        for (vector, field) in vectors.zip(&self.fields) {
+            let (name, scalars) = (&field.argument.name, field.scalars);
+            self.backend
+                .ensure_owns(format_args!("the vector of field `{name}`"), vector.backend())?;
+            let what = format_args!("the length of field `{name}`");
+            if field.uniform || field.reduction.is_some() || scalars == 0 {
+                ensure_size(what, vector.len(), "its type has", scalars)?;
+            } else {
+                let points = *points.get_or_insert(vector.len() / scalars);
+                let reason = format_args!("{points} points of {scalars} values need");
+                ensure_size(what, vector.len(), reason, points.saturating_mul(scalars))?;
+            }
+        }
+        Ok(points.unwrap_or(1))
+    }
+}
+
+impl std::fmt::Debug for Pointwise {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut debug = f.debug_struct("Pointwise");
+        debug
+            .field("function", &self.function.name())
+            .field("backend", &self.backend)
+            .finish_non_exhaustive()
+    }
+}
+
+fn fields(function: &QFunction) -> Result<Vec<Field>> {
+    let inputs = function.arguments().iter().filter(|argument| argument.role == Role::Input);
+    inputs
+        .chain(function.arguments().iter().filter(|argument| argument.is_written()))
+        .map(Field::new)
+        .collect()
+}
+
+impl Field {
+    fn new(argument: &Argument) -> Result<Self> {
+        let has = |mode| argument.parts.iter().any(|part| part.mode == mode);
+        let misplaced = |mode, role| {
+            has(mode)
+                && (argument.role != role || argument.parts.iter().any(|part| part.mode != mode))
+        };
+        if misplaced(Mode::Uniform, Role::Input)
+            || misplaced(Mode::Sum, Role::Output)
+            || misplaced(Mode::Max, Role::Output)
+        {
+            return Err(Error::invalid(format!(
+                "field `{}` cannot be applied: `Uniform` is for inputs, `Sum` and `Max` are for outputs, \
+                 and none of them shares a field with another mode",
+                argument.name
+            )));
+        }
+        let reduction =
+            has(Mode::Sum).then_some(Reduction::Sum).or(has(Mode::Max).then_some(Reduction::Max));
+        Ok(Self {
+            argument: argument.clone(),
+            scalars: argument.scalars(),
+            uniform: has(Mode::Uniform),
+            reduction,
+        })
+    }
+}
+
+impl QFunction {
+    /// What a backend compiles to apply this function alone.
+    #[doc(hidden)]
+    pub fn map(&self) -> Result<Map> {
+        let fields = fields(self)?;
+        let find = |argument: &Argument| {
+            let index = fields.iter().position(|field| field.argument.name == argument.name);
+            index.map(|index| (index, &fields[index]))
+        };
+        let inputs = self.arguments().iter().filter(|argument| argument.is_read()).filter_map(find);
+        let outputs =
+            self.arguments().iter().filter(|argument| argument.is_written()).filter_map(find);
+        Ok(Map {
+            inputs: inputs
+                .map(|(argument, field)| MapInput {
+                    argument,
+                    components: field.scalars,
+                    uniform: field.uniform,
+                })
+                .collect(),
+            outputs: outputs
+                .map(|(argument, field)| MapOutput {
+                    argument,
+                    components: field.scalars,
+                    reduction: field.reduction,
+                })
+                .collect(),
+            function: self.caller(),
+        })
+    }
+
+    /// A function that does nothing but call this one.
+    fn caller(&self) -> Function {
+        let mut builder = Builder::new(self.name());
+        let blocks: Vec<_> =
+            self.blocks().iter().map(|block| builder.block(block.clone())).collect();
+        let names = self.scalar_names(Argument::is_read, Function::inputs);
+        let inputs: Vec<_> = names.iter().map(|name| builder.input(name, Type::Float)).collect();
+        let outcome = builder.call(&self.callee, &inputs, &blocks);
+        let names = self.scalar_names(Argument::is_written, Function::outputs);
+        for (name, value) in names.iter().zip(outcome.outputs) {
+            builder.output(name, value);
+        }
+        builder.fail_on(outcome.status);
+        builder.finish()
+    }
+
+    fn scalar_names(
+        &self,
+        wanted: fn(&Argument) -> bool,
+        ports: fn(&Function) -> &[Port],
+    ) -> Vec<String> {
+        if let Some(body) = self.ir() {
+            return ports(body).iter().map(|port| port.name.to_string()).collect();
+        }
+        let arguments = self.arguments().iter().filter(|argument| wanted(argument));
+        arguments
+            .flat_map(|argument| (0..argument.scalars()).map(|i| format!("{}_{i}", argument.name)))
+            .collect()
+    }
+}

@@ -1,0 +1,200 @@
+//! Arithmetic on whole vectors. Each operation is a small map, so it runs where the data is.
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::Vector;
+use crate::Result;
+use crate::error::ensure_size;
+use crate::ir::{Block, Builder, Parameters, Port, Type, Unary, Value};
+use crate::launch::{Launcher, Operand};
+use crate::plugin::{Access, Map, MapInput, MapOutput, Reduction};
+
+/// A way to measure a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Norm {
+    /// Σ |xᵢ|
+    One,
+    /// √(Σ xᵢ²)
+    Two,
+    /// max |xᵢ|
+    Max,
+}
+
+/// An operation on a result `y`, a vector `x` and numbers `a` and `b`.
+#[derive(Clone, Copy)]
+enum Builtin {
+    Fill,
+    Copy,
+    Scale,
+    Axpy,
+    Axpby,
+    Multiply,
+    Divide,
+    Dot,
+    SumOfAbs,
+    MaxOfAbs,
+}
+
+impl Builtin {
+    const COUNT: usize = Self::MaxOfAbs as usize + 1;
+
+    /// Its name, the number of vectors that it only reads, and what it does to its result.
+    fn shape(self) -> (&'static str, usize, Access, Option<Reduction>) {
+        match self {
+            Self::Fill => ("fill", 0, Access::Overwrite, None),
+            Self::Copy => ("copy", 1, Access::Overwrite, None),
+            Self::Scale => ("scale", 0, Access::Update, None),
+            Self::Axpy => ("axpy", 1, Access::Update, None),
+            Self::Axpby => ("axpby", 1, Access::Update, None),
+            Self::Multiply => ("multiply", 1, Access::Update, None),
+            Self::Divide => ("divide", 1, Access::Update, None),
+            Self::Dot => ("dot", 2, Access::Overwrite, Some(Reduction::Sum)),
+            Self::SumOfAbs => ("sum_of_abs", 1, Access::Overwrite, Some(Reduction::Sum)),
+            Self::MaxOfAbs => ("max_of_abs", 1, Access::Overwrite, Some(Reduction::Max)),
+        }
+    }
+
+    /// The result at one entry. `v` holds the vectors that are read, then the result's old value.
+    fn formula(self, builder: &mut Builder, v: &[Value], [a, b]: [Value; 2]) -> Value {
+        let one = builder.float(1.0);
+        match self {
+            Self::Fill => a,
+            Self::Copy => v[0],
+            Self::Scale => builder.mul(a, v[0]),
+            Self::Axpy => builder.dot([(one, v[1]), (a, v[0])]),
+            Self::Axpby => builder.dot([(b, v[1]), (a, v[0])]),
+            Self::Multiply | Self::Dot => builder.mul(v[1], v[0]),
+            Self::Divide => builder.div(v[1], v[0]),
+            Self::SumOfAbs | Self::MaxOfAbs => builder.unary(Unary::Abs, v[0]),
+        }
+    }
+
+    fn map(self) -> Map {
+        let (name, reads, access, reduction) = self.shape();
+        let mut builder = Builder::new(name);
+        let words = ["a", "b"].map(|name| Port { name: name.into(), ty: Type::Float }).into();
+        let block = builder.block(Block { name: "scalars".into(), words });
+        let scalars = [0, 1].map(|word| builder.parameter(block, word));
+        let arguments = 0..reads + usize::from(access == Access::Update);
+        let values: Vec<_> =
+            arguments.clone().map(|i| builder.input(["x", "y"][i], Type::Float)).collect();
+        let result = self.formula(&mut builder, &values, scalars);
+        builder.output("result", result);
+        Map {
+            inputs: arguments
+                .map(|argument| MapInput { argument, components: 1, uniform: false })
+                .collect(),
+            outputs: vec![MapOutput { argument: reads, components: 1, reduction }],
+            function: builder.finish(),
+        }
+    }
+}
+
+/// A backend's vector kernels, each made on first use.
+#[derive(Default)]
+pub(crate) struct Builtins([Mutex<Option<(Launcher, Parameters)>>; Builtin::COUNT]);
+
+impl Vector {
+    /// Sets every entry to `value`.
+    pub fn fill(&mut self, value: f64) -> Result<()> {
+        self.run(Builtin::Fill, &[], [value, 0.0], self.len)
+    }
+
+    /// y = x
+    pub fn copy_from(&mut self, x: &Self) -> Result<()> {
+        self.run(Builtin::Copy, &[x], [0.0; 2], self.len)
+    }
+
+    /// y = a y
+    pub fn scale(&mut self, a: f64) -> Result<()> {
+        self.run(Builtin::Scale, &[], [a, 0.0], self.len)
+    }
+
+    /// y = a x + y
+    pub fn axpy(&mut self, a: f64, x: &Self) -> Result<()> {
+        self.run(Builtin::Axpy, &[x], [a, 0.0], self.len)
+    }
+
+    /// y = a x + b y
+    pub fn axpby(&mut self, a: f64, x: &Self, b: f64) -> Result<()> {
+        self.run(Builtin::Axpby, &[x], [a, b], self.len)
+    }
+
+    /// yᵢ = yᵢ xᵢ
+    pub fn multiply(&mut self, x: &Self) -> Result<()> {
+        self.run(Builtin::Multiply, &[x], [0.0; 2], self.len)
+    }
+
+    /// yᵢ = yᵢ / xᵢ
+    pub fn divide(&mut self, x: &Self) -> Result<()> {
+        self.run(Builtin::Divide, &[x], [0.0; 2], self.len)
+    }
+
+    /// Σ xᵢ yᵢ
+    pub fn dot(&self, other: &Self) -> Result<f64> {
+        self.reduce(Builtin::Dot, &[self, other])
+    }
+
+    /// The vector's size, which is 0 if it is empty and NaN if it holds one.
+    pub fn norm(&self, norm: Norm) -> Result<f64> {
+        match norm {
+            Norm::One => self.reduce(Builtin::SumOfAbs, &[self]),
+            Norm::Two => self.euclidean_norm(),
+            Norm::Max => self.reduce(Builtin::MaxOfAbs, &[self]),
+        }
+    }
+
+    /// One pass, unless the squares leave the range of `f64`.
+    fn euclidean_norm(&self) -> Result<f64> {
+        let squares = self.dot(self)?;
+        if squares.is_nan() || (f64::MIN_POSITIVE / f64::EPSILON..f64::INFINITY).contains(&squares)
+        {
+            return Ok(squares.sqrt());
+        }
+        let greatest = self.norm(Norm::Max)?;
+        if !greatest.is_normal() {
+            return Ok(greatest);
+        }
+        let mut scaled = self.try_clone()?;
+        scaled.scale(greatest.recip())?;
+        Ok(greatest * scaled.dot(&scaled)?.sqrt())
+    }
+
+    fn reduce(&self, builtin: Builtin, reads: &[&Self]) -> Result<f64> {
+        let mut result = Self::blank(&self.backend, 1)?;
+        result.run(builtin, reads, [0.0; 2], self.len)?;
+        Ok(if self.is_empty() { 0.0 } else { result.read()?[0] })
+    }
+
+    fn run(
+        &mut self,
+        builtin: Builtin,
+        reads: &[&Self],
+        scalars: [f64; 2],
+        points: usize,
+    ) -> Result<()> {
+        let ((name, _, access, _), backend) = (builtin.shape(), self.backend.clone());
+        for x in reads {
+            backend.ensure_owns(format_args!("the argument of `{name}`"), &x.backend)?;
+            ensure_size(
+                format_args!("the length of the argument of `{name}`"),
+                x.len,
+                "the vector has",
+                points,
+            )?;
+        }
+        if points == 0 {
+            return Ok(());
+        }
+        let mut slot = backend.builtins().0[builtin as usize].lock();
+        let (launcher, parameters) =
+            slot.get_or_insert_with(|| (Launcher::map(builtin.map()), Parameters::default()));
+        parameters.words.clear();
+        parameters.words.extend(scalars.map(f64::to_bits));
+        let mut operands: SmallVec<[_; 3]> = reads.iter().map(|x| Operand::Read(x)).collect();
+        operands.push(Operand::Write(self, access));
+        launcher.run(&backend, &mut operands, &[parameters], points)
+    }
+}

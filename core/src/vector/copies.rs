@@ -1,0 +1,86 @@
+//! A vector's host and device copies, and which of them is current.
+
+use super::host::HostBuffer;
+use crate::Result;
+use crate::plugin::{Access, Buffer, Memory};
+
+/// One of the two places where values can lie.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Host,
+    Device,
+}
+
+pub(super) struct Copies {
+    len: usize,
+    /// Made on first use, if there is a device copy.
+    host: Option<HostBuffer>,
+    /// Absent where kernels work on host memory, and for no values.
+    device: Option<Box<dyn Buffer>>,
+    /// The side that lacks the current values, if either does.
+    stale: Option<Side>,
+}
+
+impl Copies {
+    /// Room for `len` values where `memory`'s kernels work. They are zeros on the host, and anything on a device.
+    pub(super) fn new(memory: Option<&dyn Memory>, len: usize) -> Result<Self> {
+        Ok(match memory.filter(|_| len > 0) {
+            Some(memory) => Self {
+                len,
+                host: None,
+                device: Some(memory.allocate(len)?),
+                stale: Some(Side::Host),
+            },
+            None => Self { len, host: Some(HostBuffer::zeros(len)?), device: None, stale: None },
+        })
+    }
+
+    pub(super) fn zeros(memory: Option<&dyn Memory>, len: usize) -> Result<Self> {
+        let mut copies = Self::new(memory, len)?;
+        copies.device.as_mut().map_or(Ok(()), |device| device.zero())?;
+        Ok(copies)
+    }
+
+    /// Readies one side for an access, moving data only if it is stale and will be read.
+    fn prepare(&mut self, side: Side, access: Access) -> Result<()> {
+        let Some(device) = &mut self.device else { return Ok(()) };
+        if side == Side::Host && self.host.is_none() {
+            self.host = Some(HostBuffer::zeros(self.len)?);
+        }
+        if let Some(host) = &mut self.host
+            && self.stale == Some(side)
+            && access != Access::Overwrite
+        {
+            match side {
+                Side::Host => device.download(host.values_mut())?,
+                Side::Device => device.upload(host.values())?,
+            }
+            self.stale = None;
+        }
+        if access != Access::Read {
+            self.stale = Some(if side == Side::Host { Side::Device } else { Side::Host });
+        }
+        Ok(())
+    }
+
+    /// The host copy, current. Until the next access that is not a read, it neither moves nor changes.
+    pub(super) fn host(&mut self) -> Result<&[f64]> {
+        self.prepare(Side::Host, Access::Read)?;
+        Ok(self.host.as_ref().map_or(&[], HostBuffer::values))
+    }
+
+    pub(super) fn host_mut(&mut self, access: Access) -> Result<&mut [f64]> {
+        self.prepare(Side::Host, access)?;
+        Ok(self.host.as_mut().map_or(&mut [], HostBuffer::values_mut))
+    }
+
+    /// The address of the copy that kernels work on, ready for `access`.
+    pub(super) fn address(&mut self, access: Access) -> Result<*mut f64> {
+        self.prepare(Side::Device, access)?;
+        match &self.device {
+            Some(device) => Ok(device.address()),
+            None if access == Access::Read => Ok(self.host()?.as_ptr().cast_mut()),
+            None => Ok(self.host_mut(access)?.as_mut_ptr()),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Vectors that know where their valid copy is.
+
+mod algebra;
+mod copies;
+mod doubt;
+mod host;
+mod view;
+
+use std::marker::PhantomData;
+
+use parking_lot::Mutex;
+
+pub(crate) use algebra::Builtins;
+pub use algebra::Norm;
+use copies::Copies;
+pub(crate) use doubt::Doubts;
+pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
+
+use crate::plugin::{Access, Argument};
+use crate::{Backend, Result};
+
+/// An array of `f64` on a backend.
+///
+/// It has a copy where its backend computes and, once someone looks, one on the host. Data moves
+/// between them only when the copy that is asked for is stale. The borrow checker ends each view,
+/// so there is nothing to restore.
+///
+/// If a QFunction refused a point, whatever was computed from its output reports that error in place
+/// of values, until it is overwritten.
+pub struct Vector {
+    // Declared first, so that the memory is freed before its device is dropped.
+    state: Mutex<State>,
+    len: usize,
+    backend: Backend,
+}
+
+struct State {
+    copies: Copies,
+    doubts: Doubts,
+}
+
+impl Vector {
+    /// A vector of `len` zeros.
+    pub fn zeros(backend: &Backend, len: usize) -> Result<Self> {
+        Ok(Self::holding(backend, len, Copies::zeros(backend.device().memory(), len)?))
+    }
+
+    /// A vector that is about to be overwritten.
+    pub(crate) fn blank(backend: &Backend, len: usize) -> Result<Self> {
+        Ok(Self::holding(backend, len, Copies::new(backend.device().memory(), len)?))
+    }
+
+    fn holding(backend: &Backend, len: usize, copies: Copies) -> Self {
+        Self {
+            state: Mutex::new(State { copies, doubts: Doubts::default() }),
+            len,
+            backend: backend.clone(),
+        }
+    }
+
+    /// A copy of `values`.
+    pub fn from_slice(backend: &Backend, values: &[f64]) -> Result<Self> {
+        let mut vector = Self::blank(backend, values.len())?;
+        vector.write()?.copy_from_slice(values);
+        Ok(vector)
+    }
+
+    /// The vector whose entry `i` is `entry(i)`.
+    pub fn from_fn(
+        backend: &Backend,
+        len: usize,
+        mut entry: impl FnMut(usize) -> f64,
+    ) -> Result<Self> {
+        let mut vector = Self::blank(backend, len)?;
+        vector.write()?.iter_mut().enumerate().for_each(|(i, value)| *value = entry(i));
+        Ok(vector)
+    }
+
+    /// A copy on the same backend.
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut copy = Self::blank(&self.backend, self.len)?;
+        copy.copy_from(self)?;
+        Ok(copy)
+    }
+
+    /// A copy on any backend, by way of the host.
+    pub fn to_backend(&self, backend: &Backend) -> Result<Self> {
+        Self::from_slice(backend, &self.read()?)
+    }
+
+    /// A copy on the host.
+    pub fn to_vec(&self) -> Result<Vec<f64>> {
+        Ok(self.read()?.to_vec())
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The backend that it lives on.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// Reports any refused point behind these values. It waits for the device only if there could be one.
+    pub fn check(&self) -> Result<()> {
+        self.state.lock().doubts.settle()
+    }
+
+    /// The values, on the host.
+    pub fn read(&self) -> Result<View<'_>> {
+        let mut state = self.state.lock();
+        state.doubts.settle()?;
+        let values = std::ptr::from_ref(state.copies.host()?);
+        // SAFETY: a current host copy neither moves nor changes until an access that is not a read,
+        // and each of those takes `&mut self`, which the view's borrow rules out.
+        Ok(View(unsafe { &*values }))
+    }
+
+    /// Room on the host for new values, to be filled whole: the old ones are not fetched.
+    pub fn write(&mut self) -> Result<ViewMut<'_>> {
+        let state = self.state.get_mut();
+        let values = state.copies.host_mut(Access::Overwrite)?;
+        state.doubts = Doubts::default();
+        Ok(ViewMut(values))
+    }
+
+    /// The values on the host, to be changed.
+    pub fn read_write(&mut self) -> Result<ViewMut<'_>> {
+        self.check()?;
+        self.state.get_mut().copies.host_mut(Access::Update).map(ViewMut)
+    }
+
+    /// The values, where the backend computes.
+    pub fn device_read(&self) -> Result<DeviceView<'_>> {
+        self.check()?;
+        Ok(DeviceView { address: self.argument()?.address, borrow: PhantomData })
+    }
+
+    /// Room for new values where the backend computes, to be filled whole.
+    pub fn device_write(&mut self) -> Result<DeviceViewMut<'_>> {
+        let address = self.argument_mut(Access::Overwrite)?.address;
+        self.set_doubts(Doubts::default());
+        Ok(DeviceViewMut { address, borrow: PhantomData })
+    }
+
+    /// The values where the backend computes, to be changed.
+    pub fn device_read_write(&mut self) -> Result<DeviceViewMut<'_>> {
+        self.check()?;
+        Ok(DeviceViewMut {
+            address: self.argument_mut(Access::Update)?.address,
+            borrow: PhantomData,
+        })
+    }
+
+    pub(crate) fn argument(&self) -> Result<Argument> {
+        let access = Access::Read;
+        Ok(Argument { address: self.state.lock().copies.address(access)?, len: self.len, access })
+    }
+
+    pub(crate) fn argument_mut(&mut self, access: Access) -> Result<Argument> {
+        Ok(Argument {
+            address: self.state.get_mut().copies.address(access)?,
+            len: self.len,
+            access,
+        })
+    }
+
+    /// Adds this vector's doubts to those of a kernel that reads it.
+    pub(crate) fn pass_doubts(&self, heir: &mut Doubts) -> Result<()> {
+        heir.inherit(&self.state.lock().doubts)
+    }
+
+    pub(crate) fn set_doubts(&mut self, doubts: Doubts) {
+        self.state.get_mut().doubts = doubts;
+    }
+}
+
+impl std::fmt::Debug for Vector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Vector")
+            .field("len", &self.len)
+            .field("backend", &self.backend)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,83 @@
+//! Runs a behaviour on each backend, and holds what tests share.
+
+use std::io::Write;
+
+use quadrille::{Backend, Error, Vector};
+
+/// What a behaviour returns, so that it can use `?` on any error.
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// Makes a test of each named behaviour on each backend.
+macro_rules! on_every_backend {
+    ($($behaviour:ident),* $(,)?) => {
+        $(on_every_backend!(@enrol $behaviour:
+            cpu_ref = "/cpu/self/ref",
+            cpu_self = "/cpu/self",
+            cuda_ref = "/gpu/cuda/ref",
+            cuda_gen = "/gpu/cuda/gen",
+            hip_ref = "/gpu/hip/ref",
+            hip_gen = "/gpu/hip/gen",
+        );)*
+    };
+    (@enrol $behaviour:ident: $($test:ident = $resource:literal,)*) => {
+        mod $behaviour {
+            $(#[test]
+            fn $test() {
+                $crate::harness::run($resource, super::$behaviour);
+            })*
+        }
+    };
+}
+
+/// Runs a behaviour on one backend, if this machine has it.
+pub fn run(resource: &str, behaviour: fn(&Backend) -> Outcome) {
+    if let Some(backend) = open(resource) {
+        behaviour(&backend).unwrap_or_else(|error| panic!("{error}"));
+    }
+}
+
+/// Opens a backend, or says that the test is skipped. One that `QUADRILLE_TEST_BACKENDS` lists must open.
+pub fn open(resource: &str) -> Option<Backend> {
+    let required = std::env::var("QUADRILLE_TEST_BACKENDS").unwrap_or_default();
+    let name = resource.split(':').next().unwrap_or(resource);
+    match Backend::new(resource) {
+        Ok(backend) => Some(backend),
+        Err(error @ (Error::Unavailable { .. } | Error::UnknownResource { .. }))
+            if !required.split([',', ' ']).any(|other| other == name) =>
+        {
+            skip(&error);
+            None
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// Says why the current test checks nothing, past the test runner's capture of output.
+pub fn skip(reason: &dyn std::fmt::Display) {
+    let thread = std::thread::current();
+    let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", thread.name().unwrap_or("a test"));
+}
+
+/// A vector of reproducible values between -1 and 1.
+pub fn seeded(backend: &Backend, len: usize, seed: u64) -> Outcome<Vector> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    Ok(Vector::from_fn(backend, len, |_| 2.0 * rng.f64() - 1.0)?)
+}
+
+/// Asserts that two arrays agree to `tolerance`, relative to the greatest expected entry.
+#[track_caller]
+pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(found.len(), expected.len(), "the lengths differ");
+    let bound = tolerance * expected.iter().fold(0.0_f64, |scale, value| scale.max(value.abs()));
+    for (index, (a, b)) in found.iter().zip(expected).enumerate() {
+        assert!((a - b).abs() <= bound, "entry {index} is {a:e}, not {b:e}");
+    }
+}
+
+/// Asserts that a call failed with a message that holds each of `words`.
+#[track_caller]
+pub fn assert_refused<T, E: std::fmt::Display>(result: Result<T, E>, words: &[&str]) {
+    let Err(error) = result else { panic!("it was accepted; expected an error with {words:?}") };
+    let message = error.to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
+}
