@@ -90,7 +90,6 @@ impl Error {
         Self::Invalid { message: message.into() }
     }
 
-    #[allow(dead_code)]
     pub(crate) fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use quadrille_core::Cell;
+use quadrille_core::{Cell, Element};
 
 use super::{MAX_GEOMETRIC_ORDER, lattice};
 use crate::{Error, Result};
@@ -68,6 +68,11 @@ impl CellBlock {
     /// The polynomial order of the map from the reference cell: 1 for straight edges.
     pub fn order(&self) -> usize {
         self.order
+    }
+
+    /// The shape functions that map the reference cell onto each cell from its nodes.
+    pub fn element(&self) -> Result<Element> {
+        Ok(Element::lagrange_equispaced(self.cell, self.order)?)
     }
 
     /// The number of cells.

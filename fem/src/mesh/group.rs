@@ -24,6 +24,11 @@ impl Group {
         Self { dimension, tag, name, entities }
     }
 
+    /// This group, in a mesh where its members have other numbers.
+    pub(super) fn with_members(&self, entities: impl Iterator<Item = Entity>) -> Self {
+        Self::new(self.dimension, self.tag, self.name.clone(), entities.collect())
+    }
+
     /// The dimension of the members: that of the mesh for cells, one less for faces.
     pub fn dimension(&self) -> usize {
         self.dimension

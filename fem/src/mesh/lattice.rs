@@ -37,3 +37,48 @@ pub(crate) fn index(points: &[Point], [i, j, k]: Point) -> usize {
         .binary_search_by_key(&[k, j, i], |&[i, j, k]| [k, j, i])
         .expect("the point is in the lattice")
 }
+
+/// A point of a smaller cell, in the lattice of a cell that holds it. `frame` is the smaller cell's
+/// origin and the ends of its axes, in the holder's lattice at order 1.
+pub(crate) fn embed(frame: &[Point], order: usize, point: Point) -> Point {
+    std::array::from_fn(|axis| {
+        let steps = || frame[1..].iter().zip(point);
+        let forward: usize = steps().map(|(end, count)| count * end[axis]).sum();
+        let back: usize = steps().map(|(_, count)| count * frame[0][axis]).sum();
+        order * frame[0][axis] + forward - back
+    })
+}
+
+/// Every cell but the pyramid is a product of simplices. This gives, for each factor, the
+/// barycentric coordinate of `point` that is `order` at `vertex`.
+pub(crate) fn barycentric(
+    cell: Cell,
+    order: usize,
+    point: Point,
+    vertex: usize,
+) -> impl Iterator<Item = usize> {
+    let factors: &[&[usize]] = match cell {
+        Cell::Triangle => &[&[0, 1]],
+        Cell::Tetrahedron => &[&[0, 1, 2]],
+        Cell::Prism => &[&[0, 1], &[2]],
+        _ => &[&[0_usize] as &[_], &[1], &[2]][..cell.dimension()],
+    };
+    factors.iter().map(move |axes| {
+        match axes.iter().find(|&&axis| cell.vertices()[vertex][axis] == 1.0) {
+            Some(&axis) => point[axis],
+            None => order - axes.iter().map(|&axis| point[axis]).sum::<usize>(),
+        }
+    })
+}
+
+/// The vertices of the lowest entity that holds a point, as a set of bits. Not for pyramids.
+pub(crate) fn support(cell: Cell, order: usize, point: Point) -> u8 {
+    let weighs = |&vertex: &usize| barycentric(cell, order, point, vertex).all(|share| share > 0);
+    (0..cell.vertices().len()).filter(weighs).map(|vertex| 1 << vertex).sum()
+}
+
+/// The mean of the reference cell's vertices.
+pub(crate) fn centre(cell: Cell) -> [f64; 3] {
+    let vertices = cell.vertices();
+    [0, 1, 2].map(|axis| vertices.iter().map(|x| x[axis]).sum::<f64>() / vertices.len() as f64)
+}

@@ -11,9 +11,17 @@
 
 mod block;
 mod boxes;
+mod gmsh;
 mod group;
-mod lattice;
+pub(crate) mod lattice;
+mod locate;
+mod orient;
 mod periodic;
+mod refine;
+mod reorder;
+mod split;
+#[cfg(test)]
+mod tests;
 mod topology;
 
 use std::sync::{Arc, OnceLock};
@@ -21,7 +29,9 @@ use std::sync::{Arc, OnceLock};
 use quadrille_core::Cell;
 
 pub use block::CellBlock;
+pub use gmsh::GmshReader;
 pub use group::{Group, GroupKey};
+pub use locate::{Location, Locator};
 pub use periodic::PeriodicLink;
 pub use topology::Entity;
 #[allow(unused_imports)]
@@ -51,6 +61,9 @@ pub struct Mesh {
 impl Mesh {
     /// A mesh from arrays. `coordinates` holds `space_dimension` numbers for each node in turn.
     ///
+    /// A cell that is clockwise, or inside out, is mirrored by exchanging its first two reference
+    /// axes. One whose Jacobian determinant vanishes or changes sign is an error.
+    ///
     /// ```
     /// use quadrille_core::Cell;
     /// use quadrille_fem::mesh::{CellBlock, Mesh};
@@ -73,7 +86,9 @@ impl Mesh {
             block.tag_from(first);
             first += block.len();
         }
-        Ok(Self::from_checked(space_dimension, coordinates, blocks))
+        let mut mesh = Self::from_checked(space_dimension, coordinates, blocks);
+        mesh.orient()?;
+        Ok(mesh)
     }
 
     fn from_checked(
@@ -138,6 +153,23 @@ impl Mesh {
         std::array::from_fn(|axis| own.get(axis).copied().unwrap_or(0.0))
     }
 
+    /// The sum of some nodes' positions, each times a weight.
+    pub(crate) fn blend(&self, nodes: &[u32], weights: &[f64]) -> [f64; 3] {
+        let mut sum = [0.0; 3];
+        for (&node, weight) in nodes.iter().zip(weights) {
+            let first = node as usize * self.space_dimension;
+            for axis in 0..self.space_dimension {
+                sum[axis] += weight * self.coordinates[first + axis];
+            }
+        }
+        sum
+    }
+
+    /// The least and the greatest coordinates of the nodes, padded with zeros.
+    pub fn bounds(&self) -> [[f64; 3]; 2] {
+        bounds((0..self.node_count() as u32).map(|node| self.point(node)))
+    }
+
     /// The block of a cell that is known to exist, and its index there.
     pub(crate) fn cell(&self, cell: usize) -> (&CellBlock, usize) {
         let (block, index) = self.block_of(cell).expect("entities lie in their own mesh");
@@ -154,6 +186,13 @@ impl std::fmt::Debug for Mesh {
             .field("groups", &self.groups.iter().map(Group::to_string).collect::<Vec<_>>())
             .finish()
     }
+}
+
+/// The lower and upper corners of the least box around some points.
+pub(crate) fn bounds(points: impl Iterator<Item = [f64; 3]>) -> [[f64; 3]; 2] {
+    points.fold([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], |[low, high], x| {
+        [[0, 1, 2].map(|i| low[i].min(x[i])), [0, 1, 2].map(|i| high[i].max(x[i]))]
+    })
 }
 
 fn check_coordinates(space_dimension: usize, coordinates: &[f64]) -> Result<()> {

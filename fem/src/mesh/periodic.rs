@@ -34,6 +34,14 @@ impl PeriodicLink {
         link
     }
 
+    /// This link, in a mesh whose cells and nodes have other numbers.
+    pub(super) fn renumbered(&self, moved: impl Fn(Entity) -> Entity, nodes: &[u32]) -> Self {
+        let pairs = self.vertices.iter().map(|pair| pair.map(|node| nodes[node as usize]));
+        let mut vertices: Vec<_> = pairs.collect();
+        vertices.sort_unstable();
+        Self { faces: self.faces.iter().map(|pair| pair.map(&moved)).collect(), vertices }
+    }
+
     /// Each face that is a copy, and its original.
     pub fn faces(&self) -> &[[Entity; 2]] {
         &self.faces

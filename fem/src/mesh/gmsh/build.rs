@@ -1,0 +1,225 @@
+//! From the lists of a file to a mesh.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::contents::{Contents, Elements, Link};
+use super::cursor::Cursor;
+use super::serendipity;
+use crate::mesh::topology::key;
+use crate::mesh::{CellBlock, Entity, Group, Mesh, PeriodicLink, lattice};
+use crate::{Error, Result};
+
+const UNUSED: u32 = u32::MAX;
+
+/// Numbers nodes as the cells first use them, so the file's own order and tags leave no trace.
+pub(super) struct Builder<'a> {
+    contents: &'a Contents,
+    cursor: &'a Cursor<'a>,
+    /// The mesh's number for each of the file's nodes.
+    numbers: Vec<u32>,
+    points: Vec<[f64; 3]>,
+    members: BTreeMap<(usize, i32), Vec<Entity>>,
+    cell_count: usize,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(contents: &'a Contents, cursor: &'a Cursor<'a>) -> Self {
+        let numbers = vec![UNUSED; contents.points.len()];
+        Self {
+            contents,
+            cursor,
+            numbers,
+            points: Vec::new(),
+            members: BTreeMap::new(),
+            cell_count: 0,
+        }
+    }
+
+    /// The elements of the highest dimension become cells; the others only define groups.
+    pub(super) fn mesh(&mut self) -> Result<Mesh> {
+        let mut lists: Vec<_> = self.contents.elements.iter().collect();
+        lists.retain(|list| !list.tags.is_empty());
+        lists.sort_by_key(|list| (list.kind.cell, list.kind.order));
+        let dimension = lists.last().map_or(0, |list| list.kind.cell.dimension());
+        if dimension == 0 {
+            return Err(self.cursor.fault_of_file(
+                "there are no cells: the file was cut short, or saved before it was meshed",
+            ));
+        }
+        lists.iter().try_for_each(|list| self.check_vertices(list))?;
+        let (cells, parts): (Vec<&Elements>, Vec<_>) =
+            lists.into_iter().partition(|list| list.kind.cell.dimension() == dimension);
+        self.check_tags(&cells)?;
+        let blocks = cells.iter().map(|list| self.block(list)).collect::<Result<_>>()?;
+        let space_dimension = self.space_dimension(dimension);
+        let coordinates = self.points.iter().flat_map(|x| &x[..space_dimension]).copied().collect();
+        let mut mesh = Mesh::new(space_dimension, coordinates, blocks)
+            .map_err(|error| self.place(error, &cells))?;
+        parts.into_iter().try_for_each(|list| self.add_parts(&mesh, list))?;
+
+        let group = |((dimension, tag), entities)| {
+            let name = self.contents.names.get(&(dimension, tag)).cloned().unwrap_or_default();
+            Group::new(dimension, tag, name, entities)
+        };
+        mesh.groups = Arc::new(std::mem::take(&mut self.members).into_iter().map(group).collect());
+        Ok(mesh)
+    }
+
+    fn fault(&self, list: &Elements, element: usize, cause: &str) -> Error {
+        let cause = format!("element {}, a {}, {cause}", list.tags[element], list.kind.cell);
+        self.cursor.fault_at(list.offsets[element], cause)
+    }
+
+    /// Adds the file's name to an error, and the place of the cell that it names.
+    fn place(&self, error: Error, cells: &[&Elements]) -> Error {
+        let mut places = cells.iter().flat_map(|list| list.tags.iter().zip(&list.offsets));
+        let is_named = |own| matches!(error, Error::TangledCell { tag, .. } if tag == own);
+        match places.find(|&(&tag, _)| is_named(tag)) {
+            Some((_, &offset)) => self.cursor.fault_at(offset, error.to_string()),
+            None => self.cursor.fault_of_file(error.to_string()),
+        }
+    }
+
+    fn check_vertices(&self, list: &Elements) -> Result<()> {
+        let repeats = |v: &[u32]| (1..v.len()).any(|at| v[..at].contains(&v[at]));
+        match (0..list.tags.len()).find(|&element| repeats(list.vertices(element))) {
+            Some(element) => Err(self.fault(list, element, "has one node at two of its vertices")),
+            None => Ok(()),
+        }
+    }
+
+    /// Checkpoints and errors know cells by their tags, so different cells cannot share one.
+    fn check_tags(&self, cells: &[&Elements]) -> Result<()> {
+        let mut seen = FxHashMap::default();
+        for list in cells {
+            for (element, &tag) in list.tags.iter().enumerate() {
+                let vertices = list.vertices(element);
+                if seen.insert(tag, vertices).is_some_and(|other| other != vertices) {
+                    return Err(self.fault(list, element, "has the tag of another cell"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn join_groups(&mut self, list: &Elements, element: usize, entity: Entity) {
+        let dimension = list.kind.cell.dimension();
+        for &tag in self.physicals(list, element) {
+            self.members.entry((dimension, tag)).or_default().push(entity);
+        }
+    }
+
+    fn physicals(&self, list: &Elements, element: usize) -> &'a [i32] {
+        let owner = (list.kind.cell.dimension(), list.owners[element]);
+        self.contents.physicals.get(&owner).map_or(&[], Vec::as_slice)
+    }
+
+    fn block(&mut self, list: &Elements) -> Result<CellBlock> {
+        let (cell, order, places) = (list.kind.cell, list.kind.order, &list.kind.places);
+        let missing = serendipity::missing_nodes(cell, order, places);
+        let mut own = vec![0; lattice::points(cell, order).len()];
+        let (mut nodes, mut tags, mut seen) = (Vec::new(), Vec::new(), FxHashMap::default());
+        for element in 0..list.tags.len() {
+            let mut number = self.cell_count;
+            if self.contents.repeats_elements {
+                let mut vertices = [UNUSED; 8];
+                vertices[..cell.vertices().len()].copy_from_slice(list.vertices(element));
+                vertices.sort_unstable();
+                number = *seen.entry(vertices).or_insert(number);
+            }
+            self.join_groups(list, element, Entity::new(number, 0));
+            if number < self.cell_count {
+                continue;
+            }
+            for (&place, &node) in places.iter().zip(list.element_nodes(element)) {
+                own[place] = self.number(node);
+            }
+            for (place, weights) in &missing {
+                own[*place] = self.add_blend(&own, weights);
+            }
+            nodes.extend_from_slice(&own);
+            tags.push(list.tags[element]);
+            self.cell_count += 1;
+        }
+        CellBlock::new(cell, order, nodes)?.with_tags(tags)
+    }
+
+    fn number(&mut self, node: u32) -> u32 {
+        let number = &mut self.numbers[node as usize];
+        if *number == UNUSED {
+            *number = self.points.len() as u32;
+            self.points.push(self.contents.points[node as usize]);
+        }
+        *number
+    }
+
+    fn add_blend(&mut self, nodes: &[u32], weights: &[(usize, f64)]) -> u32 {
+        let point = std::array::from_fn(|axis| {
+            weights.iter().map(|&(place, w)| w * self.points[nodes[place] as usize][axis]).sum()
+        });
+        self.points.push(point);
+        self.points.len() as u32 - 1
+    }
+
+    /// Gmsh always writes three coordinates. Those that are zero throughout are dropped.
+    fn space_dimension(&self, dimension: usize) -> usize {
+        let reach = |axis: usize| self.points.iter().fold(0.0_f64, |r, x| r.max(x[axis].abs()));
+        let reach = [0, 1, 2].map(reach);
+        let rounding = 1e-13 * reach.iter().sum::<f64>();
+        (dimension..3).rfind(|&axis| reach[axis] > rounding).map_or(dimension, |axis| axis + 1)
+    }
+
+    /// Finds the faces, edges or vertices that elements of a lower dimension stand for.
+    fn add_parts(&mut self, mesh: &Mesh, list: &Elements) -> Result<()> {
+        let dimension = list.kind.cell.dimension();
+        let grouped: Vec<_> =
+            (0..list.tags.len()).filter(|&at| !self.physicals(list, at).is_empty()).collect();
+        let key = |&at: &usize| key(list.vertices(at).iter().map(|&v| self.numbers[v as usize]));
+        let found = mesh.find_entities(dimension, &grouped.iter().map(key).collect::<Vec<_>>());
+        for (element, entity) in grouped.into_iter().zip(found) {
+            match entity {
+                Some(entity) => self.join_groups(list, element, entity),
+                // Points such as the centres of arcs belong to the model, but to no cell.
+                None if dimension == 0 => {}
+                None => {
+                    let cause = "is in a physical group but is no part of any cell; embed it in \
+                        the mesh, or put the region that it bounds in a physical group too";
+                    return Err(self.fault(list, element, cause));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One link for each motion. Gmsh may list the rim of a face only under its edges and corners.
+    pub(super) fn periodic_links(&self, mesh: &Mesh) -> Result<Vec<PeriodicLink>> {
+        let same = |a: &Link, b: &Link| {
+            let close = |(x, y): (&f64, &f64)| (x - y).abs() <= 1e-9 * (1.0 + x.abs());
+            let known = !a.motion.is_empty() && a.motion.len() == b.motion.len();
+            std::ptr::eq(a, b) || known && a.motion.iter().zip(&b.motion).all(close)
+        };
+        let mut leaders: Vec<&Link> = Vec::new();
+        for link in self.contents.links.iter().filter(|l| l.dimension + 1 == mesh.dimension()) {
+            if !leaders.iter().any(|leader| same(leader, link)) {
+                leaders.push(link);
+            }
+        }
+        if leaders.is_empty() {
+            return Err(self.cursor.fault_of_file("no $Periodic section links faces of the mesh"));
+        }
+        let join = |leader: &Link| {
+            let links = self.contents.links.iter().filter(|link| same(leader, link));
+            let pairs = links.flat_map(|link| &link.nodes);
+            let pairs = pairs.map(|pair| pair.map(|node| self.numbers[node as usize]));
+            let link = PeriodicLink::new(mesh, pairs.filter(|p| !p.contains(&UNUSED)).collect());
+            match link.faces() {
+                [] => Err(self.cursor.fault_at(leader.offset, "this link pairs no boundary faces")),
+                _ => Ok(link),
+            }
+        };
+        leaders.into_iter().map(join).collect()
+    }
+}

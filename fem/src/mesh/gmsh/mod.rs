@@ -1,0 +1,150 @@
+//! Reading Gmsh's MSH format, versions 2.2 and 4.1, as text or binary.
+//!
+//! Each version's sections are read into the same lists, from which the mesh is then built. Lists
+//! grow only as the file delivers their items, so a wrong count costs no memory.
+
+mod build;
+mod contents;
+mod cursor;
+mod kinds;
+mod serendipity;
+#[cfg(test)]
+mod tests;
+mod version2;
+mod version4;
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use self::build::Builder;
+use self::contents::Contents;
+use self::cursor::{Binary, Cursor, excerpt};
+use super::Mesh;
+use crate::{Error, Result};
+
+impl Mesh {
+    /// Reads a Gmsh file of version 2.2 or 4.1, text or binary; see [`GmshReader`] for options.
+    ///
+    /// The elements of the highest dimension become the cells, and physical groups become groups.
+    /// Serendipity cells are completed, and a mesh in the plane z = 0 has two coordinates.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        GmshReader::new().read(path)
+    }
+}
+
+/// Options for reading a Gmsh file.
+#[derive(Clone, Debug, Default)]
+pub struct GmshReader {
+    periodic: bool,
+}
+
+impl GmshReader {
+    /// The options of [`Mesh::read`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps the file's periodic links, which it must have.
+    pub fn periodic(mut self) -> Self {
+        self.periodic = true;
+        self
+    }
+
+    /// Reads a file.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Mesh> {
+        let path = path.as_ref();
+        self.parse(path, &std::fs::read(path).map_err(Error::io(path))?)
+    }
+
+    /// Reads the bytes of a file, which errors call `name`.
+    pub fn parse(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<Mesh> {
+        let bytes = without_byte_order_mark(bytes);
+        let mut cursor = Cursor::new(name.as_ref(), &bytes);
+        let contents = self.read_sections(&mut cursor)?;
+        let mut builder = Builder::new(&contents, &cursor);
+        let mut mesh = builder.mesh()?;
+        if self.periodic {
+            mesh.periodic = Arc::new(builder.periodic_links(&mesh)?);
+        }
+        Ok(mesh)
+    }
+
+    fn read_sections(&self, cursor: &mut Cursor) -> Result<Contents> {
+        let mut contents = Contents::default();
+        let mut version = None;
+        while let Some(name) = next_section(cursor, version.is_some())? {
+            match (name, version) {
+                ("MeshFormat", None) => version = Some(read_format(cursor)?),
+                ("PhysicalNames", _) => contents.read_names(cursor)?,
+                ("Periodic", _) if !self.periodic => cursor.skip_section(name),
+                (_, Some(read_section)) => read_section(name, cursor, &mut contents)?,
+                ("Nodes" | "Elements" | "NOD", None) => {
+                    return Err(cursor.fault(format!("$MeshFormat must come first; {SAVE_AGAIN}")));
+                }
+                (_, None) => cursor.skip_section(name),
+            }
+            cursor.end_section(name)?;
+        }
+        match version {
+            Some(_) => Ok(contents),
+            None => Err(cursor.fault_of_file("this is not a Gmsh mesh: it has no $MeshFormat")),
+        }
+    }
+}
+
+const SAVE_AGAIN: &str = "save the mesh as version 4.1 or 2.2 (`gmsh FILE -save -format msh41`)";
+
+type SectionReader = fn(&str, &mut Cursor, &mut Contents) -> Result<()>;
+
+/// The name of the next section, or `None` at the end of the file.
+fn next_section<'a>(cursor: &mut Cursor<'a>, is_gmsh: bool) -> Result<Option<&'a str>> {
+    let word = cursor.word();
+    let name = word.strip_prefix(b"$").and_then(|name| std::str::from_utf8(name).ok());
+    if word.is_empty() || name.is_some_and(|name| name.len() < 100 && !name.starts_with("End")) {
+        return Ok(name);
+    }
+    let found = excerpt(word);
+    Err(cursor.fault(match is_gmsh {
+        true => format!("expected the start of a section, found `{found}`"),
+        false => format!("this is not a Gmsh mesh: expected $MeshFormat, found `{found}`"),
+    }))
+}
+
+fn read_format(cursor: &mut Cursor) -> Result<SectionReader> {
+    let version = cursor.float("the format's version")?;
+    let is_binary = cursor.int("the file type")? != 0;
+    let size = cursor.size("the data size")? as usize;
+    let (reader, size): (SectionReader, _) = match version {
+        2.0..3.0 => (version2::read_section, 4),
+        4.1 => (version4::read_section, size),
+        _ => return Err(cursor.fault(format!("version {version} is not supported; {SAVE_AGAIN}"))),
+    };
+    if is_binary {
+        if size != 4 && size != 8 {
+            return Err(cursor.fault(format!("the data size is {size}, but must be 4 or 8")));
+        }
+        cursor.binary = Some(Binary { big_endian: false, size });
+        cursor.start_data();
+        match cursor.int("the mark of the byte order")? {
+            1 => {}
+            0x0100_0000 => cursor.binary = Some(Binary { big_endian: true, size }),
+            _ => return Err(cursor.fault("the header says binary, but no binary 1 follows it")),
+        }
+    }
+    Ok(reader)
+}
+
+/// Text as UTF-8, whichever mark an editor put before it.
+fn without_byte_order_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
+    };
+    match bytes {
+        [0xef, 0xbb, 0xbf, rest @ ..] => Cow::Borrowed(rest),
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => Cow::Borrowed(bytes),
+    }
+}
