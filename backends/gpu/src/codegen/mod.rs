@@ -1,11 +1,20 @@
 //! From a plan or a map to CUDA or HIP source, and a recipe for running it. Nothing here calls a driver.
 
+mod body;
+mod expression;
+mod function;
+mod helper;
+mod map;
+mod names;
 mod program;
 mod target;
+mod text;
+mod unit;
 
-use quadrille_core::plugin::{Map, Plan, PointLayout};
+use quadrille_core::plugin::{Plan, PointLayout};
 use quadrille_core::{Error, Result};
 
+pub use map::map;
 pub use program::{Constant, Entry, Grid, Program, Slot, Step};
 pub use target::{Dialect, Form, Limits, Settings, Target};
 
@@ -18,9 +27,4 @@ pub fn point_layout(points: [usize; 3], components: usize) -> PointLayout {
 /// The program that runs a plan.
 pub fn plan(plan: &Plan, _target: &Target) -> Result<Program> {
     Err(Error::Invalid { message: format!("no kernel can be made for `{}`", plan.function.name()) })
-}
-
-/// The program that runs a map.
-pub fn map(map: &Map, _target: &Target) -> Result<Program> {
-    Err(Error::Invalid { message: format!("no kernel can be made for `{}`", map.function.name()) })
 }

@@ -1,0 +1,177 @@
+//! The user's function as a device function, and calls to it.
+
+use quadrille_core::ir::{Function, Op, Type};
+use quadrille_core::{Error, Result};
+use rustc_hash::FxHashMap;
+
+use super::body::{self, Surroundings};
+use super::expression::{Expression, type_name};
+use super::names::{Names, identifier};
+use super::program::STATUS_BITS;
+use super::text::put;
+use super::unit::{Kernel, Unit};
+use super::{Slot, Target};
+
+/// A function that reads more parameter words than this reads them from memory, since a kernel's
+/// arguments must fit in 4 KiB.
+const MOST_WORDS_BY_VALUE: usize = 256;
+
+/// `function` with no calls left in it.
+pub(super) fn prepare(function: &Function, target: &Target) -> Result<Function> {
+    if let Some(closure) = function.host_closure() {
+        return Err(Error::Unsupported {
+            resource: format!("/gpu/{}", target.dialect.name.to_lowercase()),
+            function: function.name().into(),
+            reason: format!(
+                "`{closure}` is a host closure; write it with #[qfunction], or use a CPU backend"
+            ),
+        });
+    }
+    ensure_within(
+        "a function's number of ways to fail",
+        function.failures().len(),
+        1 << STATUS_BITS,
+    )?;
+    Ok(function.inlined())
+}
+
+/// Checks that `found` is below `end`.
+pub(super) fn ensure_within(what: &str, found: usize, end: usize) -> Result<()> {
+    if found < end {
+        return Ok(());
+    }
+    Err(Error::Limit { what: what.into(), found: found as u128, limit: end as u128 - 1 })
+}
+
+/// Something that a kernel is given and hands on to the function.
+struct Passed {
+    ty: &'static str,
+    name: String,
+    slot: Slot,
+}
+
+/// A function whose definition is written.
+pub(super) struct PointFunction {
+    /// What its kernels' names start with.
+    pub stem: String,
+    /// Whether it takes each input.
+    pub takes: Vec<bool>,
+    passed: Vec<Passed>,
+    can_fail: bool,
+}
+
+impl PointFunction {
+    /// Writes a definition that takes the inputs that are read, then parameters, then references to the outputs.
+    pub fn define(unit: &mut Unit, function: &Function) -> Self {
+        let mut this = Self {
+            stem: identifier(function.name()),
+            takes: function.used_inputs(),
+            passed: Vec::new(),
+            can_fail: function.status().is_some(),
+        };
+        let (names, leaves, tables) =
+            (Names::default(), FxHashMap::default(), FxHashMap::default());
+        let mut around = Surroundings { names, helpers: &mut unit.helpers, leaves, tables };
+        let mut declarations = declare_inputs(function, &mut around);
+        this.pass_parameters(function, &mut around);
+        declarations
+            .extend(this.passed.iter().map(|passed| format!("{} {}", passed.ty, passed.name)));
+        let outputs: Vec<_> =
+            function.outputs().iter().map(|port| around.names.fresh(&port.name)).collect();
+        declarations.extend(outputs.iter().map(|name| format!("double& {name}")));
+
+        let result = if this.can_fail { "u64" } else { "void" };
+        let head = format!("__device__ __forceinline__ {result} {}_at_point", this.stem);
+        unit.code.line("");
+        unit.code.open_function(&head, &declarations);
+        body::print(&mut unit.code, function, &outputs, around);
+        unit.code.close();
+        this
+    }
+
+    fn pass_parameters(&mut self, function: &Function, around: &mut Surroundings) {
+        let words = function.nodes().iter().filter(|node| matches!(node.op, Op::Parameter { .. }));
+        let by_value = words.count() <= MOST_WORDS_BY_VALUE;
+        for value in function.values() {
+            let (Op::Parameter { block: number, .. } | Op::Lookup { block: number, .. }) =
+                function[value].op
+            else {
+                continue;
+            };
+            let (block, layout) = (number as usize, &function.blocks()[number as usize]);
+            let mut pass = |ty, name: &str, slot| {
+                self.pass(&mut around.names, ty, &format!("{}_{name}", layout.name), slot)
+            };
+            let Op::Parameter { word, .. } = function[value].op else {
+                let table = pass("const u64*", "table", Slot::Table(block));
+                around.tables.insert(number, [table, pass("u64", "len", Slot::TableLen(block))]);
+                continue;
+            };
+            let (word, ty) = (word as usize, function[value].ty);
+            let (name, slot) = (&layout.words[word].name, Slot::Parameter { block, word });
+            let leaf = match ty {
+                _ if !by_value => {
+                    let words = pass("const u64*", "words", Slot::Words(block));
+                    Expression::atom(format!("{words}[{word}]")).decoded(ty)
+                }
+                Type::Float => Expression::atom(pass("double", name, slot)),
+                _ => Expression::atom(pass("u64", name, slot)).decoded(ty),
+            };
+            around.leaves.insert(value, leaf);
+        }
+    }
+
+    fn pass(&mut self, names: &mut Names, ty: &'static str, name: &str, slot: Slot) -> String {
+        if let Some(known) = self.passed.iter().find(|passed| passed.slot == slot) {
+            return known.name.clone();
+        }
+        let name = names.fresh(name);
+        self.passed.push(Passed { ty, name: name.clone(), slot });
+        name
+    }
+
+    pub fn can_fail(&self) -> bool {
+        self.can_fail
+    }
+
+    /// Writes a call, given the inputs that it takes. `place` is the point's number among all.
+    pub fn call(
+        &self,
+        kernel: &mut Kernel,
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+        place: &str,
+    ) {
+        let mut arguments = inputs;
+        for Passed { ty, name, slot } in &self.passed {
+            arguments.push(kernel.bind(ty, format!("given_{name}"), *slot));
+        }
+        arguments.extend(outputs);
+        let name = format!("{}_at_point", self.stem);
+        if !self.can_fail {
+            return kernel.text.list(&name, &arguments, ";");
+        }
+        let status = kernel.bind("u64*", "status", Slot::Status);
+        kernel.text.list(&format!("const u64 refusal = {name}"), &arguments, ";");
+        put!(
+            kernel.text,
+            "if (refusal) atomicMin({status}, ({place}) << {STATUS_BITS} | refusal);"
+        );
+    }
+}
+
+fn declare_inputs(function: &Function, around: &mut Surroundings) -> Vec<String> {
+    let input = |value| match function[value].op {
+        Op::Input(input) => Some((input as usize, value)),
+        _ => None,
+    };
+    let mut inputs: Vec<_> = function.values().filter_map(input).collect();
+    inputs.sort_unstable();
+    let declare = |(input, value): (usize, _)| {
+        let port = &function.inputs()[input];
+        let name = around.names.fresh(&port.name);
+        around.leaves.insert(value, Expression::atom(&name));
+        format!("{} {name}", type_name(port.ty))
+    };
+    inputs.into_iter().map(declare).collect()
+}
