@@ -328,14 +328,19 @@ impl Builder {
     pub fn fail_on(&mut self, status: Option<Value>) {
         assert_eq!(self.open.len(), 1, "a region is still open");
         let zero = self.int(0);
-        self.function.status = match (self.function.status, status.filter(|&status| status != zero))
-        {
-            (Some(earlier), Some(later)) => {
-                let fine = self.binary(Binary::Eq, earlier, zero);
-                Some(self.select(fine, later, earlier))
-            }
-            (earlier, later) => earlier.or(later),
-        };
+        let status =
+            self.first_failure(self.function.status.unwrap_or(zero), status.unwrap_or(zero));
+        self.function.status = Some(status).filter(|&status| status != zero);
+    }
+
+    /// The status `earlier`, or `later` where that is 0.
+    pub(super) fn first_failure(&mut self, earlier: Value, later: Value) -> Value {
+        let zero = self.int(0);
+        if later == zero {
+            return earlier;
+        }
+        let fine = self.binary(Binary::Eq, earlier, zero);
+        self.select(fine, later, earlier)
     }
 
     /// Ends the function, dropping whatever its outputs and status do not need.

@@ -22,11 +22,17 @@
 mod builder;
 mod call;
 mod copy;
+mod dependence;
+mod derivative;
 mod display;
 mod evaluate;
 mod fold;
 mod op;
 mod prune;
+mod replay;
+#[cfg(test)]
+mod samples;
+mod split;
 #[cfg(test)]
 mod tests;
 
@@ -34,8 +40,10 @@ use std::sync::Arc;
 
 pub use builder::{Builder, Outcome};
 pub use call::{Callee, Native, Plain};
+pub use derivative::{Entry, Jacobian};
 pub use evaluate::{Evaluator, Refusal};
 pub use op::{Binary, Call, If, Loop, Math, Op, Scalar, Type, Unary};
+pub use split::{Split, Supply};
 
 /// The name of a node within its function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

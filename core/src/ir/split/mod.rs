@@ -1,0 +1,72 @@
+//! Splitting a function into what is stored and what is computed at each apply.
+//!
+//! Storing a value costs memory traffic, and not storing it costs its operation and its operands.
+//! The cheapest choice for all values at once is a minimum cut ([`Stages::stored`]). A linear
+//! function has other forms, such as its matrix; each is cut, and the cheapest is kept.
+
+mod cost;
+mod flow;
+mod selects;
+mod stages;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use super::Function;
+use stages::Stages;
+
+/// The most inputs times outputs for which storing the matrix is considered.
+const LARGEST_MATRIX: usize = 4096;
+
+/// How an input reaches a function that is applied many times.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Supply {
+    /// It differs from one apply to the next.
+    Varying,
+    /// It is the same at each apply.
+    Fixed {
+        /// The price in flops of having it again: 0 if that is free, infinite if it is impossible.
+        cost: f64,
+    },
+}
+
+/// A function in two parts. Both have its inputs, whether or not they read them, and its parameters.
+#[derive(Clone, Debug)]
+pub struct Split {
+    /// Computes the stored floats, if there are any, from fixed inputs. It refuses the points that
+    /// fixed inputs alone show to be bad, and `after` counts on that.
+    pub before: Function,
+    /// Computes the outputs. The stored floats follow its other inputs.
+    pub after: Function,
+    /// The price in flops of `after` at a point, with the fixed inputs and stored floats that it reads.
+    pub cost: f64,
+    /// The same for the function as it was.
+    pub unsplit_cost: f64,
+}
+
+impl Function {
+    /// The cheapest split, when each stored float costs `price` flops at each apply.
+    ///
+    /// Parameters are fixed, and work on them alone is never stored. A function that is linear in
+    /// its varying inputs may be regrouped, which changes its rounding.
+    pub fn split(&self, supplies: &[Supply], price: f64) -> Split {
+        assert_eq!(supplies.len(), self.inputs.len());
+        let whole = self.inlined();
+        let unsplit_cost = whole.cost(supplies, price);
+        let varying: Vec<_> =
+            (0..supplies.len()).filter(|&i| supplies[i] == Supply::Varying).collect();
+        let mut forms = Vec::new();
+        if whole.is_linear_in(&varying) {
+            forms.extend(whole.linear_form(&varying));
+            if varying.len() * self.outputs.len() <= LARGEST_MATRIX {
+                forms.extend(whole.matrix_form(&varying));
+            }
+        }
+        let split = |form: &Self| {
+            let (before, after) = Stages::new(form, supplies).separate(price);
+            Split { cost: after.cost(supplies, price), before, after, unsplit_cost }
+        };
+        let cheaper = |best: Split, other: Split| if other.cost < best.cost { other } else { best };
+        forms.iter().map(split).fold(split(&whole), cheaper)
+    }
+}
