@@ -15,7 +15,9 @@ mod gmsh;
 mod group;
 pub(crate) mod lattice;
 mod locate;
+mod nodes;
 mod orient;
+pub(crate) mod outline;
 mod periodic;
 mod refine;
 mod reorder;
@@ -32,6 +34,7 @@ pub use block::CellBlock;
 pub use gmsh::GmshReader;
 pub use group::{Group, GroupKey};
 pub use locate::{Location, Locator};
+pub(crate) use nodes::LatticeNodes;
 pub use periodic::PeriodicLink;
 pub use topology::Entity;
 #[allow(unused_imports)]

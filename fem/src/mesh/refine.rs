@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use quadrille_core::{Cell, Quantity};
+use quadrille_core::Cell;
 use rustc_hash::FxHashMap;
 
-use super::lattice::{self, Point};
+use super::lattice;
+use super::nodes::LatticeNodes;
 use super::split::Split;
-use super::topology::{Key, key, local_count, local_vertices};
+use super::topology::{Key, key};
 use super::{CellBlock, Entity, Group, MAX_ENTITIES, Mesh, PeriodicLink};
 use crate::error::ensure_limit;
 use crate::{Error, Result, memory};
@@ -28,7 +29,7 @@ impl Mesh {
         (0..times).try_fold(self.clone(), |mesh, _| mesh.refined_once())
     }
 
-    fn highest_order(&self) -> usize {
+    pub(crate) fn highest_order(&self) -> usize {
         self.blocks.iter().map(CellBlock::order).max().unwrap_or(1)
     }
 
@@ -70,9 +71,15 @@ impl Mesh {
     }
 
     fn refined_once(&self) -> Result<Self> {
-        let mut nodes = FineNodes::new(self, self.highest_order());
-        let blocks = (0..self.blocks.len()).map(|block| nodes.children(block));
-        let blocks = blocks.collect::<Result<_>>()?;
+        let order = self.highest_order();
+        let mut nodes = LatticeNodes::new(self, 2 * order);
+        let children = |(number, block): (usize, &CellBlock)| {
+            let places = Split::new(block.cell()).child_nodes(order);
+            let copies = |&tag| std::iter::repeat_n(tag, 1 << self.dimension());
+            let tags = block.tags().iter().flat_map(copies).collect();
+            CellBlock::new(block.cell(), order, nodes.list(number, &places)?)?.with_tags(tags)
+        };
+        let blocks = self.blocks.iter().enumerate().map(children).collect::<Result<_>>()?;
         let mut fine = Self::from_checked(self.space_dimension, nodes.coordinates, blocks);
         let splits: Vec<_> = self.blocks.iter().map(|block| Split::new(block.cell())).collect();
         let family = Family { coarse: self, fine: &fine, splits };
@@ -80,163 +87,6 @@ impl Mesh {
         let links = self.periodic.iter().map(|link| family.link(link)).collect();
         (fine.groups, fine.periodic) = (Arc::new(groups), Arc::new(links));
         Ok(fine)
-    }
-}
-
-/// A point of the fine lattice: where it is, and the weights of the cell's nodes that place it.
-struct Site {
-    place: usize,
-    /// Its coordinates in the lattice of the entity that it lies inside.
-    within: Point,
-    weights: Vec<(usize, f64)>,
-}
-
-/// The sites inside one vertex, edge or face of a cell, or inside the cell, in lattice order.
-struct Patch {
-    dimension: usize,
-    local: usize,
-    vertices: &'static [usize],
-    sites: Vec<Site>,
-}
-
-impl Patch {
-    /// The patches of a block's cells in the lattice of an order, less the empty ones.
-    fn all(block: &CellBlock, order: usize) -> Result<Vec<Self>> {
-        let cell = block.cell();
-        let points = lattice::points(cell, order);
-        let reference: Vec<_> = points.iter().map(|p| p.map(|i| i as f64 / order as f64)).collect();
-        let values = block.element()?.tabulate(Quantity::Value, &reference)?;
-        let site = |within, point| {
-            let place = lattice::index(&points, point);
-            let weights = values.row(0, place).iter().copied().enumerate();
-            Site { place, within, weights: weights.filter(|(_, w)| w.abs() > 1e-14).collect() }
-        };
-        let patch = |(dimension, local)| {
-            let vertices = local_vertices(cell, dimension, local);
-            let own: u8 = vertices.iter().map(|vertex| 1 << vertex).sum();
-            let (shape, frame) = match (dimension, vertices.len()) {
-                (3, _) => (cell, vec![[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]]),
-                (_, count) => (
-                    [Cell::Point, Cell::Line, Cell::Triangle, Cell::Quadrilateral][count - 1],
-                    vertices[..=dimension].iter().map(|&v| lattice::vertex(cell, 1, v)).collect(),
-                ),
-            };
-            let sites = (lattice::points(shape, order).into_iter())
-                .map(|within| (within, lattice::embed(&frame, order, within)))
-                .filter(|&(_, point)| lattice::support(cell, order, point) == own)
-                .map(|(within, point)| site(within, point));
-            Self { dimension, local, vertices, sites: sites.collect() }
-        };
-        let locals = |dimension| (0..local_count(cell, dimension)).map(move |at| (dimension, at));
-        let patches = (0..=cell.dimension()).flat_map(locals).map(patch);
-        Ok(patches.filter(|patch| !patch.sites.is_empty()).collect())
-    }
-
-    /// The index of a site inside a shared edge or face. It is counted from the vertex with the
-    /// least node, so every cell around the entity finds the same.
-    fn rank(&self, site: &Site, order: usize, cell_vertices: &[u32; 8]) -> usize {
-        let node = |vertex: usize| cell_vertices[self.vertices[vertex]];
-        let [i, j, _] = site.within;
-        match self.vertices.len() {
-            2 => (if node(0) < node(1) { i } else { order - i }) - 1,
-            3 => {
-                let mut shares = [(node(0), order - i - j), (node(1), i), (node(2), j)];
-                shares.sort_unstable();
-                let (column, row) = (shares[1].1 - 1, shares[2].1 - 1);
-                row * (2 * order - 3 - row) / 2 + column
-            }
-            _ => {
-                let origin = (0..4).min_by_key(|&vertex| node(vertex)).unwrap_or(0);
-                let i = if origin & 1 == 0 { i } else { order - i };
-                let j = if origin & 2 == 0 { j } else { order - j };
-                let (i, j) = if node(origin ^ 1) < node(origin ^ 2) { (i, j) } else { (j, i) };
-                (j - 1) * (order - 1) + i - 1
-            }
-        }
-    }
-}
-
-const UNSEEN: u32 = u32::MAX;
-
-/// The nodes of the refined mesh, numbered as cells first reach them.
-struct FineNodes<'a> {
-    coarse: &'a Mesh,
-    /// The geometric order of the children.
-    order: usize,
-    /// For each dimension below the mesh's, the first node inside each entity.
-    firsts: [Vec<u32>; 3],
-    coordinates: Vec<f64>,
-    count: u32,
-}
-
-impl<'a> FineNodes<'a> {
-    fn new(coarse: &'a Mesh, order: usize) -> Self {
-        Self { coarse, order, firsts: Default::default(), coordinates: Vec::new(), count: 0 }
-    }
-
-    fn children(&mut self, number: usize) -> Result<CellBlock> {
-        let block = &self.coarse.blocks[number];
-        let (cell, dimension) = (block.cell(), block.cell().dimension());
-        let patches = Patch::all(block, 2 * self.order)?;
-        let entities: Vec<_> = patches.iter().map(|patch| self.entities(number, patch)).collect();
-        let places = Split::new(cell).child_nodes(self.order);
-        let mut own = vec![0; lattice::points(cell, 2 * self.order).len()];
-        let mut nodes = Vec::with_capacity(block.len() * places.len());
-        for index in 0..block.len() {
-            let vertices = block.vertices(index);
-            for (patch, entities) in patches.iter().zip(&entities) {
-                let entity = entities.map(|(all, count)| all[index * count + patch.local] as usize);
-                self.visit(patch, entity, block.cell_nodes(index), &vertices, &mut own);
-            }
-            nodes.extend(places.iter().map(|&place| own[place]));
-        }
-        let tags = block.tags().iter().flat_map(|&tag| std::iter::repeat_n(tag, 1 << dimension));
-        CellBlock::new(cell, self.order, nodes)?.with_tags(tags.collect())
-    }
-
-    /// The numbers of a block's entities of a patch's dimension, and how many each cell has; or
-    /// `None` for the inside of a cell, which is not shared.
-    fn entities(&mut self, block: usize, patch: &Patch) -> Option<(&'a [u32], usize)> {
-        (patch.dimension < self.coarse.dimension()).then(|| {
-            let numbering = self.coarse.numbering(patch.dimension);
-            self.firsts[patch.dimension].resize(numbering.count, UNSEEN);
-            let count = local_count(self.coarse.blocks[block].cell(), patch.dimension);
-            (numbering.blocks[block].as_slice(), count)
-        })
-    }
-
-    /// Writes the numbers of a patch's nodes into `own`, and makes the nodes if they are new.
-    fn visit(
-        &mut self,
-        patch: &Patch,
-        entity: Option<usize>,
-        nodes: &[u32],
-        vertices: &[u32; 8],
-        own: &mut [u32],
-    ) {
-        let first = entity.map_or(self.count, |entity| {
-            let first = &mut self.firsts[patch.dimension][entity];
-            *first = self.count.min(*first);
-            *first
-        });
-        let (is_new, width) = (first == self.count, self.coarse.space_dimension);
-        if is_new {
-            self.count += patch.sites.len() as u32;
-            self.coordinates.resize(self.count as usize * width, 0.0);
-        }
-        let has_orientation = entity.is_some() && patch.sites.len() > 1;
-        for (at, site) in patch.sites.iter().enumerate() {
-            let rank =
-                if has_orientation { patch.rank(site, 2 * self.order, vertices) } else { at };
-            own[site.place] = first + rank as u32;
-            if is_new {
-                let point = &mut self.coordinates[own[site.place] as usize * width..][..width];
-                for &(place, weight) in &site.weights {
-                    let from = &self.coarse.coordinates[nodes[place] as usize * width..];
-                    point.iter_mut().zip(from).for_each(|(x, y)| *x += weight * y);
-                }
-            }
-        }
     }
 }
 

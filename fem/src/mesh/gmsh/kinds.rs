@@ -3,6 +3,7 @@
 use quadrille_core::Cell;
 
 use crate::mesh::lattice::{self, Point};
+use crate::mesh::outline::{Outline, nested};
 
 /// An element type of Gmsh.
 #[derive(Clone, Debug)]
@@ -34,21 +35,13 @@ impl Kind {
             let find = |codes: &[i32]| codes.iter().position(|&other| other == code);
             let (order, nodes) = match find(complete) {
                 Some(at) => (at + 1, nodes(cell, at + 1)),
-                None => find(serendipity).map(|at| (at + 2, frame(cell, at + 2)))?,
+                None => find(serendipity).map(|at| (at + 2, outline(cell).frame(cell, at + 2)))?,
             };
             let points = lattice::points(cell, order);
             let places = nodes.into_iter().map(|node| lattice::index(&points, node)).collect();
             Some(Self { code, cell, order, places })
         })
     }
-}
-
-/// Gmsh's vertices, edges and faces, each in its order and direction but in our vertex numbers.
-struct Outline {
-    vertices: &'static [usize],
-    edges: &'static [[usize; 2]],
-    /// A face's origin, then the ends of its two axes.
-    faces: &'static [(Cell, [usize; 3])],
 }
 
 #[rustfmt::skip]
@@ -90,48 +83,16 @@ fn outline(cell: Cell) -> Outline {
     }
 }
 
-/// The nodes on the vertices, then those inside the edges.
-fn frame(cell: Cell, order: usize) -> Vec<Point> {
-    let Outline { vertices, edges, .. } = outline(cell);
-    let mut nodes: Vec<_> = vertices.iter().map(|&v| lattice::vertex(cell, order, v)).collect();
-    for edge in edges {
-        let ends = edge.map(|v| lattice::vertex(cell, 1, v));
-        nodes.extend((1..order).map(|i| lattice::embed(&ends, order, [i, 0, 0])));
-    }
-    nodes
-}
-
-/// All nodes: the frame, the inside of each face, and the inside of a solid.
 fn nodes(cell: Cell, order: usize) -> Vec<Point> {
-    if order == 0 {
-        return vec![[0; 3]];
-    }
-    let mut nodes = frame(cell, order);
-    for &(face, axes) in outline(cell).faces {
-        let axes = axes.map(|v| lattice::vertex(cell, 1, v));
-        nodes.extend(inside(face, order).into_iter().map(|p| lattice::embed(&axes, order, p)));
-    }
-    if cell.dimension() == 3 {
-        nodes.extend(inside(cell, order));
-    }
-    nodes
-}
-
-/// The nodes strictly inside a cell, which are ordered as a whole cell of lower order.
-fn inside(cell: Cell, order: usize) -> Vec<Point> {
-    let shell = match cell {
+    let inside = |shape| nested(shape, order, nodes);
+    outline(cell).nodes(cell, order, |shape| match shape {
         Cell::Prism => {
-            let heights = inside(Cell::Line, order);
+            let heights = inside(Cell::Line);
             let column = |[i, j, _]: Point| heights.iter().map(move |&[k, ..]| [i, j, k]);
-            return inside(Cell::Triangle, order).into_iter().flat_map(column).collect();
+            inside(Cell::Triangle).into_iter().flat_map(column).collect()
         }
-        Cell::Tetrahedron => 4,
-        Cell::Triangle | Cell::Pyramid => 3,
-        _ => 2,
-    };
-    let shift = |p: Point| std::array::from_fn(|i| p[i] + usize::from(i < cell.dimension()));
-    let inner = order.checked_sub(shell).map(|order| nodes(cell, order));
-    inner.into_iter().flatten().map(shift).collect()
+        _ => inside(shape),
+    })
 }
 
 #[cfg(test)]
