@@ -7,6 +7,7 @@ mod backend;
 mod basis;
 mod bind;
 mod cell;
+mod derived;
 mod error;
 mod launch;
 mod pointwise;

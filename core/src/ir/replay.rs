@@ -2,8 +2,7 @@
 
 use super::{Builder, Function, If, Loop, Op, Region, Scalar, Value};
 
-/// Copies a function into a builder that has the same parameter arguments. Its status keeps the
-/// source's numbering.
+/// Copies a function into a builder that has the same parameter arguments.
 pub(super) struct Replay<'a> {
     source: &'a Function,
     /// The copy of each value. One that is filled in beforehand stands in for its node.
@@ -50,7 +49,8 @@ impl<'a> Replay<'a> {
         for (port, value) in self.source.outputs.iter().zip(outputs) {
             builder.output(&port.name, value);
         }
-        builder.fail_on(self.source.status.map(|status| self.get(status)));
+        let status = self.source.status.map(|status| builder.adopt(self.source, self.get(status)));
+        builder.fail_on(status);
         builder.finish()
     }
 

@@ -19,7 +19,8 @@ mod tests;
 
 pub use jacobian::{Entry, Jacobian};
 
-use super::{Block, Builder, Function, Type, Value};
+use super::replay::Replay;
+use super::{Block, Builder, Function, Op, Port, Type, Value};
 use crate::{Error, Result};
 use forward::{Dual, Forward, Loops, Seeds};
 use term::Term;
@@ -78,6 +79,46 @@ impl Function {
             builder.output(&format!("d{}", self.inputs[input].name), result);
         }
         Ok(builder.finish())
+    }
+
+    /// As [`Function::adjoint`], with a further output for each float word of each of `blocks`.
+    pub(crate) fn adjoint_with_parameters(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
+        if blocks.is_empty() {
+            return self.adjoint(inputs);
+        }
+        let linear = self.tangent_by_words(inputs, blocks)?;
+        let adjoint = linear.adjoint(&Vec::from_iter(self.inputs.len()..linear.inputs.len()))?;
+        let (mut builder, mut arguments) = self.restart();
+        arguments.resize(linear.inputs.len(), builder.float(0.0));
+        arguments.extend(linear.outputs.iter().map(|port| builder.input(&port.name, Type::Float)));
+        Ok(Replay::new(&adjoint).finish(builder, &arguments))
+    }
+
+    /// As [`Function::tangent`], but each float word of `blocks` has an input for its direction,
+    /// and tables do not move.
+    fn tangent_by_words(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
+        let tangent = self.tangent(inputs, blocks)?;
+        let (mut builder, mut arguments) = self.restart();
+        let directions = &tangent.inputs[self.inputs.len()..];
+        arguments.extend(directions.iter().map(|port| builder.input(&port.name, port.ty)));
+        let zero = builder.float(0.0);
+        let mut direction = |word: &Port| match word.ty {
+            Type::Float => builder.input(&word.name, Type::Float),
+            _ => zero,
+        };
+        let words: Vec<Vec<_>> = (tangent.blocks[self.blocks.len()..].iter())
+            .map(|block| block.words.iter().map(&mut direction).collect())
+            .collect();
+        let moving = |block: u32| (block as usize).checked_sub(self.blocks.len());
+        let mut replay = Replay::new(&tangent);
+        for (node, copy) in tangent.nodes.iter().zip(&mut replay.copies) {
+            *copy = match node.op {
+                Op::Parameter { block, word } => moving(block).map(|b| words[b][word as usize]),
+                Op::Lookup { block, .. } => moving(block).map(|_| zero),
+                _ => None,
+            };
+        }
+        Ok(replay.finish(builder, &arguments))
     }
 
     /// A function that is linear in `inputs`, rewritten so that they pass through no loop and

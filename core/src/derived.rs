@@ -1,0 +1,287 @@
+//! The derivatives of a QFunction, each a QFunction again.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::ir::{Block, Builder, Callee, Function, Port, Type, Value};
+use crate::{Argument, Error, Mode, Part, QFunction, Result, Role};
+
+impl QFunction {
+    /// The Jacobian-vector product `Σ (∂out/∂x) dx`, over the arguments `x` that `by` names.
+    ///
+    /// Its arguments are this function's inputs and parameters, in order; then a direction `dx` for
+    /// each name, of the same type as `x`; then `dout`, and likewise for any other output. An input
+    /// field or a parameter may be named. A parameter's direction must have tables of the same
+    /// lengths, and only its floats are read.
+    ///
+    /// In every derivative, a `State` field is an input that is not advanced, and a `Max` output is
+    /// left out.
+    ///
+    /// # Errors
+    /// If a name is not that of an input or parameter, or the function is a host closure.
+    pub fn jacobian(&self, by: &[&str]) -> Result<Self> {
+        let mut draft = Draft::new(self, by, "jacobian")?;
+        let (inputs, blocks) = draft.variables();
+        let tangent = draft.body.tangent(&inputs, &blocks)?;
+        for slot in draft.chosen.clone() {
+            draft.direction(&slot);
+        }
+        let results = draft.call(&tangent);
+        for slot in draft.outputs.clone() {
+            draft.output(&slot, slot.parts(), &results[slot.range.clone()]);
+        }
+        Ok(draft.finish())
+    }
+
+    /// The transposed product `dx = (∂out/∂x)ᵀ dout`, for each argument `x` that `by` names.
+    ///
+    /// Its arguments are this function's inputs and parameters, in order; then the input `dout`,
+    /// and likewise for any other output; then an output `dx` for each name. For a parameter, that
+    /// is a `Sum` with an entry for each of its floats in order, tables aside.
+    ///
+    /// # Errors
+    /// As [`QFunction::jacobian`].
+    pub fn jacobian_transpose(&self, by: &[&str]) -> Result<Self> {
+        let mut draft = Draft::new(self, by, "jacobian_transpose")?;
+        let mut weights = vec![draft.builder.float(0.0); draft.body.outputs().len()];
+        for slot in draft.outputs.clone() {
+            let parts =
+                with_modes(slot.parts(), |mode| (mode == Mode::Sum).then_some(Mode::Uniform));
+            weights[slot.range.clone()].copy_from_slice(&draft.input(&slot, parts));
+        }
+        draft.pull_back(&weights)?;
+        Ok(draft.finish())
+    }
+
+    /// The gradient `dx = ∂out/∂x` of a function with one scalar output, such as an energy density.
+    ///
+    /// Its arguments are this function's inputs and parameters, in order, then an output `dx` for
+    /// each name, as for [`QFunction::jacobian_transpose`]. As an operator it is the residual whose
+    /// zeros make the energy's integral stationary, and it can be differentiated in turn.
+    ///
+    /// # Errors
+    /// As [`QFunction::jacobian`], or if the function has more outputs than that scalar.
+    pub fn gradient(&self, by: &[&str]) -> Result<Self> {
+        let mut draft = Draft::new(self, by, "gradient")?;
+        let scalars: Vec<_> = draft.outputs.iter().flat_map(|slot| slot.range.clone()).collect();
+        let &[energy] = &scalars[..] else {
+            return Err(Error::invalid(format!(
+                "`{}` gives {} scalars, and only a single one has a gradient; \
+                 `jacobian_transpose` serves for more",
+                self.name(),
+                scalars.len()
+            )));
+        };
+        let mut weights = vec![draft.builder.float(0.0); draft.body.outputs().len()];
+        weights[energy] = draft.builder.float(1.0);
+        draft.pull_back(&weights)?;
+        Ok(draft.finish())
+    }
+}
+
+/// An argument, and where it lies among the IR's inputs, outputs or parameter blocks.
+#[derive(Clone)]
+struct Slot<'a> {
+    argument: &'a Argument,
+    range: Range<usize>,
+    /// Its scalars, or the floats of a parameter.
+    ports: Vec<&'a Port>,
+}
+
+impl Slot<'_> {
+    fn is_parameter(&self) -> bool {
+        self.argument.role == Role::Parameter
+    }
+
+    /// The modes of its tangent. What the library supplies has a tangent that the user stores.
+    fn parts(&self) -> Vec<Part> {
+        let supplied =
+            |mode| matches!(mode, Mode::Weight | Mode::Position | Mode::Normal | Mode::State);
+        with_modes(self.argument.parts.clone(), |mode| supplied(mode).then_some(Mode::Stored))
+    }
+
+    /// The name of each scalar of a related argument called `name`.
+    fn scalar_names(&self, name: &str) -> Vec<String> {
+        let rename = |port: &&Port| match port.name.strip_prefix(&*self.argument.name) {
+            Some(rest) if !self.is_parameter() => format!("{name}{rest}"),
+            _ => format!("{name}_{}", port.name),
+        };
+        self.ports.iter().map(rename).collect()
+    }
+}
+
+fn with_modes(parts: Vec<Part>, change: impl Fn(Mode) -> Option<Mode>) -> Vec<Part> {
+    let changed = |part: Part| Part { mode: change(part.mode).unwrap_or(part.mode), ..part };
+    parts.into_iter().map(changed).collect()
+}
+
+/// The arguments that are read, parameters included, and those that have a tangent as outputs.
+fn slots<'a>(arguments: &'a [Argument], body: &'a Function) -> (Vec<Slot<'a>>, Vec<Slot<'a>>) {
+    let (mut read, mut written) = (Vec::new(), Vec::new());
+    let (mut inputs, mut outputs, mut blocks) = (0, 0, 0);
+    let take = |next: &mut usize, count| {
+        *next += count;
+        *next - count..*next
+    };
+    for argument in arguments {
+        if argument.role == Role::Parameter {
+            let floats = body.blocks()[blocks].words.iter().filter(|word| word.ty == Type::Float);
+            read.push(Slot { argument, ports: floats.collect(), range: take(&mut blocks, 1) });
+        }
+        if argument.is_read() {
+            let range = take(&mut inputs, argument.scalars());
+            read.push(Slot {
+                argument,
+                ports: body.inputs()[range.clone()].iter().collect(),
+                range,
+            });
+        }
+        if argument.is_written() {
+            let range = take(&mut outputs, argument.scalars());
+            let is_maximum = argument.parts.iter().any(|part| part.mode == Mode::Max);
+            if argument.role == Role::Output && !is_maximum {
+                let ports = body.outputs()[range.clone()].iter().collect();
+                written.push(Slot { argument, ports, range });
+            }
+        }
+    }
+    (read, written)
+}
+
+/// A derivative in the making. It starts with the original's inputs and parameters.
+struct Draft<'a> {
+    body: &'a Function,
+    /// The arguments to differentiate by.
+    chosen: Vec<Slot<'a>>,
+    outputs: Vec<Slot<'a>>,
+    builder: Builder,
+    arguments: Vec<Argument>,
+    inputs: Vec<Value>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(function: &'a QFunction, by: &[&str], suffix: &str) -> Result<Self> {
+        let body = function.ir().ok_or_else(|| Error::Translation {
+            function: function.name().into(),
+            reason: "a host closure has no derivative; write it as a `#[qfunction]`".into(),
+        })?;
+        let (read, outputs) = slots(function.arguments(), body);
+        let chosen = choose(function.name(), &read, by)?;
+        let mut builder = Builder::new(&format!("{}_{suffix}", function.name()));
+        let inputs = body.inputs().iter().map(|port| builder.input(&port.name, port.ty)).collect();
+        for block in body.blocks() {
+            builder.block(block.clone());
+        }
+        let kept = |slot: &Slot| {
+            let role = if slot.is_parameter() { Role::Parameter } else { Role::Input };
+            Argument { role, ..slot.argument.clone() }
+        };
+        Ok(Self {
+            body,
+            chosen,
+            outputs,
+            builder,
+            arguments: read.iter().map(kept).collect(),
+            inputs,
+        })
+    }
+
+    /// The chosen inputs and parameter blocks of the IR.
+    fn variables(&self) -> (Vec<usize>, Vec<u32>) {
+        let indices = |parameters: bool| {
+            let slots = self.chosen.iter().filter(move |slot| slot.is_parameter() == parameters);
+            slots.flat_map(|slot| slot.range.clone())
+        };
+        (indices(false).collect(), indices(true).map(|block| block as u32).collect())
+    }
+
+    /// Adds the argument `dx` for `x`, or `dx2` and so on if that name is taken.
+    fn declare(&mut self, slot: &Slot, role: Role, parts: Vec<Part>) -> Arc<str> {
+        let mut name: Arc<str> = format!("d{}", slot.argument.name).into();
+        let mut number = 1;
+        while self.arguments.iter().any(|other| other.name == name) {
+            number += 1;
+            name = format!("d{}{number}", slot.argument.name).into();
+        }
+        self.arguments.push(Argument { name: name.clone(), role, parts });
+        name
+    }
+
+    fn input(&mut self, slot: &Slot, parts: Vec<Part>) -> Vec<Value> {
+        let names = slot.scalar_names(&self.declare(slot, Role::Input, parts));
+        names.iter().map(|name| self.builder.input(name, Type::Float)).collect()
+    }
+
+    fn output(&mut self, slot: &Slot, parts: Vec<Part>, values: &[Value]) {
+        let names = slot.scalar_names(&self.declare(slot, Role::Output, parts));
+        for (name, &value) in names.iter().zip(values) {
+            self.builder.output(name, value);
+        }
+    }
+
+    fn direction(&mut self, slot: &Slot) {
+        if slot.is_parameter() {
+            let name = self.declare(slot, Role::Parameter, Vec::new());
+            self.builder.block(Block { name, ..self.body.blocks()[slot.range.start].clone() });
+        } else {
+            let direction = self.input(slot, slot.parts());
+            self.inputs.extend(direction);
+        }
+    }
+
+    /// Applies a function to the inputs and parameters so far.
+    fn call(&mut self, function: &Function) -> Vec<Value> {
+        let outcome = self.builder.inline(function, &self.inputs, &function.block_numbers());
+        self.builder.fail_on(outcome.status);
+        outcome.outputs
+    }
+
+    /// Adds an output for each chosen argument, from a weight for each of the IR's outputs.
+    fn pull_back(&mut self, weights: &[Value]) -> Result<()> {
+        let (inputs, blocks) = self.variables();
+        let adjoint = self.body.adjoint_with_parameters(&inputs, &blocks)?;
+        self.inputs.extend(weights);
+        let results = self.call(&adjoint);
+        let (mut fields, mut words) = results.split_at(inputs.len());
+        for slot in self.chosen.clone() {
+            let scalars = slot.ports.len();
+            let (parts, rest) = if slot.is_parameter() {
+                (vec![Part { mode: Mode::Sum, scalars, dimension: None }], &mut words)
+            } else {
+                let summed = |mode| (mode == Mode::Uniform).then_some(Mode::Sum);
+                (with_modes(slot.parts(), summed), &mut fields)
+            };
+            self.output(&slot, parts, &rest[..scalars]);
+            *rest = &rest[scalars..];
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> QFunction {
+        let body = self.builder.finish();
+        let (name, outputs) = (body.name().into(), vec![Type::Float; body.outputs().len()]);
+        let callee = Callee { name, outputs, body: Some(body), native: None, rule: None };
+        QFunction { arguments: self.arguments.into(), callee: Arc::new(callee) }
+    }
+}
+
+fn choose<'a>(function: &str, read: &[Slot<'a>], by: &[&str]) -> Result<Vec<Slot<'a>>> {
+    let refuse = |fault: String| {
+        let names: Vec<_> = read.iter().map(|slot| format!("`{}`", slot.argument.name)).collect();
+        Error::invalid(format!(
+            "cannot differentiate `{function}`: {fault}; name one or more of {}, each once",
+            names.join(", ")
+        ))
+    };
+    if by.is_empty() {
+        return Err(refuse("no argument is named".into()));
+    }
+    let find = |(place, &name): (usize, &&str)| {
+        if by[..place].contains(&name) {
+            return Err(refuse(format!("`{name}` is named twice")));
+        }
+        let slot = read.iter().find(|slot| *slot.argument.name == *name);
+        slot.cloned().ok_or_else(|| refuse(format!("it has no input or parameter `{name}`")))
+    };
+    by.iter().enumerate().map(find).collect()
+}
