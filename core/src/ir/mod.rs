@@ -43,7 +43,7 @@ pub use call::{Callee, Native, Plain};
 pub use derivative::{Entry, Jacobian};
 pub use evaluate::{Evaluator, Refusal};
 pub use op::{Binary, Call, If, Loop, Math, Op, Scalar, Type, Unary};
-pub use split::{Split, Supply};
+pub use split::{Prologue, Split, Supply};
 
 /// The name of a node within its function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

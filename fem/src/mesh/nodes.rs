@@ -148,8 +148,7 @@ impl<'a> LatticeNodes<'a> {
         }
         let has_orientation = entity.is_some() && patch.sites.len() > 1;
         for (at, site) in patch.sites.iter().enumerate() {
-            let rank =
-                if has_orientation { patch.rank(site, self.order, vertices) } else { at };
+            let rank = if has_orientation { patch.rank(site, self.order, vertices) } else { at };
             own[site.place] = first + rank as u32;
             if is_new {
                 let point = &mut self.coordinates[own[site.place] as usize * width..][..width];
@@ -161,4 +160,3 @@ impl<'a> LatticeNodes<'a> {
         }
     }
 }
-

@@ -6,11 +6,14 @@
 
 mod cost;
 mod flow;
+mod hoist;
 mod selects;
 mod stages;
 mod status;
 #[cfg(test)]
 mod tests;
+
+pub use hoist::Prologue;
 
 use super::Function;
 use stages::Stages;

@@ -23,10 +23,8 @@ pub(super) struct Stages<'a> {
 impl<'a> Stages<'a> {
     pub fn new(function: &'a Function, supplies: &'a [Supply]) -> Self {
         let graph = function.graph();
-        let mut varying = graph.reached_from_inputs(|input| supplies[input] == Supply::Varying);
-        while hold_back(function, &function.body, false, &mut varying) {
-            graph.spread(&mut varying);
-        }
+        let seeds = graph.reached_from_inputs(|input| supplies[input] == Supply::Varying);
+        let varying = varying_values(function, &graph, seeds);
         let facts = vec![None; varying.len()];
         let mut stages = Self { function, supplies, graph, varying, facts };
         stages.assume_success();
@@ -137,6 +135,19 @@ impl<'a> Stages<'a> {
         }
         replay.finish(builder, &arguments)
     }
+}
+
+/// The values that cannot be computed until the marked ones are.
+pub(super) fn varying_values(
+    function: &Function,
+    graph: &Graph,
+    mut marked: Vec<bool>,
+) -> Vec<bool> {
+    graph.spread(&mut marked);
+    while hold_back(function, &function.body, false, &mut marked) {
+        graph.spread(&mut marked);
+    }
+    marked
 }
 
 /// Marks as varying each loop and call that only a varying condition keeps from running, since it

@@ -139,3 +139,26 @@ fn a_stored_integer_keeps_all_its_bits() {
     assert_eq!(count(&split.after, |op| matches!(op, Op::Unary(Unary::FloatToInt, _))), 2);
     assert_eq!(run_split(&split, &supplies, &[1.5, 0.3]), Ok(run(&f, &[1.5, 0.3])));
 }
+
+#[test]
+fn hoisting_changes_no_bit_and_follows_the_parameters() {
+    let mut saved = 0;
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let words = ["p", "q", "r"].map(|name| Port { name: name.into(), ty: Type::Float }).into();
+        let f = function(|b, [x]| {
+            let block = b.block(Block { name: "law".into(), words });
+            let [p, q, r] = [0, 1, 2].map(|word| b.parameter(block, word));
+            b.inline(&random_function(rng), &[p, x, q, r], &[]).outputs
+        });
+        let (body, Some(mut prologue)) = f.hoisted() else { continue };
+        saved += f.inlined().flops() - body.flops();
+        for _ in 0..3 {
+            let words = numbers(rng, 3).into_iter().map(f64::to_bits).collect();
+            let (law, x) = (Parameters { words, ..Parameters::default() }, numbers(rng, 1));
+            let hoisted = prologue.evaluate(&[&law]);
+            assert_eq!(try_run(&body, &x, &[&law, hoisted]), try_run(&f, &x, &[&law]));
+        }
+    }
+    assert!(saved > 1000);
+}
