@@ -10,6 +10,7 @@ mod lattice;
 mod line;
 mod modal;
 mod quadrature;
+mod symmetric;
 mod tabulation;
 mod term;
 #[cfg(test)]
@@ -228,6 +229,21 @@ impl Basis {
             }
         }
         Ok(table)
+    }
+
+    /// A quantity at the points, on the host, for any number of functions on one element. `nodal` is
+    /// ordered `[node][function]`, and the result `[component][point][function]`.
+    pub fn apply(&self, quantity: Quantity, nodal: &[f64]) -> Result<Vec<f64>> {
+        let components = self.require(quantity)?;
+        let functions = nodal.len().div_ceil(self.nodes()).max(1);
+        let reason = format_args!("{functions} function(s) on {self} have");
+        ensure_size("the number of nodal values", nodal.len(), reason, functions * self.nodes())?;
+        let len = self.points() * functions;
+        let mut result = vec![0.0; components.len() * len];
+        for (terms, sums) in components.iter().zip(result.chunks_mut(len)) {
+            terms.iter().for_each(|term| term.add_product(nodal, functions, sums));
+        }
+        Ok(result)
     }
 
     /// The shape of the tensors that the terms make: the rule's, or `[points, 1, 1]` if dense.

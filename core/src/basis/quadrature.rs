@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::jacobi::LineRule;
 use super::lattice::{face_normal, grid, place};
+use super::symmetric;
 use crate::error::{checked_product, ensure_size};
 use crate::{Cell, Error, Result};
 
@@ -63,7 +64,14 @@ impl Quadrature {
     /// in each coordinate on a tensor cell, in (x, y) and in z on a prism, and in total elsewhere.
     pub fn exact_to(cell: Cell, degree: usize) -> Result<Self> {
         checked_product("the degree of a rule", &[degree], 2 * Self::MAX_POINTS_PER_DIRECTION - 1)?;
-        Self::gauss(cell, degree / 2 + 1)
+        let n = degree / 2 + 1;
+        if cell == Cell::Prism {
+            return Ok(Self::exact_to(Cell::Triangle, degree)?.extruded(&LineRule::gauss(n)));
+        }
+        match symmetric::rule(cell, degree) {
+            Some((points, weights)) => Ok(Self::scattered(cell, points, weights)),
+            None => Self::gauss(cell, n),
+        }
     }
 
     /// The tensor rule that has the given points of [0, 1] and weights in every direction.
@@ -185,6 +193,14 @@ impl Quadrature {
     fn tensor(cell: Cell, lines: [LineRule; 3]) -> Self {
         let (points, weights) = product(&lines);
         Self(Arc::new(Rule { cell, points, weights, lines: Some(lines), face: None }))
+    }
+
+    /// The rule on a prism that has this one, on a triangle, at each point of `line`.
+    fn extruded(&self, line: &LineRule) -> Self {
+        let layer = |&z: &f64| self.points().iter().map(move |&[x, y, _]| [x, y, z]);
+        let scaled = |&factor: &f64| self.weights().iter().map(move |weight| weight * factor);
+        let points = line.points.iter().flat_map(layer).collect();
+        Self::scattered(Cell::Prism, points, line.weights.iter().flat_map(scaled).collect())
     }
 
     pub(super) fn scattered(cell: Cell, points: Vec<[f64; 3]>, weights: Vec<f64>) -> Self {

@@ -1,5 +1,7 @@
 //! Bases as sums of Kronecker products, and the sweeps that apply them.
 
+use std::borrow::Cow;
+
 use super::Part;
 use super::element::Block;
 use super::line;
@@ -66,6 +68,18 @@ impl Term {
         if node == 0 { product } else { 0.0 }
     }
 
+    /// Adds the term of `fields` interleaved functions to their values at the points.
+    pub(super) fn add_product(&self, nodal: &[f64], fields: usize, sums: &mut [f64]) {
+        let count: usize = self.node_shape().iter().product();
+        let mut tensor = Cow::Borrowed(&nodal[self.first_node * fields..][..count * fields]);
+        let mut stride = fields;
+        for table in self.tables.iter().filter(|table| table.entries() != [1.0]) {
+            tensor = Cow::Owned(sweep(table, &tensor, stride));
+            stride *= table.rows();
+        }
+        sums.iter_mut().zip(tensor.iter()).for_each(|(sum, value)| *sum += self.sign * value);
+    }
+
     /// Adds the term's sweeps to `evaluation`, and returns its channel.
     fn record(&self, evaluation: &mut Evaluation, route: Route) -> usize {
         let mut sweeps: Vec<_> = self.tables.iter().enumerate().collect();
@@ -126,6 +140,22 @@ pub(super) fn evaluation(
         quantities.iter().map(|components| components.iter().map(&mut component).collect());
     let channels = channels.collect();
     (evaluation, channels)
+}
+
+/// Applies `table` to each line of `tensor`, along which entries lie `stride` apart.
+fn sweep(table: &Table, tensor: &[f64], stride: usize) -> Vec<f64> {
+    let (rows, columns, entries) = (table.rows(), table.columns(), table.entries());
+    let mut result = vec![0.0; tensor.len() / columns * rows];
+    for (from, to) in tensor.chunks(columns * stride).zip(result.chunks_mut(rows * stride)) {
+        for (row, sums) in entries.chunks(columns).zip(to.chunks_mut(stride)) {
+            for (factor, values) in row.iter().zip(from.chunks(stride)) {
+                for index in 0..stride {
+                    sums[index] += factor * values[index];
+                }
+            }
+        }
+    }
+    result
 }
 
 /// The table whose rows, of `columns` entries each, follow one another in `entries`.

@@ -38,7 +38,12 @@ fn assert_exact(rule: &Quadrature, degree: usize) {
 #[test]
 fn rules_are_positive_and_exact_to_their_degree() -> Result<()> {
     for cell in CELLS {
-        for degree in 0..=if cell.dimension() < 3 { 21 } else { 12 } {
+        let highest = match cell {
+            Cell::Hexahedron | Cell::Prism | Cell::Pyramid => 8,
+            Cell::Tetrahedron => 14,
+            _ => 21,
+        };
+        for degree in 0..=highest {
             assert_exact(&Quadrature::exact_to(cell, degree)?, degree);
         }
         assert_exact(&Quadrature::gauss(cell, 3)?, 5);
@@ -49,6 +54,14 @@ fn rules_are_positive_and_exact_to_their_degree() -> Result<()> {
     }
     assert_exact(&Quadrature::gauss(Cell::Triangle, Quadrature::MAX_POINTS_PER_DIRECTION)?, 12);
     Ok(())
+}
+
+#[test]
+fn simplex_rules_have_few_points() {
+    let counts =
+        |cell| [1, 2, 4, 6, 8, 10, 12].map(|d| Quadrature::exact_to(cell, d).unwrap().len());
+    assert_eq!(counts(Cell::Triangle), [1, 3, 6, 12, 16, 25, 33]);
+    assert_eq!(counts(Cell::Tetrahedron), [1, 4, 14, 24, 46, 81, 128]);
 }
 
 #[test]

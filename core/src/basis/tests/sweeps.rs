@@ -37,6 +37,10 @@ fn assert_evaluates(basis: &Basis, element: &Element) -> Result<()> {
         for (&quantity, components) in wanted.iter().zip(quantities) {
             let table = element.tabulate(quantity, basis.quadrature().points())?;
             assert_eq!(components.len(), table.shape()[0]);
+            let pairs: Vec<_> = nodes.iter().flat_map(|&u| [u, -2.0 * u]).collect();
+            let rows = table.as_slice().chunks(nodes.len()).map(|row| dot(row, &nodes));
+            let expected: Vec<_> = rows.flat_map(|u| [u, -2.0 * u]).collect();
+            assert_close(&basis.apply(quantity, &pairs)?, &expected, 1e-11, basis);
             for (component, channels) in components.iter().enumerate() {
                 for point in 0..basis.points() {
                     let term =
