@@ -3,6 +3,8 @@
 mod error;
 mod memory;
 pub mod mesh;
+mod space;
 
 pub use error::{Error, Position, Result};
 pub use mesh::Mesh;
+pub use space::{FunctionSpace, Integration, PointValue};

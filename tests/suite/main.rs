@@ -7,4 +7,5 @@
 mod harness;
 
 mod restriction;
+mod spaces;
 mod vector;

@@ -1,0 +1,168 @@
+//! Essential conditions, by group.
+
+use std::sync::Arc;
+
+use quadrille_core::{Quantity, Shared, Vector};
+
+use super::interpolate::Function;
+use super::nodes::Nodes;
+use super::{FunctionSpace, PointValue};
+use crate::mesh::GroupKey;
+use crate::{Error, Result};
+
+/// What is fixed in a space.
+#[derive(Clone, Default)]
+pub(super) struct Constraints {
+    /// Each group, with its one fixed component or `None` for all of them.
+    groups: Vec<(GroupKey<'static>, Option<usize>)>,
+    /// The entries that they fix, in rising order.
+    entries: Arc<Vec<usize>>,
+    /// A field that is zero but at those entries.
+    pub prescribed: Option<Shared<Vector>>,
+}
+
+impl Constraints {
+    pub fn homogeneous(&self) -> Self {
+        Self { prescribed: None, ..self.clone() }
+    }
+
+    /// Refuses to change the number of components under conditions that depend on it.
+    pub fn check_components(&self, old: usize, new: usize) -> Result<()> {
+        let depends = self.prescribed.is_some() || self.groups.iter().any(|(_, one)| one.is_some());
+        if depends && old != new {
+            return Err(Error::invalid(
+                "call `with_components` before prescribing values or fixing single components",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn find_entries(&mut self, nodes: &Nodes, components: usize) -> Result<()> {
+        let mut entries = Vec::new();
+        for &(key, component) in &self.groups {
+            let fixed = component.map_or(0..components, |one| one..one + 1);
+            nodes.visit_group(nodes.mesh.group(key)?, |block, index, own| {
+                let offsets = nodes.blocks[block].offsets(index);
+                for first in own.iter().map(|&node| offsets[node] as usize * components) {
+                    entries.extend(first + fixed.start..first + fixed.end);
+                }
+                Ok(())
+            })?;
+        }
+        entries.sort_unstable();
+        entries.dedup();
+        self.entries = Arc::new(entries);
+        Ok(())
+    }
+}
+
+impl FunctionSpace {
+    /// Holds the field at zero on the named groups, which may be of any dimension. In H(curl) this
+    /// fixes the tangential part, and in H(div) the normal part.
+    pub fn with_fixed<'a>(
+        self,
+        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+    ) -> Result<Self> {
+        let keys = self.exact_keys(groups)?;
+        self.fixing(&keys, None).rebuilt()
+    }
+
+    /// Holds one component at zero on the named groups, as on a roller or a plane of symmetry.
+    pub fn with_fixed_component<'a>(
+        self,
+        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+        component: usize,
+    ) -> Result<Self> {
+        if component >= self.components {
+            return Err(Error::invalid(format!(
+                "there is no component {component} to fix: the space has {}, counted from 0",
+                self.components
+            )));
+        }
+        let keys = self.exact_keys(groups)?;
+        self.fixing(&keys, Some(component)).rebuilt()
+    }
+
+    /// Holds the field at the values of `function` on the named groups. Where groups meet, the last
+    /// values that were prescribed count.
+    pub fn with_prescribed<'a, V: PointValue>(
+        self,
+        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+        function: impl Fn([f64; 3]) -> V + Sync,
+    ) -> Result<Self> {
+        let keys = self.exact_keys(groups)?;
+        let space = self.fixing(&keys, None).with_changing_values()?;
+        space.prescribe(keys, function)?;
+        Ok(space)
+    }
+
+    /// Lets [`prescribe`](Self::prescribe) give values to what is fixed. The new space has its own
+    /// copy of any earlier values.
+    pub fn with_changing_values(mut self) -> Result<Self> {
+        let values = match &self.constraints.prescribed {
+            Some(earlier) => earlier.read()?.try_clone()?,
+            None => self.zeros()?,
+        };
+        self.constraints.prescribed = Some(Shared::new(values));
+        self.rebuilt()
+    }
+
+    /// Changes the values of the fixed unknowns on the named groups to those of `function`. Clones
+    /// of the space, and operators that were built on it, see the change.
+    pub fn prescribe<'a, V: PointValue>(
+        &self,
+        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+        function: impl Fn([f64; 3]) -> V + Sync,
+    ) -> Result<()> {
+        self.prescribe_erased(&self.exact_keys(groups)?, &self.erase(Quantity::Value, function)?)
+    }
+
+    /// The indices of the fixed unknowns, in rising order.
+    pub fn fixed_entries(&self) -> &[usize] {
+        &self.constraints.entries
+    }
+
+    /// A field that has the prescribed values at the fixed unknowns and is zero elsewhere, or `None`
+    /// if the space has no values of its own.
+    pub fn prescribed(&self) -> Option<&Shared<Vector>> {
+        self.constraints.prescribed.as_ref()
+    }
+
+    fn prescribe_erased(&self, keys: &[GroupKey], function: &Function) -> Result<()> {
+        let prescribed = self.prescribed().ok_or_else(|| {
+            Error::invalid(
+                "this space holds its fixed unknowns at zero for good; build it with \
+                 `with_prescribed` or `with_changing_values`",
+            )
+        })?;
+        let mut changes = Vec::new();
+        for &key in keys {
+            let group = self.mesh().group(key)?;
+            let mut own = self.interpolate_group(group, function)?;
+            own.retain(|(entry, _)| self.fixed_entries().binary_search(entry).is_ok());
+            if own.is_empty() && !group.entities().is_empty() {
+                return Err(Error::invalid(format!(
+                    "nothing is fixed on group {group}; name it in `with_prescribed` first"
+                )));
+            }
+            changes.append(&mut own);
+        }
+        let mut vector = prescribed.write()?;
+        self.check_len(&vector)?;
+        let mut values = vector.read_write()?;
+        changes.into_iter().for_each(|(entry, value)| values[entry] = value);
+        Ok(())
+    }
+
+    fn exact_keys<'a>(
+        &self,
+        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+    ) -> Result<Vec<GroupKey<'static>>> {
+        groups.into_iter().map(|key| Ok(self.mesh().group(key)?.into())).collect()
+    }
+
+    fn fixing(mut self, keys: &[GroupKey<'static>], component: Option<usize>) -> Self {
+        self.constraints.groups.extend(keys.iter().map(|&key| (key, component)));
+        self
+    }
+}

@@ -1,0 +1,57 @@
+//! Fields in an order that does not depend on how cells and nodes are numbered.
+
+use quadrille_core::Vector;
+
+use super::{FunctionSpace, ensure_size};
+use crate::Result;
+
+impl FunctionSpace {
+    /// The coefficients of every cell's shape functions, ordered `[cell][node][component]`.
+    ///
+    /// Cells come by rising tag, those cut from one cell in the order in which refinement made
+    /// them, and nodes in the order of the cell's [`Element`](quadrille_core::Element). A shared
+    /// node appears in each cell that has it.
+    pub fn export(&self, field: &Vector) -> Result<Vec<f64>> {
+        self.check_len(field)?;
+        let field = field.read()?;
+        let mut values = Vec::with_capacity(self.export_len());
+        for (block, index) in self.cells_by_tag() {
+            values.extend(self.nodes.blocks[block].gather(index, self.components, &field));
+        }
+        Ok(values)
+    }
+
+    /// The field that [`export`](Self::export) gave as `values`. Where cells disagree about a shared
+    /// node, the last one decides.
+    pub fn import(&self, values: &[f64]) -> Result<Vector> {
+        let reason = "the nodes of this space's cells hold";
+        ensure_size("the number of values to import", values.len(), reason, self.export_len())?;
+        let (mut vector, components) = (self.zeros()?, self.components);
+        let (mut field, mut rest) = (vector.write()?, values);
+        for (block, index) in self.cells_by_tag() {
+            let block = &self.nodes.blocks[block];
+            let (own, others) = rest.split_at(block.element.len() * components);
+            let mut local = own.to_vec();
+            block.to_global(index, &mut local);
+            for (&node, values) in block.offsets(index).iter().zip(local.chunks(components)) {
+                field[node as usize * components..][..components].copy_from_slice(values);
+            }
+            rest = others;
+        }
+        drop(field);
+        Ok(vector)
+    }
+
+    fn export_len(&self) -> usize {
+        self.nodes.blocks.iter().map(|block| block.all_offsets().len() * self.components).sum()
+    }
+
+    /// Each cell's block and its index there, in the order of [`export`](Self::export).
+    pub(crate) fn cells_by_tag(&self) -> Vec<(usize, usize)> {
+        let blocks = self.mesh().blocks();
+        let of_block = |block: usize| (0..blocks[block].len()).map(move |index| (block, index));
+        let mut cells: Vec<_> = (0..blocks.len()).flat_map(of_block).collect();
+        cells.sort_by_key(|&(block, index)| blocks[block].tags()[index]);
+        cells
+    }
+}

@@ -1,0 +1,227 @@
+//! Function spaces: elements laid over a mesh, with unknowns that neighbouring cells share.
+//!
+//! An element's nodes are sorted onto the cell's vertices, edges and faces (`pattern`), those are
+//! numbered through the mesh (`entities`), and together they give each node a global number
+//! (`numbering`). The result (`nodes`) needs no backend. A [`FunctionSpace`] adds components,
+//! quadrature, geometry and constraints, and hands operators a core space.
+
+mod constraints;
+mod entities;
+mod exchange;
+mod integration;
+mod interpolate;
+mod linear;
+mod nodes;
+mod norms;
+mod numbering;
+mod pattern;
+mod sample;
+
+use std::sync::Arc;
+
+use quadrille_core::{Backend, Element, Mapping, Quantity, Vector};
+
+use constraints::Constraints;
+pub use integration::Integration;
+pub use interpolate::PointValue;
+use nodes::{Family, Nodes};
+pub(crate) use sample::Sampler;
+
+use crate::error::ensure_limit;
+use crate::{Error, Mesh, Result};
+
+/// The piecewise polynomials of one family and order on a mesh. Clones share their data.
+///
+/// A field is a [`Vector`] with the components of each node side by side. Nodes are numbered in the
+/// order in which cells first touch them. The space is periodic across the mesh's periodic links.
+///
+/// ```
+/// # use quadrille_cpu as _;
+/// use quadrille_core::{Backend, Cell};
+/// use quadrille_fem::{FunctionSpace, Mesh};
+///
+/// let mesh = Mesh::unit_box(Cell::Triangle, 4)?;
+/// let space = FunctionSpace::h1(&Backend::new("/cpu/self")?, &mesh, 2)?.with_fixed(["xmin"])?;
+/// assert_eq!((space.len(), space.fixed_entries().len()), (81, 9));
+///
+/// let u = space.interpolate(|[x, y, _]| x * y)?;
+/// assert!(space.derivative_error(&u, |[x, y, _]| [y, x])? < 1e-14);
+/// # Ok::<(), quadrille_fem::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct FunctionSpace {
+    backend: Backend,
+    nodes: Arc<Nodes>,
+    components: usize,
+    integration: Integration,
+    constraints: Constraints,
+}
+
+impl FunctionSpace {
+    /// Continuous Lagrange functions of `order` ≥ 1, on any mix of shapes but pyramids.
+    pub fn h1(backend: &Backend, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::new(backend, mesh, Family::H1, order)
+    }
+
+    /// Nédélec vector fields of `order` ≥ 1, whose tangential components are continuous.
+    pub fn hcurl(backend: &Backend, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::new(backend, mesh, Family::HCurl, order)
+    }
+
+    /// Raviart-Thomas vector fields of `order` ≥ 1, whose normal components are continuous.
+    pub fn hdiv(backend: &Backend, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::new(backend, mesh, Family::HDiv, order)
+    }
+
+    /// Functions that are polynomials of `order` ≥ 0 in each cell, and may jump between cells.
+    pub fn discontinuous(backend: &Backend, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::new(backend, mesh, Family::Discontinuous, order)
+    }
+
+    fn new(backend: &Backend, mesh: &Mesh, family: Family, order: usize) -> Result<Self> {
+        Ok(Self {
+            backend: backend.clone(),
+            nodes: Arc::new(Nodes::new(mesh, family, order)?),
+            components: 1,
+            integration: Integration::ForOrder(order),
+            constraints: Constraints::default(),
+        })
+    }
+
+    /// The space whose fields have `components` functions of this one's family and order.
+    pub fn with_components(self, components: usize) -> Result<Self> {
+        if components == 0 {
+            return Err(Error::invalid("a space has 0 components; give it at least one"));
+        }
+        let len = components as u128 * self.nodes.count.max(1) as u128;
+        ensure_limit("the number of unknowns", len, isize::MAX as usize / size_of::<f64>())?;
+        self.constraints.check_components(self.components, components)?;
+        Self { components, ..self }.rebuilt()
+    }
+
+    /// The same space with other quadrature. All the spaces of one operator need the same.
+    pub fn with_integration(self, integration: Integration) -> Result<Self> {
+        Self { integration, ..self }.rebuilt()
+    }
+
+    /// The same space at another order, with zero in place of any prescribed values. Quadrature
+    /// follows the order unless it was chosen.
+    pub fn with_order(&self, order: usize) -> Result<Self> {
+        let follows = self.integration == Integration::ForOrder(self.order());
+        Self {
+            nodes: Arc::new(Nodes::new(self.mesh(), self.nodes.family, order)?),
+            integration: if follows { Integration::ForOrder(order) } else { self.integration },
+            constraints: self.constraints.homogeneous(),
+            ..self.clone()
+        }
+        .rebuilt()
+    }
+
+    /// Brings what is derived up to date with the other fields.
+    fn rebuilt(mut self) -> Result<Self> {
+        self.constraints.find_entries(&self.nodes, self.components)?;
+        Ok(self)
+    }
+
+    /// The backend on which the space makes its vectors.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The mesh.
+    pub fn mesh(&self) -> &Mesh {
+        &self.nodes.mesh
+    }
+
+    /// The order of the elements.
+    pub fn order(&self) -> usize {
+        self.nodes.order
+    }
+
+    /// The number of values at each node.
+    pub fn components(&self) -> usize {
+        self.components
+    }
+
+    /// How the space integrates.
+    pub fn integration(&self) -> Integration {
+        self.integration
+    }
+
+    /// The number of unknowns, fixed ones included: the length of a field's vector.
+    pub fn len(&self) -> usize {
+        self.nodes.count * self.components
+    }
+
+    /// Whether there are no unknowns, as on a mesh with no cells.
+    pub fn is_empty(&self) -> bool {
+        self.nodes.count == 0
+    }
+
+    /// The element on a block of the mesh, or `None` if there is no such block.
+    pub fn element(&self, block: usize) -> Option<&Element> {
+        Some(&self.nodes.blocks.get(block)?.element)
+    }
+
+    /// The field that is zero everywhere.
+    pub fn zeros(&self) -> Result<Vector> {
+        Ok(Vector::zeros(&self.backend, self.len())?)
+    }
+
+    /// Whether fields are continuous in every component.
+    #[allow(dead_code)]
+    pub(crate) fn is_continuous(&self) -> bool {
+        self.nodes.family == Family::H1
+    }
+
+    /// The global nodes of each cell of a block in turn.
+    #[allow(dead_code)]
+    pub(crate) fn offsets(&self, block: usize) -> &[u32] {
+        self.nodes.blocks[block].all_offsets()
+    }
+
+    pub(crate) fn mapping(&self) -> Mapping {
+        self.nodes.blocks[0].element.mapping()
+    }
+
+    /// How many numbers a physical quantity of a field has at one point.
+    pub(crate) fn width(&self, quantity: Quantity) -> usize {
+        let of_one_component = match quantity {
+            Quantity::Value if self.mapping() == Mapping::Identity => 1,
+            Quantity::Value | Quantity::Gradient => self.mesh().space_dimension(),
+            Quantity::Curl if self.mesh().dimension() == 3 => 3,
+            _ => 1,
+        };
+        of_one_component * self.components
+    }
+
+    pub(crate) fn check_len(&self, field: &Vector) -> Result<()> {
+        ensure_size("the length of the field", field.len(), "its space has", self.len())
+    }
+}
+
+impl std::fmt::Debug for FunctionSpace {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FunctionSpace")
+            .field("family", &self.nodes.family)
+            .field("order", &self.order())
+            .field("components", &self.components)
+            .field("unknowns", &self.len())
+            .field("fixed", &self.fixed_entries().len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Checks that two sizes agree; the error reads "{what} is {found}, but {reason} {expected}".
+fn ensure_size(
+    what: &str,
+    found: usize,
+    reason: impl std::fmt::Display,
+    expected: usize,
+) -> Result<()> {
+    if found == expected {
+        return Ok(());
+    }
+    let (what, reason) = (what.to_owned(), reason.to_string());
+    Err(quadrille_core::Error::SizeMismatch { what, found, reason, expected }.into())
+}

@@ -1,0 +1,145 @@
+//! Global numbers for the nodes of every cell.
+//!
+//! Each shared node first gets a *slot* from its entity's number and its place in that entity's
+//! frame, which cells work out independently and in parallel. One pass then numbers the nodes in
+//! the order in which cells first touch them, so that a cell's new nodes lie side by side.
+
+use quadrille_core::{Element, Mapping};
+use rayon::prelude::*;
+
+use super::entities::Entities;
+use super::pattern::{Piece, UNCHANGED, orientation, pieces};
+use crate::error::ensure_limit;
+use crate::memory::ensure_host;
+use crate::mesh::local_count;
+use crate::{Mesh, Result};
+
+/// The slot of a node inside a cell, and the number of a slot that no cell has touched yet.
+const NONE: u32 = u32::MAX;
+
+/// The most nodes that a restriction can address.
+const MAX_NODES: usize = i32::MAX as usize;
+
+/// The nodes of a whole mesh.
+pub(super) struct Numbering {
+    pub count: usize,
+    pub blocks: Vec<BlockNodes>,
+}
+
+/// The nodes of one block's cells.
+pub(super) struct BlockNodes {
+    /// The global number of each node of each cell in turn.
+    pub offsets: Vec<u32>,
+    /// For a vector element, each node's coefficient in terms of what the node before it, itself
+    /// and the node after it read. Empty for a scalar one.
+    pub rows: Vec<[i8; 3]>,
+}
+
+/// The slots of the entities of one dimension: `stride` for each, from `first`.
+struct Slots<'a> {
+    entities: Entities<'a>,
+    first: usize,
+    stride: usize,
+}
+
+impl Numbering {
+    /// Numbers the nodes of `elements`, one for each of the mesh's blocks.
+    pub fn new(mesh: &Mesh, elements: &[Element]) -> Result<Self> {
+        let pieces: Vec<_> = elements.iter().map(pieces).collect();
+        let (slots, slot_count) = lay_out_slots(mesh, &pieces);
+        ensure_limit("the number of nodes that cells share", slot_count as u128, NONE as usize)?;
+        let sizes = mesh.blocks().iter().zip(elements).map(|(cells, element)| {
+            let bytes_per_node = if element.directions().is_empty() { 4 } else { 7 };
+            cells.len() as u128 * element.len() as u128 * bytes_per_node
+        });
+        ensure_host(sizes.sum::<u128>() + 4 * slot_count as u128)?;
+
+        let mut blocks = Vec::new();
+        for (block, (element, pieces)) in elements.iter().zip(&pieces).enumerate() {
+            blocks.push(BlockNodes::of_slots(mesh, block, element, pieces, &slots));
+        }
+        let mut numbers = filled(slot_count, NONE);
+        let mut count = 0;
+        for block in &mut blocks {
+            count = number_by_first_touch(&mut block.offsets, &mut numbers, count);
+        }
+        ensure_limit("the number of nodes", count as u128, MAX_NODES)?;
+        Ok(Self { count, blocks })
+    }
+}
+
+/// The slots of each dimension that has nodes, and how many there are in all.
+fn lay_out_slots<'a>(mesh: &'a Mesh, pieces: &[Vec<Piece>]) -> (Vec<Option<Slots<'a>>>, usize) {
+    let of_dimension = |dimension| {
+        let own = pieces.iter().flatten().filter(|piece| piece.dimension == dimension);
+        let stride = own.map(|piece| piece.readers[0].len()).max()?;
+        Some(Slots { entities: Entities::new(mesh, dimension), first: 0, stride })
+    };
+    let mut all: Vec<_> = (0..mesh.dimension()).into_par_iter().map(of_dimension).collect();
+    let mut count = 0;
+    for slots in all.iter_mut().flatten() {
+        slots.first = count;
+        count += slots.stride * slots.entities.count;
+    }
+    (all, count)
+}
+
+impl BlockNodes {
+    /// A block whose offsets are still slots.
+    fn of_slots(
+        mesh: &Mesh,
+        block: usize,
+        element: &Element,
+        pieces: &[Piece],
+        slots: &[Option<Slots>],
+    ) -> Self {
+        let cells = &mesh.blocks()[block];
+        let fill = |index: usize, offsets: &mut [u32], rows: &mut [[i8; 3]]| {
+            let vertices = cells.vertices(index);
+            for piece in pieces {
+                let Some(slots) = &slots[piece.dimension] else { continue };
+                let mut labels = [0; 4];
+                let labels = &mut labels[..piece.vertices.len()];
+                labels.iter_mut().zip(piece.vertices).for_each(|(label, &v)| *label = vertices[v]);
+                let at = index * local_count(cells.cell(), piece.dimension) + piece.local;
+                let number = slots.entities.identify(block, at, labels);
+                let first = slots.first + number as usize * slots.stride;
+                for (slot, reader) in (first..).zip(&piece.readers[orientation(labels)]) {
+                    offsets[reader.node] = slot as u32;
+                    if let Some(row) = rows.get_mut(reader.node) {
+                        *row = reader.row;
+                    }
+                }
+            }
+        };
+        let mut offsets = filled(cells.len() * element.len(), NONE);
+        let each_cell = offsets.par_chunks_mut(element.len()).enumerate();
+        if element.mapping() == Mapping::Identity {
+            each_cell.for_each(|(index, offsets)| fill(index, offsets, &mut []));
+            return Self { offsets, rows: Vec::new() };
+        }
+        let mut rows = filled(cells.len() * element.len(), UNCHANGED);
+        let each_cell = each_cell.zip(rows.par_chunks_mut(element.len()));
+        each_cell.for_each(|((index, offsets), rows)| fill(index, offsets, rows));
+        Self { offsets, rows }
+    }
+}
+
+/// Replaces slots by numbers, new ones counting on from `count`, and returns the new count.
+fn number_by_first_touch(offsets: &mut [u32], numbers: &mut [u32], mut count: usize) -> usize {
+    for offset in offsets {
+        let mut unshared = NONE;
+        let number = numbers.get_mut(*offset as usize).unwrap_or(&mut unshared);
+        if *number == NONE {
+            *number = count as u32;
+            count += 1;
+        }
+        *offset = *number;
+    }
+    count
+}
+
+/// `len` copies of `value`. All threads write them, which spreads the page faults.
+fn filled<T: Copy + Send>(len: usize, value: T) -> Vec<T> {
+    rayon::iter::repeat_n(value, len).collect()
+}
