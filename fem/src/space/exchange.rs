@@ -38,7 +38,6 @@ impl FunctionSpace {
             }
             rest = others;
         }
-        drop(field);
         Ok(vector)
     }
 

@@ -100,7 +100,6 @@ impl FunctionSpace {
                 self.interpolate_run(number, &maps, task * CELLS_PER_TASK, function, first, owned)
             })?;
         }
-        drop(values);
         Ok(vector)
     }
 
