@@ -1,8 +1,10 @@
 //! High-order finite elements on every CPU core, or in fused GPU kernels.
 
+pub mod gpu;
+
 pub use quadrille_core::*;
 pub use quadrille_fem as fem;
 pub use quadrille_qfunctions as gallery;
 
 // A crate that nothing names is not linked, and its backends would be missing from the registry.
-use {quadrille_cpu as _, quadrille_cuda as _, quadrille_hip as _};
+use quadrille_cpu as _;

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::plugin::{Device, registry};
+use crate::plugin::{Device, DeviceReport, registry};
 use crate::vector::Builtins;
 use crate::{Error, Result};
 
@@ -54,6 +54,11 @@ impl Backend {
     /// The resource string of what really runs.
     pub fn resource(&self) -> &str {
         &self.0.resource
+    }
+
+    /// Every device that a backend of this kind can use here, in the order of their `device_id`.
+    pub fn devices(&self) -> Result<Vec<DeviceReport>> {
+        self.device().devices()
     }
 
     /// Waits until all work given to this backend is done.

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use quadrille::{Backend, Error, Vector};
 
+use crate::stand_in::{self, Vendor};
+
 /// What a behaviour returns, so that it can use `?` on any error.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -37,13 +39,22 @@ pub fn run(resource: &str, behaviour: fn(&Backend) -> Outcome) {
 }
 
 /// Opens a backend, or says that the test is skipped. One that `QUADRILLE_TEST_BACKENDS` lists must open.
+/// With no GPU of its vendor, a GPU backend runs on the stand-in.
 pub fn open(resource: &str) -> Option<Backend> {
     let required = std::env::var("QUADRILLE_TEST_BACKENDS").unwrap_or_default();
     let name = resource.split(':').next().unwrap_or(resource);
+    let is_required = required.split([',', ' ']).any(|other| other == name);
+    if let Some(vendor) = Vendor::of(name).filter(|vendor| !vendor.has_hardware())
+        && let Err(reason) = stand_in::install(vendor)
+    {
+        assert!(!is_required, "{reason}");
+        skip(&reason);
+        return None;
+    }
     match Backend::new(resource) {
         Ok(backend) => Some(backend),
         Err(error @ (Error::Unavailable { .. } | Error::UnknownResource { .. }))
-            if !required.split([',', ' ']).any(|other| other == name) =>
+            if !is_required =>
         {
             skip(&error);
             None

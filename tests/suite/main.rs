@@ -5,6 +5,9 @@
 
 #[macro_use]
 mod harness;
+#[allow(dead_code, reason = "the runtime's tests use the rest")]
+#[path = "../stand_in/mod.rs"]
+mod stand_in;
 
 mod restriction;
 mod spaces;

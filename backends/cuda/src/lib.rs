@@ -1,1 +1,155 @@
-//! Quadrille's CUDA driver.
+//! Quadrille's CUDA driver, which registers `/gpu/cuda/gen` and `/gpu/cuda/ref`.
+//!
+//! cudarc finds the libraries at run time, so an application's own cudarc code uses the same ones,
+//! and the same primary context.
+
+mod libraries;
+mod log;
+
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
+use quadrille_core::plugin::{INTERFACE_VERSION, Registration};
+use quadrille_core::{Error, Result, register_backend};
+use quadrille_gpu::codegen::{Dialect, Form};
+use quadrille_gpu::driver::{
+    self, Attribute, DebugInformation, Driver, Flags, Handle, Rtc, Runtime, Usage,
+};
+
+use libraries::{compiler, loaded, runtime};
+
+register_backend! {
+    Registration::new("/gpu/cuda/gen", INTERFACE_VERSION, |options| driver::open(&Cuda, Form::Fused, options))
+        .priority(40)
+        .aliases(&["/gpu/cuda/shared", "/gpu/cuda/magma", "/gpu/cuda/magma/det"])
+}
+
+register_backend! {
+    Registration::new("/gpu/cuda/ref", INTERFACE_VERSION, |options| driver::open(&Cuda, Form::Staged, options))
+        .priority(20)
+}
+
+/// NVIDIA's driver and NVRTC.
+#[derive(Clone, Copy, Debug)]
+pub struct Cuda;
+
+// SAFETY: `libraries` fills the tables from NVIDIA's libraries, and each method is one of their calls.
+unsafe impl Driver for Cuda {
+    fn name(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn dialect(&self) -> Dialect {
+        Dialect::CUDA
+    }
+
+    fn runtime(&self) -> Result<&'static Runtime, String> {
+        runtime().map(|(common, _)| common)
+    }
+
+    fn compiler(&self) -> Result<&'static Rtc, String> {
+        compiler().map(|(common, _)| common)
+    }
+
+    fn version_name(&self, version: i32) -> String {
+        format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
+    }
+
+    fn compiler_version(&self) -> Result<String> {
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: the call writes two integers.
+        unsafe { loaded(compiler())?.0.version(&mut major, &mut minor)? };
+        Ok(format!("NVRTC {major}.{minor}"))
+    }
+
+    fn attribute(&self, attribute: Attribute) -> i32 {
+        use CUdevice_attribute::*;
+        match attribute {
+            Attribute::BlockThreads => CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK as i32,
+            Attribute::BlockExtent(axis) => {
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X as i32 + axis as i32
+            }
+            Attribute::GridExtent(axis) => CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X as i32 + axis as i32,
+            Attribute::SharedBytes => CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as i32,
+            Attribute::Warp => CU_DEVICE_ATTRIBUTE_WARP_SIZE as i32,
+            Attribute::Multiprocessors => CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as i32,
+        }
+    }
+
+    fn grid_threads(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn architecture(&self, device: i32) -> Result<String> {
+        use CUdevice_attribute::*;
+        let (runtime, mut major, mut minor) = (loaded(self.runtime())?, 0, 0);
+        for (value, attribute) in [
+            (&mut major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+            (&mut minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+        ] {
+            // SAFETY: the call writes one integer.
+            unsafe { runtime.device_attribute(value, attribute as i32, device)? };
+        }
+        Ok(format!("sm_{major}{minor}"))
+    }
+
+    // A real architecture yields a cubin. Unlike PTX, that loads under an older minor version of the driver.
+    fn compiler_options(&self, architecture: &str, flags: Flags) -> Result<Vec<String>> {
+        let known = libraries::architectures()?;
+        if !known.iter().any(|name| name == architecture) {
+            let (version, known) = (self.compiler_version()?, known.join(", "));
+            let message = format!(
+                "{version} cannot compile for `{architecture}`, only for {known}; \
+                 put an NVRTC that can on the loader's path"
+            );
+            return Err(Error::Invalid { message });
+        }
+        let mut options = vec!["--std=c++17", "--ptxas-options=-v"];
+        options.extend(flags.strict.then_some("--fmad=false"));
+        options.extend(match flags.debug {
+            DebugInformation::None => None,
+            DebugInformation::Lines => Some("--generate-line-info"),
+            DebugInformation::Full => Some("--device-debug"),
+        });
+        let target = format!("--gpu-architecture={architecture}");
+        Ok([target].into_iter().chain(options.into_iter().map(String::from)).collect())
+    }
+
+    fn usage(&self, log: &str) -> Vec<Usage> {
+        log::usage(log)
+    }
+
+    fn retain(&self, device: i32) -> Result<usize> {
+        let mut context = 0;
+        // SAFETY: the call writes one handle.
+        unsafe { loaded(runtime())?.1.retain(&mut context, device)? };
+        Ok(context)
+    }
+
+    unsafe fn release(&self, device: i32) -> Result<()> {
+        // SAFETY: the caller has retained the context, and is done with it.
+        Ok(unsafe { loaded(runtime())?.1.release(device) }?)
+    }
+
+    fn selected(&self) -> Result<Option<usize>> {
+        let mut context = 0;
+        // SAFETY: the call writes one handle.
+        unsafe { loaded(runtime())?.1.current(&mut context)? };
+        Ok((context != 0).then_some(context))
+    }
+
+    unsafe fn select(&self, context: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the context.
+        Ok(unsafe { loaded(runtime())?.1.make_current(context) }?)
+    }
+
+    unsafe fn allow_shared(&self, function: Handle, bytes: i32) -> Result<()> {
+        let attribute =
+            CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as i32;
+        // SAFETY: the caller vouches for the function.
+        Ok(unsafe { loaded(runtime())?.1.set_attribute(function, attribute, bytes) }?)
+    }
+
+    fn profiler(&self) -> (&'static [&'static str], [&'static str; 2]) {
+        let libraries = &["libnvtx3interop.so.1", "libnvToolsExt.so.1", "libnvToolsExt.so"];
+        (libraries, ["nvtxRangePushA", "nvtxRangePop"])
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{Map, Plan, PointLayout};
+use super::{DeviceReport, Map, Plan, PointLayout};
 use crate::Result;
 use crate::ir::{Function, Parameters, Refusal};
 
@@ -10,6 +10,11 @@ use crate::ir::{Function, Parameters, Refusal};
 pub trait Device: Any + Send + Sync {
     /// The resource string of what really runs, with any options that were given.
     fn resource(&self) -> String;
+
+    /// Every device that a backend of this kind can use here.
+    fn devices(&self) -> Result<Vec<DeviceReport>> {
+        Ok(vec![DeviceReport::new(0, "host", std::env::consts::ARCH)])
+    }
 
     /// What the planner should know of this device.
     fn profile(&self) -> Profile {

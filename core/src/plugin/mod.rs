@@ -12,6 +12,7 @@ mod map;
 mod options;
 mod plan;
 pub(crate) mod registry;
+mod report;
 mod table;
 
 pub use device::{
@@ -23,6 +24,7 @@ pub use map::{Map, MapInput, MapOutput, Reduction};
 pub use options::Options;
 pub use plan::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Step};
 pub use registry::{INTERFACE_VERSION, Registration};
+pub use report::DeviceReport;
 pub use table::Table;
 
 pub use crate::restriction::{Addressing, Transform};

@@ -1,0 +1,141 @@
+//! From source to machine code: from memory, from the disk, or else from the vendor's compiler.
+
+mod cache;
+mod entry;
+mod rtc;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use quadrille_core::{Error, Result};
+use twox_hash::XxHash3_128;
+
+pub use cache::{CacheContents, KernelCache};
+
+use crate::config::Config;
+use crate::driver::{Driver, Flags, Usage};
+use crate::observe::Counters;
+
+/// How many outcomes stay in memory. Past that, the disk cache serves those that were forgotten.
+const REMEMBERED: usize = 1024;
+
+/// Machine code, and what the compiler said as it made it.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Image {
+    pub code: Vec<u8>,
+    pub log: String,
+}
+
+/// All that decides an [`Image`], and a name for messages.
+pub(crate) struct Request<'a> {
+    driver: &'a dyn Driver,
+    name: &'a str,
+    source: &'a str,
+    options: Vec<String>,
+    pub digest: u128,
+}
+
+type Outcome = Arc<OnceLock<Result<Arc<Image>>>>;
+
+static OUTCOMES: Mutex<BTreeMap<u128, Outcome>> = Mutex::new(BTreeMap::new());
+
+impl<'a> Request<'a> {
+    pub fn new(
+        driver: &'a dyn Driver,
+        name: &'a str,
+        source: &'a str,
+        architecture: &str,
+        flags: Flags,
+    ) -> Result<Self> {
+        let options = driver.compiler_options(architecture, flags)?;
+        let digest = digest(&driver.compiler_version()?, architecture, &options, source);
+        Ok(Self { driver, name, source, options, digest })
+    }
+
+    /// The image, made once however many threads ask. A rejection of the source is remembered too.
+    pub fn image(&self, config: &Config, counters: &Counters) -> Result<Arc<Image>> {
+        if let Some(directory) = &config.dump {
+            self.dump(directory);
+        }
+        let outcome = {
+            let mut outcomes = OUTCOMES.lock();
+            if outcomes.len() >= REMEMBERED {
+                outcomes.retain(|_, outcome| outcome.get().is_none());
+            }
+            outcomes.entry(self.digest).or_default().clone()
+        };
+        let image = outcome.get_or_init(|| self.fetch(config.cache.as_ref(), counters)).clone();
+        if image.as_ref().is_err_and(|error| !matches!(error, Error::Compilation { .. })) {
+            OUTCOMES.lock().remove(&self.digest);
+        }
+        image
+    }
+
+    fn fetch(&self, cache: Option<&KernelCache>, counters: &Counters) -> Result<Arc<Image>> {
+        let (kernel, start) = (self.name, Instant::now());
+        if let Some(image) = cache.and_then(|cache| cache.load(self.digest)) {
+            counters.update(|counts| counts.cache_hits += 1);
+            tracing::debug!(target: "quadrille::compile", kernel, "read from the cache");
+            return Ok(Arc::new(image));
+        }
+        counters.update(|counts| counts.compilations += 1);
+        let image = rtc::compile(self);
+        let (seconds, accepted) = (start.elapsed().as_secs_f64(), image.is_ok());
+        tracing::info!(target: "quadrille::compile", kernel, seconds, accepted, "compiled");
+        let image = image?;
+        if let Some(cache) = cache {
+            cache.store(self.digest, &image);
+        }
+        Ok(Arc::new(image))
+    }
+
+    /// A name for the source that is safe in a path, whatever the user called the function.
+    fn file_name(&self) -> String {
+        let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
+        let stem: String = self.name.chars().take(64).map(plain).collect();
+        format!("{stem}-{:08x}.{}", self.digest as u32, self.driver.name())
+    }
+
+    fn dump(&self, directory: &Path) {
+        let path = directory.join(self.file_name());
+        let written =
+            std::fs::create_dir_all(directory).and_then(|()| std::fs::write(&path, self.source));
+        if let Err(error) = written {
+            tracing::warn!(target: "quadrille::compile", ?path, %error, "cannot dump the source");
+        }
+    }
+}
+
+fn digest(compiler: &str, architecture: &str, options: &[String], source: &str) -> u128 {
+    let key = [compiler, architecture, &options.join("\n"), source].join("\0");
+    XxHash3_128::oneshot(key.as_bytes())
+}
+
+/// Compiles source for an architecture, with no device and no cache, and says what each kernel uses.
+pub fn usage(driver: &dyn Driver, source: &str, architecture: &str) -> Result<Vec<Usage>> {
+    driver.compiler().map_err(|reason| crate::device::unavailable(driver, reason))?;
+    let request = Request::new(driver, "source", source, architecture, Flags::default())?;
+    Ok(driver.usage(&rtc::compile(&request)?.log))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_part_of_the_key_changes_the_digest() {
+        let options = ["-a".to_string()];
+        let digests = std::collections::BTreeSet::from([
+            digest("13.0", "sm_90", &options, "text"),
+            digest("13.1", "sm_90", &options, "text"),
+            digest("13.0", "sm_80", &options, "text"),
+            digest("13.0", "sm_90", &[], "text"),
+            digest("13.0", "sm_90", &[], "-atext"),
+            digest("13.0", "sm_90", &options, "test"),
+        ]);
+        assert_eq!(digests.len(), 6);
+    }
+}

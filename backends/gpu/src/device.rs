@@ -1,0 +1,146 @@
+//! The backend, as the registry sees it.
+
+use std::sync::Arc;
+
+use quadrille_core::plugin::{
+    Buffer, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout, Profile,
+};
+use quadrille_core::{Error, Result};
+
+use crate::codegen::{self, Form, Target};
+use crate::config::{Config, variable};
+use crate::context::{Context, Properties};
+use crate::driver::{Driver, Runtime};
+use crate::pool::Block;
+use crate::queue::Queue;
+use crate::run::Loaded;
+use crate::stream::Stream;
+
+/// An open GPU backend: one stream on one device.
+pub(crate) struct GpuDevice {
+    pub resource: String,
+    pub form: Form,
+    pub queue: Arc<Queue>,
+}
+
+pub(crate) fn unavailable(driver: &dyn Driver, reason: String) -> Error {
+    Error::Unavailable { resource: format!("/gpu/{}", driver.name()), reason }
+}
+
+/// Loads a vendor's libraries, and counts its devices, of which there must be one.
+fn start(driver: &dyn Driver) -> Result<(&'static Runtime, usize)> {
+    let unavailable = |reason| unavailable(driver, reason);
+    if variable("QUADRILLE_DISABLE_GPU")?.unwrap_or(false) {
+        return Err(unavailable("QUADRILLE_DISABLE_GPU is set; unset it to use a GPU".into()));
+    }
+    let (runtime, mut count) = (driver.runtime().map_err(unavailable)?, 0);
+    // SAFETY: initialising again is harmless, and the second call writes one integer.
+    let started = unsafe { runtime.initialize(0).and_then(|()| runtime.device_count(&mut count)) };
+    let advice = "check that this process may see a GPU, and that its driver is loaded";
+    started.map_err(|status| unavailable(format!("{}; {advice}", Error::from(status))))?;
+    if count <= 0 {
+        return Err(unavailable(format!("the driver reports no device; {advice}")));
+    }
+    driver.compiler().map_err(unavailable)?;
+    Ok((runtime, count as usize))
+}
+
+/// Opens `/gpu/VENDOR/ref` or `/gpu/VENDOR/gen`.
+pub fn open(
+    driver: &'static dyn Driver,
+    form: Form,
+    options: &mut Options,
+) -> Result<Box<dyn Device>> {
+    let config = Config::read(options)?;
+    let (runtime, count) = start(driver)?;
+    let ordinal = config.device_id.unwrap_or(config.local_rank % count);
+    if ordinal >= count {
+        return Err(Error::BadSetting {
+            setting: format!("device_id={ordinal}"),
+            expected: format!("a number below {count}, which is how many devices there are"),
+        });
+    }
+    let stream = Stream::new(Context::shared(driver, runtime, ordinal)?)?;
+    let variant = if form == Form::Fused { "gen" } else { "ref" };
+    let resource = options.resource(&format!("/gpu/{}/{variant}", driver.name()));
+    Ok(Box::new(GpuDevice { resource, form, queue: Queue::new(stream, config)? }))
+}
+
+impl GpuDevice {
+    fn target(&self) -> Target {
+        let context = self.queue.context();
+        Target {
+            dialect: context.driver.dialect(),
+            limits: context.properties.limits,
+            form: self.form,
+            settings: self.queue.config.settings,
+        }
+    }
+}
+
+impl Device for GpuDevice {
+    fn resource(&self) -> String {
+        self.resource.clone()
+    }
+
+    fn devices(&self) -> Result<Vec<DeviceReport>> {
+        let driver = self.queue.context().driver;
+        let (runtime, count) = start(driver)?;
+        (0..count)
+            .map(|ordinal| Ok(Properties::query(driver, runtime, ordinal)?.report()))
+            .collect()
+    }
+
+    fn profile(&self) -> Profile {
+        let mut profile = Profile::default();
+        // An H100 does about ten operations in the time of one byte, and kernels reach half of that.
+        profile.flops_per_byte = 5.0;
+        profile
+    }
+
+    fn memory(&self) -> Option<&dyn Memory> {
+        Some(self)
+    }
+
+    fn point_layout(&self, points: [usize; 3], components: usize) -> PointLayout {
+        codegen::point_layout(points, components)
+    }
+
+    fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
+        let program = codegen::plan(plan, &self.target())?;
+        Ok(Box::new(Loaded::new(&self.queue, plan.function.name(), program)?))
+    }
+
+    fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>> {
+        let program = codegen::map(map, &self.target())?;
+        Ok(Box::new(Loaded::new(&self.queue, map.function.name(), program)?))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue.stream.synchronize()
+    }
+}
+
+impl Memory for GpuDevice {
+    fn allocate(&self, len: usize) -> Result<Box<dyn Buffer>> {
+        Ok(Box::new(self.queue.allocate(len.saturating_mul(size_of::<f64>()))?))
+    }
+}
+
+impl Buffer for Block {
+    fn address(&self) -> *mut f64 {
+        std::ptr::with_exposed_provenance_mut(self.address)
+    }
+
+    fn zero(&mut self) -> Result<()> {
+        self.fill(0)
+    }
+
+    fn upload(&mut self, source: &[f64]) -> Result<()> {
+        self.write(0, bytemuck::cast_slice(source))
+    }
+
+    fn download(&self, target: &mut [f64]) -> Result<()> {
+        self.read(0, bytemuck::cast_slice_mut(target))
+    }
+}

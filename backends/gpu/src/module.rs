@@ -1,0 +1,246 @@
+//! Machine code on a device, and launching it.
+
+use std::ffi::{CString, c_void};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use quadrille_core::{Error, Result};
+use rustc_hash::FxHashMap;
+
+use crate::compile::{Image, Request};
+use crate::context::{Context, Entered};
+use crate::driver::{Handle, Status, Usage};
+use crate::observe::Record;
+use crate::queue::Queue;
+
+// The numbers of a function's attributes, on both vendors.
+const MOST_THREADS: i32 = 0;
+const STATIC_SHARED_BYTES: i32 = 1;
+const REGISTERS: i32 = 4;
+
+/// The statuses with which a driver refuses code that is newer than itself.
+const TOO_NEW: [i32; 4] = [200, 209, 218, 222];
+
+/// The modules that are loaded on a device, by the digest of their source.
+#[derive(Default)]
+pub(crate) struct Modules(Mutex<FxHashMap<u128, Weak<Module>>>);
+
+/// One translation unit on a device. Dropping it unloads it.
+pub(crate) struct Module {
+    context: Arc<Context>,
+    handle: Handle,
+    digest: u128,
+    image: Arc<Image>,
+    /// The dynamic shared memory that each kernel has been allowed. It only grows.
+    allowed: Mutex<FxHashMap<usize, usize>>,
+}
+
+impl Module {
+    /// Compiles and loads source, unless either has been done already.
+    pub fn get(queue: &Queue, name: &str, source: &str) -> Result<Arc<Self>> {
+        let context = queue.context();
+        let _range = queue.ranges.as_ref().map(|ranges| ranges.open(c"compile"));
+        let architecture = &context.properties.architecture;
+        let request = Request::new(context.driver, name, source, architecture, queue.config.flags)?;
+        let (digest, image) = (request.digest, request.image(&queue.config, &queue.counters)?);
+        let mut modules = context.modules.0.lock();
+        if let Some(module) = modules.get(&digest).and_then(Weak::upgrade) {
+            return Ok(module);
+        }
+        let _entered = context.enter()?;
+        let mut handle = Handle::NULL;
+        // SAFETY: the code is this vendor's compiler's, and is kept for as long as the module.
+        unsafe { context.runtime.module_load(&mut handle, image.code.as_ptr()) }
+            .map_err(|status| refusal(context, status))?;
+        let allowed = Mutex::default();
+        let module = Arc::new(Self { context: context.clone(), handle, digest, image, allowed });
+        modules.retain(|_, module| module.strong_count() > 0);
+        modules.insert(digest, Arc::downgrade(&module));
+        Ok(module)
+    }
+}
+
+fn refusal(context: &Context, status: Status) -> Error {
+    let properties = &context.properties;
+    match Error::from(status) {
+        Error::Driver { call, message } if TOO_NEW.contains(&status.code) => {
+            let message = format!(
+                "{message}: the driver, for {}, does not accept code from {}; \
+                 update the driver, or put a compiler no newer than it on the loader's path",
+                properties.driver_version, properties.compiler_version
+            );
+            Error::Driver { call, message }
+        }
+        error => error,
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        self.context.clean_up(|runtime| {
+            self.context.quiesce();
+            // SAFETY: no function of the module is held, and none is still running.
+            Ok(unsafe { runtime.module_unload(self.handle) }?)
+        });
+    }
+}
+
+/// The blocks and threads of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    blocks: [usize; 3],
+    threads: [usize; 3],
+    shared_bytes: usize,
+}
+
+impl Shape {
+    /// A grid of `blocks` along x, y and z, each of `threads`. With no blocks, nothing is launched.
+    pub const fn new(blocks: [usize; 3], threads: [usize; 3]) -> Self {
+        Self { blocks, threads, shared_bytes: 0 }
+    }
+
+    /// The same, with this much dynamic shared memory for each block.
+    #[must_use]
+    pub const fn with_shared_bytes(self, shared_bytes: usize) -> Self {
+        Self { shared_bytes, ..self }
+    }
+}
+
+/// One kernel of a module, on one queue.
+pub(crate) struct Function {
+    pub queue: Arc<Queue>,
+    pub most_threads: usize,
+    pub record: Record,
+    module: Arc<Module>,
+    handle: Handle,
+    name: CString,
+    static_shared_bytes: usize,
+}
+
+impl Function {
+    pub fn new(queue: &Arc<Queue>, module: &Arc<Module>, name: &str) -> Result<Self> {
+        const NOT_FOUND: i32 = 500;
+        let (context, mut handle) = (&module.context, Handle::NULL);
+        let missing = || Error::Invalid {
+            message: format!(
+                "the source has no kernel `{name}`; declare it `extern \"C\" __global__`"
+            ),
+        };
+        let symbol = CString::new(name).map_err(|_| missing())?;
+        let _entered = context.enter()?;
+        // SAFETY: the module is loaded, and the call writes one handle.
+        unsafe { context.runtime.module_function(&mut handle, module.handle, symbol.as_ptr()) }
+            .map_err(|status| if status.code == NOT_FOUND { missing() } else { status.into() })?;
+        let get = |attribute| {
+            let mut value = 0;
+            // SAFETY: the function is loaded, and the call writes one integer.
+            unsafe { context.runtime.function_attribute(&mut value, attribute, handle)? };
+            Ok::<_, Error>(value as usize)
+        };
+        let logged = context.driver.usage(&module.image.log).into_iter().find(|it| it.name == name);
+        let (registers, shared_bytes) = (get(REGISTERS)?, get(STATIC_SHARED_BYTES)?);
+        let usage = Usage { registers, shared_bytes, ..logged.unwrap_or(Usage::named(name)) };
+        Ok(Self {
+            queue: queue.clone(),
+            most_threads: get(MOST_THREADS)?,
+            record: queue.profile.record(module.digest, usage),
+            module: module.clone(),
+            handle,
+            name: symbol,
+            static_shared_bytes: shared_bytes,
+        })
+    }
+
+    /// Queues the kernel. `bytes` is the size of the arrays that it is given, for the summary.
+    ///
+    /// # Safety
+    /// `arguments` must point to one value for each of the kernel's parameters, of its type, and the
+    /// kernel must touch only memory that this stream may use.
+    pub unsafe fn launch(
+        &self,
+        _entered: &Entered<'_>,
+        shape: Shape,
+        arguments: &mut [*mut c_void],
+        bytes: usize,
+    ) -> Result<()> {
+        if shape.blocks.contains(&0) {
+            return Ok(());
+        }
+        self.check(shape)?;
+        self.allow_shared(shape.shared_bytes)?;
+        let (queue, Shape { blocks, threads, shared_bytes }) = (&*self.queue, shape);
+        tracing::trace!(target: "quadrille::launch", kernel = ?self.name, ?blocks, ?threads, shared_bytes);
+        let _range = queue.ranges.as_ref().map(|ranges| ranges.open(&self.name));
+        let start = queue.config.profile.then(|| queue.stream.record()).transpose()?;
+        let ([gx, gy, gz], [bx, by, bz]) = (blocks.map(|n| n as u32), threads.map(|n| n as u32));
+        let (shared, stream) = (shared_bytes as u32, queue.stream.handle);
+        let (arguments, extra) = (arguments.as_mut_ptr(), std::ptr::null_mut());
+        let runtime = self.module.context.runtime;
+        // SAFETY: the shape has been checked, and the caller vouches for the rest.
+        unsafe {
+            runtime.launch(
+                self.handle,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared,
+                stream,
+                arguments,
+                extra,
+            )?;
+        }
+        let mut record = self.record.lock();
+        record.launches += 1;
+        record.bytes = record.bytes.saturating_add(bytes);
+        let used = self.static_shared_bytes + shared_bytes;
+        record.usage.shared_bytes = record.usage.shared_bytes.max(used);
+        drop(record);
+        match start {
+            Some(start) => queue.profile.time(&self.record, start, queue.stream.record()?),
+            None => Ok(()),
+        }
+    }
+
+    fn check(&self, Shape { blocks, threads, shared_bytes }: Shape) -> Result<()> {
+        let Context { driver, properties, .. } = &*self.module.context;
+        let within = |what: &str, axis: &str, found: usize, limit: usize| {
+            if found <= limit {
+                return Ok(());
+            }
+            let what = format!("{what}{axis} of `{}`", self.name.to_string_lossy());
+            Err(Error::Limit { what, found: found as u128, limit: limit as u128 })
+        };
+        if threads.contains(&0) {
+            let message = format!("a block of {threads:?} threads is empty; give it at least one");
+            return Err(Error::Invalid { message });
+        }
+        let count = threads.iter().fold(1, |count, &extent| extent.saturating_mul(count));
+        within("the number of threads in a block", "", count, self.most_threads)?;
+        let shared_bytes = shared_bytes.saturating_add(self.static_shared_bytes);
+        within("the shared memory in bytes", "", shared_bytes, properties.limits.shared_bytes)?;
+        for (index, axis) in ["x", "y", "z"].into_iter().enumerate() {
+            within("the number of threads along ", axis, threads[index], properties.block[index])?;
+            let most = (driver.grid_threads() / threads[index] as u64) as usize;
+            let most = most.min(properties.grid[index]);
+            within("the number of blocks along ", axis, blocks[index], most)?;
+        }
+        Ok(())
+    }
+
+    fn allow_shared(&self, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let mut allowed = self.module.allowed.lock();
+        let allowed = allowed.entry(self.handle.0.addr()).or_default();
+        if bytes > *allowed {
+            // SAFETY: the function is loaded, and `launch` has entered its device.
+            unsafe { self.module.context.driver.allow_shared(self.handle, bytes as i32)? };
+            *allowed = bytes;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! Device memory, and the pool that keeps it for reuse.
+//!
+//! A block goes back to the pool while work on it may still be queued. That is safe because it is
+//! handed out again only to the same stream, and given to the driver only after waiting.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use quadrille_core::{Error, Result};
+
+use crate::context::{Context, warn};
+use crate::driver::Status;
+use crate::queue::Queue;
+
+/// An idle block. The order of the fields groups blocks by queue and sorts them by size.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Idle {
+    queue: u64,
+    capacity: usize,
+    address: usize,
+}
+
+#[derive(Default)]
+struct Shelf {
+    blocks: BTreeSet<Idle>,
+    bytes: usize,
+}
+
+/// The idle blocks of one device.
+#[derive(Default)]
+pub(crate) struct Pool(Mutex<Shelf>);
+
+impl Pool {
+    /// The smallest of a queue's blocks that holds `bytes` and wastes at most an eighth as much.
+    fn take(&self, queue: u64, bytes: usize) -> Option<Idle> {
+        let least = Idle { queue, capacity: bytes, address: 0 };
+        let most = Idle { queue, capacity: bytes.saturating_add(bytes / 8), address: usize::MAX };
+        let mut shelf = self.0.lock();
+        let block = *shelf.blocks.range(least..=most).next()?;
+        shelf.blocks.remove(&block);
+        shelf.bytes -= block.capacity;
+        Some(block)
+    }
+
+    /// Keeps a block unless that would pass `cap`.
+    fn keep(&self, block: Idle, cap: usize) -> bool {
+        let mut shelf = self.0.lock();
+        let fits = shelf.bytes + block.capacity <= cap;
+        if fits {
+            shelf.bytes += block.capacity;
+            shelf.blocks.insert(block);
+        }
+        fits
+    }
+
+    fn remove(&self, chosen: impl Fn(&Idle) -> bool) -> Vec<Idle> {
+        let mut shelf = self.0.lock();
+        let removed: Vec<_> = shelf.blocks.extract_if(.., chosen).collect();
+        shelf.bytes -= removed.iter().map(|block| block.capacity).sum::<usize>();
+        removed
+    }
+
+    pub fn idle_bytes(&self, queue: u64) -> usize {
+        let shelf = self.0.lock();
+        shelf.blocks.iter().filter(|block| block.queue == queue).map(|block| block.capacity).sum()
+    }
+}
+
+/// Gives blocks to the driver. No queued work may use them.
+fn free(context: &Context, blocks: &[Idle]) {
+    context.clean_up(|runtime| {
+        for &Idle { address, capacity, .. } in blocks {
+            tracing::debug!(target: "quadrille::memory", bytes = capacity, address, "freed");
+            // SAFETY: the driver gave this address, and nothing refers to it any more.
+            unsafe { runtime.free(address) }.unwrap_or_else(|status| warn(&status.into()));
+        }
+        Ok(())
+    });
+}
+
+impl Queue {
+    /// Gives this queue's idle blocks to the driver.
+    pub fn release_idle(&self) {
+        let blocks = self.context().pool.remove(|block| block.queue == self.id);
+        self.stream.drain();
+        free(self.context(), &blocks);
+    }
+
+    /// A block of `bytes`, at least one, with any contents.
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Block> {
+        let reused = self.context().pool.take(self.id, bytes);
+        let (address, capacity) = match reused {
+            Some(block) => (block.address, block.capacity),
+            None => (self.allocate_fresh(bytes)?, bytes),
+        };
+        let pooled = reused.is_some();
+        tracing::debug!(target: "quadrille::memory", bytes, address, pooled, "allocated");
+        self.counters.allocated(capacity, pooled);
+        Ok(Block { queue: self.clone(), address, bytes, capacity })
+    }
+
+    fn allocate_fresh(&self, bytes: usize) -> Result<usize> {
+        let context = self.context();
+        let exhausted =
+            || Error::OutOfMemory { bytes: bytes as u128, place: context.properties.name.clone() };
+        if bytes > context.properties.memory_bytes {
+            return Err(exhausted());
+        }
+        let _entered = context.enter()?;
+        let attempt = || {
+            let mut address = 0;
+            // SAFETY: the call writes one address.
+            match unsafe { context.runtime.allocate(&mut address, bytes) } {
+                Ok(()) => Ok(Some(address)),
+                Err(status) if status.code == Status::OUT_OF_MEMORY => Ok(None),
+                Err(status) => Err(Error::from(status)),
+            }
+        };
+        if let Some(address) = attempt()? {
+            return Ok(address);
+        }
+        let idle = context.pool.remove(|_| true);
+        context.quiesce();
+        free(context, &idle);
+        attempt()?.ok_or_else(exhausted)
+    }
+}
+
+/// Device memory that belongs to one queue.
+pub(crate) struct Block {
+    pub queue: Arc<Queue>,
+    pub address: usize,
+    pub bytes: usize,
+    capacity: usize,
+}
+
+impl Block {
+    /// Sets every byte.
+    pub fn fill(&self, byte: u8) -> Result<()> {
+        // SAFETY: the range is this block's.
+        unsafe { self.queue.fill(self.address, byte, self.bytes) }
+    }
+
+    /// Copies from the host to the bytes from `offset` on.
+    #[track_caller]
+    pub fn write(&self, offset: usize, source: &[u8]) -> Result<()> {
+        assert!(offset <= self.bytes && source.len() <= self.bytes - offset);
+        // SAFETY: the range lies within this block.
+        unsafe { self.queue.upload(self.address + offset, source) }
+    }
+
+    /// Copies the bytes from `offset` on to the host.
+    #[track_caller]
+    pub fn read(&self, offset: usize, target: &mut [u8]) -> Result<()> {
+        assert!(offset <= self.bytes && target.len() <= self.bytes - offset);
+        // SAFETY: the range lies within this block.
+        unsafe { self.queue.download(target, self.address + offset) }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let queue = &self.queue;
+        let idle = Idle { queue: queue.id, capacity: self.capacity, address: self.address };
+        queue.counters.released(self.capacity);
+        if !queue.context().pool.keep(idle, queue.pool_bytes) {
+            queue.stream.drain();
+            free(queue.context(), &[idle]);
+        }
+    }
+}

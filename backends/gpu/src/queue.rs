@@ -1,0 +1,123 @@
+//! One backend's stream, and the copies that it makes.
+
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use quadrille_core::Result;
+
+use crate::config::Config;
+use crate::context::Context;
+use crate::observe::{Counters, Direction, Profile, Ranges};
+use crate::run::Residents;
+use crate::stream::Stream;
+
+/// A stream, with the settings and records of the backend that feeds it.
+pub(crate) struct Queue {
+    pub id: u64,
+    pub config: Config,
+    pub pool_bytes: usize,
+    pub counters: Counters,
+    pub profile: Profile,
+    pub ranges: Option<Ranges>,
+    pub residents: Residents,
+    pub stream: Stream,
+}
+
+impl Queue {
+    pub fn new(stream: Stream, config: Config) -> Result<Arc<Self>> {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let context = &stream.context;
+        Ok(Arc::new(Self {
+            id: NEXT.fetch_add(1, Ordering::Relaxed),
+            pool_bytes: config.pool_bytes.unwrap_or(context.properties.memory_bytes / 4),
+            ranges: config.ranges.then(|| Ranges::load(context.driver)).transpose()?,
+            config,
+            counters: Counters::default(),
+            profile: Profile::default(),
+            residents: Residents::default(),
+            stream,
+        }))
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.stream.context
+    }
+
+    /// # Safety
+    /// The range must be device memory that only this stream uses meanwhile.
+    pub unsafe fn fill(&self, target: usize, byte: u8, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let _entered = self.context().enter()?;
+        // SAFETY: the caller vouches for the range.
+        Ok(unsafe { self.context().runtime.fill(target, byte, bytes, self.stream.handle) }?)
+    }
+
+    /// # Safety
+    /// As for [`Queue::fill`], for two ranges that do not overlap.
+    pub unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let _entered = self.context().enter()?;
+        // SAFETY: the caller vouches for the ranges.
+        Ok(unsafe { self.context().runtime.copy(target, source, bytes, self.stream.handle) }?)
+    }
+
+    /// Copies to the device and waits, since `source` might be pinned and so be read only later.
+    ///
+    /// # Safety
+    /// As for [`Queue::fill`].
+    #[track_caller]
+    pub unsafe fn upload(&self, target: usize, source: &[u8]) -> Result<()> {
+        if source.is_empty() {
+            return Ok(());
+        }
+        let (runtime, stream) = (self.context().runtime, self.stream.handle);
+        let _entered = self.context().enter()?;
+        let _range = self.ranges.as_ref().map(|ranges| ranges.open(c"upload"));
+        // SAFETY: the caller vouches for the target, and the source is borrowed until the copy is done.
+        unsafe {
+            runtime.upload(target, source.as_ptr(), source.len(), stream)?;
+            runtime.stream_synchronize(stream)?;
+        }
+        self.counters.transferred(Direction::Upload, source.len(), Location::caller());
+        Ok(())
+    }
+
+    /// Copies to the host, once earlier work is done.
+    ///
+    /// # Safety
+    /// As for [`Queue::fill`].
+    #[track_caller]
+    pub unsafe fn download(&self, target: &mut [u8], source: usize) -> Result<()> {
+        if target.is_empty() {
+            return Ok(());
+        }
+        let (runtime, stream) = (self.context().runtime, self.stream.handle);
+        let _entered = self.context().enter()?;
+        let _range = self.ranges.as_ref().map(|ranges| ranges.open(c"download"));
+        // SAFETY: the caller vouches for the source, and the target is borrowed until the copy is done.
+        unsafe {
+            runtime.download(target.as_mut_ptr(), source, target.len(), stream)?;
+            runtime.stream_synchronize(stream)?;
+        }
+        self.counters.transferred(Direction::Download, target.len(), Location::caller());
+        Ok(())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.release_idle();
+        if self.config.profile
+            && let Ok(summary) = self.summary()
+        {
+            use std::io::Write;
+            // A closed standard error is no reason to panic in a destructor.
+            let _ = writeln!(std::io::stderr(), "{summary}");
+        }
+    }
+}

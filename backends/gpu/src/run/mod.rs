@@ -1,0 +1,153 @@
+//! Running a generated [`Program`].
+
+mod resident;
+mod status;
+
+use std::sync::Arc;
+
+use quadrille_core::Result;
+use quadrille_core::plugin::{Access, Kernel, Launch, Verdict};
+use smallvec::SmallVec;
+
+pub(crate) use resident::Residents;
+use resident::{Resident, Shadow};
+use status::StatusWords;
+
+use crate::codegen::{Entry, Program, Slot, Step};
+use crate::module::{Function, Module, Shape};
+use crate::pool::Block;
+use crate::queue::Queue;
+
+/// A program that is ready to run: its module is loaded, and its arrays are on the device.
+pub(crate) struct Loaded {
+    queue: Arc<Queue>,
+    steps: Vec<Step>,
+    entries: Vec<(Entry, Function)>,
+    constants: Vec<Arc<Resident>>,
+    scratch: Vec<Block>,
+    /// The parameters that kernels read from memory, each with the slot that asks for it.
+    shadows: Vec<(Slot, Shadow)>,
+    status: Option<StatusWords>,
+}
+
+impl Loaded {
+    pub fn new(queue: &Arc<Queue>, name: &str, program: Program) -> Result<Self> {
+        let Program { source, entries, steps, constants, scratch, status, unfused, .. } = program;
+        if let Some(reason) = &unfused {
+            tracing::info!(target: "quadrille::compile", kernel = name, reason, "runs in stages");
+        }
+        let module =
+            (!entries.is_empty()).then(|| Module::get(queue, name, &source)).transpose()?;
+        let function = |(module, entry): (_, Entry)| {
+            let function = Function::new(queue, module, &entry.name)?;
+            function.record.lock().unfused.clone_from(&unfused);
+            Ok((entry, function))
+        };
+        let zeroed = |bytes| queue.allocate(bytes).and_then(|block| block.fill(0).map(|()| block));
+        Ok(Self {
+            queue: queue.clone(),
+            entries: module.iter().cycle().zip(entries).map(function).collect::<Result<_>>()?,
+            constants: constants
+                .into_iter()
+                .map(|it| Resident::of(queue, it))
+                .collect::<Result<_>>()?,
+            scratch: scratch.into_iter().map(zeroed).collect::<Result<_>>()?,
+            shadows: shadowed(&steps).into_iter().map(|slot| (slot, Shadow::default())).collect(),
+            status: status.map(StatusWords::new),
+            steps,
+        })
+    }
+
+    fn send_parameters(&mut self, launch: &Launch<'_>) -> Result<()> {
+        for (slot, shadow) in &mut self.shadows {
+            let (words, stamp) = match *slot {
+                Slot::Words(block) => (&launch.parameters[block].words, None),
+                Slot::Table(block) => {
+                    let parameters = launch.parameters[block];
+                    (&parameters.table, Some(parameters.stamp))
+                }
+                _ => unreachable!("only words and tables are shadowed"),
+            };
+            shadow.update(&self.queue, words, stamp)?;
+        }
+        Ok(())
+    }
+
+    /// The bits of a kernel's argument, and the size of the array that they point to, if any.
+    fn argument(&self, slot: Slot, launch: &Launch<'_>, status: usize) -> (u64, usize) {
+        let whole = |block: &Block| (block.address as u64, block.bytes);
+        match slot {
+            Slot::Word(word) => (word, 0),
+            Slot::Points => (launch.points as u64, 0),
+            Slot::Argument(index) => {
+                let vector = &launch.arguments[index];
+                (vector.address.expose_provenance() as u64, vector.len * size_of::<f64>())
+            }
+            Slot::Updates(index) => {
+                (u64::from(launch.arguments[index].access == Access::Update), 0)
+            }
+            Slot::Constant(index) => whole(&self.constants[index].block),
+            Slot::Scratch(index) => whole(&self.scratch[index]),
+            Slot::Parameter { block, word } => (launch.parameters[block].words[word], 0),
+            Slot::Words(_) | Slot::Table(_) => {
+                let shadow = self.shadows.iter().find(|(other, _)| *other == slot);
+                shadow.and_then(|(_, shadow)| shadow.block()).map_or((0, 0), whole)
+            }
+            Slot::TableLen(block) => (launch.parameters[block].table.len() as u64, 0),
+            Slot::Status => (status as u64, 0),
+        }
+    }
+}
+
+/// The distinct slots that ask for parameters in device memory.
+fn shadowed(steps: &[Step]) -> Vec<Slot> {
+    let mut found = Vec::new();
+    for step in steps {
+        let Step::Launch { slots, .. } = step else { continue };
+        for slot in slots {
+            if matches!(slot, Slot::Words(_) | Slot::Table(_)) && !found.contains(slot) {
+                found.push(*slot);
+            }
+        }
+    }
+    found
+}
+
+impl Kernel for Loaded {
+    unsafe fn run(&mut self, launch: &Launch<'_>) -> Result<Verdict> {
+        self.send_parameters(launch)?;
+        let status = self.status.as_mut().map(|words| words.next(&self.queue)).transpose()?;
+        let status_address = status.as_ref().map_or(0, |word| word.address());
+        let entered = self.queue.context().enter()?;
+        for step in &self.steps {
+            match step {
+                Step::Zero { argument } => {
+                    let vector = &launch.arguments[*argument];
+                    if vector.access == Access::Overwrite {
+                        let (address, bytes) = self.argument(Slot::Argument(*argument), launch, 0);
+                        // SAFETY: the caller lets this stream write the vector.
+                        unsafe { self.queue.fill(address as usize, 0, bytes)? };
+                    }
+                }
+                Step::Launch { entry, grid, slots } => {
+                    let (Entry { threads, shared_bytes, .. }, function) = &self.entries[*entry];
+                    let blocks = grid.blocks(launch.points) as usize;
+                    let shape = Shape::new([blocks, 1, 1], [*threads as usize, 1, 1])
+                        .with_shared_bytes(*shared_bytes as usize);
+                    let (mut words, mut bytes) = (SmallVec::<[u64; 32]>::new(), 0);
+                    for &slot in slots {
+                        let (word, size) = self.argument(slot, launch, status_address);
+                        words.push(word);
+                        bytes += size;
+                    }
+                    let mut pointers: SmallVec<[_; 32]> =
+                        words.iter_mut().map(|word| std::ptr::from_mut(word).cast()).collect();
+                    // SAFETY: the generator lists a slot for each parameter, and its kernels stay
+                    // within our arrays and within vectors of the lengths that the caller promises.
+                    unsafe { function.launch(&entered, shape, &mut pointers, bytes)? };
+                }
+            }
+        }
+        Ok(status.map_or(Verdict::Passed, |word| Verdict::Pending(Box::new(word.queued()))))
+    }
+}

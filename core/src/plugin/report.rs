@@ -1,0 +1,27 @@
+//! What a backend says of its hardware.
+
+/// One processor or accelerator that a backend can use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceReport {
+    /// Its number, which the option `device_id` takes.
+    pub id: usize,
+    /// Its maker's name for it.
+    pub name: String,
+    /// What its code is compiled for.
+    pub architecture: String,
+    /// The size of its own memory, if it has any.
+    pub memory_bytes: Option<usize>,
+    /// What it has and allows, by name.
+    pub limits: Vec<(&'static str, usize)>,
+    /// The software that drives it, by name.
+    pub versions: Vec<(&'static str, String)>,
+}
+
+impl DeviceReport {
+    /// A report with no memory, limits or versions.
+    pub fn new(id: usize, name: &str, architecture: &str) -> Self {
+        let (name, architecture) = (name.into(), architecture.into());
+        Self { id, name, architecture, memory_bytes: None, limits: vec![], versions: vec![] }
+    }
+}

@@ -1,0 +1,51 @@
+//! What only GPU backends have: generated source, counts, streams, and the application's own kernels.
+
+use quadrille_core::{QFunction, Result};
+use quadrille_cuda::Cuda;
+use quadrille_gpu::codegen::{self, Form, Limits, Settings, Target};
+use quadrille_gpu::driver::{self, Driver};
+use quadrille_hip::Hip;
+
+pub use quadrille_gpu::{
+    CacheContents, Event, KernelCache, KernelReport, Shape, Statistics, Summary, Usage,
+};
+
+/// A language of device source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Language {
+    /// CUDA C++, with kernels shaped for an H100.
+    Cuda,
+    /// HIP, with kernels shaped for an MI300X.
+    Hip,
+}
+
+impl Language {
+    /// The source that applies a QFunction alone. It needs no GPU and no toolkit, and is the same on
+    /// every run.
+    pub fn source(self, function: &QFunction) -> Result<String> {
+        Ok(codegen::map(&function.map()?, &self.target())?.source)
+    }
+
+    /// Compiles `source` for an architecture such as `sm_90` or `gfx942`, and says what each of its
+    /// kernels uses. It needs NVRTC or hipRTC, but no GPU.
+    pub fn usage(self, source: &str, architecture: &str) -> Result<Vec<Usage>> {
+        driver::usage(self.driver(), source, architecture)
+    }
+
+    fn driver(self) -> &'static dyn Driver {
+        match self {
+            Self::Cuda => &Cuda,
+            Self::Hip => &Hip,
+        }
+    }
+
+    fn target(self) -> Target {
+        let limits = match self {
+            Self::Cuda => Limits::H100,
+            Self::Hip => Limits::MI300X,
+        };
+        let dialect = self.driver().dialect();
+        Target { dialect, limits, form: Form::Fused, settings: Settings::default() }
+    }
+}
