@@ -3,6 +3,7 @@
 mod error;
 mod memory;
 pub mod mesh;
+pub mod output;
 mod space;
 
 pub use error::{Error, Position, Result};

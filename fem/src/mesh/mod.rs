@@ -37,7 +37,6 @@ pub use locate::{Location, Locator};
 pub(crate) use nodes::LatticeNodes;
 pub use periodic::PeriodicLink;
 pub use topology::Entity;
-#[allow(unused_imports)]
 pub(crate) use topology::{Numbering, local_count, local_vertices};
 
 use crate::error::ensure_limit;
@@ -171,6 +170,26 @@ impl Mesh {
     /// The least and the greatest coordinates of the nodes, padded with zeros.
     pub fn bounds(&self) -> [[f64; 3]; 2] {
         bounds((0..self.node_count() as u32).map(|node| self.point(node)))
+    }
+
+    /// Each cell's block and its index there, by rising tag: an order that survives reordering.
+    pub(crate) fn cells_by_tag(&self) -> Vec<(usize, usize)> {
+        let of_block =
+            |block: usize| (0..self.blocks[block].len()).map(move |index| (block, index));
+        let mut cells: Vec<_> = (0..self.blocks.len()).flat_map(of_block).collect();
+        cells.sort_by_key(|&(block, index)| self.blocks[block].tags[index]);
+        cells
+    }
+
+    /// Checks that a field on `other` is one on this mesh.
+    pub(crate) fn ensure_same_cells(&self, other: &Self) -> Result<()> {
+        let same = || self.blocks == other.blocks && self.coordinates == other.coordinates;
+        if Arc::ptr_eq(&self.blocks, &other.blocks) || same() {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "a field's space is on another mesh; use the one that `space.mesh()` gives",
+        ))
     }
 
     /// The block of a cell that is known to exist, and its index there.

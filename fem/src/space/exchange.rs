@@ -15,7 +15,7 @@ impl FunctionSpace {
         self.check_len(field)?;
         let field = field.read()?;
         let mut values = Vec::with_capacity(self.export_len());
-        for (block, index) in self.cells_by_tag() {
+        for (block, index) in self.mesh().cells_by_tag() {
             values.extend(self.nodes.blocks[block].gather(index, self.components, &field));
         }
         Ok(values)
@@ -28,7 +28,7 @@ impl FunctionSpace {
         ensure_size("the number of values to import", values.len(), reason, self.export_len())?;
         let (mut vector, components) = (self.zeros()?, self.components);
         let (mut field, mut rest) = (vector.write()?, values);
-        for (block, index) in self.cells_by_tag() {
+        for (block, index) in self.mesh().cells_by_tag() {
             let block = &self.nodes.blocks[block];
             let (own, others) = rest.split_at(block.element.len() * components);
             let mut local = own.to_vec();
@@ -43,14 +43,5 @@ impl FunctionSpace {
 
     fn export_len(&self) -> usize {
         self.nodes.blocks.iter().map(|block| block.all_offsets().len() * self.components).sum()
-    }
-
-    /// Each cell's block and its index there, in the order of [`export`](Self::export).
-    pub(crate) fn cells_by_tag(&self) -> Vec<(usize, usize)> {
-        let blocks = self.mesh().blocks();
-        let of_block = |block: usize| (0..blocks[block].len()).map(move |index| (block, index));
-        let mut cells: Vec<_> = (0..blocks.len()).flat_map(of_block).collect();
-        cells.sort_by_key(|&(block, index)| blocks[block].tags()[index]);
-        cells
     }
 }

@@ -169,7 +169,6 @@ impl FunctionSpace {
     }
 
     /// Whether fields are continuous in every component.
-    #[allow(dead_code)]
     pub(crate) fn is_continuous(&self) -> bool {
         self.nodes.family == Family::H1
     }

@@ -1,0 +1,192 @@
+//! The state of a run, saved so that another can continue it.
+
+mod npz;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use quadrille_core::{Mapping, Vector};
+
+use self::npz::{Array, Kind};
+use super::atomic;
+use crate::space::FunctionSpace;
+use crate::{Error, Mesh, Result};
+
+/// The version of the layout that [`Checkpoint`] describes.
+const FORMAT: u64 = 1;
+
+/// Named fields, point data and numbers, in an order that depends on neither the backend nor the
+/// numbering of the mesh.
+///
+/// The file is an `.npz` archive, which `numpy.load` reads. Each array has a CRC-32, and is checked
+/// on reading. Cells come by rising tag, and those cut from one cell in the order of refinement.
+///
+/// | Array | Holds |
+/// |---|---|
+/// | `format` | 1 |
+/// | `cells/tags`, `cells/centres` | each cell's tag, and the mean of its nodes |
+/// | `field/NAME` | `[cell][node][component]`, flat, as from [`FunctionSpace::export`] |
+/// | `space/NAME` | the field's family (0 H¹, 1 H(curl), 2 H(div), 3 discontinuous), order and components |
+/// | `points/NAME` | `[cell][point][scalar]`, flat |
+/// | `values/NAME` | any numbers |
+#[derive(Clone)]
+pub struct Checkpoint {
+    mesh: Mesh,
+    /// The file that it was read from.
+    path: Option<PathBuf>,
+    arrays: BTreeMap<String, Array>,
+}
+
+impl Checkpoint {
+    /// An empty checkpoint of a run on `mesh`.
+    pub fn new(mesh: &Mesh) -> Self {
+        let (mut tags, mut centres) = (Vec::new(), Vec::new());
+        for (block, index) in mesh.cells_by_tag() {
+            let block = &mesh.blocks()[block];
+            let mean = vec![1.0 / block.nodes_per_cell() as f64; block.nodes_per_cell()];
+            tags.push(block.tags()[index]);
+            centres.extend(mesh.blend(block.cell_nodes(index), &mean));
+        }
+        let arrays = [
+            ("format", unsigned(vec![FORMAT])),
+            ("cells/centres", Array { shape: vec![tags.len(), 3], ..floats(&centres) }),
+            ("cells/tags", unsigned(tags)),
+        ];
+        let arrays = arrays.map(|(name, array)| (name.to_owned(), array)).into();
+        Self { mesh: mesh.clone(), path: None, arrays }
+    }
+
+    /// Adds or replaces a field.
+    pub fn set_field(&mut self, name: &str, space: &FunctionSpace, values: &Vector) -> Result<()> {
+        self.mesh.ensure_same_cells(space.mesh())?;
+        self.set("field", name, floats(&space.export(values)?))?;
+        self.set("space", name, describe(space))
+    }
+
+    /// Adds or replaces a list of numbers, such as the time and the step.
+    pub fn set_values(&mut self, name: &str, values: &[f64]) -> Result<()> {
+        self.set("values", name, floats(values))
+    }
+
+    /// Writes the file.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        atomic::write(path.as_ref(), |file| npz::write(file, &self.arrays))
+    }
+
+    /// Reads a file that was written for the cells of `mesh`, however they were ordered.
+    pub fn read(path: impl AsRef<Path>, mesh: &Mesh) -> Result<Self> {
+        let path = path.as_ref();
+        let file = File::open(path).map_err(Error::io(path))?;
+        let length = file.metadata().map_err(Error::io(path))?.len();
+        let mut read =
+            Self { mesh: mesh.clone(), path: Some(path.into()), arrays: BTreeMap::new() };
+        read.arrays = npz::read(BufReader::new(file), length).map_err(|cause| read.fault(cause))?;
+        match read.arrays.get("format").map(|array| &array.bits[..]) {
+            Some([FORMAT]) => read.check_cells().map(|()| read),
+            Some([other]) => {
+                Err(read.fault(format!("format {other} needs another release to read")))
+            }
+            _ => Err(read.fault("this archive is not a checkpoint: it has no `format`")),
+        }
+    }
+
+    /// A field, on the backend of `space`, which must be of the kind that it was saved from.
+    pub fn field(&self, name: &str, space: &FunctionSpace) -> Result<Vector> {
+        self.mesh.ensure_same_cells(space.mesh())?;
+        let values = self.floats("field", name)?;
+        let (saved, asked) = (&self.get("space", name, Kind::Unsigned)?.bits, describe(space).bits);
+        if *saved != asked {
+            return Err(self.fault(format!(
+                "field `{name}` has the family, order and components {saved:?}, \
+                 but the space has {asked:?}"
+            )));
+        }
+        space.import(&values)
+    }
+
+    /// A list of numbers.
+    pub fn values(&self, name: &str) -> Result<Vec<f64>> {
+        self.floats("values", name)
+    }
+
+    fn check_cells(&self) -> Result<()> {
+        let own = Self::new(&self.mesh);
+        let (saved, tags) = (self.get("cells", "tags", Kind::Unsigned)?, &own.arrays["cells/tags"]);
+        let (was, is) = (self.floats("cells", "centres")?, own.floats("cells", "centres")?);
+        if saved.bits.len() != tags.bits.len() || was.len() != is.len() {
+            return Err(self.fault(format!(
+                "it was saved on {} cells, but the mesh has {}; read and refine the mesh as before",
+                saved.bits.len(),
+                tags.bits.len()
+            )));
+        }
+        let reach = self.mesh.bounds().as_flattened().iter().fold(0.0, |r, x| x.abs().max(r));
+        let stays = |at: usize| (was[at] - is[at]).abs() <= 1e-12 * reach;
+        let agrees =
+            |cell: usize| saved.bits[cell] == tags.bits[cell] && (3 * cell..).take(3).all(stays);
+        match (0..tags.bits.len()).find(|&cell| !agrees(cell)) {
+            None => Ok(()),
+            Some(cell) => Err(self.fault(format!(
+                "it was saved on another mesh, which has no cell {} where this one does",
+                tags.bits[cell]
+            ))),
+        }
+    }
+
+    fn set(&mut self, folder: &str, name: &str, array: Array) -> Result<()> {
+        let is_special = |character: char| character.is_control() || "/\\".contains(character);
+        if !(1..=200).contains(&name.len()) || name.contains(is_special) {
+            return Err(Error::invalid(format!(
+                "a name in a checkpoint has 1 to 200 bytes, and no slash or control character, \
+                 unlike {name:?}"
+            )));
+        }
+        self.arrays.insert(format!("{folder}/{name}"), array);
+        Ok(())
+    }
+
+    fn get(&self, folder: &str, name: &str, kind: Kind) -> Result<&Array> {
+        let found = self.arrays.get(&format!("{folder}/{name}")).filter(|array| array.kind == kind);
+        found.ok_or_else(|| {
+            let names: Vec<_> = self.arrays.keys().map(String::as_str).collect();
+            self.fault(format!("there is no `{folder}/{name}`; there are {}", names.join(", ")))
+        })
+    }
+
+    fn floats(&self, folder: &str, name: &str) -> Result<Vec<f64>> {
+        Ok(self.get(folder, name, Kind::Float)?.bits.iter().copied().map(f64::from_bits).collect())
+    }
+
+    fn fault(&self, cause: impl Into<String>) -> Error {
+        match self.path.clone() {
+            Some(path) => Error::BadFile { path, at: None, cause: cause.into() },
+            None => Error::invalid(cause),
+        }
+    }
+}
+
+impl std::fmt::Debug for Checkpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Checkpoint").field("arrays", &self.arrays.keys()).finish_non_exhaustive()
+    }
+}
+
+fn floats(values: &[f64]) -> Array {
+    Array { kind: Kind::Float, ..unsigned(values.iter().map(|value| value.to_bits()).collect()) }
+}
+
+fn unsigned(bits: Vec<u64>) -> Array {
+    Array { kind: Kind::Unsigned, shape: vec![bits.len()], bits }
+}
+
+fn describe(space: &FunctionSpace) -> Array {
+    let family = match space.mapping() {
+        Mapping::Covariant => 1,
+        Mapping::Contravariant => 2,
+        _ if space.is_continuous() => 0,
+        _ => 3,
+    };
+    unsigned(vec![family, space.order() as u64, space.components() as u64])
+}

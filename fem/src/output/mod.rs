@@ -1,0 +1,44 @@
+//! Results on disk: VTU files and time series for ParaView, pictures, and checkpoints.
+//!
+//! Every file is written under a hidden name and renamed when it is complete, so a run that is
+//! killed leaves either the old file or the new one.
+
+mod atomic;
+mod checkpoint;
+mod plot;
+mod series;
+mod vtu;
+
+use quadrille_core::{Cell, Quadrature, Quantity, Vector};
+
+pub use checkpoint::Checkpoint;
+pub use plot::Plot;
+pub use series::TimeSeries;
+pub use vtu::Vtu;
+
+use crate::space::{FunctionSpace, Sampler};
+use crate::{Mesh, Result};
+
+/// A quantity of a field, to be shown.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    space: &'a FunctionSpace,
+    values: &'a Vector,
+    quantity: Quantity,
+}
+
+impl Source<'_> {
+    fn check(&self, mesh: &Mesh) -> Result<()> {
+        mesh.ensure_same_cells(self.space.mesh())?;
+        self.space.check_len(self.values)
+    }
+
+    fn width(&self) -> usize {
+        self.space.width(self.quantity)
+    }
+
+    fn sampler(&self, block: usize, cell: Cell, points: &[[f64; 3]]) -> Result<Sampler<'_>> {
+        let points = Quadrature::from_points(cell, points, &vec![1.0; points.len()])?;
+        Sampler::new(self.space, block, &points)
+    }
+}

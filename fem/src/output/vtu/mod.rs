@@ -1,0 +1,200 @@
+//! Meshes and fields as VTK's unstructured grids of Lagrange cells.
+
+mod cells;
+mod xml;
+
+use std::path::Path;
+
+use quadrille_core::{Cell, Quantity, Vector};
+use rayon::prelude::*;
+
+use self::xml::Grid;
+pub(super) use self::xml::escape;
+use super::{Source, atomic};
+use crate::error::ensure_limit;
+use crate::mesh::{CellBlock, LatticeNodes, MAX_ENTITIES, lattice};
+use crate::space::FunctionSpace;
+use crate::{Error, Mesh, Result, memory};
+
+/// What goes into one VTU file, which ParaView and VisIt read.
+///
+/// Cells are VTK's Lagrange cells of the highest order among the geometry and the fields, so curved
+/// cells and Lagrange fields are exact between the nodes too. Cells share their points unless a
+/// field is discontinuous. Vectors in the plane get a third component of zero. The cell array `tag`
+/// holds each cell's tag in its file.
+#[derive(Clone)]
+pub struct Vtu<'a> {
+    mesh: &'a Mesh,
+    fields: Vec<(&'a str, Source<'a>)>,
+    cell_values: Vec<(&'a str, &'a [f64])>,
+}
+
+impl<'a> Vtu<'a> {
+    /// The mesh alone.
+    pub fn new(mesh: &'a Mesh) -> Self {
+        Self { mesh, fields: Vec::new(), cell_values: Vec::new() }
+    }
+
+    /// Adds a field.
+    pub fn field(mut self, name: &'a str, space: &'a FunctionSpace, values: &'a Vector) -> Self {
+        self.fields.push((name, Source { space, values, quantity: Quantity::Value }));
+        self
+    }
+
+    /// Adds a field's gradient, or for an H(curl) or H(div) field its curl or divergence.
+    pub fn derivative(
+        mut self,
+        name: &'a str,
+        space: &'a FunctionSpace,
+        values: &'a Vector,
+    ) -> Self {
+        let quantity = space.mapping().derivative();
+        self.fields.push((name, Source { space, values, quantity }));
+        self
+    }
+
+    /// Adds the same number of values for each cell in turn.
+    pub fn cell_values(mut self, name: &'a str, values: &'a [f64]) -> Self {
+        self.cell_values.push((name, values));
+        self
+    }
+
+    /// Writes the file, binary and compressed.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.check()?;
+        let points = self.points()?;
+        let (blocks, cell_count) = (self.mesh.blocks(), self.mesh.cell_count());
+        let mut grid = Grid::new(points.coordinates.len(), cell_count);
+        grid.section("PointData", |grid| {
+            self.fields.iter().try_for_each(|(name, source)| {
+                let (width, values) = points.sample(blocks, source)?;
+                grid.array(name, width, &values);
+                Ok::<_, Error>(())
+            })
+        })?;
+        grid.section("CellData", |grid| {
+            grid.array(
+                "tag",
+                1,
+                &blocks.iter().flat_map(CellBlock::tags).copied().collect::<Vec<_>>(),
+            );
+            for (name, values) in &self.cell_values {
+                grid.array(name, values.len() / cell_count, values);
+            }
+        });
+        grid.section("Points", |grid| grid.array("position", 3, points.coordinates.as_flattened()));
+        grid.section("Cells", |grid| points.write_cells(blocks, grid));
+        atomic::write(path.as_ref(), |file| grid.write(file))
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.mesh.blocks().iter().any(|block| block.cell() == Cell::Pyramid) {
+            return Err(Error::invalid("VTK has no Lagrange pyramid; split them into tetrahedra"));
+        }
+        self.fields.iter().try_for_each(|(_, source)| source.check(self.mesh))?;
+        let cells = self.mesh.cell_count();
+        for (name, values) in &self.cell_values {
+            if values.is_empty() || !values.len().is_multiple_of(cells) {
+                return Err(Error::invalid(format!(
+                    "`{name}` has {} values, which is no multiple of the {cells} cells",
+                    values.len()
+                )));
+            }
+        }
+        let mut names = vec!["", "tag"];
+        let fields = self.fields.iter().map(|field| field.0);
+        for name in fields.chain(self.cell_values.iter().map(|values| values.0)) {
+            if names.contains(&name) {
+                return Err(Error::invalid(format!("the name `{name}` is empty or taken")));
+            }
+            names.push(name);
+        }
+        Ok(())
+    }
+
+    fn points(&self) -> Result<Points> {
+        let orders = self.fields.iter().map(|(_, source)| source.space.order());
+        let order = orders.fold(self.mesh.highest_order(), usize::max);
+        let size = |block: &CellBlock| block.len() * lattice::points(block.cell(), order).len();
+        let listed = self.mesh.blocks().iter().map(size).sum::<usize>() as u128;
+        ensure_limit("the number of points in the VTU file's cells", listed, MAX_ENTITIES)?;
+        let is_shared = self
+            .fields
+            .iter()
+            .all(|(_, source)| source.quantity == Quantity::Value && source.space.is_continuous());
+        memory::ensure_host(listed * if is_shared { 16 } else { 80 })?;
+        let points = Points::shared(self.mesh, order)?;
+        Ok(if is_shared { points } else { points.unshared() })
+    }
+}
+
+/// The points of a file, and each cell's list of them in VTK's order.
+struct Points {
+    order: usize,
+    coordinates: Vec<[f64; 3]>,
+    /// One for each block.
+    lists: Vec<Vec<u32>>,
+}
+
+/// How many cells are sampled before their values are stored.
+const BATCH: usize = 1 << 12;
+
+impl Points {
+    fn shared(mesh: &Mesh, order: usize) -> Result<Self> {
+        let mut nodes = LatticeNodes::new(mesh, order);
+        let list = |(number, block): (usize, &CellBlock)| {
+            let points = lattice::points(block.cell(), order);
+            let places = cells::nodes(block.cell(), order).into_iter();
+            nodes.list(number, &places.map(|p| lattice::index(&points, p)).collect::<Vec<_>>())
+        };
+        let lists = mesh.blocks().iter().enumerate().map(list).collect::<Result<_>>()?;
+        let padded = |x: &[f64]| [0, 1, 2].map(|axis| x.get(axis).copied().unwrap_or(0.0));
+        let coordinates = nodes.coordinates.chunks(mesh.space_dimension()).map(padded).collect();
+        Ok(Self { order, coordinates, lists })
+    }
+
+    fn unshared(mut self) -> Self {
+        let mut coordinates = Vec::new();
+        for point in self.lists.iter_mut().flatten() {
+            coordinates.push(self.coordinates[*point as usize]);
+            *point = coordinates.len() as u32 - 1;
+        }
+        Self { coordinates, ..self }
+    }
+
+    /// The number of values at each point, and the values.
+    fn sample(&self, blocks: &[CellBlock], source: &Source) -> Result<(usize, Vec<f64>)> {
+        let (field, own) = (source.values.read()?, source.width());
+        let width = if own == 2 { 3 } else { own };
+        let mut values = vec![0.0; self.coordinates.len() * width];
+        for (number, (block, list)) in blocks.iter().zip(&self.lists).enumerate() {
+            let nodes = cells::nodes(block.cell(), self.order).into_iter();
+            let nodes: Vec<_> = nodes.map(|p| p.map(|i| i as f64 / self.order as f64)).collect();
+            let sampler = source.sampler(number, block.cell(), &nodes)?;
+            for (batch, points) in list.chunks(BATCH * nodes.len()).enumerate() {
+                let cells = (batch * BATCH..block.len().min((batch + 1) * BATCH)).into_par_iter();
+                let samples = cells.map(|cell| sampler.sample(cell, source.quantity, &field));
+                let samples = samples.collect::<Result<Vec<_>>>()?;
+                for (&point, value) in points.iter().zip(samples.iter().flat_map(|s| s.chunks(own)))
+                {
+                    values[point as usize * width..][..own].copy_from_slice(value);
+                }
+            }
+        }
+        Ok((width, values))
+    }
+
+    fn write_cells(&self, blocks: &[CellBlock], grid: &mut Grid) {
+        let (mut ends, mut codes, mut end) = (Vec::new(), Vec::new(), 0);
+        for (block, list) in blocks.iter().zip(&self.lists) {
+            ends.extend(
+                (1..=block.len()).map(|cells| (end + cells * (list.len() / block.len())) as u32),
+            );
+            codes.resize(ends.len(), cells::code(block.cell(), self.order));
+            end += list.len();
+        }
+        grid.array("connectivity", 1, &self.lists.concat());
+        grid.array("offsets", 1, &ends);
+        grid.array("types", 1, &codes);
+    }
+}
