@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{ParameterSource, QFunction, Result};
+use crate::{Expression, Field, ParameterSource, PointData, PointState, QFunction, Result, Space};
 
 /// Data that an operator can give to an argument of its QFunction.
 pub trait Bind {
@@ -16,6 +16,11 @@ pub struct Binding(pub(crate) Bound);
 
 #[derive(Clone)]
 pub(crate) enum Bound {
+    Space(Space),
+    Field(Field),
+    Points(PointData),
+    State(PointState),
+    Expression(Expression),
     Parameter(Arc<dyn ParameterSource>),
 }
 

@@ -66,6 +66,13 @@ impl Launcher {
         Self { work: Work::Map(map), kernel: None, explainer: Arc::new(explainer) }
     }
 
+    pub(crate) fn as_plan(&self) -> Option<&Plan> {
+        match &self.work {
+            Work::Plan(plan) => Some(plan),
+            Work::Map(_) => None,
+        }
+    }
+
     /// Runs it, always on the same backend. Callers have checked the operands, with messages for users.
     pub(crate) fn run(
         &mut self,

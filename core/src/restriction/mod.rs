@@ -1,5 +1,7 @@
 //! From a vector over the whole mesh (an L-vector) to the nodes of each element.
 
+mod derived;
+
 use std::sync::Arc;
 
 use crate::error::{checked_product, ensure_size};
@@ -294,11 +296,17 @@ impl Restriction {
     /// How many times each entry of the L-vector is reached.
     pub fn multiplicity(&self) -> Vec<f64> {
         let mut counts = vec![0.0; self.vector_len()];
-        for index in 0..self.elements * self.nodes {
-            let entry = |component| self.entry(index / self.nodes, index % self.nodes, component);
-            (0..self.components()).filter_map(entry).for_each(|entry| counts[entry] += 1.0);
-        }
+        self.count_into(&mut counts);
         counts
+    }
+
+    pub(crate) fn count_into(&self, counts: &mut [f64]) {
+        for element in 0..self.elements {
+            for node in 0..self.nodes {
+                let entry = |component| self.entry(element, node, component);
+                (0..self.components()).filter_map(entry).for_each(|entry| counts[entry] += 1.0);
+            }
+        }
     }
 
     /// The restriction as a backend needs it.

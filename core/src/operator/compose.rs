@@ -1,0 +1,498 @@
+//! From a QFunction and its bindings to a form: each field is wrapped in the pullback that its mode needs.
+
+use std::rc::Rc;
+
+use super::form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
+use super::frame::Frame;
+use super::sites::Site;
+use super::{geometry, scattered};
+use crate::bind::Bound;
+use crate::error::ensure_size;
+use crate::ir::Value;
+use crate::space::{Block, Points};
+use crate::{
+    Argument, Backend, Binding, Error, Mapping, Mode, Part, PointData, QFunction, Quantity, Result,
+    Role, Space,
+};
+
+/// The form of one block.
+pub(super) fn compose(
+    backend: &Backend,
+    site: &Site<'_>,
+    function: &QFunction,
+    bindings: &[Binding],
+) -> Result<Form> {
+    let mut composer = Composer {
+        backend,
+        site,
+        form: FormBuilder::new(function.name(), site.domain.clone()),
+        frame: None,
+    };
+    let mut results = &composer.call(function, bindings)?[..];
+    for (argument, binding) in
+        function.arguments().iter().zip(bindings).filter(|(argument, _)| argument.is_written())
+    {
+        let (values, rest) = results.split_at(argument.scalars());
+        composer.write(argument, &binding.0, values)?;
+        results = rest;
+    }
+    Ok(composer.form.finish())
+}
+
+struct Composer<'a> {
+    backend: &'a Backend,
+    site: &'a Site<'a>,
+    form: FormBuilder,
+    frame: Option<Rc<Frame>>,
+}
+
+/// One reference quantity of a field, as the form sees it.
+struct Probe {
+    nodes: Nodes,
+    mapping: Mapping,
+    quantity: Quantity,
+    entries: usize,
+    /// At a scattered point, `[entry][node]`, and the taps are the nodes.
+    shape_functions: Option<Vec<Vec<Value>>>,
+}
+
+/// The quantity that a mode asks of a space, and whether it is the physical one.
+fn quantity(mode: Mode) -> Option<(Quantity, bool)> {
+    Some(match mode {
+        Mode::Value | Mode::RefValue => (Quantity::Value, mode == Mode::Value),
+        Mode::Grad | Mode::RefGrad => (Quantity::Gradient, mode == Mode::Grad),
+        Mode::Curl | Mode::RefCurl => (Quantity::Curl, mode == Mode::Curl),
+        Mode::Div | Mode::RefDiv => (Quantity::Divergence, mode == Mode::Div),
+        _ => return None,
+    })
+}
+
+fn refuse<T>(argument: &Argument, why: impl std::fmt::Display) -> Result<T> {
+    Err(Error::invalid(format!("field `{}` {why}", argument.name)))
+}
+
+fn ensure_scalars(argument: &Argument, part: &Part, reason: &str, expected: usize) -> Result<()> {
+    let what =
+        format_args!("the number of values in the `{:?}` of field `{}`", part.mode, argument.name);
+    ensure_size(what, part.scalars, reason, expected)
+}
+
+impl Composer<'_> {
+    /// Reads a function's inputs and calls it.
+    fn call(&mut self, function: &QFunction, bindings: &[Binding]) -> Result<Vec<Value>> {
+        let takes = format_args!("`{}` takes", function.name());
+        ensure_size("the number of bindings", bindings.len(), takes, function.arguments().len())?;
+        let (mut inputs, mut blocks) = (Vec::new(), Vec::new());
+        for (argument, Binding(bound)) in function.arguments().iter().zip(bindings) {
+            match (argument.role, bound) {
+                (Role::Parameter, Bound::Parameter(source)) => {
+                    let block = &function.blocks()[blocks.len()];
+                    if !block.words.iter().map(|word| word.ty).eq(source
+                        .block()
+                        .words
+                        .iter()
+                        .map(|word| word.ty))
+                    {
+                        return Err(Error::invalid(format!(
+                            "parameter `{}` is bound to a value of another type",
+                            argument.name
+                        )));
+                    }
+                    blocks.push(self.form.parameter(source.clone(), block.clone()));
+                }
+                (Role::Parameter, _) => {
+                    return refuse(argument, "is a parameter; bind it to a value or a `Shared` one");
+                }
+                (Role::State, Bound::State(_)) | (Role::Input, _) => {
+                    inputs.extend(self.read(argument, bound)?)
+                }
+                (Role::State, _) => {
+                    return refuse(argument, "is a `State`; bind it to a `PointState`");
+                }
+                (Role::Output, _) => {}
+            }
+        }
+        let outcome = self.form.ir.call(&function.callee, &inputs, &blocks);
+        Ok(self.form.accept(outcome))
+    }
+
+    fn read(&mut self, argument: &Argument, bound: &Bound) -> Result<Vec<Value>> {
+        let (space, data) = match bound {
+            Bound::Space(space) => (space, Data::Active),
+            Bound::Field(field) => {
+                (&field.space, Data::Shared(field.values.clone(), label(argument)))
+            }
+            Bound::Points(data) => return self.read_stored(argument, data),
+            Bound::State(state) => return self.read_stored(argument, state.committed()),
+            Bound::Expression(inner) => {
+                let values = self.call(&inner.function, &inner.bindings)?;
+                let what = format_args!("the number of values of field `{}`", argument.name);
+                ensure_size(
+                    what,
+                    argument.scalars(),
+                    format_args!("`{}` gives", inner.function.name()),
+                    values.len(),
+                )?;
+                return Ok(values);
+            }
+            Bound::Parameter(_) => {
+                return refuse(argument, "is bound to a parameter; bind it to a space or to data");
+            }
+        };
+        let block = &space.blocks[self.site.block.0];
+        let mut values = Vec::new();
+        for part in &argument.parts {
+            values.extend(match part.mode {
+                Mode::Weight | Mode::Position | Mode::Normal => {
+                    self.read_geometric(argument, part)?
+                }
+                _ => self.read_part(argument, part, block, &data)?,
+            });
+        }
+        Ok(values)
+    }
+
+    fn read_stored(&mut self, argument: &Argument, data: &PointData) -> Result<Vec<Value>> {
+        let source = self.stored(argument, data)?;
+        Ok((0..data.scalars)
+            .map(|i| self.form.read(source.scalar(i), &format!("{}_{i}", argument.name)))
+            .collect())
+    }
+
+    fn read_geometric(&mut self, argument: &Argument, part: &Part) -> Result<Vec<Value>> {
+        let values = match part.mode {
+            Mode::Weight => vec![self.weight(argument)?],
+            Mode::Position => self.map(argument, Quantity::Value)?.concat(),
+            _ => match self.frame(argument)?.normal(&mut self.form.ir) {
+                Some(normal) => normal,
+                None => {
+                    return refuse(
+                        argument,
+                        "is a `Normal`, which only faces and surfaces have; bind it to a space on those",
+                    );
+                }
+            },
+        };
+        ensure_scalars(argument, part, "its space gives", values.len())?;
+        Ok(values)
+    }
+
+    fn read_part(
+        &mut self,
+        argument: &Argument,
+        part: &Part,
+        block: &Block,
+        data: &Data,
+    ) -> Result<Vec<Value>> {
+        let (probe, frame) = self.probe_part(argument, part, block, data, false)?;
+        let mut values = Vec::new();
+        for component in 0..block.restriction.components() {
+            let reference = probe.read(&mut self.form, component, &argument.name);
+            values.extend(match &frame {
+                Some(frame) => {
+                    frame.push(&mut self.form.ir, probe.mapping, probe.quantity, &reference)
+                }
+                None => reference,
+            });
+        }
+        Ok(values)
+    }
+
+    fn write(&mut self, argument: &Argument, bound: &Bound, mut values: &[Value]) -> Result<()> {
+        let (space, data): (&Space, _) = match bound {
+            Bound::Space(space) => (space, Data::Active),
+            Bound::Field(field) => {
+                (&field.space, Data::Shared(field.values.clone(), label(argument)))
+            }
+            Bound::Points(data) if !data.per_element => {
+                return self.write_stored(argument, data, values);
+            }
+            Bound::State(state) => return self.write_stored(argument, state.trial(), values),
+            _ => {
+                return refuse(
+                    argument,
+                    "is an output; bind it to a space, a `Field` or `PointData` at the points",
+                );
+            }
+        };
+        let block = &space.blocks[self.site.block.0];
+        for part in &argument.parts {
+            let (probe, frame) = self.probe_part(argument, part, block, &data, true)?;
+            let (own, rest) = values.split_at(part.scalars);
+            for (component, physical) in own.chunks(part.scalars / space.components()).enumerate() {
+                let (kind, is_integrated) =
+                    ((probe.mapping, probe.quantity), probe.shape_functions.is_none());
+                let reference = match &frame {
+                    Some(frame) => frame.pull(&mut self.form.ir, kind, physical, is_integrated),
+                    None => physical.to_vec(),
+                };
+                probe.write(&mut self.form, component, &argument.name, &reference);
+            }
+            values = rest;
+        }
+        Ok(())
+    }
+
+    fn write_stored(
+        &mut self,
+        argument: &Argument,
+        data: &PointData,
+        values: &[Value],
+    ) -> Result<()> {
+        let source = self.stored(argument, data)?;
+        for (i, &value) in values.iter().enumerate() {
+            self.form.write(source.scalar(i), &format!("{}_{i}", argument.name), value);
+        }
+        Ok(())
+    }
+
+    fn stored(&self, argument: &Argument, data: &PointData) -> Result<Source> {
+        let (name, domain, (index, blocks)) = (&argument.name, &self.site.domain, self.site.block);
+        let PointData { scalars, per_element, .. } = *data;
+        ensure_size(
+            format_args!("the number of values of field `{name}`"),
+            argument.scalars(),
+            "its data has",
+            scalars,
+        )?;
+        ensure_size(
+            format_args!("the number of blocks of field `{name}`"),
+            data.blocks.len(),
+            "the operator has",
+            blocks,
+        )?;
+        let (block, shape) =
+            (&data.blocks[index], if per_element { [1; 3] } else { domain.points });
+        ensure_size(
+            format_args!("the number of elements of field `{name}`"),
+            block.elements,
+            "the operator has",
+            domain.elements,
+        )?;
+        let what = format_args!("the number of points per element of field `{name}`");
+        ensure_size(what, block.points, "the operator's basis has", shape.iter().product())?;
+        self.backend.ensure_owns(
+            format_args!("the data of field `{name}`"),
+            block.values.read()?.backend(),
+        )?;
+        if !per_element && argument.parts.iter().any(|part| part.mode == Mode::PerElement) {
+            return refuse(
+                argument,
+                "is `PerElement`, but its data differs from point to point; make it with `PointData::per_element`",
+            );
+        }
+        if block.layout != self.backend.device().point_layout(shape, scalars) {
+            return refuse(
+                argument,
+                "has data laid out for another shape of points; make it from this operator's least structured space",
+            );
+        }
+        Ok(Source::Stored {
+            data: Data::Shared(block.values.clone(), label(argument)),
+            scalars,
+            per_element,
+        })
+    }
+
+    /// The probe for one mode of a field, and the frame if that mode needs one.
+    fn probe_part(
+        &mut self,
+        argument: &Argument,
+        part: &Part,
+        block: &Block,
+        data: &Data,
+        is_output: bool,
+    ) -> Result<(Probe, Option<Rc<Frame>>)> {
+        let (wanted, is_physical) = match (quantity(part.mode), &block.points) {
+            (_, Points::Nodes) if argument.parts.len() > 1 => {
+                return refuse(argument, "has several modes, but its space has no basis");
+            }
+            (_, Points::Nodes) if !matches!(part.mode, Mode::Uniform | Mode::Sum | Mode::Max) => {
+                (Quantity::Value, false)
+            }
+            (Some(found), _) => found,
+            (None, _) if matches!(part.mode, Mode::Stored | Mode::PerElement) => {
+                return refuse(
+                    argument,
+                    "holds stored values; bind it to `PointData`, or make it a `Value` to interpolate it",
+                );
+            }
+            (None, _) => {
+                let why = "cannot be used there; to integrate, return a `Value` and bind it to `Space::constants`";
+                return refuse(argument, format_args!("is a `{:?}`, which {why}", part.mode));
+            }
+        };
+        let probe = self.probe(argument, block, data, wanted)?;
+        let is_integrated = is_output && probe.shape_functions.is_none();
+        let is_mapped = (probe.mapping, wanted) != (Mapping::Identity, Quantity::Value);
+        let frame = (is_physical && (is_mapped || is_integrated))
+            .then(|| self.frame(argument))
+            .transpose()?;
+        let entries = frame.as_ref().map_or(probe.entries, |frame| {
+            frame.physical_entries(probe.mapping, wanted, probe.entries)
+        });
+        let components = block.restriction.components();
+        if let Some(dimension) = part.dimension.filter(|_| wanted == Quantity::Gradient) {
+            ensure_size(
+                format_args!("the dimension of field `{}`", argument.name),
+                dimension,
+                "its space has",
+                entries,
+            )?;
+        }
+        ensure_scalars(
+            argument,
+            part,
+            &format!("its space's {components} component(s) give"),
+            components * entries,
+        )?;
+        Ok((probe, frame))
+    }
+
+    fn probe(
+        &mut self,
+        argument: &Argument,
+        block: &Block,
+        data: &Data,
+        quantity: Quantity,
+    ) -> Result<Probe> {
+        let (data, restriction, shape) =
+            (data.clone(), block.restriction.clone(), self.site.domain.points);
+        let (nodes, mapping, entries) = match &block.points {
+            Points::Nodes => (Nodes::plain(data, restriction, shape), Mapping::Identity, Some(1)),
+            Points::Basis(basis) => {
+                let basis =
+                    if basis.point_shape() == shape { basis.clone() } else { basis.dense()? };
+                let (mapping, entries) = (basis.mapping(), basis.terms(quantity).map(<[_]>::len));
+                (Nodes::new(data, restriction, Sweeps::Basis(basis)), mapping, entries)
+            }
+            Points::Scattered(points) => {
+                let (mapping, dimension) =
+                    (points.element.mapping(), points.element.cell().dimension());
+                let sweeps = geometry::each_node(restriction.nodes());
+                (
+                    Nodes::new(data, restriction, sweeps),
+                    mapping,
+                    mapping.components(quantity, dimension),
+                )
+            }
+        };
+        let Some(entries) = entries else {
+            let other = mapping.derivative();
+            return refuse(
+                argument,
+                format_args!(
+                    "asks for a {quantity}, which its basis lacks; such a basis has at most a value and a {other}"
+                ),
+            );
+        };
+        let shape_functions = match &block.points {
+            Points::Scattered(points) => {
+                Some(scattered::shape_functions(self.backend, &mut self.form, points, quantity)?)
+            }
+            _ => None,
+        };
+        Ok(Probe { nodes, mapping, quantity, entries, shape_functions })
+    }
+
+    fn weight(&mut self, argument: &Argument) -> Result<Value> {
+        match &self.site.model.points {
+            Points::Basis(basis) => Ok(geometry::weight(&mut self.form, basis.quadrature())),
+            Points::Scattered(_) => Ok(self.form.ir.float(1.0)),
+            Points::Nodes => refuse(
+                argument,
+                "needs quadrature weights, but no space of the operator has a basis",
+            ),
+        }
+    }
+
+    /// The position or the Jacobian, with a row for each coordinate of space.
+    fn map(&mut self, argument: &Argument, quantity: Quantity) -> Result<Vec<Vec<Value>>> {
+        let Some(map) = self.site.geometry else {
+            return refuse(
+                argument,
+                "is physical, but no space of the operator has a geometry; use `Space::with_geometry`, \
+                 or reference modes such as `RefValue` and `RefGrad`",
+            );
+        };
+        let probe = self.probe(
+            argument,
+            &map.block(self.site.model)?,
+            &geometry::coordinates(map),
+            quantity,
+        )?;
+        let name = if quantity == Quantity::Value { "position" } else { "jacobian" };
+        let row = |component| match &probe.nodes.sweeps {
+            Sweeps::Basis(basis) => {
+                let source = Source::Geometry { geometry: map.clone(), basis: basis.clone() };
+                let tap = |index| Tap { component, quantity, index, source: source.clone() };
+                (0..probe.entries)
+                    .map(|index| self.form.read(tap(index), &format!("{name}_{component}{index}")))
+                    .collect()
+            }
+            Sweeps::Channels(_) => probe.read(&mut self.form, component, name),
+        };
+        Ok((0..map.dimension()).map(row).collect())
+    }
+
+    fn frame(&mut self, argument: &Argument) -> Result<Rc<Frame>> {
+        if let Some(frame) = &self.frame {
+            return Ok(frame.clone());
+        }
+        let (jacobian, weight) = (self.map(argument, Quantity::Gradient)?, self.weight(argument)?);
+        let face = self.site.model.basis().and_then(|basis| basis.quadrature().normal());
+        Ok(self
+            .frame
+            .insert(Rc::new(Frame::new(&mut self.form.ir, jacobian, weight, face)))
+            .clone())
+    }
+}
+
+fn label(argument: &Argument) -> std::sync::Arc<str> {
+    format!("field `{}`", argument.name).into()
+}
+
+impl Probe {
+    fn name(&self, field: &str, component: usize, entry: usize) -> String {
+        match self.quantity {
+            Quantity::Value if self.entries == 1 => format!("{field}_{component}"),
+            quantity => format!("{field}_{component}_{quantity}_{entry}"),
+        }
+    }
+
+    fn read(&self, form: &mut FormBuilder, component: usize, field: &str) -> Vec<Value> {
+        let Some(functions) = &self.shape_functions else {
+            let read = |entry| {
+                form.read(
+                    self.nodes.tap(component, self.quantity, entry),
+                    &self.name(field, component, entry),
+                )
+            };
+            return (0..self.entries).map(read).collect();
+        };
+        let read = |node| form.read(self.nodes.tap(component, Quantity::Value, node), field);
+        let nodal: Vec<_> = (0..self.nodes.restriction.nodes()).map(read).collect();
+        functions
+            .iter()
+            .map(|row| form.ir.dot(row.iter().copied().zip(nodal.iter().copied())))
+            .collect()
+    }
+
+    fn write(&self, form: &mut FormBuilder, component: usize, field: &str, values: &[Value]) {
+        let Some(functions) = &self.shape_functions else {
+            for (entry, &value) in values.iter().enumerate() {
+                form.write(
+                    self.nodes.tap(component, self.quantity, entry),
+                    &self.name(field, component, entry),
+                    value,
+                );
+            }
+            return;
+        };
+        for node in 0..self.nodes.restriction.nodes() {
+            let value =
+                form.ir.dot(functions.iter().map(|row| row[node]).zip(values.iter().copied()));
+            form.write(self.nodes.tap(component, Quantity::Value, node), field, value);
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! Operators made from operators.
+
+use std::sync::Arc;
+
+use super::form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
+use super::schedule::{Side, Sides};
+use super::stage::{Computed, ensure_fits};
+use super::{Operator, merge, sparse};
+use crate::error::ensure_size;
+use crate::space::Block;
+use crate::{Basis, Error, ParameterSource, Result, Shared, Space, Vector, ir};
+
+impl Operator {
+    /// The sum of operators between the same vectors, such as volume and boundary terms. An entry that
+    /// any of them constrains is constrained in all, and its row of the identity is counted once.
+    pub fn sum<'a>(operators: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let mut operators = operators.into_iter().peekable();
+        let first =
+            *operators.peek().ok_or_else(|| Error::invalid("a sum needs at least one operator"))?;
+        let (mut forms, mut planned) = (Vec::new(), Vec::new());
+        let mut sides = Sides { zero_rows: true, ..Sides::default() };
+        for operator in operators {
+            let name = operator.name();
+            first.backend.ensure_owns(format_args!("operator `{name}`"), &operator.backend)?;
+            for (side, other) in [
+                (&mut sides.input, &operator.sides.input),
+                (&mut sides.output, &operator.sides.output),
+            ] {
+                other.iter().try_for_each(|other| {
+                    merge(side, other, format_args!("a vector length of operator `{name}`"))
+                })?;
+            }
+            sides.zero_rows &= operator.sides.zero_rows;
+            forms.extend_from_slice(&operator.forms);
+            planned.extend_from_slice(operator.planned());
+        }
+        Ok(Self { planned: planned.into(), ..first.sibling(forms, sides) })
+    }
+
+    fn sibling(&self, forms: Vec<Form>, sides: Sides) -> Self {
+        Self::from_forms(&self.backend, forms, sides).with_factors(self.factors)
+    }
+
+    /// An operator that runs `change` of each of this one's planned forms, and so shares what it stores.
+    fn sharing(&self, sides: Sides, change: impl FnMut(&Form) -> Result<Form>) -> Result<Self> {
+        let forms: Vec<_> = self.planned().iter().map(change).collect::<Result<_>>()?;
+        Ok(Self { planned: forms.clone().into(), ..self.sibling(forms, sides) })
+    }
+
+    /// The input and output sides, which `purpose` needs.
+    pub(crate) fn both_sides(&self, purpose: &str) -> Result<(&Side, &Side)> {
+        self.sides.input.as_ref().zip(self.sides.output.as_ref()).ok_or_else(|| {
+            Error::invalid(format!(
+                "{purpose} needs an active input and an active output, and `{}` lacks one",
+                self.name()
+            ))
+        })
+    }
+
+    /// Says that `purpose` needs a linear operator, and that a term of this one is not.
+    pub(crate) fn not_linear(form: &Form, purpose: &str) -> Error {
+        let name = form.function.name();
+        Error::invalid(format!(
+            "{purpose} needs a linear operator, and `{name}` is not; call `linearize` on it first"
+        ))
+    }
+
+    /// The transpose of a linear operator. It shares this one's stored factors, and has no passive outputs.
+    pub fn transpose(&self) -> Result<Self> {
+        let (input, output) = self.both_sides("a transpose")?;
+        let sides = Sides {
+            input: Some(output.homogeneous()),
+            output: Some(input.homogeneous()),
+            ..self.sides
+        };
+        self.sharing(sides, |form| {
+            let form = form.active_part();
+            let active = form.active_inputs();
+            let adjoint = form.function.adjoint(&active)?;
+            if active.iter().any(|&input| adjoint.used_inputs()[input]) {
+                return Err(Self::not_linear(&form, "a transpose"));
+            }
+            let mut builder =
+                FormBuilder::named_like(&format!("{}_transposed", form.function.name()), &form);
+            let taps: Vec<_> = form.inputs.iter().chain(&form.outputs).cloned().collect();
+            let arguments = builder.read_all(&taps, &adjoint);
+            for (input, value) in active.into_iter().zip(builder.splice(&adjoint, &arguments)) {
+                builder.write(
+                    form.inputs[input].clone(),
+                    &form.function.inputs()[input].name,
+                    value,
+                );
+            }
+            Ok(builder.finish())
+        })
+    }
+
+    /// The Jacobian dA/dx at `state`, derived from the QFunctions. It follows `state` as that changes,
+    /// storing or recomputing the pointwise tangent as [`Operator::with_factors`] says, and has no
+    /// passive outputs.
+    pub fn linearize(&self, state: &Shared<Vector>) -> Result<Self> {
+        self.linearize_with(state, &[])
+    }
+
+    /// dA/dx + Σ weight · dA/dv at `state`, over the `(v, weight)` pairs, where each `v` is the vector
+    /// of a passive field in the input's space. For an implicit time step, `v` is the rate of change
+    /// and the weight is the shift. Weights may change between applies.
+    pub fn linearize_with(
+        &self,
+        state: &Shared<Vector>,
+        passive: &[(&Shared<Vector>, &Shared<f64>)],
+    ) -> Result<Self> {
+        let (input, output) = self.both_sides("a linearisation")?;
+        ensure_fits(&self.backend, "the state", &*state.read()?, input.len)?;
+        let mut at = Data::Shared(state.clone(), "the state".into());
+        if !input.constraints.ties.is_empty() {
+            let ties = sparse::ties(&self.backend, &input.constraints, input.len, false)?;
+            at = Computed::of(ties.map_active(
+                |tap| tap.with_data(&at).constrained(&input.constraints),
+                |tap| Ok(tap.clone()),
+            )?);
+        }
+        for (vector, _) in passive {
+            ensure_fits(
+                &self.backend,
+                "a passive field to differentiate by",
+                &*vector.read()?,
+                input.len,
+            )?;
+            if !self.forms.iter().flat_map(|form| &form.inputs).any(|tap| reads(tap, vector)) {
+                return Err(Error::invalid(format!(
+                    "`{}` has no passive field with that vector to differentiate by",
+                    self.name()
+                )));
+            }
+        }
+        let at = |tap: &Tap| tap.with_data(&at).constrained(&input.constraints);
+        let forms = self
+            .forms
+            .iter()
+            .map(|form| tangent(&form.active_part(), at, passive))
+            .collect::<Result<_>>()?;
+        Ok(self.sibling(
+            forms,
+            Sides {
+                input: Some(input.homogeneous()),
+                output: Some(output.homogeneous()),
+                ..self.sides
+            },
+        ))
+    }
+
+    /// The Galerkin restriction Pᵀ A P of this operator to a space of lower order, where P is
+    /// [`Operator::interpolation`] from `coarse` to `fine`. It keeps this operator's points and shares
+    /// its stored factors. Every active field must be in `fine`, or on a part of it.
+    pub fn coarsen(&self, fine: &Space, coarse: &Space) -> Result<Self> {
+        let (input, output) = self.both_sides("a coarse operator")?;
+        ensure_size(
+            "the vector length of the fine space",
+            fine.len(),
+            "the operator's input has",
+            input.len,
+        )?;
+        ensure_size(
+            "the vector length of the fine space",
+            fine.len(),
+            "the operator's output has",
+            output.len,
+        )?;
+        super::transfer::ensure_alike(coarse, fine)?;
+        let side = Side { len: coarse.len(), constraints: coarse.constraints.clone() };
+        self.sharing(
+            Sides { input: Some(side.clone()), output: Some(side), ..self.sides },
+            |form| {
+                let form = form.active_part();
+                let mut known: Vec<(Source, Nodes)> = Vec::new();
+                let mut lower = |tap: &Tap| {
+                    let found = known.iter().position(|(source, _)| *source == tap.source);
+                    if found.is_none() {
+                        known.push((tap.source.clone(), coarse_nodes(&form, tap, coarse)?));
+                    }
+                    Ok(known[found.unwrap_or(known.len() - 1)].1.tap(
+                        tap.component,
+                        tap.quantity,
+                        tap.index,
+                    ))
+                };
+                form.map_active(&mut lower, |tap| Ok(tap.clone()))?
+                    .map_active(|tap| Ok(tap.clone()), &mut lower)
+            },
+        )
+    }
+}
+
+/// A number that may change between applies.
+struct Weight(Shared<f64>);
+
+impl ParameterSource for Weight {
+    fn block(&self) -> ir::Block {
+        ir::Block {
+            name: "weight".into(),
+            words: vec![ir::Port { name: "value".into(), ty: ir::Type::Float }],
+        }
+    }
+
+    fn encode(&self, encoded: &mut ir::Parameters) -> Result<()> {
+        encoded.words.clear();
+        encoded.words.push(self.0.read()?.to_bits());
+        Ok(())
+    }
+}
+
+fn reads(tap: &Tap, vector: &Shared<Vector>) -> bool {
+    matches!(tap.nodes(), Some(Nodes { data: Data::Shared(own, _), .. }) if own.is(vector))
+}
+
+/// The derivative of a form along its active input. `at` gives the tap of the state behind an active one.
+fn tangent(
+    form: &Form,
+    at: impl Fn(&Tap) -> Result<Tap>,
+    passive: &[(&Shared<Vector>, &Shared<f64>)],
+) -> Result<Form> {
+    let mut builder = FormBuilder::named_like(&format!("{}_jacobian", form.function.name()), form);
+    let mut weights = Vec::new();
+    for (_, weight) in passive {
+        let source = Arc::new(Weight(Shared::clone(weight)));
+        let block = builder.parameter(source.clone(), source.block());
+        weights.push(builder.ir.parameter(block, 0));
+    }
+    let (mut arguments, mut varied, mut directions) = (Vec::new(), Vec::new(), Vec::new());
+    for (input, (tap, port)) in form.inputs.iter().zip(form.function.inputs()).enumerate() {
+        arguments
+            .push(builder.read(if tap.is_active() { at(tap)? } else { tap.clone() }, &port.name));
+        let own = passive
+            .iter()
+            .zip(&weights)
+            .filter(|((vector, _), _)| reads(tap, vector))
+            .map(|(_, &weight)| weight);
+        let factors: Vec<_> = own.chain(tap.is_active().then(|| builder.ir.float(1.0))).collect();
+        if !factors.is_empty() {
+            let direction = builder.read(tap.with_data(&Data::Active), &format!("d{}", port.name));
+            directions.push(builder.ir.dot(factors.into_iter().map(|factor| (factor, direction))));
+            varied.push(input);
+        }
+    }
+    arguments.extend(directions);
+    let values = builder.splice(&form.function.tangent(&varied, &[])?, &arguments);
+    for ((tap, port), value) in form.outputs.iter().zip(form.function.outputs()).zip(values) {
+        builder.write(tap.clone(), &format!("d{}", port.name), value);
+    }
+    Ok(builder.finish())
+}
+
+/// The nodes of `coarse` on a form's elements, at the points of one of its active taps.
+fn coarse_nodes(form: &Form, tap: &Tap, coarse: &Space) -> Result<Nodes> {
+    let name = form.function.name();
+    let Some(Nodes { sweeps: Sweeps::Basis(basis), restriction, .. }) = tap.nodes() else {
+        return Err(Error::invalid(format!(
+            "`{name}` cannot be coarsened: an active field of it has no basis"
+        )));
+    };
+    let what = format_args!("the number of components of an active field of `{name}`");
+    ensure_size(what, restriction.components(), "the coarse space has", coarse.components())?;
+    let block: Block = coarse.numbered(&form.domain.numbers, form.domain.elements)?;
+    let lower = Basis::new(block.element("a coarse operator")?, basis.quadrature())?;
+    if lower.mapping() != basis.mapping() {
+        return Err(Error::invalid(format!("{lower} is not of the same family as {basis}")));
+    }
+    let lower = if lower.point_shape() == form.domain.points { lower } else { lower.dense()? };
+    Ok(Nodes::new(Data::Active, block.restriction, Sweeps::Basis(lower)))
+}

@@ -1,0 +1,333 @@
+//! An operator on one block, before it is planned.
+//!
+//! A [`Form`] is a function whose every input and output is a [`Tap`]: one scalar of some [`Source`].
+//! Transposing, linearising, storing factors and assembling all just rearrange taps around an IR pass.
+
+use std::sync::Arc;
+
+use super::stage::Computed;
+use crate::ir::{Block, Builder, Function, Outcome, Type, Value};
+use crate::launch::ElementNumbers;
+use crate::plugin::Evaluation;
+use crate::space::Constraints;
+use crate::{
+    Basis, Error, Geometry, ParameterSource, Quantity, Restriction, Result, Shared, Vector,
+};
+
+/// The vector behind a source.
+#[derive(Clone)]
+pub(crate) enum Data {
+    /// The operator's input where it is read, and its output where it is written.
+    Active,
+    /// The user's vector, and what errors call it.
+    Shared(Shared<Vector>, Arc<str>),
+    /// A vector that the library keeps up to date.
+    Computed(Arc<Computed>),
+}
+
+impl PartialEq for Data {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Active, Self::Active) => true,
+            (Self::Shared(a, _), Self::Shared(b, _)) => a.is(b),
+            (Self::Computed(a), Self::Computed(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+/// How nodes reach the points.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Sweeps {
+    /// A tap names a component of one of the basis's quantities.
+    Basis(Basis),
+    /// A tap names a channel.
+    Channels(Arc<Evaluation>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Nodes {
+    pub data: Data,
+    pub restriction: Restriction,
+    pub sweeps: Sweeps,
+    pub prescribed: Option<Shared<Vector>>,
+}
+
+impl Nodes {
+    pub(crate) fn new(data: Data, restriction: Restriction, sweeps: Sweeps) -> Self {
+        Self { data, restriction, sweeps, prescribed: None }
+    }
+
+    /// The nodes themselves, as points of the given shape.
+    pub(crate) fn plain(data: Data, restriction: Restriction, shape: [usize; 3]) -> Self {
+        Self::new(data, restriction, Sweeps::Channels(Arc::new(Evaluation::identity(shape))))
+    }
+
+    pub(crate) fn tap(&self, component: usize, quantity: Quantity, index: usize) -> Tap {
+        Tap { component, quantity, index, source: Source::Nodes(self.clone()) }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    Nodes(Nodes),
+    /// Values in the device's layout, at each point or on each element.
+    Stored {
+        data: Data,
+        scalars: usize,
+        per_element: bool,
+    },
+    /// A number for each index of the points in one direction.
+    Axis {
+        direction: usize,
+        values: Arc<[f64]>,
+        is_weight: bool,
+    },
+    /// The position (the value) and the Jacobian (the gradient), in whichever way is cheapest.
+    Geometry {
+        geometry: Geometry,
+        basis: Basis,
+    },
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Nodes(a), Self::Nodes(b)) => {
+                let same_prescribed = a.prescribed.is_some() == b.prescribed.is_some();
+                a.data == b.data
+                    && a.restriction.is(&b.restriction)
+                    && same_prescribed
+                    && a.sweeps == b.sweeps
+            }
+            (Self::Stored { data: a, .. }, Self::Stored { data: b, .. }) => a == b,
+            (
+                Self::Axis { direction: d, values: a, is_weight: v },
+                Self::Axis { direction: e, values: b, is_weight: w },
+            ) => (d, a, v) == (e, b, w),
+            (Self::Geometry { geometry: a, .. }, Self::Geometry { geometry: b, .. }) => a.is(b),
+            _ => false,
+        }
+    }
+}
+
+impl Source {
+    /// The tap of one scalar of a source that has no components or quantities.
+    pub(crate) fn scalar(&self, index: usize) -> Tap {
+        Tap { component: 0, quantity: Quantity::Value, index, source: self.clone() }
+    }
+}
+
+/// One scalar at each point.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Tap {
+    pub component: usize,
+    pub quantity: Quantity,
+    /// The entry of the quantity, the channel, or the stored scalar.
+    pub index: usize,
+    pub source: Source,
+}
+
+impl Tap {
+    pub(crate) fn nodes(&self) -> Option<&Nodes> {
+        match &self.source {
+            Source::Nodes(nodes) => Some(nodes),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_active(&self) -> bool {
+        self.nodes().is_some_and(|nodes| nodes.data == Data::Active)
+    }
+
+    /// The same scalar of another vector.
+    pub(crate) fn with_data(&self, data: &Data) -> Self {
+        let mut tap = self.clone();
+        if let Source::Nodes(nodes) = &mut tap.source {
+            nodes.data = data.clone();
+        }
+        tap
+    }
+
+    /// A nodal tap that heeds the fixed entries and prescribed values of `constraints`.
+    pub(crate) fn constrained(&self, constraints: &Constraints) -> Result<Self> {
+        let Some(nodes) = self.nodes().filter(|_| !constraints.fixed.is_empty()) else {
+            return Ok(self.clone());
+        };
+        let (restriction, component) = match &constraints.apply(&nodes.restriction)?[..] {
+            [whole] => (whole.clone(), self.component),
+            parts => (parts[self.component].clone(), 0),
+        };
+        let prescribed = constraints.prescribed.clone();
+        if prescribed.is_some() && nodes.restriction.has_absent() {
+            return Err(Error::invalid(
+                "a space with absent nodes cannot have prescribed values; fix those nodes instead",
+            ));
+        }
+        Ok(Nodes { restriction, prescribed, ..nodes.clone() }.tap(
+            component,
+            self.quantity,
+            self.index,
+        ))
+    }
+}
+
+/// The elements and points that a form runs over.
+#[derive(Clone)]
+pub(crate) struct Domain {
+    pub elements: usize,
+    pub points: [usize; 3],
+    pub numbers: ElementNumbers,
+}
+
+impl Domain {
+    pub(crate) fn new(elements: usize, points: [usize; 3]) -> Self {
+        Self { elements, points, numbers: ElementNumbers::From(0) }
+    }
+
+    /// The same elements, with one point each.
+    pub(crate) fn per_element(&self) -> Self {
+        Self { points: [1; 3], ..self.clone() }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Form {
+    pub domain: Domain,
+    /// A tap for each of the function's inputs.
+    pub inputs: Vec<Tap>,
+    /// A tap for each of its outputs. Those that share a nodal tap are summed.
+    pub outputs: Vec<Tap>,
+    /// A value for each of its blocks.
+    pub parameters: Vec<Arc<dyn ParameterSource>>,
+    pub function: Function,
+}
+
+impl Form {
+    /// The places of the active inputs.
+    pub(crate) fn active_inputs(&self) -> Vec<usize> {
+        (0..self.inputs.len()).filter(|&input| self.inputs[input].is_active()).collect()
+    }
+
+    /// Whether the function reads any active input.
+    pub(crate) fn reads_active(&self) -> bool {
+        self.inputs
+            .iter()
+            .zip(self.function.used_inputs())
+            .any(|(tap, used)| used && tap.is_active())
+    }
+
+    /// The form with its active taps changed.
+    pub(crate) fn map_active(
+        &self,
+        mut input: impl FnMut(&Tap) -> Result<Tap>,
+        mut output: impl FnMut(&Tap) -> Result<Tap>,
+    ) -> Result<Self> {
+        let mut form = self.clone();
+        for tap in form.inputs.iter_mut().filter(|tap| tap.is_active()) {
+            *tap = input(tap)?;
+        }
+        for tap in form.outputs.iter_mut().filter(|tap| tap.is_active()) {
+            *tap = output(tap)?;
+        }
+        Ok(form)
+    }
+
+    /// The form without its passive outputs.
+    pub(crate) fn active_part(&self) -> Self {
+        let mut builder = FormBuilder::like(self);
+        let inputs = builder.read_all(&self.inputs, &self.function);
+        let values = builder.splice(&self.function, &inputs);
+        for ((tap, port), value) in self.outputs.iter().zip(self.function.outputs()).zip(values) {
+            if tap.is_active() {
+                builder.write(tap.clone(), &port.name, value);
+            }
+        }
+        builder.finish()
+    }
+}
+
+/// Records a [`Form`].
+pub(crate) struct FormBuilder {
+    pub ir: Builder,
+    pub domain: Domain,
+    inputs: Vec<(Tap, Value)>,
+    outputs: Vec<Tap>,
+    parameters: Vec<Arc<dyn ParameterSource>>,
+}
+
+impl FormBuilder {
+    pub(crate) fn new(name: &str, domain: Domain) -> Self {
+        Self {
+            ir: Builder::new(name),
+            domain,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            parameters: Vec::new(),
+        }
+    }
+
+    /// Starts a form with the name, domain and parameters of `model`.
+    pub(crate) fn like(model: &Form) -> Self {
+        Self::named_like(model.function.name(), model)
+    }
+
+    pub(crate) fn named_like(name: &str, model: &Form) -> Self {
+        let mut builder = Self::new(name, model.domain.clone());
+        for (source, block) in model.parameters.iter().zip(model.function.blocks()) {
+            builder.parameter(source.clone(), block.clone());
+        }
+        builder
+    }
+
+    pub(crate) fn parameter(&mut self, source: Arc<dyn ParameterSource>, block: Block) -> u32 {
+        self.parameters.push(source);
+        self.ir.block(block)
+    }
+
+    /// The value of a tap, which is read once however often it is asked for.
+    pub(crate) fn read(&mut self, tap: Tap, name: &str) -> Value {
+        if let Some((_, value)) = self.inputs.iter().find(|(other, _)| *other == tap) {
+            return *value;
+        }
+        let value = self.ir.input(name, Type::Float);
+        self.inputs.push((tap, value));
+        value
+    }
+
+    /// The values of `taps`, named as the first inputs of `function` are.
+    pub(crate) fn read_all(&mut self, taps: &[Tap], function: &Function) -> Vec<Value> {
+        taps.iter()
+            .zip(function.inputs())
+            .map(|(tap, port)| self.read(tap.clone(), &port.name))
+            .collect()
+    }
+
+    pub(crate) fn write(&mut self, tap: Tap, name: &str, value: Value) {
+        self.ir.output(name, value);
+        self.outputs.push(tap);
+    }
+
+    /// Repeats a function whose blocks are this form's first ones, failing where it does.
+    pub(crate) fn splice(&mut self, function: &Function, arguments: &[Value]) -> Vec<Value> {
+        let blocks: Vec<_> = (0..function.blocks().len() as u32).collect();
+        let outcome = self.ir.inline(function, arguments, &blocks);
+        self.accept(outcome)
+    }
+
+    /// The outputs of a call, failing where it does.
+    pub(crate) fn accept(&mut self, outcome: Outcome) -> Vec<Value> {
+        self.ir.fail_on(outcome.status);
+        outcome.outputs
+    }
+
+    pub(crate) fn finish(self) -> Form {
+        Form {
+            domain: self.domain,
+            inputs: self.inputs.into_iter().map(|(tap, _)| tap).collect(),
+            outputs: self.outputs,
+            parameters: self.parameters,
+            function: self.ir.finish(),
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! From a form to a plan: taps are grouped by source, and what nothing uses is left out.
+
+use std::sync::Arc;
+
+use super::form::{Data, Form, Nodes, Source, Sweeps, Tap};
+use super::geometry::{self, Route};
+use crate::basis::SignedChannels;
+use crate::ir::{Builder, Type, Value};
+use crate::plugin::{Evaluation, Input, Nodal, Output, Plan, PointLayout};
+use crate::{Quantity, Result};
+
+/// A vector that a plan's argument stands for.
+pub(super) struct Slot {
+    pub data: Data,
+    pub is_written: bool,
+    pub extent: Extent,
+}
+
+/// What decides a slot's length.
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    Restricted(usize),
+    Stored { points: [usize; 3], scalars: usize },
+}
+
+impl Extent {
+    pub(super) fn len(
+        self,
+        elements: usize,
+        layout: impl Fn([usize; 3], usize) -> PointLayout,
+    ) -> usize {
+        match self {
+            Self::Restricted(len) => len,
+            Self::Stored { points, scalars } => layout(points, scalars).len(elements),
+        }
+    }
+}
+
+/// The taps of one source, each with its place among the function's inputs or outputs.
+struct Group<'a> {
+    source: &'a Source,
+    taps: Vec<(usize, &'a Tap)>,
+}
+
+fn groups<'a>(taps: impl Iterator<Item = (usize, &'a Tap)>) -> Vec<Group<'a>> {
+    let mut groups: Vec<Group<'a>> = Vec::new();
+    for (place, tap) in taps {
+        match groups.iter_mut().find(|group| *group.source == tap.source) {
+            Some(group) => group.taps.push((place, tap)),
+            None => groups.push(Group { source: &tap.source, taps: vec![(place, tap)] }),
+        }
+    }
+    groups
+}
+
+/// A group's scalars as a plan orders them.
+struct Scalars {
+    evaluation: Evaluation,
+    count: usize,
+    /// For each tap, the scalars that it is the signed sum of.
+    sums: Vec<SignedChannels>,
+}
+
+impl Group<'_> {
+    fn scalars(&self) -> Result<Scalars> {
+        let direct = || self.taps.iter().map(|(_, tap)| vec![(1.0, tap.index)]).collect::<Vec<_>>();
+        let nodes = match self.source {
+            Source::Nodes(nodes) => nodes,
+            Source::Stored { scalars, .. } => {
+                return Ok(Scalars {
+                    evaluation: Evaluation::default(),
+                    count: *scalars,
+                    sums: direct(),
+                });
+            }
+            _ => {
+                return Ok(Scalars { evaluation: Evaluation::default(), count: 1, sums: direct() });
+            }
+        };
+        let (evaluation, mut sums) = match &nodes.sweeps {
+            Sweeps::Channels(evaluation) => (Evaluation::clone(evaluation), direct()),
+            Sweeps::Basis(basis) => {
+                let mut wanted: Vec<Quantity> =
+                    self.taps.iter().map(|(_, tap)| tap.quantity).collect();
+                wanted.sort_unstable();
+                wanted.dedup();
+                let (evaluation, channels) = basis.evaluation(&wanted)?;
+                let sum = |tap: &Tap| {
+                    channels[wanted.partition_point(|&other| other < tap.quantity)][tap.index]
+                        .clone()
+                };
+                (evaluation, self.taps.iter().map(|(_, tap)| sum(tap)).collect())
+            }
+        };
+        for ((_, tap), sum) in self.taps.iter().zip(&mut sums) {
+            sum.iter_mut()
+                .for_each(|(_, channel)| *channel += tap.component * evaluation.channels.len());
+        }
+        Ok(Scalars {
+            count: nodes.restriction.components() * evaluation.channels.len(),
+            evaluation,
+            sums,
+        })
+    }
+}
+
+struct Lowering<'a> {
+    form: &'a Form,
+    ir: Builder,
+    slots: Vec<Slot>,
+}
+
+/// The plan of a form, and the vector behind each of its arguments.
+pub(super) fn lower(form: &Form, route: Route) -> Result<(Plan, Vec<Slot>)> {
+    let form = &geometry::expand(form, route);
+    let mut lowering = Lowering { form, ir: Builder::like(&form.function), slots: Vec::new() };
+    let mut arguments = vec![lowering.ir.float(0.0); form.inputs.len()];
+    let used = form.function.used_inputs();
+    let read = groups(form.inputs.iter().enumerate().filter(|(place, _)| used[*place]));
+    let inputs =
+        read.iter().map(|group| lowering.input(group, &mut arguments)).collect::<Result<_>>()?;
+
+    let blocks: Vec<_> = (0..form.parameters.len() as u32).collect();
+    let outcome = lowering.ir.inline(&form.function, &arguments, &blocks);
+    lowering.ir.fail_on(outcome.status);
+
+    let is_idle = |(place, tap): &(usize, &Tap)| {
+        tap.is_active() && lowering.ir.is_zero(outcome.outputs[*place])
+    };
+    let written = groups(form.outputs.iter().enumerate().filter(|output| !is_idle(output)));
+    let outputs = written
+        .iter()
+        .map(|group| lowering.output(group, &outcome.outputs))
+        .collect::<Result<_>>()?;
+    let (elements, points) = (form.domain.elements, form.domain.points);
+    Ok((Plan { elements, points, inputs, outputs, function: lowering.ir.finish() }, lowering.slots))
+}
+
+impl Lowering<'_> {
+    fn slot(&mut self, data: &Data, is_written: bool, extent: Extent) -> usize {
+        let same = |slot: &Slot| {
+            slot.data == *data && slot.is_written == is_written && slot.extent.is(extent)
+        };
+        self.slots.iter().position(same).unwrap_or_else(|| {
+            self.slots.push(Slot { data: data.clone(), is_written, extent });
+            self.slots.len() - 1
+        })
+    }
+
+    fn nodal(&mut self, nodes: &Nodes, evaluation: Evaluation, is_written: bool) -> Nodal {
+        let extent = Extent::Restricted(nodes.restriction.vector_len());
+        let argument = self.slot(&nodes.data, is_written, extent);
+        let prescribed = nodes
+            .prescribed
+            .as_ref()
+            .filter(|_| !is_written && nodes.restriction.addressing().constrained);
+        let prescribed =
+            prescribed.map(|values| Data::Shared(values.clone(), "the prescribed values".into()));
+        let prescribed = prescribed.map(|data| self.slot(&data, false, extent));
+        Nodal { argument, prescribed, restriction: nodes.restriction.clone(), evaluation }
+    }
+
+    fn input(&mut self, group: &Group<'_>, arguments: &mut [Value]) -> Result<Input> {
+        let Scalars { evaluation, count, sums } = group.scalars()?;
+        let mut names = vec![Arc::from("unused"); count];
+        for ((place, _), sum) in group.taps.iter().zip(&sums) {
+            sum.iter().for_each(|&(_, scalar)| {
+                names[scalar] = self.form.function.inputs()[*place].name.clone()
+            });
+        }
+        let scalars: Vec<_> = names.iter().map(|name| self.ir.input(name, Type::Float)).collect();
+        for ((place, _), sum) in group.taps.iter().zip(&sums) {
+            let terms: Vec<_> =
+                sum.iter().map(|&(sign, scalar)| (self.ir.float(sign), scalars[scalar])).collect();
+            arguments[*place] = self.ir.dot(terms);
+        }
+        Ok(match *group.source {
+            Source::Nodes(ref nodes) => Input::Nodal(self.nodal(nodes, evaluation, false)),
+            Source::Stored { ref data, scalars, per_element: true } => {
+                let argument = self.slot(data, false, Extent::Stored { points: [1; 3], scalars });
+                Input::Element { argument, components: scalars }
+            }
+            Source::Stored { ref data, scalars, per_element: false } => {
+                let argument = self.slot(
+                    data,
+                    false,
+                    Extent::Stored { points: self.form.domain.points, scalars },
+                );
+                Input::Points { argument, components: scalars }
+            }
+            Source::Axis { direction, ref values, .. } => {
+                Input::Axis { direction, values: values.clone() }
+            }
+            Source::Geometry { .. } => unreachable!("geometry was expanded"),
+        })
+    }
+
+    fn output(&mut self, group: &Group<'_>, results: &[Value]) -> Result<Output> {
+        let Scalars { evaluation, count, sums } = group.scalars()?;
+        let mut scalars = vec![("unused", Vec::new()); count];
+        for ((place, _), sum) in group.taps.iter().zip(&sums) {
+            for &(sign, scalar) in sum {
+                scalars[scalar].0 = &self.form.function.outputs()[*place].name;
+                scalars[scalar].1.push((self.ir.float(sign), results[*place]));
+            }
+        }
+        for (name, terms) in scalars {
+            let sum = self.ir.dot(terms);
+            self.ir.output(name, sum);
+        }
+        Ok(match *group.source {
+            Source::Nodes(ref nodes) => Output::Nodal(self.nodal(nodes, evaluation, true)),
+            Source::Stored { ref data, scalars, .. } => {
+                let argument = self.slot(
+                    data,
+                    true,
+                    Extent::Stored { points: self.form.domain.points, scalars },
+                );
+                Output::Points { argument, components: scalars }
+            }
+            _ => unreachable!("weights and geometry are never written"),
+        })
+    }
+}
+
+impl Extent {
+    fn is(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Restricted(a), Self::Restricted(b)) => a == b,
+            (Self::Stored { .. }, Self::Stored { .. }) => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! Operators: y = Gᵀ Bᵀ D(B G x), summed over blocks of elements.
+//!
+//! A QFunction and its bindings are composed into a [`Form`] for each block. On first use each form
+//! is split into what is stored and what is applied, lowered to a plan, and compiled.
+
+mod compose;
+mod derived;
+mod describe;
+mod form;
+mod frame;
+mod geometry;
+mod lower;
+mod scattered;
+mod schedule;
+mod sites;
+pub(crate) mod sparse;
+mod stage;
+mod store;
+mod transfer;
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+
+pub use describe::Cost;
+pub(crate) use form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
+use schedule::Schedule;
+pub(crate) use schedule::{Side, Sides};
+pub(crate) use stage::Computed;
+pub use store::Factors;
+
+use crate::bind::Bound;
+use crate::error::ensure_size;
+use crate::plugin::Access;
+use crate::space::Constraints;
+use crate::{Backend, Binding, Error, Fields, Mode, QFunction, Result, Role, Vector};
+
+/// A finite-element operator, applied without forming its matrix.
+///
+/// Fields that are bound to a [`Space`](crate::Space) are active: all active inputs read the vector that
+/// is passed to [`Operator::apply`], and all active outputs are summed into its result. Every other
+/// field, and each parameter, is held by a handle, so an operator borrows nothing and sees each change
+/// to its data at the next apply. Kernels are compiled on first use.
+///
+/// Physical fields use the geometry of the first of the operator's spaces that has one.
+pub struct Operator {
+    // Declared first, so that the kernels are dropped before their device.
+    schedule: Mutex<Option<Schedule>>,
+    /// The forms that applies run, which may read stored factors.
+    planned: OnceLock<Vec<Form>>,
+    forms: Vec<Form>,
+    sides: Sides,
+    factors: Factors,
+    backend: Backend,
+}
+
+impl Operator {
+    /// The operator of a QFunction on the given data.
+    pub fn new(backend: &Backend, fields: impl Fields) -> Result<Self> {
+        let (function, bindings) = fields.bind()?;
+        Self::bound(backend, &function, &bindings)
+    }
+
+    fn bound(backend: &Backend, function: &QFunction, bindings: &[Binding]) -> Result<Self> {
+        let takes = format_args!("`{}` takes", function.name());
+        ensure_size("the number of bindings", bindings.len(), takes, function.arguments().len())?;
+        let mut sides = Sides::default();
+        sides.include(function, bindings, true)?;
+        let sites = sites::sites(function, &sites::spaces(function, bindings))?;
+        let forms = sites.iter().map(|site| compose::compose(backend, site, function, bindings));
+        let operator = Self::from_forms(backend, forms.collect::<Result<_>>()?, sides);
+        operator.check_data()?;
+        Ok(operator)
+    }
+
+    pub(crate) fn from_forms(backend: &Backend, forms: Vec<Form>, sides: Sides) -> Self {
+        let (schedule, planned) = Default::default();
+        Self { schedule, planned, forms, sides, factors: Factors::Auto, backend: backend.clone() }
+    }
+
+    /// Finds now what would otherwise stop the first apply.
+    fn check_data(&self) -> Result<()> {
+        let passive = |tap: &Tap| match &tap.source {
+            Source::Nodes(Nodes { data: data @ Data::Shared(..), restriction, .. }) => {
+                Some((data.clone(), Some(restriction.vector_len())))
+            }
+            Source::Geometry { geometry, .. } => {
+                Some((geometry::coordinates(geometry), Some(geometry.restriction().vector_len())))
+            }
+            Source::Stored { data: data @ Data::Shared(..), .. } => Some((data.clone(), None)),
+            _ => None,
+        };
+        for form in &self.forms {
+            self.backend.device().accepts(&form.function)?;
+            let read: Vec<_> = form.inputs.iter().filter_map(passive).collect();
+            let written: Vec<_> = form.outputs.iter().filter_map(passive).collect();
+            for (data, len) in read.iter().chain(&written) {
+                if let (Data::Shared(vector, label), Some(len)) = (data, len) {
+                    stage::ensure_fits(&self.backend, label, &*vector.read()?, *len)?;
+                }
+            }
+            if let Some((Data::Shared(_, label), _)) =
+                written.iter().find(|(data, _)| read.iter().any(|(other, _)| other == data))
+            {
+                return Err(Error::invalid(format!(
+                    "{label} is written while another field reads the same data; use a `PointState`, or a copy"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The same operator, with another choice of what it stores.
+    #[must_use]
+    pub fn with_factors(self, factors: Factors) -> Self {
+        Self { factors, ..Self::from_forms(&self.backend, self.forms, self.sides) }
+    }
+
+    /// The backend that it runs on.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The length of its input, or 0 if it has no active input.
+    pub fn input_len(&self) -> usize {
+        self.sides.input.as_ref().map_or(0, |side| side.len)
+    }
+
+    /// The length of its output, or 0 if it has no active output.
+    pub fn output_len(&self) -> usize {
+        self.sides.output.as_ref().map_or(0, |side| side.len)
+    }
+
+    /// y = A(x). Passive outputs are overwritten.
+    #[track_caller]
+    pub fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.run(Some(x), Some(y), Access::Overwrite)
+    }
+
+    /// y += A(x). Passive outputs are overwritten.
+    #[track_caller]
+    pub fn apply_add(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.run(Some(x), Some(y), Access::Update)
+    }
+
+    /// A(x) in a new vector, which is empty if all the outputs are passive.
+    #[track_caller]
+    pub fn applied(&self, x: &Vector) -> Result<Vector> {
+        let mut y = Vector::blank(&self.backend, self.output_len())?;
+        self.apply(x, &mut y).map(|()| y)
+    }
+
+    /// The output of an operator with no active input, such as a load or an integral, in a new vector.
+    /// That is empty if all the outputs are passive.
+    #[track_caller]
+    pub fn evaluate(&self) -> Result<Vector> {
+        let mut y = Vector::blank(&self.backend, self.output_len())?;
+        self.evaluate_into(&mut y).map(|()| y)
+    }
+
+    /// As [`Operator::evaluate`], overwriting `y`.
+    #[track_caller]
+    pub fn evaluate_into(&self, y: &mut Vector) -> Result<()> {
+        self.run(None, Some(y), Access::Overwrite)
+    }
+
+    #[track_caller]
+    pub(crate) fn run(
+        &self,
+        x: Option<&Vector>,
+        y: Option<&mut Vector>,
+        access: Access,
+    ) -> Result<()> {
+        let name = self.name();
+        match (x, &self.sides.input) {
+            (Some(x), Some(side)) => self.ensure_fits("input", x, side.len)?,
+            (None, Some(_)) => {
+                return Err(Error::invalid(format!(
+                    "`{name}` has an active input; use `apply`, or bind that field to `Space::field`"
+                )));
+            }
+            (Some(_), None) => {
+                return Err(Error::invalid(format!("`{name}` has no active input; use `evaluate`")));
+            }
+            (None, None) => {}
+        }
+        if let Some(y) = &y {
+            self.ensure_fits("output", y, self.output_len())?;
+        }
+        self.schedule()?.run(&self.backend, x, y.filter(|_| self.sides.output.is_some()), access)
+    }
+
+    fn ensure_fits(&self, side: &str, vector: &Vector, len: usize) -> Result<()> {
+        self.backend
+            .ensure_owns(format_args!("the {side} of `{}`", self.name()), vector.backend())?;
+        ensure_size(
+            format_args!("the length of the {side} of `{}`", self.name()),
+            vector.len(),
+            "its spaces have",
+            len,
+        )
+    }
+
+    /// The name of its first QFunction.
+    pub(crate) fn name(&self) -> &str {
+        self.forms.first().map_or("the empty operator", |form| form.function.name())
+    }
+
+    pub(crate) fn sides(&self) -> &Sides {
+        &self.sides
+    }
+
+    pub(crate) fn planned(&self) -> &[Form] {
+        let profile = self.backend.device().profile();
+        self.planned.get_or_init(|| {
+            self.forms.iter().map(|form| store::plan(form, self.factors, profile)).collect()
+        })
+    }
+
+    fn schedule(&self) -> Result<MappedMutexGuard<'_, Schedule>> {
+        let mut schedule = self.schedule.lock();
+        if schedule.is_none() {
+            *schedule = Some(Schedule::new(&self.backend, self.planned(), &self.sides)?);
+        }
+        Ok(MutexGuard::map(schedule, |schedule| schedule.as_mut().expect("it was just made")))
+    }
+}
+
+impl Sides {
+    /// Takes in the active fields of a QFunction; its outputs only if they are the operator's.
+    fn include(
+        &mut self,
+        function: &QFunction,
+        bindings: &[Binding],
+        with_outputs: bool,
+    ) -> Result<()> {
+        let is_geometric = |mode| matches!(mode, Mode::Weight | Mode::Position | Mode::Normal);
+        for (argument, Binding(bound)) in function.arguments().iter().zip(bindings) {
+            let (side, space) = match (bound, argument.role) {
+                (Bound::Expression(inner), _) => {
+                    self.include(&inner.function, &inner.bindings, false)?;
+                    continue;
+                }
+                (_, Role::Input) if argument.parts.iter().all(|part| is_geometric(part.mode)) => {
+                    continue;
+                }
+                (Bound::Space(space), Role::Input) => (&mut self.input, space),
+                (Bound::Space(space), Role::Output) if with_outputs => (&mut self.output, space),
+                _ => continue,
+            };
+            let what = format_args!("the vector length of active field `{}`", argument.name);
+            merge(side, &Side { len: space.len(), constraints: space.constraints.clone() }, what)?;
+        }
+        Ok(())
+    }
+}
+
+/// Widens `side` to the constraints of `other`, which errors call `what`.
+fn merge(side: &mut Option<Side>, other: &Side, what: impl std::fmt::Display) -> Result<()> {
+    let side = side.get_or_insert_with(|| other.clone());
+    let reason = "active fields share one vector (see `Space::stack`), and an earlier one has";
+    ensure_size(what, other.len, reason, side.len)?;
+    side.constraints = Constraints::merge(&side.constraints, &other.constraints)?;
+    Ok(())
+}
+
+/// One QFunction's result, as a passive input of another. The operator that reads it works it into its
+/// own kernel, and stores it or not as its [`Factors`] say.
+#[derive(Clone)]
+pub struct Expression {
+    pub(crate) function: QFunction,
+    pub(crate) bindings: Arc<[Binding]>,
+}
+
+impl Expression {
+    /// The value that a QFunction returns. Bind its `out` to the space at whose points it is wanted.
+    pub fn new(fields: impl Fields) -> Result<Self> {
+        let (function, bindings) = fields.bind()?;
+        let written: Vec<_> =
+            function.arguments().iter().filter(|argument| argument.is_written()).collect();
+        if !matches!(written[..], [only] if only.role == Role::Output) {
+            return Err(Error::invalid(format!(
+                "`{}` cannot be an expression: it must have one output, and no state",
+                function.name()
+            )));
+        }
+        Ok(Self { function, bindings: bindings.into() })
+    }
+}
+
+impl crate::Bind for Expression {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Expression(self.clone()))
+    }
+}
+
+impl std::fmt::Debug for Expression {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Expression").field(&self.function.name()).finish()
+    }
+}

@@ -1,0 +1,111 @@
+//! Checking that all of an operator's fields speak of the same elements and points.
+
+use super::form::Domain;
+use crate::bind::Bound;
+use crate::error::ensure_size;
+use crate::launch::ElementNumbers;
+use crate::space::{Block, Points};
+use crate::{Binding, Error, Geometry, QFunction, Result, Space};
+
+/// Every space that `bindings` name, at any depth, with the field that names it.
+pub(super) fn spaces<'a>(
+    function: &'a QFunction,
+    bindings: &'a [Binding],
+) -> Vec<(&'a str, &'a Space)> {
+    let of = |(argument, binding): (&'a crate::Argument, &'a Binding)| match &binding.0 {
+        Bound::Space(space) => vec![(&*argument.name, space)],
+        Bound::Field(field) => vec![(&*argument.name, &field.space)],
+        Bound::Expression(inner) => spaces(&inner.function, &inner.bindings),
+        Bound::Parameter(_) | Bound::Points(_) | Bound::State(_) => Vec::new(),
+    };
+    function.arguments().iter().zip(bindings).flat_map(of).collect()
+}
+
+/// What the fields of one block of an operator have in common.
+pub(super) struct Site<'a> {
+    /// The block's place among the operator's, and how many there are.
+    pub block: (usize, usize),
+    pub domain: Domain,
+    /// The block that says where the points are, if any does.
+    pub model: &'a Block,
+    pub geometry: Option<&'a Geometry>,
+}
+
+/// The site of each block of an operator.
+pub(super) fn sites<'a>(
+    function: &QFunction,
+    spaces: &[(&str, &'a Space)],
+) -> Result<Vec<Site<'a>>> {
+    let Some(&(first_name, first)) = spaces.first() else {
+        return Err(Error::invalid(format!(
+            "no field of `{}` is bound to a space, so it has no elements; bind one, or use `Pointwise`",
+            function.name()
+        )));
+    };
+    for (name, space) in spaces {
+        let what = format_args!("the number of blocks of field `{name}`");
+        ensure_size(
+            what,
+            space.blocks.len(),
+            format_args!("field `{first_name}` has"),
+            first.blocks.len(),
+        )?;
+    }
+    let site = |block| {
+        let blocks: Vec<_> =
+            spaces.iter().map(|&(name, space)| (name, &space.blocks[block])).collect();
+        site((block, first.blocks.len()), &blocks)
+    };
+    (0..first.blocks.len()).map(site).collect()
+}
+
+fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a Block)]) -> Result<Site<'a>> {
+    let located = blocks.iter().find(|(_, block)| !matches!(block.points, Points::Nodes));
+    let &(model_name, model) = located.unwrap_or(&blocks[0]);
+    let has = format_args!("field `{model_name}` has");
+    let mut points = model.point_shape();
+    for (name, block) in blocks {
+        ensure_size(
+            format_args!("the number of elements of field `{name}`"),
+            block.elements(),
+            has,
+            model.elements(),
+        )?;
+        let what = format_args!("the number of points per element of field `{name}`");
+        ensure_size(what, block.point_count(), has, model.point_count())?;
+        if !same_points(block, model) {
+            return Err(Error::invalid(format!(
+                "fields `{name}` and `{model_name}` are evaluated at different places; \
+                 give their spaces the same elements and the same quadrature"
+            )));
+        }
+        if block.basis().is_some_and(|basis| basis.point_shape() != points) {
+            points = [model.point_count(), 1, 1];
+        }
+    }
+    let domain = Domain { elements: model.elements(), points, numbers: model.numbers.clone() };
+    Ok(Site {
+        block,
+        domain,
+        model,
+        geometry: blocks.iter().find_map(|(_, block)| block.geometry.as_ref()),
+    })
+}
+
+fn same_points(a: &Block, b: &Block) -> bool {
+    let same_elements = match (&a.numbers, &b.numbers) {
+        (ElementNumbers::Listed(a), ElementNumbers::Listed(b)) => a == b,
+        _ => true,
+    };
+    let is_near = |(p, q): (&[f64; 3], &[f64; 3])| (0..3).all(|d| (p[d] - q[d]).abs() < 1e-12);
+    same_elements
+        && match (&a.points, &b.points) {
+            (Points::Nodes, _) | (_, Points::Nodes) => true,
+            (Points::Basis(a), Points::Basis(b)) => {
+                a.cell() == b.cell()
+                    && a.quadrature().points().iter().zip(b.quadrature().points()).all(is_near)
+            }
+            (Points::Scattered(a), Points::Scattered(b)) => a.positions == b.positions,
+            _ => false,
+        }
+}

@@ -1,0 +1,264 @@
+//! Running one plan on the current state of its data, and keeping computed data up to date.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::form::{Data, Form};
+use super::geometry::Route;
+use super::lower::{Extent, Slot, lower};
+use crate::error::ensure_size;
+use crate::ir::{Op, Parameters};
+use crate::launch::{Launcher, Operand};
+use crate::plugin::{Access, Plan};
+use crate::{Backend, ParameterSource, Result, Shared, SharedMut, SharedRef, Vector};
+
+/// A plan, tied to the data that it reads and writes.
+pub(super) struct Stage {
+    launcher: Launcher,
+    arguments: Vec<Argument>,
+    parameters: Vec<Parameter>,
+}
+
+struct Argument {
+    data: Data,
+    len: usize,
+    /// What is done to a passive vector, or whether an active one is written at all.
+    access: Access,
+}
+
+struct Parameter {
+    source: Arc<dyn ParameterSource>,
+    encoded: Parameters,
+    is_used: bool,
+}
+
+/// Numbers that differ whenever a stage's passive inputs or parameters do.
+type Fingerprint = SmallVec<[u64; 32]>;
+
+enum Guard<'a> {
+    Active(Access),
+    Read(SharedRef<'a, Vector>),
+    Write(SharedMut<'a, Vector>, Access),
+}
+
+impl Stage {
+    /// `written` lists the passive vectors that earlier stages of the same apply write, which this one
+    /// must add to.
+    pub(super) fn new(
+        backend: &Backend,
+        form: &Form,
+        route: Route,
+        written: &mut Vec<Data>,
+    ) -> Result<Self> {
+        let device = backend.device();
+        let (mut plan, slots) = lower(form, route)?;
+        if !device.profile().runs_plain_functions {
+            plan.function = plan.function.with_selects();
+        }
+        device.accepts(&plan.function)?;
+        let argument = |Slot { data, is_written, extent }| {
+            let access = match (is_written, extent) {
+                (false, _) => Access::Read,
+                (true, Extent::Restricted(_)) if written.contains(&data) => Access::Update,
+                (true, _) => {
+                    written.push(data.clone());
+                    Access::Overwrite
+                }
+            };
+            Argument {
+                data,
+                len: extent
+                    .len(plan.elements, |points, scalars| device.point_layout(points, scalars)),
+                access,
+            }
+        };
+        let arguments = slots.into_iter().map(argument).collect();
+        let parameter = |(block, source): (u32, &Arc<dyn ParameterSource>)| {
+            let reads = |op: &Op| match op {
+                Op::Parameter { block: read, .. } | Op::Lookup { block: read, .. } => {
+                    *read == block
+                }
+                Op::Call(call) => call.blocks.contains(&block),
+                _ => false,
+            };
+            let is_used = plan.function.nodes().iter().any(|node| reads(&node.op));
+            Parameter { source: source.clone(), encoded: Parameters::default(), is_used }
+        };
+        let parameters = (0..).zip(&form.parameters).map(parameter).collect();
+        Ok(Self {
+            launcher: Launcher::plan(plan, form.domain.numbers.clone()),
+            arguments,
+            parameters,
+        })
+    }
+
+    pub(super) fn plan(&self) -> Option<&Plan> {
+        self.launcher.as_plan()
+    }
+
+    /// The length of the active vector that it writes, if it writes one.
+    pub(super) fn output_len(&self) -> Option<usize> {
+        let is_output =
+            |argument: &&Argument| argument.data == Data::Active && argument.access != Access::Read;
+        self.arguments.iter().find(is_output).map(|argument| argument.len)
+    }
+
+    /// The number of values in the passive vectors that it reads or writes.
+    pub(super) fn passive_len(&self) -> usize {
+        self.arguments
+            .iter()
+            .filter(|argument| argument.data != Data::Active)
+            .map(|argument| argument.len)
+            .sum()
+    }
+
+    /// Runs it. `x` and `y` have been checked.
+    #[track_caller]
+    pub(super) fn run(
+        &mut self,
+        backend: &Backend,
+        x: Option<&Vector>,
+        y: Option<(&mut Vector, Access)>,
+    ) -> Result<()> {
+        self.refresh(backend)?;
+        self.launch(backend, x, y)
+    }
+
+    /// Brings computed inputs and parameters up to date.
+    #[track_caller]
+    fn refresh(&mut self, backend: &Backend) -> Result<()> {
+        for argument in &self.arguments {
+            if let Data::Computed(computed) = &argument.data {
+                computed.refresh(backend)?;
+            }
+        }
+        self.parameters
+            .iter_mut()
+            .try_for_each(|parameter| parameter.source.encode(&mut parameter.encoded))
+    }
+
+    fn fingerprint(&self) -> Result<Fingerprint> {
+        let mut numbers = SmallVec::new();
+        for vector in self.arguments.iter().filter_map(|argument| argument.data.vector()) {
+            numbers.push(vector.read()?.stamp());
+        }
+        for parameter in self.parameters.iter().filter(|parameter| parameter.is_used) {
+            numbers
+                .extend(parameter.encoded.words.iter().copied().chain([parameter.encoded.stamp]));
+        }
+        Ok(numbers)
+    }
+
+    #[track_caller]
+    fn launch(
+        &mut self,
+        backend: &Backend,
+        x: Option<&Vector>,
+        mut y: Option<(&mut Vector, Access)>,
+    ) -> Result<()> {
+        let guards = self.arguments.iter().map(|argument| argument.borrow(backend));
+        let mut guards = guards.collect::<Result<SmallVec<[_; 8]>>>()?;
+        let operands = guards.iter_mut().map(|guard| match guard {
+            Guard::Read(vector) => Operand::Read(vector),
+            Guard::Write(vector, access) => Operand::Write(vector, *access),
+            Guard::Active(Access::Read) => {
+                Operand::Read(x.expect("an active input was checked to be given"))
+            }
+            Guard::Active(_) => {
+                let (y, access) = y.take().expect("an active output was checked to be given");
+                Operand::Write(y, access)
+            }
+        });
+        let parameters: SmallVec<[_; 4]> =
+            self.parameters.iter().map(|parameter| &parameter.encoded).collect();
+        self.launcher.run(backend, &mut operands.collect::<SmallVec<[_; 8]>>(), &parameters, 0)
+    }
+}
+
+impl Argument {
+    /// Borrows a passive vector, which its owner may have replaced by any other.
+    fn borrow(&self, backend: &Backend) -> Result<Guard<'_>> {
+        let Some(shared) = self.data.vector() else { return Ok(Guard::Active(self.access)) };
+        let check = |vector: &Vector| match &self.data {
+            Data::Shared(_, label) => ensure_fits(backend, label, vector, self.len),
+            _ => Ok(()),
+        };
+        if self.access == Access::Read {
+            let vector = shared.read()?;
+            return check(&vector).map(|()| Guard::Read(vector));
+        }
+        let vector = shared.write()?;
+        check(&vector).map(|()| Guard::Write(vector, self.access))
+    }
+}
+
+/// Checks the passive vector that errors call `label`.
+pub(super) fn ensure_fits(
+    backend: &Backend,
+    label: &str,
+    vector: &Vector,
+    len: usize,
+) -> Result<()> {
+    backend.ensure_owns(format_args!("the vector of {label}"), vector.backend())?;
+    ensure_size(
+        format_args!("the length of {label}"),
+        vector.len(),
+        "its restriction reaches over",
+        len,
+    )
+}
+
+impl Data {
+    fn vector(&self) -> Option<&Shared<Vector>> {
+        match self {
+            Self::Active => None,
+            Self::Shared(vector, _) => Some(vector),
+            Self::Computed(computed) => computed.value.get(),
+        }
+    }
+}
+
+/// The output of a form with no active input, computed on first use and again when its inputs change.
+pub(crate) struct Computed {
+    form: Form,
+    value: std::sync::OnceLock<Shared<Vector>>,
+    /// The stage, and the fingerprint of the inputs that `value` was computed from.
+    state: Mutex<(Option<Stage>, Option<Fingerprint>)>,
+}
+
+impl Computed {
+    pub(super) fn of(form: Form) -> Data {
+        Data::Computed(Arc::new(Self {
+            form,
+            value: std::sync::OnceLock::new(),
+            state: Mutex::default(),
+        }))
+    }
+
+    #[track_caller]
+    fn refresh(&self, backend: &Backend) -> Result<()> {
+        let (stage, seen) = &mut *self.state.lock();
+        let stage = match stage {
+            Some(stage) => stage,
+            None => stage.insert(Stage::new(backend, &self.form, Route::Sweeps, &mut Vec::new())?),
+        };
+        stage.refresh(backend)?;
+        let fingerprint = Some(stage.fingerprint()?);
+        if *seen == fingerprint {
+            return Ok(());
+        }
+        *seen = None;
+        let value = match self.value.get() {
+            Some(value) => value,
+            None => {
+                let blank = Shared::new(Vector::blank(backend, stage.output_len().unwrap_or(0))?);
+                self.value.get_or_init(|| blank)
+            }
+        };
+        stage.launch(backend, None, Some((&mut *value.write()?, Access::Overwrite)))?;
+        *seen = fingerprint;
+        Ok(())
+    }
+}

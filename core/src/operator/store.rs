@@ -1,0 +1,184 @@
+//! Deciding what an operator stores at its points, and what it works out again in each apply.
+
+use super::form::{Data, Form, FormBuilder, Source, Sweeps, Tap};
+use super::stage::Computed;
+use crate::Quantity;
+use crate::ir::{Builder, Function, Split, Supply, Value};
+use crate::plugin::{Profile, Step};
+
+/// What an operator does with the part of its work that its input does not affect: geometric factors,
+/// coefficients, and the state of a linearisation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Factors {
+    /// Whichever a model of the backend says is faster, factor by factor.
+    #[default]
+    Auto,
+    /// Compute it once, and again only when what it depends on changes.
+    Stored,
+    /// Work it out in each apply, which takes the least memory.
+    Recomputed,
+}
+
+/// Storing must promise at least this much of a gain, since it costs memory and a kernel.
+const WORTHWHILE: f64 = 0.9;
+
+/// The form that an apply runs. What it stores is computed on first use.
+pub(super) fn plan(form: &Form, factors: Factors, profile: Profile) -> Form {
+    let is_opaque = profile.runs_plain_functions || form.function.host_closure().is_some();
+    if is_opaque || factors == Factors::Recomputed || !form.reads_active() {
+        return form.clone();
+    }
+    let price = size_of::<f64>() as f64 * profile.flops_per_byte;
+    let planner = Planner { form, factors, price };
+    planner.per_element().or_else(|| planner.per_point()).unwrap_or_else(|| form.clone())
+}
+
+struct Planner<'a> {
+    form: &'a Form,
+    factors: Factors,
+    /// The flops that reading one scalar from memory is worth.
+    price: f64,
+}
+
+impl Planner<'_> {
+    fn points(&self) -> f64 {
+        self.form.domain.points.iter().product::<usize>() as f64
+    }
+
+    /// What it costs to have a passive tap at one point in each apply.
+    fn cost(&self, tap: &Tap) -> f64 {
+        match &tap.source {
+            Source::Axis { .. } => 0.0,
+            Source::Stored { per_element: true, .. } => self.price / self.points(),
+            Source::Stored { per_element: false, .. } => self.price,
+            Source::Nodes(_) | Source::Geometry { .. } if self.factors == Factors::Stored => {
+                f64::INFINITY
+            }
+            Source::Geometry { geometry, .. } if geometry.is_multilinear() => {
+                2.0 + 3.0 * self.price / self.points()
+            }
+            Source::Geometry { geometry, basis } => {
+                self.nodal_cost(&Sweeps::Basis(basis.clone()), geometry.restriction().nodes(), tap)
+            }
+            Source::Nodes(nodes) => self.nodal_cost(&nodes.sweeps, nodes.restriction.nodes(), tap),
+        }
+    }
+
+    /// A tap's share of gathering and sweeping its quantity.
+    fn nodal_cost(&self, sweeps: &Sweeps, nodes: usize, tap: &Tap) -> f64 {
+        let evaluation = match sweeps {
+            Sweeps::Basis(basis) => {
+                basis.evaluation(&[tap.quantity]).map(|found| found.0).unwrap_or_default()
+            }
+            Sweeps::Channels(evaluation) => (**evaluation).clone(),
+        };
+        // Beside its arithmetic, a sweep moves each value through cache or shared memory twice.
+        let sweep = |step| match &evaluation.steps[step] {
+            Step::Sweep { table, .. } => {
+                evaluation.shape(step).iter().product::<usize>() * (2 * table.columns() + 8)
+            }
+            Step::Nodes { .. } => 0,
+        };
+        let flops: usize = (0..evaluation.steps.len()).map(sweep).sum();
+        (flops as f64 + 1.5 * self.price * nodes as f64)
+            / self.points()
+            / evaluation.channels.len().max(1) as f64
+    }
+
+    fn split(&self, function: &Function, price: f64) -> Option<Split> {
+        let supply = |tap: &Tap| {
+            if tap.is_active() { Supply::Varying } else { Supply::Fixed { cost: self.cost(tap) } }
+        };
+        let split = function.split(&self.form.inputs.iter().map(supply).collect::<Vec<_>>(), price);
+        (!split.before.outputs().is_empty() && split.cost < WORTHWHILE * split.unsplit_cost)
+            .then_some(split)
+    }
+
+    fn per_point(&self) -> Option<Form> {
+        Some(self.rebuild(&self.split(&self.form.function, self.price)?, &[], false))
+    }
+
+    /// On affine cells with nothing else that varies within one, the weight is all that points do not share.
+    fn per_element(&self) -> Option<Form> {
+        let Form { inputs, function, .. } = self.form;
+        let used = function.used_inputs();
+        let is_weight = |tap: &Tap| matches!(tap.source, Source::Axis { is_weight: true, .. });
+        let is_constant = |tap: &Tap| match &tap.source {
+            Source::Stored { per_element, .. } => *per_element,
+            Source::Geometry { geometry, .. } => {
+                geometry.is_affine() && tap.quantity == Quantity::Gradient
+            }
+            _ => false,
+        };
+        if !inputs
+            .iter()
+            .zip(&used)
+            .all(|(tap, used)| !used || tap.is_active() || is_weight(tap) || is_constant(tap))
+        {
+            return None;
+        }
+        let weights: Vec<_> =
+            (0..inputs.len()).filter(|&input| used[input] && is_weight(&inputs[input])).collect();
+        if !weights.iter().all(|&weight| function.is_linear_in(&[weight])) {
+            return None;
+        }
+        // Such a value is nearly free to read, but it holds a register.
+        let split = self.split(&with_ones(function, &weights), 1.0 + self.price / self.points());
+        Some(split.map_or_else(|| self.form.clone(), |split| self.rebuild(&split, &weights, true)))
+    }
+
+    /// The form that reads what `split` stores, and multiplies its outputs by the inputs at `weights`.
+    fn rebuild(&self, split: &Split, weights: &[usize], per_element: bool) -> Form {
+        let (form, scalars) = (self.form, split.before.outputs().len());
+        let mut before =
+            FormBuilder::named_like(&format!("{}_factors", form.function.name()), form);
+        if per_element {
+            before.domain = form.domain.per_element();
+        }
+        let arguments = before.read_all(&form.inputs, &split.before);
+        let target = Source::Stored { data: Data::Active, scalars, per_element: false };
+        for (scalar, value) in before.splice(&split.before, &arguments).into_iter().enumerate() {
+            before.write(target.scalar(scalar), &format!("factor_{scalar}"), value);
+        }
+        let stored = Source::Stored { data: Computed::of(before.finish()), scalars, per_element };
+
+        let mut after = FormBuilder::like(form);
+        let mut arguments = after.read_all(&form.inputs, &split.after);
+        arguments.extend(
+            (0..scalars)
+                .map(|scalar| after.read(stored.scalar(scalar), &format!("factor_{scalar}"))),
+        );
+        let one = after.ir.float(1.0);
+        let weight =
+            weights.iter().fold(one, |product, &weight| after.ir.mul(product, arguments[weight]));
+        let values = after.splice(&split.after, &arguments);
+        let values = values.into_iter().map(|value| after.ir.dot([(value, weight)])).collect();
+        self.write(&mut after, values);
+        after.finish()
+    }
+
+    fn write(&self, builder: &mut FormBuilder, values: Vec<Value>) {
+        for ((tap, port), value) in
+            self.form.outputs.iter().zip(self.form.function.outputs()).zip(values)
+        {
+            builder.write(tap.clone(), &port.name, value);
+        }
+    }
+}
+
+/// The function with 1 in place of some inputs, which it still declares.
+fn with_ones(function: &Function, inputs: &[usize]) -> Function {
+    let mut builder = Builder::like(function);
+    let mut arguments: Vec<_> =
+        function.inputs().iter().map(|port| builder.input(&port.name, port.ty)).collect();
+    inputs.iter().for_each(|&input| arguments[input] = builder.float(1.0));
+    let outcome = builder.inline(function, &arguments, &function.block_numbers());
+    function
+        .outputs()
+        .iter()
+        .zip(outcome.outputs)
+        .for_each(|(port, value)| builder.output(&port.name, value));
+    builder.fail_on(outcome.status);
+    builder.finish()
+}

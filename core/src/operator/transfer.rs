@@ -1,0 +1,123 @@
+//! Operators that take a function from one space to another on the same elements.
+
+use std::sync::Arc;
+
+use super::Operator;
+use super::form::{Data, Domain, Form, FormBuilder, Nodes, Sweeps};
+use super::schedule::{Side, Sides};
+use crate::error::ensure_size;
+use crate::plugin::Transform;
+use crate::space::Block;
+use crate::{
+    Backend, Basis, Error, Mapping, Quadrature, Quantity, Restriction, Result, Shared, Space,
+    Vector,
+};
+
+impl Operator {
+    /// The operator that interpolates a function of `from` in `to`, averaging where elements disagree.
+    /// From a lower order it is multigrid's prolongation, and its transpose is the restriction.
+    /// Constrained entries of the result are zero.
+    pub fn interpolation(backend: &Backend, from: &Space, to: &Space) -> Result<Self> {
+        Self::transfer(backend, from, to, false)
+    }
+
+    /// The discrete gradient, curl or divergence: the derivative of a function of `from`, interpolated
+    /// in `to`, which is the next space of the sequence H¹, H(curl), H(div), L².
+    pub fn derivative(backend: &Backend, from: &Space, to: &Space) -> Result<Self> {
+        Self::transfer(backend, from, to, true)
+    }
+
+    fn transfer(backend: &Backend, from: &Space, to: &Space, differentiate: bool) -> Result<Self> {
+        ensure_alike(from, to)?;
+        let mut counts = vec![0.0_f64; to.len()];
+        to.blocks.iter().for_each(|block| block.restriction.count_into(&mut counts));
+        let shares = Vector::from_fn(backend, to.len(), |entry| counts[entry].max(1.0).recip())?;
+        let shares = Data::Shared(Shared::new(shares), "the shares of nodes".into());
+        let forms = from
+            .blocks
+            .iter()
+            .zip(&*to.blocks)
+            .map(|(from, to)| form(from, to, &shares, differentiate));
+        let side = |space: &Space| {
+            Some(Side { len: space.len(), constraints: space.constraints.clone() }.homogeneous())
+        };
+        let mut output = side(to);
+        if let Some(side) = &mut output {
+            // A tied entry of the result follows from the others: it must not be added back onto them.
+            side.constraints = side.constraints.ties_fixed()?;
+        }
+        let sides = Sides { input: side(from), output, zero_rows: true };
+        Ok(Self::from_forms(backend, forms.collect::<Result<_>>()?, sides)
+            .with_factors(super::Factors::Recomputed))
+    }
+}
+
+/// Checks that two spaces have the same elements and components.
+pub(super) fn ensure_alike(a: &Space, b: &Space) -> Result<()> {
+    let other = "the other has";
+    ensure_size("one space's number of components", a.components(), other, b.components())?;
+    ensure_size("one space's number of blocks", a.blocks.len(), other, b.blocks.len())?;
+    let mut blocks = a.blocks.iter().zip(&*b.blocks);
+    blocks.try_for_each(|(a, b)| {
+        ensure_size("one space's number of elements in a block", a.elements(), other, b.elements())
+    })
+}
+
+fn form(from: &Block, to: &Block, shares: &Data, differentiate: bool) -> Result<Form> {
+    let (source, target) = (from.element("interpolation")?, to.element("interpolation")?);
+    let basis = if differentiate {
+        let matrix = source.interpolation(source.mapping().derivative(), target)?;
+        let nodes =
+            Quadrature::from_points(target.cell(), target.nodes(), &vec![1.0; target.len()])?;
+        Basis::from_tables(&nodes, Mapping::Identity, source.len(), matrix.as_slice(), None)?
+    } else {
+        Basis::interpolation(source, target)?
+    };
+    let shape = basis.point_shape();
+    let input = Nodes::new(Data::Active, from.restriction.clone(), Sweeps::Basis(basis));
+    let share =
+        Nodes::plain(shares.clone(), to.restriction.with_transform(None).component(0), shape);
+    let output = Nodes::plain(Data::Active, dual(&to.restriction)?, shape);
+    let mut form = FormBuilder::new(
+        "interpolate",
+        Domain { elements: to.elements(), points: shape, numbers: to.numbers.clone() },
+    );
+    for component in 0..to.restriction.components() {
+        let value = form.read(input.tap(component, Quantity::Value, 0), "u");
+        let share = form.read(share.tap(0, Quantity::Value, 0), "share");
+        let product = form.ir.mul(value, share);
+        form.write(output.tap(component, Quantity::Value, 0), "v", product);
+    }
+    Ok(form.finish())
+}
+
+/// The restriction whose transposed transform undoes this one's transform.
+fn dual(restriction: &Restriction) -> Result<Restriction> {
+    let Some(Transform::Tridiagonal(rows)) = restriction.addressing().transform else {
+        return Ok(restriction.clone());
+    };
+    let (mut inverse, mut node) = (Vec::with_capacity(rows.len()), 0);
+    while node < rows.len() {
+        let ([before, a, b], next) = (
+            rows[node].map(i32::from),
+            rows.get(node + 1).map_or([0; 3], |row| row.map(i32::from)),
+        );
+        let is_pair = b != 0 || next[0] != 0;
+        let ([c, d, after], size) = if is_pair { (next, 2) } else { ([0, 1, 0], 1) };
+        let determinant = a * d - b * c;
+        if before != 0
+            || after != 0
+            || determinant.abs() != 1
+            || [a, b, c, d].contains(&i8::MIN.into())
+        {
+            return Err(Error::invalid(
+                "interpolation needs a transform made of 1 × 1 and 2 × 2 blocks, each with determinant 1 or -1",
+            ));
+        }
+        let block =
+            [[0, d, -c], [-b, a, 0]].map(|row| row.map(|entry| (entry * determinant) as i8));
+        inverse.extend_from_slice(&block[..size]);
+        node += size;
+    }
+    Ok(restriction.with_transform(Some(Transform::Tridiagonal(Arc::new(inverse)))))
+}

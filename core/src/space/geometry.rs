@@ -1,0 +1,148 @@
+//! Where elements lie.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Block, Points, Scattered};
+use crate::error::ensure_size;
+use crate::operator::Data;
+use crate::{Basis, Element, Error, Mapping, Restriction, Result, Shared, Vector};
+
+/// The map from the reference cell to each element of one block. It is cheap to clone.
+///
+/// The coordinates may move between applies: whatever depends on them is refreshed, with no recompile.
+/// Cells of either handedness are integrated alike.
+#[derive(Clone)]
+pub struct Geometry(Arc<Inner>);
+
+struct Inner {
+    coordinates: Shared<Vector>,
+    restriction: Restriction,
+    element: Element,
+    /// The map's polynomial on each element, which all operators share.
+    coefficients: OnceLock<Data>,
+}
+
+impl Geometry {
+    /// The map that interpolates `coordinates` with a scalar `element`. The restriction has a component
+    /// for each dimension of space, which may exceed the cell's.
+    pub fn new(
+        coordinates: &Shared<Vector>,
+        restriction: Restriction,
+        element: Element,
+    ) -> Result<Self> {
+        let (dimension, cell) = (restriction.components(), element.cell());
+        if element.mapping() != Mapping::Identity || element.order() == 0 {
+            return Err(Error::invalid(format!(
+                "{element} cannot describe a geometry; use a Lagrange element"
+            )));
+        }
+        if !(cell.dimension().max(1)..=3).contains(&dimension) {
+            return Err(Error::invalid(format!(
+                "a {cell} cannot lie in {dimension} dimension(s); give the coordinates' layout from {} to 3 components",
+                cell.dimension()
+            )));
+        }
+        let reason = format_args!("{element} has");
+        ensure_size(
+            "the geometry's number of nodes per element",
+            restriction.nodes(),
+            reason,
+            element.len(),
+        )?;
+        let len = coordinates.read()?.len();
+        ensure_size(
+            "the length of the coordinates",
+            len,
+            "their restriction reads",
+            restriction.vector_len(),
+        )?;
+        Ok(Self::unchecked(coordinates.clone(), restriction, element))
+    }
+
+    fn unchecked(coordinates: Shared<Vector>, restriction: Restriction, element: Element) -> Self {
+        Self(Arc::new(Inner { coordinates, restriction, element, coefficients: OnceLock::new() }))
+    }
+
+    /// The coordinates, through which the mesh can be moved.
+    pub fn coordinates(&self) -> &Shared<Vector> {
+        &self.0.coordinates
+    }
+
+    /// The dimension of the space that the elements lie in.
+    pub fn dimension(&self) -> usize {
+        self.0.restriction.components()
+    }
+
+    /// The number of elements.
+    pub fn elements(&self) -> usize {
+        self.0.restriction.elements()
+    }
+
+    pub(crate) fn element(&self) -> &Element {
+        &self.0.element
+    }
+
+    pub(crate) fn restriction(&self) -> &Restriction {
+        &self.0.restriction
+    }
+
+    pub(crate) fn coefficients(&self, make: impl FnOnce() -> Data) -> &Data {
+        self.0.coefficients.get_or_init(make)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether the nodes are the cell's vertices, and the map is of degree 1 in each coordinate.
+    pub(crate) fn is_multilinear(&self) -> bool {
+        let cell = self.element().cell();
+        (cell.is_tensor() || self.is_simplex()) && self.element().nodes() == cell.vertices()
+    }
+
+    /// Whether the Jacobian is constant on each element, wherever the nodes move.
+    pub(crate) fn is_affine(&self) -> bool {
+        self.is_simplex() && self.is_multilinear()
+    }
+
+    fn is_simplex(&self) -> bool {
+        let cell = self.element().cell();
+        cell.vertices().len() == cell.dimension() + 1
+    }
+
+    pub(super) fn subset(&self, elements: &[usize]) -> Result<Self> {
+        Ok(Self::unchecked(
+            self.coordinates().clone(),
+            self.restriction().subset(elements)?,
+            self.element().clone(),
+        ))
+    }
+
+    /// The coordinates' own block, at the points of `model`.
+    pub(crate) fn block(&self, model: &Block) -> Result<Block> {
+        let element = self.element().clone();
+        let points = match &model.points {
+            Points::Basis(basis) => Points::Basis(Basis::new(&element, basis.quadrature())?),
+            Points::Scattered(scattered) => {
+                let (positions, ranks) = (scattered.positions.clone(), scattered.ranks.clone());
+                Points::Scattered(Arc::new(Scattered { element, positions, ranks }))
+            }
+            Points::Nodes => {
+                return Err(Error::invalid(
+                    "a space with no basis does not say where its points lie",
+                ));
+            }
+        };
+        Ok(Block { restriction: self.restriction().clone(), points, ..model.clone() })
+    }
+}
+
+impl std::fmt::Debug for Geometry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut debug = f.debug_struct("Geometry");
+        debug
+            .field("element", self.element())
+            .field("restriction", self.restriction())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,298 @@
+//! What fields are bound to: spaces of functions, their geometry, and data at their points.
+
+mod constraints;
+mod geometry;
+mod parts;
+mod point_data;
+
+use std::sync::Arc;
+
+pub(crate) use constraints::Constraints;
+pub use constraints::Tie;
+pub use geometry::Geometry;
+pub use point_data::{PointData, PointState};
+
+use crate::bind::Bound;
+use crate::error::{checked_product, ensure_size};
+use crate::launch::ElementNumbers;
+use crate::{
+    Basis, Bind, Binding, Element, Error, Quadrature, Restriction, Result, Shared, Vector,
+};
+
+/// How the entries of a vector make a function on some elements, and where on them it is evaluated.
+///
+/// A space is a list of blocks of like elements, each with a restriction, a basis and perhaps a
+/// geometry. An operator is the sum over the blocks of its spaces, which must match one for one.
+/// Bound to a field, a space makes it active: read from the operator's input, or added to its output.
+/// It is cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Space {
+    len: usize,
+    components: usize,
+    pub(crate) blocks: Arc<[Block]>,
+    pub(crate) constraints: Arc<Constraints>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Block {
+    pub restriction: Restriction,
+    pub points: Points,
+    pub geometry: Option<Geometry>,
+    pub numbers: ElementNumbers,
+}
+
+/// Where a block's functions are evaluated.
+#[derive(Clone, Debug)]
+pub(crate) enum Points {
+    /// The nodes are the points.
+    Nodes,
+    Basis(Basis),
+    /// One point in each element of the block, which may repeat the space's elements.
+    Scattered(Arc<Scattered>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Scattered {
+    pub element: Element,
+    pub positions: Vec<[f64; 3]>,
+    /// The place of each point in the user's list.
+    pub ranks: Vec<usize>,
+}
+
+impl Block {
+    pub(crate) fn elements(&self) -> usize {
+        self.restriction.elements()
+    }
+
+    pub(crate) fn basis(&self) -> Option<&Basis> {
+        match &self.points {
+            Points::Basis(basis) => Some(basis),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn point_shape(&self) -> [usize; 3] {
+        match &self.points {
+            Points::Nodes => [self.restriction.nodes(), 1, 1],
+            Points::Basis(basis) => basis.point_shape(),
+            Points::Scattered(_) => [1; 3],
+        }
+    }
+
+    pub(crate) fn point_count(&self) -> usize {
+        self.point_shape().iter().product()
+    }
+
+    /// The block's shape functions, which `purpose` needs.
+    pub(crate) fn element(&self, purpose: &str) -> Result<&Element> {
+        let element = match &self.points {
+            Points::Nodes => None,
+            Points::Basis(basis) => basis.element(),
+            Points::Scattered(scattered) => Some(&scattered.element),
+        };
+        element.ok_or_else(|| {
+            Error::invalid(format!(
+                "{purpose} needs shape functions, so make the space's basis with `Basis::new`"
+            ))
+        })
+    }
+}
+
+impl Space {
+    /// The functions that `basis` makes of each element's nodes.
+    pub fn new(restriction: Restriction, basis: Basis) -> Result<Self> {
+        let reason = format_args!("the basis ({basis}) has");
+        ensure_size(
+            "the restriction's number of nodes per element",
+            restriction.nodes(),
+            reason,
+            basis.nodes(),
+        )?;
+        Ok(Self::single(restriction, Points::Basis(basis)))
+    }
+
+    /// The space with no basis, whose nodes are the points. A field of any mode reads or adds to the
+    /// nodal values as they are, with no mapping and no weights.
+    pub fn nodal(restriction: Restriction) -> Self {
+        Self::single(restriction, Points::Nodes)
+    }
+
+    fn single(restriction: Restriction, points: Points) -> Self {
+        let (len, components) = (restriction.vector_len(), restriction.components());
+        let block = Block { restriction, points, geometry: None, numbers: ElementNumbers::From(0) };
+        Self { len, components, blocks: [block].into(), constraints: Arc::default() }
+    }
+
+    /// The space placed in a mesh, so that its fields can be physical. It must have one block.
+    pub fn with_geometry(&self, geometry: &Geometry) -> Result<Self> {
+        let [block] = &*self.blocks else {
+            return Err(Error::invalid(
+                "a geometry describes one block; give each its own before `Space::join`",
+            ));
+        };
+        ensure_size(
+            "the geometry's number of elements",
+            geometry.elements(),
+            "the space has",
+            block.elements(),
+        )?;
+        if let Some(basis) = block.basis().filter(|basis| basis.cell() != geometry.element().cell())
+        {
+            let (found, expected) = (geometry.element().cell(), basis.cell());
+            return Err(Error::invalid(format!(
+                "the geometry's cell is a {found}, but the space's is a {expected}"
+            )));
+        }
+        Ok(self.with_blocks(vec![Block { geometry: Some(geometry.clone()), ..block.clone() }]))
+    }
+
+    /// One space with the blocks and constraints of several, which share a vector. Elements are
+    /// numbered through them in turn.
+    pub fn join(spaces: impl IntoIterator<Item = Self>) -> Result<Self> {
+        let mut spaces = spaces.into_iter();
+        let mut whole =
+            spaces.next().ok_or_else(|| Error::invalid("there are no spaces to join"))?;
+        for space in spaces {
+            ensure_size(
+                "the vector length of a joined space",
+                space.len,
+                "the first has",
+                whole.len,
+            )?;
+            ensure_size(
+                "a joined space's number of components",
+                space.components,
+                "the first has",
+                whole.components,
+            )?;
+            let shift = whole.elements();
+            let renumbered = space.blocks.iter().map(|block| match block.numbers {
+                ElementNumbers::From(first) => {
+                    Block { numbers: ElementNumbers::From(first + shift), ..block.clone() }
+                }
+                ElementNumbers::Listed(_) => block.clone(),
+            });
+            whole.blocks = whole.blocks.iter().cloned().chain(renumbered).collect();
+            whole.constraints = Constraints::merge(&whole.constraints, &space.constraints)?;
+        }
+        Ok(whole)
+    }
+
+    /// The same spaces over one long vector that holds theirs end to end, as for velocity and pressure.
+    pub fn stack<const N: usize>(spaces: [&Self; N]) -> Result<[Self; N]> {
+        let total = spaces.iter().fold(0_usize, |total, space| total.saturating_add(space.len));
+        let len = checked_product("the length of stacked spaces", &[total], isize::MAX as usize)?;
+        let (mut stacked, mut shift) = (spaces.map(Self::clone), 0);
+        for space in &mut stacked {
+            let embed = |block: &Block| Block {
+                restriction: block.restriction.embedded(shift, len),
+                ..block.clone()
+            };
+            space.blocks = space.blocks.iter().map(embed).collect();
+            space.constraints = Arc::new(space.constraints.shifted(shift)?);
+            shift += std::mem::replace(&mut space.len, len);
+        }
+        Ok(stacked)
+    }
+
+    /// The same functions, evaluated at the points of the rule that `rule` gives for each block's own.
+    pub fn with_quadrature(
+        &self,
+        mut rule: impl FnMut(crate::Cell) -> Result<Quadrature>,
+    ) -> Result<Self> {
+        self.map_blocks(|block| {
+            let element = block.element("another quadrature")?;
+            let quadrature = match block.basis().and_then(|basis| basis.quadrature().face()) {
+                Some(face) => parts::face_rule(element.cell(), face, &mut rule)?,
+                None => rule(element.cell())?,
+            };
+            Ok(Block { points: Points::Basis(Basis::new(element, &quadrature)?), ..block.clone() })
+        })
+    }
+
+    /// The length of its vectors.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether its vectors have no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The number of values at each node.
+    pub fn components(&self) -> usize {
+        self.components
+    }
+
+    /// The number of elements in all its blocks.
+    pub fn elements(&self) -> usize {
+        self.blocks.iter().map(Block::elements).sum()
+    }
+
+    /// For each element in turn, its number in the space that this one was cut from, or else its own.
+    /// Errors name elements by these numbers.
+    pub fn element_numbers(&self) -> impl Iterator<Item = usize> {
+        self.blocks
+            .iter()
+            .flat_map(|block| (0..block.elements()).map(|element| block.numbers.get(element)))
+    }
+
+    /// A passive field: the function that `values` holds in this space, fixed entries included.
+    /// As an output, each apply overwrites it.
+    pub fn field(&self, values: &Shared<Vector>) -> Field {
+        Field { space: self.clone(), values: values.clone() }
+    }
+
+    /// The mesh's coordinates as a passive field at this space's points, for QFunctions that work out
+    /// their own geometric factors from its `RefGrad`.
+    pub fn coordinates(&self) -> Result<Field> {
+        let missing = || {
+            Error::invalid("the space has no coordinates; give it some with `Space::with_geometry`")
+        };
+        let first =
+            self.blocks.first().and_then(|block| block.geometry.as_ref()).ok_or_else(missing)?;
+        let space = self.map_blocks(|block| {
+            let geometry = block
+                .geometry
+                .as_ref()
+                .filter(|geometry| geometry.coordinates().is(first.coordinates()));
+            geometry.ok_or_else(missing)?.block(block)
+        })?;
+        Ok(space
+            .over(first.restriction().vector_len(), first.dimension())
+            .field(first.coordinates()))
+    }
+
+    pub(crate) fn with_blocks(&self, blocks: Vec<Block>) -> Self {
+        Self { blocks: blocks.into(), ..self.clone() }
+    }
+
+    fn map_blocks(&self, change: impl FnMut(&Block) -> Result<Block>) -> Result<Self> {
+        Ok(self.with_blocks(self.blocks.iter().map(change).collect::<Result<_>>()?))
+    }
+
+    /// Says that the blocks now restrict another vector, on which nothing is constrained.
+    fn over(self, len: usize, components: usize) -> Self {
+        Self { len, components, blocks: self.blocks, constraints: Arc::default() }
+    }
+}
+
+impl Bind for Space {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Space(self.clone()))
+    }
+}
+
+/// A passive field, from [`Space::field`].
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub(crate) space: Space,
+    pub(crate) values: Shared<Vector>,
+}
+
+impl Bind for Field {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Field(self.clone()))
+    }
+}
