@@ -71,7 +71,9 @@ impl Backend {
         (self.device() as &dyn Any).downcast_ref()
     }
 
-    pub(crate) fn device(&self) -> &dyn Device {
+    /// The device itself, for tests of a backend.
+    #[doc(hidden)]
+    pub fn device(&self) -> &dyn Device {
         &*self.0.device
     }
 

@@ -1,6 +1,6 @@
 //! The user's function as a device function, and calls to it.
 
-use quadrille_core::ir::{Function, Op, Type};
+use quadrille_core::ir::{Function, Op, Prologue, Type};
 use quadrille_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
@@ -16,8 +16,11 @@ use super::{Slot, Target};
 /// arguments must fit in 4 KiB.
 const MOST_WORDS_BY_VALUE: usize = 256;
 
-/// `function` with no calls left in it.
-pub(super) fn prepare(function: &Function, target: &Target) -> Result<Function> {
+/// `function` with no calls left in it, and with its work on parameters alone left to the host.
+pub(super) fn prepare(
+    function: &Function,
+    target: &Target,
+) -> Result<(Function, Option<Prologue>)> {
     if let Some(closure) = function.host_closure() {
         return Err(Error::Unsupported {
             resource: format!("/gpu/{}", target.dialect.name.to_lowercase()),
@@ -32,7 +35,7 @@ pub(super) fn prepare(function: &Function, target: &Target) -> Result<Function> 
         function.failures().len(),
         1 << STATUS_BITS,
     )?;
-    Ok(function.inlined())
+    Ok(function.hoisted())
 }
 
 /// Checks that `found` is below `end`.

@@ -29,7 +29,7 @@ const LIGHT_FUNCTION: usize = 48;
 /// # Errors
 /// If the function calls a host closure.
 pub fn map(map: &Map, target: &Target) -> Result<Program> {
-    let function = prepare(&map.function, target)?;
+    let (function, prologue) = prepare(&map.function, target)?;
     let mut unit = Unit::new(target, map.outputs.iter().map(|output| output.argument));
     let callee = PointFunction::define(&mut unit, &function);
     let mut writer = Writer { map, unit, callee, kernel: Kernel::default(), totals: Vec::new() };
@@ -50,7 +50,7 @@ pub fn map(map: &Map, target: &Target) -> Result<Program> {
     let step = unit.define(entry, None, kernel).launch(grid);
     unit.program.steps.push(step);
     unit.program.status = callee.can_fail().then_some(usize::MAX);
-    Ok(unit.finish())
+    Ok(Program { prologue, ..unit.finish() })
 }
 
 /// An output whose components are each combined over the points.

@@ -6,15 +6,16 @@ mod function;
 mod helper;
 mod map;
 mod names;
+mod plan;
 mod program;
 mod target;
 mod text;
 mod unit;
 
-use quadrille_core::plugin::{Plan, PointLayout};
-use quadrille_core::{Error, Result};
+use quadrille_core::plugin::PointLayout;
 
 pub use map::map;
+pub use plan::{Components, Tiling, Wishes, candidates, plan};
 pub use program::{Constant, Entry, Grid, Program, Slot, Step};
 pub use target::{Dialect, Form, Limits, Settings, Target};
 
@@ -22,9 +23,4 @@ pub use target::{Dialect, Form, Limits, Settings, Target};
 pub fn point_layout(points: [usize; 3], components: usize) -> PointLayout {
     let count = points.iter().product();
     PointLayout::by_component(if count <= 27 { 32 } else { 1 }, count, components)
-}
-
-/// The program that runs a plan.
-pub fn plan(plan: &Plan, _target: &Target) -> Result<Program> {
-    Err(Error::Invalid { message: format!("no kernel can be made for `{}`", plan.function.name()) })
 }

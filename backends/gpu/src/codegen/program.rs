@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quadrille_core::ir::Refusal;
+use quadrille_core::ir::{Prologue, Refusal};
 use quadrille_core::plugin::Fault;
 
 /// The low bits of the status word, which hold a function's status.
@@ -23,6 +23,8 @@ pub struct Program {
     /// The size in bytes, never 0, of each work array. An array is filled with zeros when it is
     /// allocated, and belongs to this program from then on.
     pub scratch: Vec<usize>,
+    /// Computes, from a launch's parameters, one more parameter argument that follows them.
+    pub prologue: Option<Prologue>,
     /// If a point can be refused, how many points an element has (`usize::MAX` for a map).
     pub status: Option<usize>,
     /// Why a plan runs in stages although one kernel was asked for.

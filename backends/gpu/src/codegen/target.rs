@@ -3,6 +3,8 @@
 use quadrille_core::Result;
 use quadrille_core::plugin::Options;
 
+use super::Wishes;
+
 /// How one vendor's language differs from the text that all share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
@@ -84,12 +86,18 @@ pub struct Settings {
     pub strict: bool,
     /// Sums are taken in a fixed order, so that every run gives the same bits.
     pub reproducible: bool,
+    /// The parts of a fused kernel's launch shape that are given.
+    pub wishes: Wishes,
 }
 
 impl Settings {
     /// Reads the options that concern kernels.
     pub fn read(options: &mut Options) -> Result<Self> {
-        Ok(Self { strict: options.flag("strict")?, reproducible: options.flag("reproducible")? })
+        Ok(Self {
+            strict: options.flag("strict")?,
+            reproducible: options.flag("reproducible")?,
+            wishes: Wishes::read(options)?,
+        })
     }
 }
 

@@ -6,6 +6,7 @@ mod status;
 use std::sync::Arc;
 
 use quadrille_core::Result;
+use quadrille_core::ir::Prologue;
 use quadrille_core::plugin::{Access, Kernel, Launch, Verdict};
 use smallvec::SmallVec;
 
@@ -28,11 +29,13 @@ pub(crate) struct Loaded {
     /// The parameters that kernels read from memory, each with the slot that asks for it.
     shadows: Vec<(Slot, Shadow)>,
     status: Option<StatusWords>,
+    prologue: Option<Prologue>,
 }
 
 impl Loaded {
     pub fn new(queue: &Arc<Queue>, name: &str, program: Program) -> Result<Self> {
-        let Program { source, entries, steps, constants, scratch, status, unfused, .. } = program;
+        let Program { source, entries, steps, constants, scratch, status, unfused, prologue } =
+            program;
         if let Some(reason) = &unfused {
             tracing::info!(target: "quadrille::compile", kernel = name, reason, "runs in stages");
         }
@@ -54,6 +57,7 @@ impl Loaded {
             scratch: scratch.into_iter().map(zeroed).collect::<Result<_>>()?,
             shadows: shadowed(&steps).into_iter().map(|slot| (slot, Shadow::default())).collect(),
             status: status.map(StatusWords::new),
+            prologue,
             steps,
         })
     }
@@ -115,6 +119,21 @@ fn shadowed(steps: &[Step]) -> Vec<Slot> {
 
 impl Kernel for Loaded {
     unsafe fn run(&mut self, launch: &Launch<'_>) -> Result<Verdict> {
+        let mut prologue = self.prologue.take();
+        let mut parameters = SmallVec::<[_; 4]>::from_slice(launch.parameters);
+        parameters.extend(prologue.as_mut().map(|prologue| prologue.evaluate(launch.parameters)));
+        // SAFETY: the caller's promises hold, and the prologue gives the one block that it added.
+        let verdict = unsafe { self.enqueue(&Launch { parameters: &parameters, ..*launch }) };
+        drop(parameters);
+        self.prologue = prologue;
+        verdict
+    }
+}
+
+impl Loaded {
+    /// # Safety
+    /// As for [`Kernel::run`], with the prologue's parameter argument included.
+    unsafe fn enqueue(&mut self, launch: &Launch<'_>) -> Result<Verdict> {
         self.send_parameters(launch)?;
         let status = self.status.as_mut().map(|words| words.next(&self.queue)).transpose()?;
         let status_address = status.as_ref().map_or(0, |word| word.address());

@@ -1,0 +1,67 @@
+//! The kernels of a plan.
+//!
+//! A plan is factored into one table for each direction ([`factor`]). A model picks a launch
+//! shape ([`model`]), which gives a schedule of tasks in phases ([`lower`], [`schedule`]) and a
+//! place for each tensor that passes between threads ([`storage`]). Only then is text written
+//! ([`writer`]), by the same code whether the phases share a kernel or have one each.
+
+mod contraction;
+mod factor;
+mod lower;
+mod model;
+mod nodes;
+mod ordered;
+mod patterns;
+mod point;
+mod schedule;
+mod shape;
+mod split;
+mod storage;
+mod tables;
+mod task;
+mod writer;
+
+use quadrille_core::Result;
+use quadrille_core::plugin::Plan;
+
+use super::function::{ensure_within, prepare};
+use super::program::STATUS_BITS;
+use super::{Form, Program, Target};
+use factor::Factored;
+use model::Choices;
+pub use shape::{Components, Tiling, Wishes};
+
+/// The program that runs a plan. If the target asks for one kernel and shared memory cannot hold
+/// an element, it is staged and [`Program::unfused`] says so.
+///
+/// # Errors
+/// If the function calls a host closure, or a size is beyond what an index holds.
+pub fn plan(plan: &Plan, target: &Target) -> Result<Program> {
+    let (function, prologue) = prepare(&plan.function, target)?;
+    let factored = Factored::new(plan, function);
+    let points = plan.elements.saturating_mul(plan.point_count());
+    ensure_within("an operator's number of points", points, 1 << (64 - STATUS_BITS))?;
+    let fused = match target.form {
+        Form::Fused => Choices::new(&factored, &target.limits).choose(target.settings.wishes),
+        Form::Staged => None,
+    };
+    let design = fused.unwrap_or_else(|| model::staged(&factored));
+    ensure_within("the work memory of one element, in values,", design.storage.len, 1 << 31)?;
+    ensure_within("an operator's number of like elements", plan.elements, 1 << 32)?;
+    let unfused = (design.form != target.form).then(|| {
+        let (needs, has) = (8 * design.storage.len / design.elements, target.limits.shared_bytes);
+        format!(
+            "an element needs {needs} bytes of work memory, and a block has {has} of shared memory"
+        )
+    });
+    Ok(Program { prologue, unfused, ..writer::write(&factored, &design, target)? })
+}
+
+/// Launch shapes that are worth timing for a plan, each to be put in [`super::Settings::wishes`].
+///
+/// # Errors
+/// If the function calls a host closure.
+pub fn candidates(plan: &Plan, target: &Target) -> Result<Vec<Wishes>> {
+    let factored = Factored::new(plan, prepare(&plan.function, target)?.0);
+    Ok(Choices::new(&factored, &target.limits).candidates())
+}

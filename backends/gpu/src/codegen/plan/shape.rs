@@ -1,0 +1,93 @@
+//! How an element's work is dealt out to threads.
+
+use std::str::FromStr;
+
+use quadrille_core::Result;
+use quadrille_core::plugin::Options;
+
+/// What one thread holds in its registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tiling {
+    /// A whole element, so that no shared memory is needed.
+    Element,
+    /// A plane for the first two sweeps, then a line for the last and the function.
+    Planes,
+    /// A line for the first sweep, then a plane for the other two and the function.
+    Slabs,
+    /// A line for each sweep. The function runs along the last.
+    Lines,
+    /// A line for each sweep, or a few entries of a large one, and a point for the function.
+    Points,
+}
+
+/// Who works on the components of a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Components {
+    /// One thread takes them all.
+    Held,
+    /// Each has its own threads, except where the function needs them together.
+    Spread,
+    /// Each has its own threads throughout. The function must treat them alike and couple none.
+    Split,
+}
+
+/// The parts of a launch shape that are not left to the model. One that a plan cannot have is passed over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wishes {
+    /// The option `tiling`.
+    pub tiling: Option<Tiling>,
+    /// The option `components`.
+    pub components: Option<Components>,
+    /// The option `block_elements`.
+    pub elements: Option<usize>,
+    /// The option `block_threads`.
+    pub threads: Option<usize>,
+    /// The option `resident_blocks`.
+    pub resident: Option<usize>,
+}
+
+impl Wishes {
+    pub(in crate::codegen) fn read(options: &mut Options) -> Result<Self> {
+        let mut count = |name| {
+            let count = options.get::<std::num::NonZeroU16>(name, "a count from 1 to 65535");
+            count.map(|count| count.map(|count| count.get().into()))
+        };
+        Ok(Self {
+            elements: count("block_elements")?,
+            threads: count("block_threads")?,
+            resident: count("resident_blocks")?,
+            tiling: options.get("tiling", "`element`, `planes`, `slabs`, `lines` or `points`")?,
+            components: options.get("components", "`held`, `spread` or `split`")?,
+        })
+    }
+}
+
+impl Tiling {
+    pub(super) const ALL: [Self; 5] =
+        [Self::Element, Self::Planes, Self::Slabs, Self::Lines, Self::Points];
+}
+
+impl Components {
+    pub(super) const ALL: [Self; 3] = [Self::Held, Self::Spread, Self::Split];
+}
+
+fn named<T: std::fmt::Debug>(all: impl IntoIterator<Item = T>, name: &str) -> Result<T, ()> {
+    all.into_iter().find(|one| format!("{one:?}").to_lowercase() == name).ok_or(())
+}
+
+impl FromStr for Tiling {
+    type Err = ();
+
+    fn from_str(name: &str) -> Result<Self, ()> {
+        named(Self::ALL, name)
+    }
+}
+
+impl FromStr for Components {
+    type Err = ();
+
+    fn from_str(name: &str) -> Result<Self, ()> {
+        named(Self::ALL, name)
+    }
+}

@@ -1,0 +1,126 @@
+//! Any plan that the interface allows gives the same results on every backend.
+
+mod generate;
+
+use quadrille::Backend;
+use quadrille::ir::Parameters;
+use quadrille::plugin::{Access, Argument, Fault, Launch, Verdict};
+
+use crate::harness::{Outcome, assert_close, open};
+use generate::{Case, Contents, case};
+
+on_every_backend!(seeded_plans_agree_with_the_reference);
+
+/// The seeds of a test: `count` of them, or as many as `QUADRILLE_TEST_PLANS` says.
+fn seeds(first: u64, count: u64) -> std::ops::Range<u64> {
+    let given = std::env::var("QUADRILLE_TEST_PLANS").ok();
+    first..first + given.map_or(count, |count| count.parse().expect("a number of plans"))
+}
+
+fn seeded_plans_agree_with_the_reference(backend: &Backend) -> Outcome {
+    seeds(0, 24).try_for_each(|seed| check(backend, seed))
+}
+
+/// Each launch shape, in both of the stand-in's orders of threads.
+#[test]
+fn every_launch_shape_agrees_with_the_reference() -> Outcome {
+    for seed in seeds(1000, 45) {
+        let tiling = ["element", "planes", "slabs", "lines", "points"][seed as usize % 5];
+        let components = ["held", "spread", "split"][seed as usize % 3];
+        let (elements, threads) = ([1, 3, 8, 32][seed as usize % 4], 7 + seed % 7 * 20);
+        let options = format!(
+            "tiling={tiling},components={components},block_elements={elements},block_threads={threads}"
+        );
+        for vendor in ["cuda", "hip"] {
+            let Some(backend) = open(&format!("/gpu/{vendor}/gen:{options}")) else { continue };
+            check(&backend, seed)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn reproducible_mode_agrees_with_the_reference() -> Outcome {
+    for form in ["gen", "ref"] {
+        let Some(backend) = open(&format!("/gpu/cuda/{form}:reproducible=true")) else { continue };
+        seeds(2000, 10).try_for_each(|seed| check(&backend, seed))?;
+    }
+    Ok(())
+}
+
+/// The stand-ins for the two vendors run blocks and threads in opposite orders.
+#[test]
+fn reproducible_mode_does_not_depend_on_the_order_of_threads() -> Outcome {
+    let [Some(cuda), Some(hip)] =
+        ["cuda", "hip"].map(|vendor| open(&format!("/gpu/{vendor}/gen:reproducible=true")))
+    else {
+        return Ok(());
+    };
+    for seed in seeds(2000, 10) {
+        let (case, access) = (case(seed), Access::Overwrite);
+        assert_eq!(run(&cuda, &case, access)?, run(&hip, &case, access)?, "seed {seed}");
+    }
+    Ok(())
+}
+
+fn check(backend: &Backend, seed: u64) -> Outcome {
+    println!("seed {seed} on {}", backend.resource());
+    let (case, reference) = (case(seed), Backend::new("/cpu/self/ref")?);
+    for access in [Access::Overwrite, Access::Update] {
+        match (run(backend, &case, access)?, run(&reference, &case, access)?) {
+            (Ok(found), Ok(expected)) => assert_close(&found, &expected, 1e-12),
+            (found, expected) => assert_eq!(found.err(), expected.err()),
+        }
+    }
+    Ok(())
+}
+
+/// The length of an argument, and where the backend keeps each of its values.
+fn places(backend: &Backend, contents: Contents, elements: usize) -> (usize, Vec<usize>) {
+    match contents {
+        Contents::Nodes(len) => (len, (0..len).collect()),
+        Contents::Points { points, components } => {
+            let (layout, count) = (
+                backend.device().point_layout(points, components),
+                points.iter().product::<usize>(),
+            );
+            let place =
+                |i| layout.index(i / components / count, i / components % count, i % components);
+            (layout.len(elements), (0..elements * count * components).map(place).collect())
+        }
+    }
+}
+
+/// The values of all the outputs, end to end, after a run on seeded arguments.
+fn run(backend: &Backend, case: &Case, access: Access) -> Outcome<Result<Vec<f64>, Fault>> {
+    let (device, mut rng) = (backend.device(), fastrand::Rng::with_seed(1));
+    let (mut vectors, mut arguments) = (Vec::new(), Vec::new());
+    for (index, &contents) in case.arguments.iter().enumerate() {
+        let (len, places) = places(backend, contents, case.plan.elements);
+        let mut values = vec![f64::NAN; len];
+        places.iter().for_each(|&place| values[place] = 2.0 * rng.f64() - 1.0);
+        let memory = device.memory().filter(|_| len > 0);
+        let mut buffer = memory.map(|memory| memory.allocate(len)).transpose()?;
+        buffer.iter_mut().try_for_each(|buffer| buffer.upload(&values))?;
+        let address = buffer.as_ref().map_or(values.as_mut_ptr(), |buffer| buffer.address());
+        let access = if index < case.first_output { Access::Read } else { access };
+        arguments.push(Argument { address, len, access });
+        vectors.push((values, buffer, places));
+    }
+    let parameters = Parameters { words: vec![0.75_f64.to_bits()], ..Parameters::default() };
+    let mut kernel = device.compile_plan(&case.plan)?;
+    let launch = Launch { arguments: &arguments, parameters: &[&parameters], points: 0 };
+    // SAFETY: each argument is an allocation of its own, of the length that the plan needs.
+    let fault = match unsafe { kernel.run(&launch) }? {
+        Verdict::Passed => None,
+        Verdict::Failed(fault) => Some(fault),
+        Verdict::Pending(mut pending) => pending.wait()?,
+    };
+    let mut results = Vec::new();
+    for (values, buffer, places) in &mut vectors[case.first_output..] {
+        buffer.iter().try_for_each(|buffer| buffer.download(values))?;
+        results.extend(places.iter().map(|&place| values[place]));
+    }
+    device.synchronize()?;
+    Ok(fault.map_or(Ok(results), Err))
+}
