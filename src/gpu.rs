@@ -7,7 +7,8 @@ use quadrille_gpu::driver::{self, Driver};
 use quadrille_hip::Hip;
 
 pub use quadrille_gpu::{
-    CacheContents, Event, KernelCache, KernelReport, Shape, Statistics, Summary, Usage,
+    Argument, Bandwidth, Buffer, CacheContents, Event, Fill, Gpu, Kernel, KernelCache,
+    KernelReport, Mirror, Mirrors, Pinned, Selection, Shape, Statistics, Summary, Transfer, Usage,
 };
 
 /// A language of device source.

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::plugin::{Device, DeviceReport, registry};
+use crate::plugin::{Capabilities, Device, DeviceReport, registry};
 use crate::vector::Builtins;
 use crate::{Error, Result};
 
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// | `/gpu/cuda/ref`, `/gpu/hip/ref` | one kernel for each stage |
 ///
 /// A prefix such as `/gpu` picks the best backend below it that this machine can run. Options follow
-/// a colon: `/cpu/self:threads=1`.
+/// a colon: `/cpu/self:threads=1`. Alternatives are tried in turn: `/gpu|/cpu/self`.
 #[derive(Clone)]
 pub struct Backend(Arc<Inner>);
 
@@ -29,7 +29,7 @@ struct Inner {
 }
 
 impl Backend {
-    /// Opens the backend that `resource` names. A GPU resource never falls back to the CPU.
+    /// Opens the backend that `resource` names. A GPU resource never falls back to the CPU unasked.
     pub fn new(resource: &str) -> Result<Self> {
         registry::open(resource).map(Self::from_device)
     }
@@ -54,6 +54,11 @@ impl Backend {
     /// The resource string of what really runs.
     pub fn resource(&self) -> &str {
         &self.0.resource
+    }
+
+    /// What it can do.
+    pub fn capabilities(&self) -> Capabilities {
+        self.device().capabilities()
     }
 
     /// Every device that a backend of this kind can use here, in the order of their `device_id`.

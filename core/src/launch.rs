@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::ir::{Failure, Function, Parameters, Refusal};
-use crate::plugin::{Access, Fault, Input, Kernel, Launch, Map, Output, Plan, Verdict};
+use crate::plugin::{Access, Fault, Input, Kernel, Launch, Map, Output, Plan, Serving, Verdict};
 use crate::vector::Doubts;
 use crate::{Backend, Error, Result, Vector};
 
@@ -74,6 +74,7 @@ impl Launcher {
     }
 
     /// Runs it, always on the same backend. Callers have checked the operands, with messages for users.
+    #[track_caller]
     pub(crate) fn run(
         &mut self,
         backend: &Backend,
@@ -85,6 +86,7 @@ impl Launcher {
             self.work.fits(backend, operands, parameters, points),
             "a kernel's operands were not checked"
         );
+        let _serving = Serving::caller();
         let mut doubts = Doubts::default();
         for operand in operands
             .iter()

@@ -30,4 +30,4 @@ pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};
 pub use restriction::{Layout, Restriction};
 pub use shared::{Shared, SharedMut, SharedRef};
 pub use space::{Field, Geometry, PointData, PointState, Space, Tie};
-pub use vector::{DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};
+pub use vector::{BorrowedVector, DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};

@@ -56,6 +56,7 @@ impl Pointwise {
     /// Applies the function to a vector for each input field, a value for each parameter and a vector
     /// for each output or state field, each in the order of the function's arguments. The number of
     /// points follows from the vectors' lengths.
+    #[track_caller]
     pub fn apply_slices(
         &self,
         inputs: &[&Vector],

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use quadrille_core::plugin::{
     Buffer, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout, Profile,
 };
@@ -11,6 +12,7 @@ use crate::codegen::{self, Form, Target};
 use crate::config::{Config, variable};
 use crate::context::{Context, Properties};
 use crate::driver::{Driver, Runtime};
+use crate::module::Function;
 use crate::pool::Block;
 use crate::queue::Queue;
 use crate::run::Loaded;
@@ -21,6 +23,8 @@ pub(crate) struct GpuDevice {
     pub resource: String,
     pub form: Form,
     pub queue: Arc<Queue>,
+    /// The kernels that copy between buffers, one for each size of word, made on first use.
+    pub copiers: Mutex<[Option<Arc<Function>>; 3]>,
 }
 
 pub(crate) fn unavailable(driver: &dyn Driver, reason: String) -> Error {
@@ -63,10 +67,14 @@ pub fn open(
     let stream = Stream::new(Context::shared(driver, runtime, ordinal)?)?;
     let variant = if form == Form::Fused { "gen" } else { "ref" };
     let resource = options.resource(&format!("/gpu/{}/{variant}", driver.name()));
-    Ok(Box::new(GpuDevice { resource, form, queue: Queue::new(stream, config)? }))
+    Ok(Box::new(GpuDevice::new(resource, form, Queue::new(stream, config)?)))
 }
 
 impl GpuDevice {
+    pub fn new(resource: String, form: Form, queue: Arc<Queue>) -> Self {
+        Self { resource, form, queue, copiers: Mutex::default() }
+    }
+
     fn target(&self) -> Target {
         let context = self.queue.context();
         Target {
@@ -129,7 +137,7 @@ impl Memory for GpuDevice {
 
 impl Buffer for Block {
     fn address(&self) -> *mut f64 {
-        std::ptr::with_exposed_provenance_mut(self.address)
+        std::ptr::without_provenance_mut(self.address)
     }
 
     fn zero(&mut self) -> Result<()> {

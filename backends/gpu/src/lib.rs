@@ -11,6 +11,7 @@
 pub mod codegen;
 pub mod driver;
 
+mod application;
 mod compile;
 mod config;
 mod context;
@@ -22,6 +23,9 @@ mod queue;
 mod run;
 mod stream;
 
+pub use application::{
+    Argument, Bandwidth, Buffer, Fill, Gpu, Kernel, Mirror, Mirrors, Pinned, Selection, Transfer,
+};
 pub use compile::{CacheContents, KernelCache};
 pub use driver::Usage;
 pub use module::Shape;

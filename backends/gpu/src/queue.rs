@@ -1,10 +1,10 @@
 //! One backend's stream, and the copies that it makes.
 
-use std::panic::Location;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use quadrille_core::Result;
+use quadrille_core::plugin::caller;
 
 use crate::config::Config;
 use crate::context::Context;
@@ -22,6 +22,8 @@ pub(crate) struct Queue {
     pub ranges: Option<Ranges>,
     pub residents: Residents,
     pub stream: Stream,
+    /// For copies that overlap the main stream's work. It is made on first use.
+    pub copy_stream: OnceLock<Stream>,
 }
 
 impl Queue {
@@ -37,6 +39,7 @@ impl Queue {
             profile: Profile::default(),
             residents: Residents::default(),
             stream,
+            copy_stream: OnceLock::new(),
         }))
     }
 
@@ -83,7 +86,7 @@ impl Queue {
             runtime.upload(target, source.as_ptr(), source.len(), stream)?;
             runtime.stream_synchronize(stream)?;
         }
-        self.counters.transferred(Direction::Upload, source.len(), Location::caller());
+        self.counters.transferred(Direction::Upload, source.len(), caller());
         Ok(())
     }
 
@@ -104,7 +107,7 @@ impl Queue {
             runtime.download(target.as_mut_ptr(), source, target.len(), stream)?;
             runtime.stream_synchronize(stream)?;
         }
-        self.counters.transferred(Direction::Download, target.len(), Location::caller());
+        self.counters.transferred(Direction::Download, target.len(), caller());
         Ok(())
     }
 }

@@ -101,7 +101,10 @@ impl Composer<'_> {
                     blocks.push(self.form.parameter(source.clone(), block.clone()));
                 }
                 (Role::Parameter, _) => {
-                    return refuse(argument, "is a parameter; bind it to a value or a `Shared` one");
+                    return refuse(
+                        argument,
+                        "is a parameter; bind it to a value or a `Shared` one",
+                    );
                 }
                 (Role::State, Bound::State(_)) | (Role::Input, _) => {
                     inputs.extend(self.read(argument, bound)?)

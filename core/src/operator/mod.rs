@@ -180,7 +180,9 @@ impl Operator {
                 )));
             }
             (Some(_), None) => {
-                return Err(Error::invalid(format!("`{name}` has no active input; use `evaluate`")));
+                return Err(Error::invalid(format!(
+                    "`{name}` has no active input; use `evaluate`"
+                )));
             }
             (None, None) => {}
         }

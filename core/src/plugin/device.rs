@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{DeviceReport, Map, Plan, PointLayout};
+use super::{Capabilities, DeviceReport, Map, Plan, PointLayout};
 use crate::Result;
 use crate::ir::{Function, Parameters, Refusal};
 
@@ -10,6 +10,12 @@ use crate::ir::{Function, Parameters, Refusal};
 pub trait Device: Any + Send + Sync {
     /// The resource string of what really runs, with any options that were given.
     fn resource(&self) -> String;
+
+    /// What it can do. By default, one that works on the host's memory runs host closures.
+    fn capabilities(&self) -> Capabilities {
+        let device_memory = self.memory().is_some();
+        Capabilities { device_memory, host_closures: !device_memory }
+    }
 
     /// Every device that a backend of this kind can use here.
     fn devices(&self) -> Result<Vec<DeviceReport>> {

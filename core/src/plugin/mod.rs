@@ -7,6 +7,7 @@
 //! This module and [`crate::ir`] have a version of their own, [`INTERFACE_VERSION`]. Programs that
 //! only use backends need neither.
 
+mod caller;
 mod device;
 mod map;
 mod options;
@@ -15,6 +16,8 @@ pub(crate) mod registry;
 mod report;
 mod table;
 
+pub(crate) use caller::Serving;
+pub use caller::caller;
 pub use device::{
     Access, Argument, Buffer, Device, Fault, Kernel, Launch, Memory, Pending, Profile, Verdict,
 };
@@ -24,7 +27,7 @@ pub use map::{Map, MapInput, MapOutput, Reduction};
 pub use options::Options;
 pub use plan::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Step};
 pub use registry::{INTERFACE_VERSION, Registration};
-pub use report::DeviceReport;
+pub use report::{Capabilities, DeviceReport};
 pub use table::Table;
 
 pub use crate::restriction::{Addressing, Transform};

@@ -91,8 +91,22 @@ fn candidates(path: &str) -> Vec<&'static Registration> {
         .unwrap_or_default()
 }
 
+/// Opens the first of the alternatives in `resource` that this machine can run.
+pub(crate) fn open(mut resource: &str) -> Result<Box<dyn Device>> {
+    while let Some((first, rest)) = resource.split_once('|') {
+        match open_best(first) {
+            Err(error @ Error::Unavailable { .. }) => {
+                tracing::info!(target: "quadrille::device", %error, "trying `{rest}`");
+                resource = rest;
+            }
+            opened => return opened,
+        }
+    }
+    open_best(resource)
+}
+
 /// Opens the best backend that matches `resource` and that this machine can run.
-pub(crate) fn open(resource: &str) -> Result<Box<dyn Device>> {
+fn open_best(resource: &str) -> Result<Box<dyn Device>> {
     let (path, options) = resource.split_once(':').unwrap_or((resource, ""));
     let (path, options) = (path.trim().trim_end_matches('/'), Options::parse(options)?);
     let mut unavailable = None;

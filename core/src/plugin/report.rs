@@ -1,4 +1,4 @@
-//! What a backend says of its hardware.
+//! What a backend says of itself and its hardware.
 
 /// One processor or accelerator that a backend can use.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,4 +24,14 @@ impl DeviceReport {
         let (name, architecture) = (name.into(), architecture.into());
         Self { id, name, architecture, memory_bytes: None, limits: vec![], versions: vec![] }
     }
+}
+
+/// What a backend can do, beyond what all must.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Whether it computes in memory of its own, so that looking at a vector may copy it.
+    pub device_memory: bool,
+    /// Whether it runs host closures, which have no IR.
+    pub host_closures: bool,
 }

@@ -103,41 +103,49 @@ impl Vector {
     }
 
     /// y = x
+    #[track_caller]
     pub fn copy_from(&mut self, x: &Self) -> Result<()> {
         self.run(Builtin::Copy, &[x], [0.0; 2], self.len)
     }
 
     /// y = a y
+    #[track_caller]
     pub fn scale(&mut self, a: f64) -> Result<()> {
         self.run(Builtin::Scale, &[], [a, 0.0], self.len)
     }
 
     /// y = a x + y
+    #[track_caller]
     pub fn axpy(&mut self, a: f64, x: &Self) -> Result<()> {
         self.run(Builtin::Axpy, &[x], [a, 0.0], self.len)
     }
 
     /// y = a x + b y
+    #[track_caller]
     pub fn axpby(&mut self, a: f64, x: &Self, b: f64) -> Result<()> {
         self.run(Builtin::Axpby, &[x], [a, b], self.len)
     }
 
     /// yᵢ = yᵢ xᵢ
+    #[track_caller]
     pub fn multiply(&mut self, x: &Self) -> Result<()> {
         self.run(Builtin::Multiply, &[x], [0.0; 2], self.len)
     }
 
     /// yᵢ = yᵢ / xᵢ
+    #[track_caller]
     pub fn divide(&mut self, x: &Self) -> Result<()> {
         self.run(Builtin::Divide, &[x], [0.0; 2], self.len)
     }
 
     /// Σ xᵢ yᵢ
+    #[track_caller]
     pub fn dot(&self, other: &Self) -> Result<f64> {
         self.reduce(Builtin::Dot, &[self, other])
     }
 
     /// The vector's size, which is 0 if it is empty and NaN if it holds one.
+    #[track_caller]
     pub fn norm(&self, norm: Norm) -> Result<f64> {
         match norm {
             Norm::One => self.reduce(Builtin::SumOfAbs, &[self]),
@@ -147,6 +155,7 @@ impl Vector {
     }
 
     /// One pass, unless the squares leave the range of `f64`.
+    #[track_caller]
     fn euclidean_norm(&self) -> Result<f64> {
         let squares = self.dot(self)?;
         if squares.is_nan() || (f64::MIN_POSITIVE / f64::EPSILON..f64::INFINITY).contains(&squares)
@@ -162,12 +171,14 @@ impl Vector {
         Ok(greatest * scaled.dot(&scaled)?.sqrt())
     }
 
+    #[track_caller]
     fn reduce(&self, builtin: Builtin, reads: &[&Self]) -> Result<f64> {
         let mut result = Self::blank(&self.backend, 1)?;
         result.run(builtin, reads, [0.0; 2], self.len)?;
         Ok(if self.is_empty() { 0.0 } else { result.read()?[0] })
     }
 
+    #[track_caller]
     fn run(
         &mut self,
         builtin: Builtin,

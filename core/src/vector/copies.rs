@@ -1,6 +1,7 @@
 //! A vector's host and device copies, and which of them is current.
 
 use super::host::HostBuffer;
+use super::loan::Loan;
 use crate::Result;
 use crate::plugin::{Access, Buffer, Memory};
 
@@ -25,12 +26,7 @@ impl Copies {
     /// Room for `len` values where `memory`'s kernels work. They are zeros on the host, and anything on a device.
     pub(super) fn new(memory: Option<&dyn Memory>, len: usize) -> Result<Self> {
         Ok(match memory.filter(|_| len > 0) {
-            Some(memory) => Self {
-                len,
-                host: None,
-                device: Some(memory.allocate(len)?),
-                stale: Some(Side::Host),
-            },
+            Some(memory) => Self::on_device(memory.allocate(len)?, len),
             None => Self { len, host: Some(HostBuffer::zeros(len)?), device: None, stale: None },
         })
     }
@@ -41,8 +37,31 @@ impl Copies {
         Ok(copies)
     }
 
+    /// Copies whose `len` values are in `host`.
+    pub(super) fn on_host(
+        memory: Option<&dyn Memory>,
+        host: HostBuffer,
+        len: usize,
+    ) -> Result<Self> {
+        let device = memory.filter(|_| len > 0).map(|memory| memory.allocate(len)).transpose()?;
+        Ok(Self { len, host: Some(host), stale: device.as_ref().map(|_| Side::Device), device })
+    }
+
+    /// Copies whose `len` values, at least one, are in `device`.
+    pub(super) fn on_device(device: Box<dyn Buffer>, len: usize) -> Self {
+        Self { len, host: None, device: Some(device), stale: Some(Side::Host) }
+    }
+
+    pub(super) fn loan(&self) -> Option<&Loan> {
+        match &self.host {
+            Some(HostBuffer::Lent(loan)) => Some(loan),
+            _ => None,
+        }
+    }
+
     /// Readies one side for an access, moving data only if it is stale and will be read.
     fn prepare(&mut self, side: Side, access: Access) -> Result<()> {
+        self.host.as_mut().map_or(Ok(()), HostBuffer::secure)?;
         let Some(device) = &mut self.device else { return Ok(()) };
         if side == Side::Host && self.host.is_none() {
             self.host = Some(HostBuffer::zeros(self.len)?);

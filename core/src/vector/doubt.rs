@@ -51,7 +51,10 @@ impl Doubts {
                 State::Open(wait) => wait(),
                 State::Settled(verdict) => verdict.clone(),
             };
-            *state = State::Settled(verdict.clone());
+            // A failure to learn the verdict says nothing of the values, so the doubt stays open.
+            if matches!(verdict, Ok(()) | Err(Error::PointFailure { .. })) {
+                *state = State::Settled(verdict.clone());
+            }
             verdict?;
         }
         self.0.clear();

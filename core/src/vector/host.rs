@@ -2,6 +2,7 @@
 
 use memmap2::MmapMut;
 
+use super::loan::Loan;
 use crate::{Error, Result};
 
 /// From this size on, memory is mapped: its pages then go to the thread that first touches them,
@@ -16,6 +17,7 @@ pub(super) enum HostBuffer {
         skip: usize,
     },
     Mapped(MmapMut),
+    Lent(Loan),
 }
 
 impl HostBuffer {
@@ -39,10 +41,28 @@ impl HostBuffer {
         Ok(Self::Mapped(map))
     }
 
+    pub(super) fn copy_of(values: &[f64]) -> Result<Self> {
+        let mut copy = Self::zeros(values.len())?;
+        copy.values_mut().copy_from_slice(values);
+        Ok(copy)
+    }
+
+    /// Makes the values safe to reach. This must come first, each time that they are asked for.
+    pub(super) fn secure(&mut self) -> Result<()> {
+        if let Self::Lent(loan) = self
+            && let Some(replacement) = loan.replacement()?
+        {
+            *self = replacement;
+        }
+        Ok(())
+    }
+
     pub(super) fn values(&self) -> &[f64] {
         match self {
             Self::Heap { values, skip } => &values[*skip..],
             Self::Mapped(map) => bytemuck::cast_slice(map),
+            // SAFETY: `secure` has left only a loan whose slice outlives this borrow.
+            Self::Lent(loan) => unsafe { loan.values().as_ref() },
         }
     }
 
@@ -50,6 +70,8 @@ impl HostBuffer {
         match self {
             Self::Heap { values, skip } => &mut values[*skip..],
             Self::Mapped(map) => bytemuck::cast_slice_mut(map),
+            // SAFETY: as in `values`; and a vector on a shared slice is never borrowed mutably.
+            Self::Lent(loan) => unsafe { loan.values().as_mut() },
         }
     }
 }

@@ -4,6 +4,7 @@ mod algebra;
 mod copies;
 mod doubt;
 mod host;
+mod loan;
 mod view;
 
 use std::marker::PhantomData;
@@ -14,9 +15,10 @@ pub(crate) use algebra::Builtins;
 pub use algebra::Norm;
 use copies::Copies;
 pub(crate) use doubt::Doubts;
+pub use loan::BorrowedVector;
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
-use crate::plugin::{Access, Argument};
+use crate::plugin::{Access, Argument, Buffer, Serving};
 use crate::{Backend, Result};
 
 /// An array of `f64` on a backend.
@@ -76,7 +78,23 @@ impl Vector {
         Ok(vector)
     }
 
+    /// The vector whose values are in `buffer`. This is how a backend's crate adopts memory.
+    ///
+    /// # Safety
+    /// `buffer` must hold `len` values in the memory of `backend`'s device, and no other vector's.
+    pub unsafe fn from_buffer(
+        backend: &Backend,
+        buffer: Box<dyn Buffer>,
+        len: usize,
+    ) -> Result<Self> {
+        if len == 0 {
+            return Self::blank(backend, 0);
+        }
+        Ok(Self::holding(backend, len, Copies::on_device(buffer, len)))
+    }
+
     /// A copy on the same backend.
+    #[track_caller]
     pub fn try_clone(&self) -> Result<Self> {
         let mut copy = Self::blank(&self.backend, self.len)?;
         copy.copy_from(self)?;
@@ -84,11 +102,13 @@ impl Vector {
     }
 
     /// A copy on any backend, by way of the host.
+    #[track_caller]
     pub fn to_backend(&self, backend: &Backend) -> Result<Self> {
         Self::from_slice(backend, &self.read()?)
     }
 
     /// A copy on the host.
+    #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<f64>> {
         Ok(self.read()?.to_vec())
     }
@@ -109,12 +129,16 @@ impl Vector {
     }
 
     /// Reports any refused point behind these values. It waits for the device only if there could be one.
+    #[track_caller]
     pub fn check(&self) -> Result<()> {
+        let _serving = Serving::caller();
         self.state.lock().doubts.settle()
     }
 
     /// The values, on the host.
+    #[track_caller]
     pub fn read(&self) -> Result<View<'_>> {
+        let _serving = Serving::caller();
         let mut state = self.state.lock();
         state.doubts.settle()?;
         let values = std::ptr::from_ref(state.copies.host()?);
@@ -132,13 +156,17 @@ impl Vector {
     }
 
     /// The values on the host, to be changed.
+    #[track_caller]
     pub fn read_write(&mut self) -> Result<ViewMut<'_>> {
+        let _serving = Serving::caller();
         self.check()?;
         self.state.get_mut().copies.host_mut(Access::Update).map(ViewMut)
     }
 
     /// The values, where the backend computes.
+    #[track_caller]
     pub fn device_read(&self) -> Result<DeviceView<'_>> {
+        let _serving = Serving::caller();
         self.check()?;
         Ok(DeviceView { address: self.argument()?.address, borrow: PhantomData })
     }
@@ -151,7 +179,9 @@ impl Vector {
     }
 
     /// The values where the backend computes, to be changed.
+    #[track_caller]
     pub fn device_read_write(&mut self) -> Result<DeviceViewMut<'_>> {
+        let _serving = Serving::caller();
         self.check()?;
         Ok(DeviceViewMut {
             address: self.argument_mut(Access::Update)?.address,

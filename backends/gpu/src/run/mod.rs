@@ -85,7 +85,7 @@ impl Loaded {
             Slot::Points => (launch.points as u64, 0),
             Slot::Argument(index) => {
                 let vector = &launch.arguments[index];
-                (vector.address.expose_provenance() as u64, vector.len * size_of::<f64>())
+                (vector.address.addr() as u64, vector.len * size_of::<f64>())
             }
             Slot::Updates(index) => {
                 (u64::from(launch.arguments[index].access == Access::Update), 0)
