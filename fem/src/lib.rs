@@ -8,4 +8,4 @@ mod space;
 
 pub use error::{Error, Position, Result};
 pub use mesh::Mesh;
-pub use space::{FunctionSpace, Integration, PointValue};
+pub use space::{FunctionSpace, Integration, PointValue, Probe};

@@ -229,6 +229,18 @@ impl Restriction {
             .fold(first, |sum, (count, stride)| sum.saturating_add(count.saturating_mul(*stride)))
     }
 
+    /// The same nodes in a vector with another layout. The two restrictions share their offsets.
+    pub fn with_layout(&self, layout: Layout) -> Result<Self> {
+        let farthest = match &self.offsets {
+            Some(offsets) => {
+                let end = offsets.iter().map(|offset| offset.wrapping_add(1)).max();
+                end.and_then(|end| end.checked_sub(1)).map(|last| (0, last as usize))
+            }
+            None => self.elements.checked_sub(1).map(|last| (last, self.nodes - 1)),
+        };
+        Self { layout, ..self.clone() }.checked(farthest)
+    }
+
     /// Negates the nodes for which `flips`, which is ordered like the offsets, is true.
     pub fn with_flips(self, flips: &[bool]) -> Result<Self> {
         ensure_size(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Block, Space};
 use crate::bind::Bound;
 use crate::error::{checked_product, ensure_size};
+use crate::launch::ElementNumbers;
 use crate::plugin::PointLayout;
 use crate::{Backend, Bind, Binding, Result, Shared, Vector};
 
@@ -26,6 +27,7 @@ pub(crate) struct DataBlock {
     pub elements: usize,
     pub points: usize,
     pub layout: PointLayout,
+    pub numbers: ElementNumbers,
 }
 
 impl PointData {
@@ -54,6 +56,7 @@ impl PointData {
                 elements,
                 points,
                 layout,
+                numbers: block.numbers.clone(),
             })
         };
         Ok(Self {
@@ -76,6 +79,14 @@ impl PointData {
     /// Whether there are no values.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// For each element in the host's order: its number, as in [`Space::element_numbers`], and how
+    /// many points it has values at.
+    pub fn elements(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.blocks.iter().flat_map(|block| {
+            (0..block.elements).map(|element| (block.numbers.get(element), block.points))
+        })
     }
 
     /// A copy of the values on the host.

@@ -37,7 +37,7 @@ impl Source<'_> {
         self.space.width(self.quantity)
     }
 
-    fn sampler(&self, block: usize, cell: Cell, points: &[[f64; 3]]) -> Result<Sampler<'_>> {
+    fn sampler(&self, block: usize, cell: Cell, points: &[[f64; 3]]) -> Result<Sampler> {
         let points = Quadrature::from_points(cell, points, &vec![1.0; points.len()])?;
         Sampler::new(self.space, block, &points)
     }

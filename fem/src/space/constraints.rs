@@ -1,8 +1,6 @@
 //! Essential conditions, by group.
 
-use std::sync::Arc;
-
-use quadrille_core::{Quantity, Shared, Vector};
+use quadrille_core::{Quantity, Shared, Space, Vector};
 
 use super::interpolate::Function;
 use super::nodes::Nodes;
@@ -15,10 +13,8 @@ use crate::{Error, Result};
 pub(super) struct Constraints {
     /// Each group, with its one fixed component or `None` for all of them.
     groups: Vec<(GroupKey<'static>, Option<usize>)>,
-    /// The entries that they fix, in rising order.
-    entries: Arc<Vec<usize>>,
-    /// A field that is zero but at those entries.
-    pub prescribed: Option<Shared<Vector>>,
+    /// A field that is zero but at the entries that they fix.
+    prescribed: Option<Shared<Vector>>,
 }
 
 impl Constraints {
@@ -37,8 +33,9 @@ impl Constraints {
         Ok(())
     }
 
-    pub fn find_entries(&mut self, nodes: &Nodes, components: usize) -> Result<()> {
-        let mut entries = Vec::new();
+    /// `free`, which is on `nodes`, under these constraints.
+    pub fn applied_to(&self, free: &Space, nodes: &Nodes) -> Result<Space> {
+        let (mut entries, components) = (Vec::new(), free.components());
         for &(key, component) in &self.groups {
             let fixed = component.map_or(0..components, |one| one..one + 1);
             nodes.visit_group(nodes.mesh.group(key)?, |block, index, own| {
@@ -49,10 +46,11 @@ impl Constraints {
                 Ok(())
             })?;
         }
-        entries.sort_unstable();
-        entries.dedup();
-        self.entries = Arc::new(entries);
-        Ok(())
+        let fixed = free.fix(&entries)?;
+        Ok(match &self.prescribed {
+            Some(values) => fixed.prescribe(values)?,
+            None => fixed,
+        })
     }
 }
 
@@ -117,9 +115,14 @@ impl FunctionSpace {
         self.prescribe_erased(&self.exact_keys(groups)?, &self.erase(Quantity::Value, function)?)
     }
 
+    /// The same space with nothing fixed, as for a mass matrix or for reactions.
+    pub fn unconstrained(&self) -> Result<Self> {
+        Self { constraints: Constraints::default(), ..self.clone() }.rebuilt()
+    }
+
     /// The indices of the fixed unknowns, in rising order.
     pub fn fixed_entries(&self) -> &[usize] {
-        &self.constraints.entries
+        self.space.fixed()
     }
 
     /// A field that has the prescribed values at the fixed unknowns and is zero elsewhere, or `None`

@@ -5,6 +5,7 @@
 //! (`numbering`). The result (`nodes`) needs no backend. A [`FunctionSpace`] adds components,
 //! quadrature, geometry and constraints, and hands operators a core space.
 
+mod binding;
 mod constraints;
 mod entities;
 mod exchange;
@@ -15,16 +16,19 @@ mod nodes;
 mod norms;
 mod numbering;
 mod pattern;
+mod probe;
+mod project;
 mod sample;
 
 use std::sync::Arc;
 
-use quadrille_core::{Backend, Element, Mapping, Quantity, Vector};
+use quadrille_core::{Backend, Element, Geometry, Mapping, Quantity, Space, Vector};
 
 use constraints::Constraints;
 pub use integration::Integration;
 pub use interpolate::PointValue;
 use nodes::{Family, Nodes};
+pub use probe::Probe;
 pub(crate) use sample::Sampler;
 
 use crate::error::ensure_limit;
@@ -34,6 +38,7 @@ use crate::{Error, Mesh, Result};
 ///
 /// A field is a [`Vector`] with the components of each node side by side. Nodes are numbered in the
 /// order in which cells first touch them. The space is periodic across the mesh's periodic links.
+/// A reference to it binds to a QFunction's field, as an active field over all the cells.
 ///
 /// ```
 /// # use quadrille_cpu as _;
@@ -55,6 +60,10 @@ pub struct FunctionSpace {
     components: usize,
     integration: Integration,
     constraints: Constraints,
+    /// One for each block of the mesh.
+    geometries: Arc<[Geometry]>,
+    /// What all the above amounts to.
+    space: Space,
 }
 
 impl FunctionSpace {
@@ -79,12 +88,20 @@ impl FunctionSpace {
     }
 
     fn new(backend: &Backend, mesh: &Mesh, family: Family, order: usize) -> Result<Self> {
+        let nodes = Arc::new(Nodes::new(mesh, family, order)?);
+        Self::on_nodes(backend, nodes, binding::geometries(backend, mesh)?)
+    }
+
+    fn on_nodes(backend: &Backend, nodes: Arc<Nodes>, geometries: Arc<[Geometry]>) -> Result<Self> {
+        let integration = Integration::ForOrder(nodes.order);
         Ok(Self {
+            space: binding::unconstrained(&nodes, &geometries, 1, integration)?,
             backend: backend.clone(),
-            nodes: Arc::new(Nodes::new(mesh, family, order)?),
+            nodes,
             components: 1,
-            integration: Integration::ForOrder(order),
+            integration,
             constraints: Constraints::default(),
+            geometries,
         })
     }
 
@@ -119,7 +136,9 @@ impl FunctionSpace {
 
     /// Brings what is derived up to date with the other fields.
     fn rebuilt(mut self) -> Result<Self> {
-        self.constraints.find_entries(&self.nodes, self.components)?;
+        let Self { nodes, geometries, components, integration, .. } = &self;
+        let free = binding::unconstrained(nodes, geometries, *components, *integration)?;
+        self.space = self.constraints.applied_to(&free, nodes)?;
         Ok(self)
     }
 

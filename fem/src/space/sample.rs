@@ -4,14 +4,12 @@ use quadrille_core::{Basis, Element, Mapping, Quadrature, Quantity};
 
 use super::FunctionSpace;
 use super::linear::{Point, combine, dual_axes};
-use super::nodes::Block;
-use crate::mesh::CellBlock;
 use crate::{Mesh, Result};
 
 /// The maps of one block's cells, at the same reference points in each.
-pub(super) struct CellMaps<'a> {
-    mesh: &'a Mesh,
-    cells: &'a CellBlock,
+pub(super) struct CellMaps {
+    mesh: Mesh,
+    block: usize,
     basis: Basis,
 }
 
@@ -25,14 +23,14 @@ pub(super) struct Jacobian {
     pub determinant: f64,
 }
 
-impl<'a> CellMaps<'a> {
-    pub fn new(mesh: &'a Mesh, block: usize, points: &Quadrature) -> Result<Self> {
-        let cells = &mesh.blocks()[block];
-        Ok(Self { mesh, cells, basis: Basis::new(&cells.element()?, points)? })
+impl CellMaps {
+    pub fn new(mesh: &Mesh, block: usize, points: &Quadrature) -> Result<Self> {
+        let basis = Basis::new(&mesh.blocks()[block].element()?, points)?;
+        Ok(Self { mesh: mesh.clone(), block, basis })
     }
 
     /// The maps at the nodes of `element`.
-    pub fn at_nodes(mesh: &'a Mesh, block: usize, element: &Element) -> Result<Self> {
+    pub fn at_nodes(mesh: &Mesh, block: usize, element: &Element) -> Result<Self> {
         let points = match element.mapping() {
             Mapping::Identity => Basis::interpolation(element, element)?.quadrature().clone(),
             _ => {
@@ -60,26 +58,25 @@ impl<'a> CellMaps<'a> {
     }
 
     fn apply(&self, index: usize, quantity: Quantity) -> Result<Vec<f64>> {
-        let nodes = self.cells.cell_nodes(index).iter();
+        let nodes = self.mesh.blocks()[self.block].cell_nodes(index).iter();
         let coordinates: Vec<_> = nodes.map(|&node| self.mesh.point(node)).collect();
         Ok(self.basis.apply(quantity, coordinates.as_flattened())?)
     }
 }
 
 /// Evaluates the fields of a space at the same reference points of any cell of one block.
-pub(crate) struct Sampler<'a> {
-    pub(super) maps: CellMaps<'a>,
-    space: &'a FunctionSpace,
-    block: &'a Block,
+pub(crate) struct Sampler {
+    pub(super) maps: CellMaps,
+    space: FunctionSpace,
     basis: Basis,
 }
 
-impl<'a> Sampler<'a> {
+impl Sampler {
     /// The weights of `points` play no part.
-    pub fn new(space: &'a FunctionSpace, block: usize, points: &Quadrature) -> Result<Self> {
+    pub fn new(space: &FunctionSpace, block: usize, points: &Quadrature) -> Result<Self> {
         let maps = CellMaps::new(space.mesh(), block, points)?;
-        let block = &space.nodes.blocks[block];
-        Ok(Self { maps, space, block, basis: Basis::new(&block.element, points)? })
+        let basis = Basis::new(&space.nodes.blocks[block].element, points)?;
+        Ok(Self { maps, space: space.clone(), basis })
     }
 
     /// The physical points in the block's cell `index`, padded with zeros.
@@ -91,7 +88,8 @@ impl<'a> Sampler<'a> {
     /// [`FunctionSpace::width`] numbers, component by component.
     pub fn sample(&self, index: usize, quantity: Quantity, field: &[f64]) -> Result<Vec<f64>> {
         let (components, mapping) = (self.space.components(), self.basis.mapping());
-        let reference = self.basis.apply(quantity, &self.block.gather(index, components, field))?;
+        let nodal = self.space.nodes.blocks[self.maps.block].gather(index, components, field);
+        let reference = self.basis.apply(quantity, &nodal)?;
         if (quantity, mapping) == (Quantity::Value, Mapping::Identity) {
             return Ok(reference);
         }

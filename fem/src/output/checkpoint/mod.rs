@@ -1,15 +1,17 @@
 //! The state of a run, saved so that another can continue it.
 
 mod npz;
+mod points;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use quadrille_core::{Mapping, Vector};
+use quadrille_core::{Mapping, PointData, Vector};
 
 use self::npz::{Array, Kind};
+use self::points::PointOrder;
 use super::atomic;
 use crate::space::FunctionSpace;
 use crate::{Error, Mesh, Result};
@@ -29,7 +31,8 @@ const FORMAT: u64 = 1;
 /// | `cells/tags`, `cells/centres` | each cell's tag, and the mean of its nodes |
 /// | `field/NAME` | `[cell][node][component]`, flat, as from [`FunctionSpace::export`] |
 /// | `space/NAME` | the field's family (0 H¹, 1 H(curl), 2 H(div), 3 discontinuous), order and components |
-/// | `points/NAME` | `[cell][point][scalar]`, flat |
+/// | `points/NAME` | `[element][point][scalar]`, flat; the faces of one cell come in their order |
+/// | `elements/NAME` | for each of those elements: its cell's place in `cells/tags`, its points and its scalars |
 /// | `values/NAME` | any numbers |
 #[derive(Clone)]
 pub struct Checkpoint {
@@ -63,6 +66,15 @@ impl Checkpoint {
         self.mesh.ensure_same_cells(space.mesh())?;
         self.set("field", name, floats(&space.export(values)?))?;
         self.set("space", name, describe(space))
+    }
+
+    /// Adds or replaces data at the points, or on the elements, of a space on this mesh or on a part
+    /// of it. For a [`PointState`](quadrille_core::PointState), give its committed copy.
+    pub fn set_points(&mut self, name: &str, data: &PointData) -> Result<()> {
+        let order = PointOrder::new(&self.mesh, data)?;
+        self.set("points", name, floats(&order.export(&data.to_vec()?)))?;
+        let table = order.table();
+        self.set("elements", name, Array { shape: vec![table.len() / 3, 3], ..unsigned(table) })
     }
 
     /// Adds or replaces a list of numbers, such as the time and the step.
@@ -104,6 +116,24 @@ impl Checkpoint {
             )));
         }
         space.import(&values)
+    }
+
+    /// Saved point data in the order of `data`, ready for its `set` or for that of its state. It must
+    /// have the elements, points and scalars of what was saved.
+    pub fn points(&self, name: &str, data: &PointData) -> Result<Vec<f64>> {
+        let (order, values) = (PointOrder::new(&self.mesh, data)?, self.floats("points", name)?);
+        let saved = &self.get("elements", name, Kind::Unsigned)?.bits;
+        if *saved != order.table() || values.len() != data.len() {
+            return Err(self.fault(format!(
+                "`{name}` was saved at other points: {} values on {} elements, against {} on {} \
+                 here; use the same cells, quadrature and number of scalars",
+                values.len(),
+                saved.len() / 3,
+                data.len(),
+                data.elements().count()
+            )));
+        }
+        Ok(order.import(&values))
     }
 
     /// A list of numbers.

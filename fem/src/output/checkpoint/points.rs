@@ -1,0 +1,65 @@
+//! Point data in the order of the cells' tags.
+
+use std::ops::Range;
+
+use quadrille_core::PointData;
+
+use crate::{Error, Mesh, Result};
+
+/// The elements of some point data, sorted as a checkpoint holds them.
+pub(super) struct PointOrder {
+    scalars: usize,
+    elements: Vec<Run>,
+}
+
+/// The values on one element.
+struct Run {
+    /// The place of its cell in the order of tags.
+    rank: usize,
+    points: usize,
+    /// Where they lie in the data's own order.
+    values: Range<usize>,
+}
+
+impl PointOrder {
+    pub(super) fn new(mesh: &Mesh, data: &PointData) -> Result<Self> {
+        let mut ranks = vec![0; mesh.cell_count()];
+        for (rank, (block, index)) in mesh.cells_by_tag().into_iter().enumerate() {
+            ranks[mesh.blocks()[block].range().start + index] = rank;
+        }
+        let (mut elements, mut end) = (Vec::new(), 0);
+        for (cell, points) in data.elements() {
+            let rank = *ranks.get(cell).ok_or_else(|| {
+                Error::invalid(format!(
+                    "the point data has values on cell {cell}, but the checkpoint's mesh has {} cells",
+                    ranks.len()
+                ))
+            })?;
+            let values = end..end + points * data.scalars();
+            end = values.end;
+            elements.push(Run { rank, points, values });
+        }
+        elements.sort_by_key(|run| run.rank);
+        Ok(Self { scalars: data.scalars(), elements })
+    }
+
+    /// Each element's rank, points and scalars.
+    pub(super) fn table(&self) -> Vec<u64> {
+        let row = |run: &Run| [run.rank, run.points, self.scalars].map(|number| number as u64);
+        self.elements.iter().flat_map(row).collect()
+    }
+
+    pub(super) fn export(&self, own: &[f64]) -> Vec<f64> {
+        self.places().map(|place| own[place]).collect()
+    }
+
+    pub(super) fn import(&self, sorted: &[f64]) -> Vec<f64> {
+        let mut own = vec![0.0; sorted.len()];
+        self.places().zip(sorted).for_each(|(place, &value)| own[place] = value);
+        own
+    }
+
+    fn places(&self) -> impl Iterator<Item = usize> {
+        self.elements.iter().flat_map(|run| run.values.clone())
+    }
+}
