@@ -3,6 +3,7 @@
 pub mod ir;
 pub mod plugin;
 
+mod assembly;
 mod backend;
 mod basis;
 mod bind;
@@ -10,6 +11,7 @@ mod cell;
 mod derived;
 mod error;
 mod launch;
+mod memory;
 mod operator;
 mod pointwise;
 mod qfunction;
@@ -19,11 +21,15 @@ mod space;
 mod stamp;
 mod vector;
 
+#[cfg(feature = "faer")]
+pub use assembly::FaerOperator;
+pub use assembly::{Assembler, CsrMatrix, DenseMatrices, SparseIndex};
 pub use backend::Backend;
 pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
 pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, Result};
+pub use memory::ensure_host_memory;
 pub use operator::{Cost, Expression, Factors, Operator};
 pub use pointwise::Pointwise;
 pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};

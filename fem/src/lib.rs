@@ -1,7 +1,6 @@
 //! Meshes, function spaces, solvers and output for Quadrille.
 
 mod error;
-mod memory;
 pub mod mesh;
 pub mod output;
 mod space;

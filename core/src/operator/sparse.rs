@@ -37,6 +37,14 @@ pub(crate) fn product(
     Ok(form.finish())
 }
 
+/// The form that adds 1 to each entry of `rows`.
+pub(crate) fn ones(rows: Restriction) -> Form {
+    let mut form = FormBuilder::new("constrained_diagonal", Domain::new(rows.elements(), [1; 3]));
+    let one = form.ir.float(1.0);
+    form.write(Nodes::plain(Data::Active, rows, [1; 3]).tap(0, Quantity::Value, 0), "y", one);
+    form.finish()
+}
+
 /// The matrix T that copies a vector and fills in its tied entries, or its transpose.
 pub(super) fn ties(
     backend: &Backend,

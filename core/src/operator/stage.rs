@@ -229,7 +229,7 @@ pub(crate) struct Computed {
 }
 
 impl Computed {
-    pub(super) fn of(form: Form) -> Data {
+    pub(crate) fn of(form: Form) -> Data {
         Data::Computed(Arc::new(Self {
             form,
             value: std::sync::OnceLock::new(),

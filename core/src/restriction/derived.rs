@@ -64,6 +64,10 @@ impl Restriction {
         })
     }
 
+    pub(crate) fn layout(&self) -> Layout {
+        self.layout
+    }
+
     /// The restriction of one component.
     pub(crate) fn component(&self, component: usize) -> Self {
         let first = self.layout.first + component * self.layout.component_stride;

@@ -57,6 +57,15 @@ impl Constraints {
         self.fixed.is_empty() && self.ties.is_empty()
     }
 
+    /// The fixed entries, then the tied ones.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = usize> {
+        self.fixed.iter().chain(self.ties.keys()).copied()
+    }
+
+    pub(crate) fn contains(&self, entry: usize) -> bool {
+        self.fixed.binary_search(&entry).is_ok() || self.ties.contains_key(&entry)
+    }
+
     /// The constraints of both.
     pub(crate) fn merge(a: &Arc<Self>, b: &Arc<Self>) -> Result<Arc<Self>> {
         let prescribed = match (&a.prescribed, &b.prescribed) {
@@ -95,8 +104,7 @@ impl Constraints {
         if self.ties.is_empty() {
             return Ok(self.clone());
         }
-        let fixed = self.fixed.iter().chain(self.ties.keys()).copied().collect();
-        Self::new(fixed, self.prescribed.clone(), BTreeMap::new()).map(Arc::new)
+        Self::new(self.entries().collect(), self.prescribed.clone(), BTreeMap::new()).map(Arc::new)
     }
 
     fn prescribing(&self, prescribed: Option<Shared<Vector>>) -> Self {

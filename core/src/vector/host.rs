@@ -34,6 +34,7 @@ impl HostBuffer {
             values.resize(skip + len, 0.0);
             return Ok(Self::Heap { values, skip });
         }
+        crate::ensure_host_memory(bytes as u128)?;
         let map = MmapMut::map_anon(bytes).map_err(|_| exhausted())?;
         // Only a hint: without huge pages the memory works as well, a little more slowly.
         #[cfg(target_os = "linux")]

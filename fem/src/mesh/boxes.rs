@@ -4,7 +4,7 @@ use quadrille_core::Cell;
 
 use super::{CellBlock, Entity, MAX_ENTITIES, Mesh};
 use crate::error::ensure_limit;
-use crate::{Error, Result, memory};
+use crate::{Error, Result};
 
 const SIDES: [[&str; 2]; 3] = [["xmin", "xmax"], ["ymin", "ymax"], ["zmin", "zmax"]];
 
@@ -30,7 +30,7 @@ impl Mesh {
         ensure_limit("the number of cells", cells, MAX_ENTITIES)?;
         ensure_limit("the number of nodes", nodes, MAX_ENTITIES)?;
         let cell_bytes = 4 * cell.vertices().len() as u128 + 16;
-        memory::ensure_host(cells * cell_bytes + nodes * 8 * d as u128)?;
+        quadrille_core::ensure_host_memory(cells * cell_bytes + nodes * 8 * d as u128)?;
 
         let grid = Grid(std::array::from_fn(|axis| divisions.get(axis).copied().unwrap_or(0)));
         let coordinate = |node, axis: usize| {

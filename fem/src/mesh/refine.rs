@@ -14,7 +14,7 @@ use super::split::Split;
 use super::topology::{Key, key};
 use super::{CellBlock, Entity, Group, MAX_ENTITIES, Mesh, PeriodicLink};
 use crate::error::ensure_limit;
-use crate::{Error, Result, memory};
+use crate::{Error, Result};
 
 impl Mesh {
     /// Cuts every cell in two along each direction, `times` times over. The shape of the domain,
@@ -67,7 +67,7 @@ impl Mesh {
         let members = factor * members.map(|group| group.entities().len() as u128).sum::<u128>();
         let bytes = 8 * (nodes * self.space_dimension as u128 + cells + members) + 4 * listed;
         // The level before it, and that level's edges and faces, are alive at the same time.
-        memory::ensure_host(bytes + 4 * bytes / (1 << dimension))
+        Ok(quadrille_core::ensure_host_memory(bytes + 4 * bytes / (1 << dimension))?)
     }
 
     fn refined_once(&self) -> Result<Self> {

@@ -151,7 +151,7 @@ fn hopeless_sizes_are_refused_at_once() {
     assert!(
         Mesh::unit_box(Cell::Hexahedron, usize::MAX).unwrap_err().to_string().contains("limit")
     );
-    assert!(crate::memory::ensure_host(1 << 60).is_err());
+    assert!(quadrille_core::ensure_host_memory(1 << 60).is_err());
 }
 
 #[test]

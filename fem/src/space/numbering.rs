@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use super::entities::Entities;
 use super::pattern::{Piece, UNCHANGED, orientation, pieces};
 use crate::error::ensure_limit;
-use crate::memory::ensure_host;
 use crate::mesh::local_count;
 use crate::{Mesh, Result};
+use quadrille_core::ensure_host_memory;
 
 /// The slot of a node inside a cell, and the number of a slot that no cell has touched yet.
 const NONE: u32 = u32::MAX;
@@ -52,7 +52,7 @@ impl Numbering {
             let bytes_per_node = if element.directions().is_empty() { 4 } else { 7 };
             cells.len() as u128 * element.len() as u128 * bytes_per_node
         });
-        ensure_host(sizes.sum::<u128>() + 4 * slot_count as u128)?;
+        ensure_host_memory(sizes.sum::<u128>() + 4 * slot_count as u128)?;
 
         let mut blocks = Vec::new();
         for (block, (element, pieces)) in elements.iter().zip(&pieces).enumerate() {

@@ -14,7 +14,7 @@ use super::{Source, atomic};
 use crate::error::ensure_limit;
 use crate::mesh::{CellBlock, LatticeNodes, MAX_ENTITIES, lattice};
 use crate::space::FunctionSpace;
-use crate::{Error, Mesh, Result, memory};
+use crate::{Error, Mesh, Result};
 
 /// What goes into one VTU file, which ParaView and VisIt read.
 ///
@@ -122,7 +122,7 @@ impl<'a> Vtu<'a> {
             .fields
             .iter()
             .all(|(_, source)| source.quantity == Quantity::Value && source.space.is_continuous());
-        memory::ensure_host(listed * if is_shared { 16 } else { 80 })?;
+        quadrille_core::ensure_host_memory(listed * if is_shared { 16 } else { 80 })?;
         let points = Points::shared(self.mesh, order)?;
         Ok(if is_shared { points } else { points.unshared() })
     }

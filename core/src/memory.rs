@@ -1,12 +1,12 @@
 //! Refusing what cannot fit, before any of it is allocated.
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Checks that the process could have `bytes` more of host memory.
 ///
 /// A system that overcommits grants any request and kills the process later, so what it says is
 /// available counts as well as what the allocator grants.
-pub(crate) fn ensure_host(bytes: u128) -> Result<()> {
+pub fn ensure_host_memory(bytes: u128) -> Result<()> {
     const TOO_SMALL_TO_MATTER: u128 = 1 << 24;
     let granted = |bytes| Vec::<u8>::new().try_reserve_exact(bytes).is_ok();
     let fits = || {
@@ -16,7 +16,7 @@ pub(crate) fn ensure_host(bytes: u128) -> Result<()> {
     if bytes < TOO_SMALL_TO_MATTER || fits() {
         return Ok(());
     }
-    Err(quadrille_core::Error::OutOfMemory { bytes, place: "host".into() }.into())
+    Err(Error::OutOfMemory { bytes, place: "host".into() })
 }
 
 /// The free memory of a Linux machine, or the limit of the container if that is less.

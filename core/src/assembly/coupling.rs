@@ -1,0 +1,227 @@
+//! A linear form as a sum of couplings, each between one test and one trial component.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Entry, Function};
+use crate::operator::{Form, Sides, Sweeps, Tap};
+use crate::plugin::{Step, Table, Transform};
+use crate::space::Constraints;
+use crate::{Operator, Restriction, Result};
+
+/// A form whose pointwise matrix is known.
+pub(super) struct Bilinear {
+    /// It has only active outputs.
+    pub form: Form,
+    /// Computes the distinct entries of the matrix from the form's inputs.
+    pub function: Function,
+    /// A row for each output of the form, with an entry for each active input.
+    pub entries: Vec<Vec<Entry>>,
+}
+
+impl Bilinear {
+    pub(super) fn new(form: &Form) -> Result<Self> {
+        let form = form.active_part();
+        let active = form.active_inputs();
+        let jacobian = form.function.jacobian(&active)?;
+        let used = jacobian.function.used_inputs();
+        if active.iter().any(|&input| used[input]) {
+            return Err(Operator::not_linear(&form, "assembly"));
+        }
+        Ok(Self { form, function: jacobian.function, entries: jacobian.entries })
+    }
+
+    /// Each term of an operator, with its fixed entries marked.
+    pub(super) fn terms(operator: &Operator) -> Result<Vec<Self>> {
+        operator.both_sides("assembly")?;
+        operator
+            .planned()
+            .iter()
+            .map(|form| Self::new(&operator.sides().constrain(form)?))
+            .collect()
+    }
+
+    /// The pairs of components that the matrix joins, in an order that depends on nothing else.
+    pub(super) fn couplings(&self) -> Vec<Coupling> {
+        let trials: Vec<_> =
+            self.form.inputs.iter().filter(|tap| tap.is_active()).map(Channel::of).collect();
+        let mut couplings: Vec<Coupling> = Vec::new();
+        for (test, row) in self.form.outputs.iter().map(Channel::of).zip(&self.entries) {
+            for (trial, &entry) in
+                trials.iter().zip(row).filter(|(_, entry)| **entry != Entry::Zero)
+            {
+                let is_same = |other: &Coupling| {
+                    other.test.is(&test.restriction) && other.trial.is(&trial.restriction)
+                };
+                let place = couplings.iter().position(is_same).unwrap_or_else(|| {
+                    let (test, trial) = (test.restriction.clone(), trial.restriction.clone());
+                    couplings.push(Coupling { test, trial, products: Vec::new() });
+                    couplings.len() - 1
+                });
+                let pairs = test
+                    .factors
+                    .iter()
+                    .flat_map(|a| trial.factors.iter().map(move |b| (a.clone(), b.clone())));
+                couplings[place].products.extend(pairs.map(|(test, trial)| Product {
+                    test,
+                    trial,
+                    entry,
+                }));
+            }
+        }
+        couplings
+    }
+}
+
+/// A run of nodes, taken to the points by one table in each direction.
+#[derive(Clone)]
+pub(super) struct Factor {
+    pub sign: f64,
+    pub run: Run,
+    pub tables: [Table; 3],
+}
+
+/// Consecutive nodes, in a shape.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Run {
+    pub first: usize,
+    pub shape: [usize; 3],
+}
+
+impl Run {
+    pub(super) fn len(self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        self.first < other.first + other.len() && other.first < self.first + self.len()
+    }
+}
+
+/// An active tap: the one component that it reads, and how.
+struct Channel {
+    restriction: Restriction,
+    factors: Vec<Factor>,
+}
+
+impl Channel {
+    fn of(tap: &Tap) -> Self {
+        let nodes = tap.nodes().expect("an active tap is nodal");
+        let factors = match &nodes.sweeps {
+            Sweeps::Basis(basis) => {
+                let terms =
+                    &basis.terms(tap.quantity).expect("the quantity was checked")[tap.index];
+                let run = |term: &crate::basis::Term| Run {
+                    first: term.first_node,
+                    shape: term.node_shape(),
+                };
+                terms
+                    .iter()
+                    .map(|term| Factor {
+                        sign: term.sign,
+                        run: run(term),
+                        tables: term.tables.clone(),
+                    })
+                    .collect()
+            }
+            Sweeps::Channels(evaluation) => {
+                let Step::Nodes { first, shape } = evaluation.steps[evaluation.channels[tap.index]]
+                else {
+                    unreachable!("an active field with no basis has no sweeps")
+                };
+                let tables =
+                    shape.map(|n| Table::from_fn(n, n, |row, column| f64::from(row == column)));
+                vec![Factor { sign: 1.0, run: Run { first, shape }, tables }]
+            }
+        };
+        Self { restriction: nodes.restriction.component(tap.component), factors }
+    }
+}
+
+/// One entry of the pointwise matrix, between a test factor and a trial factor.
+pub(super) struct Product {
+    pub test: Factor,
+    pub trial: Factor,
+    pub entry: Entry,
+}
+
+/// The part of each element's matrix that joins one test component to one trial component.
+pub(super) struct Coupling {
+    pub test: Restriction,
+    pub trial: Restriction,
+    pub products: Vec<Product>,
+}
+
+/// Which of an element's test and trial nodes lie at the same place.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Meeting {
+    None,
+    /// Only nodes of the same number.
+    Same,
+    Any,
+}
+
+impl Coupling {
+    /// Whether each pair of nodes makes at most one entry of the matrix, perhaps negated.
+    pub(super) fn is_direct(&self, sides: &Sides) -> bool {
+        let mixes = |restriction: &Restriction| {
+            matches!(restriction.addressing().transform, Some(Transform::Tridiagonal(_)))
+        };
+        let is_tied = [&sides.input, &sides.output]
+            .into_iter()
+            .flatten()
+            .any(|side| !side.constraints.ties.is_empty());
+        !(is_tied || mixes(&self.test) || mixes(&self.trial))
+    }
+
+    /// Which nodes have entries that `site` takes to the same place.
+    pub(super) fn meeting(&self, site: &(dyn Fn(usize) -> usize + Sync)) -> Meeting {
+        let in_element = |seen: &mut FxHashMap<usize, Option<usize>>, element| {
+            seen.clear();
+            for node in 0..self.trial.nodes() {
+                if let Some(entry) = self.trial.entry(element, node, 0) {
+                    seen.entry(site(entry)).and_modify(|only| *only = None).or_insert(Some(node));
+                }
+            }
+            let meeting = |node| match seen.get(&site(self.test.entry(element, node, 0)?))? {
+                Some(other) if *other == node => Some(Meeting::Same),
+                _ => Some(Meeting::Any),
+            };
+            (0..self.test.nodes()).filter_map(meeting).max().unwrap_or(Meeting::None)
+        };
+        let elements = (0..self.test.elements()).into_par_iter().with_min_len(256);
+        elements.map_init(FxHashMap::default, in_element).max().unwrap_or(Meeting::None)
+    }
+
+    /// Calls `visit(row, column, weight)` for each entry of the matrix that a pair of nodes adds to.
+    pub(super) fn entries(
+        &self,
+        [rows, columns]: [&Constraints; 2],
+        element: usize,
+        (test, trial): (usize, usize),
+        mut visit: impl FnMut(usize, usize, f64),
+    ) {
+        unknowns(&self.test, rows, element, test, |row, a| {
+            unknowns(&self.trial, columns, element, trial, |column, b| visit(row, column, a * b));
+        });
+    }
+}
+
+/// Calls `visit(entry, weight)` for each unknown that a node of a scalar restriction is made of.
+pub(super) fn unknowns(
+    restriction: &Restriction,
+    constraints: &Constraints,
+    element: usize,
+    node: usize,
+    mut visit: impl FnMut(usize, f64),
+) {
+    for (entry, weight) in restriction.weighted_entries(element, node, 0) {
+        let Some(terms) = constraints.ties.get(&entry) else {
+            visit(entry, weight.into());
+            continue;
+        };
+        let free =
+            terms.iter().filter(|(other, _)| constraints.fixed.binary_search(other).is_err());
+        free.for_each(|&(other, factor)| visit(other, factor * f64::from(weight)));
+    }
+}

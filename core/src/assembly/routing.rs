@@ -1,0 +1,212 @@
+//! Taking entries of element matrices to their places among a matrix's values.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::coupling::{Bilinear, Coupling};
+use super::pairing::{MatrixForm, Pairing};
+use crate::error::checked_product;
+use crate::operator::{Computed, Data, Form, Side, Sides, sparse};
+use crate::plugin::{Addressing, Transform};
+use crate::space::Constraints;
+use crate::{Backend, Error, Layout, Operator, Restriction, Result, ensure_host_memory};
+
+/// Where the values of a matrix go.
+#[derive(Clone, Copy)]
+pub(super) enum Places<'a> {
+    /// At the place for each row and column. Entries that have none are left out.
+    Found(&'a (dyn Fn(usize, usize) -> Result<Option<usize>> + Sync)),
+    /// One after another, as they come.
+    InTurn,
+}
+
+/// Collects the forms that compute a matrix's values.
+pub(super) struct Router<'a> {
+    backend: &'a Backend,
+    sides: &'a Sides,
+    constraints: [&'a Constraints; 2],
+    places: Places<'a>,
+    len: usize,
+    /// The next place, if they are given in turn.
+    next: usize,
+    forms: Vec<Form>,
+}
+
+impl<'a> Router<'a> {
+    pub(super) fn new(operator: &'a Operator, places: Places<'a>, len: usize) -> Result<Self> {
+        let (input, output) = operator.both_sides("assembly")?;
+        let (backend, sides) = (operator.backend(), operator.sides());
+        Ok(Self {
+            backend,
+            sides,
+            constraints: [&output.constraints, &input.constraints],
+            places,
+            len,
+            next: 0,
+            forms: Vec::new(),
+        })
+    }
+
+    /// Routes some pairs of each of some couplings, in one kernel as far as they are direct.
+    pub(super) fn add(
+        &mut self,
+        bilinear: &Bilinear,
+        suffix: &str,
+        parts: &[(&Coupling, Pairing)],
+    ) -> Result<()> {
+        let (mut form, mut is_needed) = (MatrixForm::new(bilinear, suffix), false);
+        for (coupling, pairing) in parts.iter().filter(|(_, pairing)| !pairing.is_void()) {
+            if coupling.is_direct(self.sides) {
+                form.write(pairing, self.direct(coupling, pairing)?);
+                is_needed = true;
+            } else {
+                self.expand(bilinear, coupling, pairing)?;
+            }
+        }
+        self.forms.extend(is_needed.then(|| form.finish()));
+        Ok(())
+    }
+
+    /// Adds a form that has found its own places.
+    pub(super) fn push(&mut self, form: Form) {
+        self.forms.push(form);
+    }
+
+    /// The operator that computes the values, with the constrained rows' ones last.
+    pub(super) fn finish(mut self) -> Result<Operator> {
+        if let Some(side) = self.sides.identity_rows().filter(|side| !side.constraints.is_empty()) {
+            let mut places = Vec::new();
+            for entry in side.constraints.entries() {
+                places.extend(self.locate(entry, entry)?.map(|place| self.claim(place)));
+            }
+            self.forms.push(sparse::ones(sparse::listed(places, self.len)?));
+        }
+        let sides = Sides { output: Some(Side::free(self.len)), ..Sides::default() };
+        Ok(Operator::from_forms(self.backend, self.forms, sides))
+    }
+
+    /// An entry's place, which must still go through [`Router::claim`].
+    fn locate(&self, row: usize, column: usize) -> Result<Option<usize>> {
+        match self.places {
+            Places::Found(locate) => locate(row, column),
+            Places::InTurn => Ok(Some(0)),
+        }
+    }
+
+    fn claim(&mut self, place: usize) -> usize {
+        self.next += 1;
+        if matches!(self.places, Places::InTurn) { self.next - 1 } else { place }
+    }
+
+    /// The restriction that scatters each pair straight to its place.
+    fn direct(&mut self, coupling: &Coupling, pairing: &Pairing) -> Result<Restriction> {
+        let (elements, pairs) = (coupling.test.elements(), pairing.pairs.len());
+        let is_whole =
+            !coupling.test.addressing().constrained && !coupling.trial.addressing().constrained;
+        let restriction = if is_whole && matches!(self.places, Places::InTurn) {
+            self.next += elements * pairs;
+            Restriction::elementwise(elements, pairs, 1)?
+                .embedded(self.next - elements * pairs, self.len)
+        } else {
+            let mut offsets =
+                scatter_map(elements, &pairing.pairs, self.len, |element, (test, trial)| {
+                    let entries = coupling
+                        .test
+                        .entry(element, test, 0)
+                        .zip(coupling.trial.entry(element, trial, 0));
+                    entries.map_or(Ok(None), |(row, column)| self.locate(row, column))
+                })?;
+            if matches!(self.places, Places::InTurn) {
+                offsets
+                    .iter_mut()
+                    .filter(|offset| **offset != Restriction::ABSENT)
+                    .for_each(|offset| *offset = self.claim(0) as u32);
+            }
+            Restriction::new(offsets, pairs, Layout::scalar(self.len))?
+        };
+        Ok(restriction.with_transform(signs(coupling, pairing)))
+    }
+
+    /// Stores the pairs' entries, and spreads them by a sparse matrix.
+    fn expand(
+        &mut self,
+        bilinear: &Bilinear,
+        coupling: &Coupling,
+        pairing: &Pairing,
+    ) -> Result<()> {
+        let stored = Restriction::elementwise(coupling.test.elements(), pairing.pairs.len(), 1)?;
+        ensure_host_memory(stored.vector_len() as u128 * size_of::<f64>() as u128)?;
+        let (mut places, mut sources, mut weights, mut found) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for source in 0..stored.vector_len() {
+            let (element, pair) = (source / stored.nodes(), pairing.pairs[source % stored.nodes()]);
+            coupling.entries(self.constraints, element, pair, |row, column, weight| {
+                found.push((row, column, weight))
+            });
+            for (row, column, weight) in found.drain(..) {
+                if let Some(place) = self.locate(row, column)? {
+                    places.push(self.claim(place));
+                    sources.push(source);
+                    weights.push(weight);
+                }
+            }
+        }
+        let (rows, columns) =
+            (sparse::listed(places, self.len)?, sparse::listed(sources, stored.vector_len())?);
+        let mut form = MatrixForm::new(bilinear, "element_matrix");
+        form.write(pairing, stored);
+        let entries: Data = Computed::of(form.finish());
+        self.forms.push(sparse::product(
+            self.backend,
+            "spread_entries",
+            rows,
+            (entries, columns),
+            &weights,
+        )?);
+        Ok(())
+    }
+}
+
+/// The offsets that send each pair of each element to `place(element, pair)` among `len` values.
+pub(super) fn scatter_map(
+    elements: usize,
+    pairs: &[(usize, usize)],
+    len: usize,
+    place: impl Fn(usize, (usize, usize)) -> Result<Option<usize>> + Sync,
+) -> Result<Vec<u32>> {
+    checked_product(
+        "the number of values in a matrix",
+        &[len],
+        Addressing::CONSTRAINED as usize - 1,
+    )?;
+    ensure_host_memory(elements as u128 * pairs.len() as u128 * size_of::<u32>() as u128)?;
+    let mut offsets = vec![0; elements * pairs.len()];
+    let fill = |(element, offsets): (usize, &mut [u32])| -> Result<()> {
+        for (offset, &pair) in offsets.iter_mut().zip(pairs) {
+            *offset = place(element, pair)?.map_or(Restriction::ABSENT, |place| place as u32);
+        }
+        Ok(())
+    };
+    let first_error: Option<Error> =
+        offsets.par_chunks_mut(pairs.len()).enumerate().find_map_first(|chunk| fill(chunk).err());
+    first_error.map_or(Ok(offsets), Err)
+}
+
+/// The products of the pairs' signs, if either side has any.
+fn signs(coupling: &Coupling, pairing: &Pairing) -> Option<Transform> {
+    let sides = [&coupling.test, &coupling.trial];
+    let sign = |restriction: &Restriction, element, node| match restriction.addressing().transform {
+        Some(Transform::Signs(signs)) => signs[element * restriction.nodes() + node],
+        _ => 1,
+    };
+    let of = |element| {
+        pairing
+            .pairs
+            .iter()
+            .map(move |&(i, j)| sign(sides[0], element, i) * sign(sides[1], element, j))
+    };
+    let is_signed = sides.iter().any(|restriction| restriction.addressing().transform.is_some());
+    is_signed
+        .then(|| Transform::Signs(Arc::new((0..coupling.test.elements()).flat_map(of).collect())))
+}

@@ -1,0 +1,172 @@
+//! The symbolic phase of assembly: which entries a matrix has.
+
+use rayon::prelude::*;
+
+use super::coupling::{Bilinear, Coupling, unknowns};
+use super::pairing::Pairing;
+use crate::error::checked_product;
+use crate::space::Constraints;
+use crate::{Operator, Result, ensure_host_memory};
+
+/// Rows are found in this many at a time.
+const CHUNK: usize = 1024;
+
+/// The couplings of every term of an operator.
+pub(super) fn couplings(operator: &Operator) -> Result<Vec<Coupling>> {
+    Ok(Bilinear::terms(operator)?.iter().flat_map(Bilinear::couplings).collect())
+}
+
+/// The row offsets and sorted columns of an operator's matrix.
+pub(super) fn pattern(operator: &Operator) -> Result<(Vec<usize>, Vec<u32>)> {
+    let (input, output) = operator.both_sides("assembly")?;
+    checked_product("the number of columns of a matrix", &[input.len], u32::MAX as usize)?;
+    let couplings = couplings(operator)?;
+    // An element's entries need four bytes each to be sent to their places, and a matrix of high order
+    // has nearly as many entries as its elements, at twelve bytes each; one of low order is small anyway.
+    let entries = couplings
+        .iter()
+        .map(|coupling| coupling.test.elements() as u128 * Pairing::count(coupling) as u128);
+    ensure_host_memory(8 * entries.sum::<u128>())?;
+
+    let touches = Touches::new(&couplings, &output.constraints, output.len);
+    let has_ones = operator.sides().identity_rows().is_some();
+    let chunk = |seen: &mut Vec<bool>, first: usize| {
+        let (mut lens, mut columns) = (Vec::new(), Vec::new());
+        for row in first..output.len.min(first + CHUNK) {
+            let start = columns.len();
+            columns.extend((has_ones && output.constraints.contains(row)).then_some(row as u32));
+            for (coupling, element) in touches.of(row) {
+                add_columns(&couplings[coupling], &input.constraints, element, seen, &mut columns);
+            }
+            columns[start..].sort_unstable();
+            columns[start..].iter().for_each(|&column| seen[column as usize] = false);
+            lens.push(columns.len() - start);
+        }
+        columns.shrink_to_fit();
+        (lens, columns)
+    };
+    let firsts = (0..output.len).into_par_iter().step_by(CHUNK).with_min_len(16);
+    let chunks: Vec<_> = firsts.map_init(|| vec![false; input.len], chunk).collect();
+
+    let mut offsets = vec![0];
+    chunks
+        .iter()
+        .flat_map(|(lens, _)| lens)
+        .for_each(|len| offsets.push(offsets[offsets.len() - 1] + len));
+    let mut columns = Vec::with_capacity(offsets[output.len]);
+    chunks.into_iter().for_each(|(_, chunk)| columns.extend(chunk));
+    Ok((offsets, columns))
+}
+
+fn add_columns(
+    coupling: &Coupling,
+    constraints: &Constraints,
+    element: usize,
+    seen: &mut [bool],
+    columns: &mut Vec<u32>,
+) {
+    for node in 0..coupling.trial.nodes() {
+        unknowns(&coupling.trial, constraints, element, node, |column, _| {
+            if !std::mem::replace(&mut seen[column], true) {
+                columns.push(column as u32);
+            }
+        });
+    }
+}
+
+/// The elements that add to each row.
+struct Touches {
+    starts: Vec<usize>,
+    /// Each is `element * couplings + coupling`.
+    keys: Vec<usize>,
+    couplings: usize,
+}
+
+impl Touches {
+    fn new(couplings: &[Coupling], constraints: &Constraints, rows: usize) -> Self {
+        let each = |visit: &mut dyn FnMut(usize, usize)| {
+            for (index, Coupling { test, .. }) in couplings.iter().enumerate() {
+                for (element, node) in
+                    (0..test.elements()).flat_map(|e| (0..test.nodes()).map(move |node| (e, node)))
+                {
+                    unknowns(test, constraints, element, node, |row, _| {
+                        visit(row, element * couplings.len() + index)
+                    });
+                }
+            }
+        };
+        let mut starts = vec![0; rows + 1];
+        each(&mut |row, _| starts[row] += 1);
+        (0..rows).for_each(|row| starts[row + 1] += starts[row]);
+        // Each start is now its row's end, and moves back to where it belongs as the row is filled.
+        let mut keys = vec![0; starts[rows]];
+        each(&mut |row, key| {
+            starts[row] -= 1;
+            keys[starts[row]] = key;
+        });
+        Self { starts, keys, couplings: couplings.len() }
+    }
+
+    /// The couplings and elements of a row.
+    fn of(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.keys[self.starts[row]..self.starts[row + 1]]
+            .iter()
+            .map(|key| (key % self.couplings, key / self.couplings))
+    }
+}
+
+impl Operator {
+    /// The number of entries in this operator's coordinate (COO) form, found without storing any.
+    pub fn coo_len(&self) -> Result<usize> {
+        let (input, output) = self.both_sides("assembly")?;
+        let mut len =
+            self.sides().identity_rows().map_or(0, |side| side.constraints.entries().count());
+        for coupling in couplings(self)? {
+            let is_whole =
+                !coupling.test.addressing().constrained && !coupling.trial.addressing().constrained;
+            if is_whole && coupling.is_direct(self.sides()) {
+                let sizes = [coupling.test.elements(), Pairing::count(&coupling)];
+                len += checked_product(
+                    "the number of entries in a matrix",
+                    &sizes,
+                    isize::MAX as usize - len,
+                )?;
+            } else {
+                each_entry(&coupling, [&output.constraints, &input.constraints], |_, _| len += 1);
+            }
+        }
+        Ok(len)
+    }
+
+    /// The row and column of each value that [`Assembler::coo`](crate::Assembler::coo) computes.
+    /// Values with the same row and column are to be summed.
+    pub fn coo_indices(&self) -> Result<Vec<(usize, usize)>> {
+        let ((input, output), len) = (self.both_sides("assembly")?, self.coo_len()?);
+        ensure_host_memory(len as u128 * size_of::<(usize, usize)>() as u128)?;
+        let mut indices = Vec::with_capacity(len);
+        for bilinear in Bilinear::terms(self)? {
+            for coupling in super::by_rows(bilinear.couplings()).iter().flatten() {
+                each_entry(coupling, [&output.constraints, &input.constraints], |row, column| {
+                    indices.push((row, column))
+                });
+            }
+        }
+        let ones =
+            self.sides().identity_rows().into_iter().flat_map(|side| side.constraints.entries());
+        indices.extend(ones.map(|entry| (entry, entry)));
+        Ok(indices)
+    }
+}
+
+fn each_entry(
+    coupling: &Coupling,
+    constraints: [&Constraints; 2],
+    mut visit: impl FnMut(usize, usize),
+) {
+    let pairs = Pairing::all(coupling).pairs;
+    for element in 0..coupling.test.elements() {
+        pairs.iter().for_each(|&pair| {
+            coupling.entries(constraints, element, pair, |row, column, _| visit(row, column))
+        });
+    }
+}
