@@ -1,3 +1,35 @@
-//! The `quadrille` tool.
+//! The `quadrille` tool: a thin shell over the public library.
 
-fn main() {}
+mod arguments;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use output::Output;
+
+/// What a command returns. Its error is the one message that the user sees.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// High-order finite elements on every CPU core, or in fused GPU kernels.
+#[derive(Parser)]
+#[command(name = "quadrille", version)]
+struct Cli {
+    /// Print one JSON object per line, and nothing else, on standard output
+    #[arg(long, global = true)]
+    json: bool,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let output = &mut Output::new(cli.json);
+    let outcome: Outcome = match cli.command {};
+    output.finish(outcome)
+}
