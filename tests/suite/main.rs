@@ -9,6 +9,7 @@ mod harness;
 #[path = "../stand_in/mod.rs"]
 mod stand_in;
 
+mod output;
 mod plans;
 mod restriction;
 mod spaces;

@@ -11,7 +11,7 @@ pub type Family = fn(&Backend, &Mesh, usize) -> fem::Result<FunctionSpace>;
 pub const SHAPES: [Cell; 4] =
     [Cell::Triangle, Cell::Quadrilateral, Cell::Tetrahedron, Cell::Hexahedron];
 
-fn host() -> Backend {
+pub fn host() -> Backend {
     Backend::new("/cpu/self/ref").unwrap()
 }
 

@@ -5,7 +5,7 @@ mod xml;
 
 use std::path::Path;
 
-use quadrille_core::{Cell, Quantity, Vector};
+use quadrille_core::{Cell, Element, Quantity, Vector};
 use rayon::prelude::*;
 
 use self::xml::Grid;
@@ -27,12 +27,13 @@ pub struct Vtu<'a> {
     mesh: &'a Mesh,
     fields: Vec<(&'a str, Source<'a>)>,
     cell_values: Vec<(&'a str, &'a [f64])>,
+    least_order: usize,
 }
 
 impl<'a> Vtu<'a> {
     /// The mesh alone.
     pub fn new(mesh: &'a Mesh) -> Self {
-        Self { mesh, fields: Vec::new(), cell_values: Vec::new() }
+        Self { mesh, fields: Vec::new(), cell_values: Vec::new(), least_order: 1 }
     }
 
     /// Adds a field.
@@ -56,6 +57,13 @@ impl<'a> Vtu<'a> {
     /// Adds the same number of values for each cell in turn.
     pub fn cell_values(mut self, name: &'a str, values: &'a [f64]) -> Self {
         self.cell_values.push((name, values));
+        self
+    }
+
+    /// Raises the order of the cells to at least `order`, which is at most 32. VTK searches and cuts
+    /// a cell as straight pieces between its nodes, so more nodes follow a curved one more closely.
+    pub fn order(mut self, order: usize) -> Self {
+        self.least_order = order;
         self
     }
 
@@ -114,7 +122,9 @@ impl<'a> Vtu<'a> {
 
     fn points(&self) -> Result<Points> {
         let orders = self.fields.iter().map(|(_, source)| source.space.order());
-        let order = orders.fold(self.mesh.highest_order(), usize::max);
+        let order = orders.fold(self.mesh.highest_order().max(self.least_order), usize::max);
+        let highest = Element::max_order(Cell::Hexahedron);
+        ensure_limit("the order of the VTU file's cells", order as u128, highest)?;
         let size = |block: &CellBlock| block.len() * lattice::points(block.cell(), order).len();
         let listed = self.mesh.blocks().iter().map(size).sum::<usize>() as u128;
         ensure_limit("the number of points in the VTU file's cells", listed, MAX_ENTITIES)?;
