@@ -1,6 +1,6 @@
 //! What only GPU backends have: generated source, counts, streams, and the application's own kernels.
 
-use quadrille_core::{QFunction, Result};
+use quadrille_core::{Operator, QFunction, Result};
 use quadrille_cuda::Cuda;
 use quadrille_gpu::codegen::{self, Form, Limits, Settings, Target};
 use quadrille_gpu::driver::{self, Driver};
@@ -26,6 +26,13 @@ impl Language {
     /// every run.
     pub fn source(self, function: &QFunction) -> Result<String> {
         Ok(codegen::map(&function.map()?, &self.target())?.source)
+    }
+
+    /// The source of an operator's fused kernel, whichever backend the operator is on. One with
+    /// several blocks gives a translation unit for each.
+    pub fn operator_source(self, operator: &Operator) -> Result<Vec<String>> {
+        let plans = operator.plans_for(driver::planning_profile())?;
+        plans.iter().map(|plan| Ok(codegen::plan(plan, &self.target())?.source)).collect()
     }
 
     /// Compiles `source` for an architecture such as `sm_90` or `gfx942`, and says what each of its

@@ -61,6 +61,11 @@ impl Backend {
         self.device().capabilities()
     }
 
+    /// The backend that it hands some of its work to, if any.
+    pub fn delegate(&self) -> Option<&Self> {
+        self.device().delegate()
+    }
+
     /// Every device that a backend of this kind can use here, in the order of their `device_id`.
     pub fn devices(&self) -> Result<Vec<DeviceReport>> {
         self.device().devices()
@@ -76,8 +81,7 @@ impl Backend {
         (self.device() as &dyn Any).downcast_ref()
     }
 
-    /// The device itself, for tests of a backend.
-    #[doc(hidden)]
+    /// The device itself, for a backend that delegates to this one.
     pub fn device(&self) -> &dyn Device {
         &*self.0.device
     }

@@ -5,7 +5,7 @@
 //! forwards for CUDA and backwards for HIP. It says nothing of machine code or of races between blocks.
 //!
 //! It is built once, under `QUADRILLE_STAND_IN_DIR` or else Cargo's directory for test files. Any
-//! program runs on it with `LD_LIBRARY_PATH` set to the directory that the tests print.
+//! program runs on it with `LD_LIBRARY_PATH` set to `latest` in that directory.
 
 use std::ffi::{CStr, c_char, c_int, c_long};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -112,7 +112,14 @@ fn build(compiler: &[u8]) -> io::Result<PathBuf> {
         for name in [Vendor::Cuda, Vendor::Hip].iter().flat_map(|vendor| vendor.libraries()) {
             link(&directory, name, &["-nostdlib", "-Wl,--no-as-needed,-rpath,$ORIGIN", CORE])?;
         }
+        // What the build script of `hip-sys` looks for under HIP_PATH.
+        ["include/hip", "lib"].iter().try_for_each(|it| fs::create_dir_all(directory.join(it)))?;
+        fs::write(directory.join("include/hip/hip_runtime_api.h"), "")?;
+        fs::copy(directory.join(CORE), directory.join("lib/libamdhip64.so"))?;
         fs::write(directory.join("built"), "")?;
+        let _ = fs::remove_file(root.join("latest"));
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(&directory, root.join("latest"))?;
     }
     lock.unlock()?;
     Ok(directory)

@@ -1,6 +1,7 @@
 //! Runs a behaviour on each backend, and holds what tests share.
 
 use std::io::Write;
+use std::sync::{Once, OnceLock};
 
 use quadrille::{Backend, Error, Vector};
 
@@ -19,6 +20,7 @@ macro_rules! on_every_backend {
             cuda_gen = "/gpu/cuda/gen",
             hip_ref = "/gpu/hip/ref",
             hip_gen = "/gpu/hip/gen",
+            example = "/cpu/example",
         );)*
     };
     (@enrol $behaviour:ident: $($test:ident = $resource:literal,)*) => {
@@ -38,9 +40,22 @@ pub fn run(resource: &str, behaviour: fn(&Backend) -> Outcome) {
     }
 }
 
+/// As [`open_exactly`], except that an NVIDIA GPU runs the HIP backends' kernel text if there is no AMD one.
+pub fn open(resource: &str) -> Option<Backend> {
+    static NOTICE: Once = Once::new();
+    match resource.strip_prefix("/gpu/hip") {
+        Some(rest) if Vendor::Cuda.has_hardware() && !Vendor::Hip.has_hardware() => {
+            let notice = "the text for HIP runs through NVRTC on an NVIDIA GPU, not on an AMD one";
+            NOTICE.call_once(|| drop(writeln!(std::io::stderr(), "{notice}")));
+            open_exactly(&format!("/gpu/cuda{rest}:dialect=hip"))
+        }
+        _ => open_exactly(resource),
+    }
+}
+
 /// Opens a backend, or says that the test is skipped. One that `QUADRILLE_TEST_BACKENDS` lists must open.
 /// With no GPU of its vendor, a GPU backend runs on the stand-in.
-pub fn open(resource: &str) -> Option<Backend> {
+pub fn open_exactly(resource: &str) -> Option<Backend> {
     let required = std::env::var("QUADRILLE_TEST_BACKENDS").unwrap_or_default();
     let name = resource.split(':').next().unwrap_or(resource);
     let is_required = required.split([',', ' ']).any(|other| other == name);
@@ -52,7 +67,14 @@ pub fn open(resource: &str) -> Option<Backend> {
         return None;
     }
     match Backend::new(resource) {
-        Ok(backend) => Some(backend),
+        Ok(backend) => {
+            // A real device takes most of a second to start, so one idle backend keeps it running.
+            static KEPT: OnceLock<Option<Backend>> = OnceLock::new();
+            if Vendor::of(name).is_some_and(Vendor::has_hardware) {
+                KEPT.get_or_init(|| Backend::new(name).ok());
+            }
+            Some(backend)
+        }
         Err(error @ (Error::Unavailable { .. } | Error::UnknownResource { .. }))
             if !is_required =>
         {

@@ -5,10 +5,13 @@
 
 #[macro_use]
 mod harness;
+#[path = "../../examples/backend/device.rs"]
+mod example_backend;
 #[allow(dead_code, reason = "the runtime's tests use the rest")]
 #[path = "../stand_in/mod.rs"]
 mod stand_in;
 
+mod borrowing;
 mod output;
 mod plans;
 mod restriction;

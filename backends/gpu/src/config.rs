@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use quadrille_core::plugin::Options;
 use quadrille_core::{Error, Result};
 
-use crate::codegen::Settings;
+use crate::codegen::{Dialect, Limits, Settings};
 use crate::compile::KernelCache;
 use crate::driver::{DebugInformation, Flags};
 
@@ -25,6 +25,8 @@ const LOCAL_RANK_VARIABLES: [&str; 7] = [
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
     pub device_id: Option<usize>,
+    /// Another vendor's language, so that its text can be checked on this one's device.
+    pub dialect: Option<(Dialect, Limits)>,
     pub local_rank: usize,
     pub settings: Settings,
     pub flags: Flags,
@@ -37,11 +39,12 @@ pub(crate) struct Config {
 
 impl Config {
     pub fn read(options: &mut Options) -> Result<Self> {
-        let device_id = options.get("device_id", usize::EXPECTED)?;
+        let device_id = option(options, "device_id")?;
         let settings = Settings::read(options)?;
         let debug = setting(options, "debug")?.unwrap_or_default();
         let config = Self {
             device_id,
+            dialect: option(options, "dialect")?,
             local_rank: if device_id.is_some() { 0 } else { local_rank()? },
             flags: Flags { strict: settings.strict, debug },
             settings,
@@ -64,10 +67,11 @@ fn local_rank() -> Result<usize> {
 /// An option, or failing that the variable of the same name.
 fn setting<T: Value>(options: &mut Options, name: &'static str) -> Result<Option<T>> {
     let default = variable(&format!("QUADRILLE_{}", name.to_uppercase()))?;
-    match options.get::<String>(name, T::EXPECTED)? {
-        Some(text) => parse(name, &text).map(Some),
-        None => Ok(default),
-    }
+    Ok(option(options, name)?.or(default))
+}
+
+fn option<T: Value>(options: &mut Options, name: &'static str) -> Result<Option<T>> {
+    options.get::<String>(name, T::EXPECTED)?.map(|text| parse(name, &text)).transpose()
 }
 
 /// The value of an environment variable. An empty one counts as unset.
@@ -123,6 +127,14 @@ impl Value for DebugInformation {
             "full" => Some(Self::Full),
             _ => None,
         }
+    }
+}
+
+impl Value for (Dialect, Limits) {
+    const EXPECTED: &str = "`hip`";
+
+    fn parse(text: &str) -> Option<Self> {
+        (text == "hip").then_some((Dialect::HIP, Limits::MI300X))
     }
 }
 

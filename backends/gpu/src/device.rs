@@ -70,6 +70,14 @@ pub fn open(
     Ok(Box::new(GpuDevice::new(resource, form, Queue::new(stream, config)?)))
 }
 
+/// What the planner is told of any GPU.
+pub fn planning_profile() -> Profile {
+    let mut profile = Profile::default();
+    // An H100 does about ten operations in the time of one byte, and kernels reach half of that.
+    profile.flops_per_byte = 5.0;
+    profile
+}
+
 impl GpuDevice {
     pub fn new(resource: String, form: Form, queue: Arc<Queue>) -> Self {
         Self { resource, form, queue, copiers: Mutex::default() }
@@ -77,12 +85,10 @@ impl GpuDevice {
 
     fn target(&self) -> Target {
         let context = self.queue.context();
-        Target {
-            dialect: context.driver.dialect(),
-            limits: context.properties.limits,
-            form: self.form,
-            settings: self.queue.config.settings,
-        }
+        let own = (context.driver.dialect(), context.properties.limits);
+        let (dialect, mut limits) = self.queue.config.dialect.unwrap_or(own);
+        limits.shared_bytes = limits.shared_bytes.min(own.1.shared_bytes);
+        Target { dialect, limits, form: self.form, settings: self.queue.config.settings }
     }
 }
 
@@ -100,10 +106,7 @@ impl Device for GpuDevice {
     }
 
     fn profile(&self) -> Profile {
-        let mut profile = Profile::default();
-        // An H100 does about ten operations in the time of one byte, and kernels reach half of that.
-        profile.flops_per_byte = 5.0;
-        profile
+        planning_profile()
     }
 
     fn memory(&self) -> Option<&dyn Memory> {
@@ -112,6 +115,10 @@ impl Device for GpuDevice {
 
     fn point_layout(&self, points: [usize; 3], components: usize) -> PointLayout {
         codegen::point_layout(points, components)
+    }
+
+    fn accepts(&self, function: &quadrille_core::ir::Function) -> Result<()> {
+        codegen::accepts(function, &self.target())
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {

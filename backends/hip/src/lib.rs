@@ -3,6 +3,8 @@
 //! ROCm is loaded at run time. With the feature `hip-sys`, its runtime is linked instead.
 
 mod libraries;
+#[cfg(feature = "hip-sys")]
+mod linked;
 mod log;
 
 use quadrille_core::plugin::{INTERFACE_VERSION, Registration};

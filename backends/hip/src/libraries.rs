@@ -110,8 +110,10 @@ fn open_runtime() -> Result<Library, String> {
 pub(crate) fn runtime() -> Result<&'static Tables, String> {
     static TABLES: OnceLock<Tables> = OnceLock::new();
     loaded_once(&TABLES, || {
-        let library = open_runtime()?;
-        let find = |name: &str| library.symbol(name);
+        #[cfg(feature = "hip-sys")]
+        let find = crate::linked::symbol;
+        #[cfg(not(feature = "hip-sys"))]
+        let find = open_runtime().map(|library| move |name: &str| library.symbol(name))?;
         // SAFETY: AMD's functions of these names have these signatures.
         unsafe {
             Ok(Tables {

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
-use super::Operator;
+use super::geometry::Route;
+use super::lower::lower;
 use super::stage::Stage;
+use super::{Operator, store};
 use crate::Result;
 use crate::ir::{Builder, Type};
-use crate::plugin::{Input, Nodal, Output, Plan, Step, Table};
+use crate::plugin::{Input, Nodal, Output, Plan, Profile, Step, Table};
 
 /// An estimate of one warm apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -34,6 +36,17 @@ impl Operator {
     #[doc(hidden)]
     pub fn plans(&self) -> Result<Vec<Plan>> {
         Ok(self.schedule()?.terms.iter().filter_map(Stage::plan).cloned().collect())
+    }
+
+    /// The same, for a compiling backend with another profile.
+    #[doc(hidden)]
+    pub fn plans_for(&self, profile: Profile) -> Result<Vec<Plan>> {
+        let plan = |form| {
+            let form = self.sides.constrain(&store::plan(form, self.factors, profile))?;
+            let (plan, _) = lower(&form, Route::Polynomial)?;
+            Ok(Plan { function: plan.function.with_selects(), ..plan })
+        };
+        self.forms.iter().map(plan).collect()
     }
 }
 

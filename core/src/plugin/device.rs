@@ -3,8 +3,8 @@
 use std::any::Any;
 
 use super::{Capabilities, DeviceReport, Map, Plan, PointLayout};
-use crate::Result;
 use crate::ir::{Function, Parameters, Refusal};
+use crate::{Backend, Result};
 
 /// An open backend. Its work takes effect in the order in which it is given.
 pub trait Device: Any + Send + Sync {
@@ -15,6 +15,11 @@ pub trait Device: Any + Send + Sync {
     fn capabilities(&self) -> Capabilities {
         let device_memory = self.memory().is_some();
         Capabilities { device_memory, host_closures: !device_memory }
+    }
+
+    /// The backend that it hands some of its work to, if any.
+    fn delegate(&self) -> Option<&Backend> {
+        None
     }
 
     /// Every device that a backend of this kind can use here.

@@ -1,6 +1,8 @@
 //! The `quadrille` tool: a thin shell over the public library.
 
 mod arguments;
+mod cache;
+mod info;
 mod output;
 
 use std::process::ExitCode;
@@ -25,11 +27,19 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// List the backends, usable or why not, and their devices
+    Info(info::Arguments),
+    /// Show the disk cache of compiled GPU kernels, which QUADRILLE_CACHE_DIR moves
+    Cache(cache::Arguments),
+}
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let output = &mut Output::new(cli.json);
-    let outcome: Outcome = match cli.command {};
+    let outcome: Outcome = match cli.command {
+        Command::Info(arguments) => info::run(&arguments, output),
+        Command::Cache(arguments) => cache::run(&arguments, output),
+    };
     output.finish(outcome)
 }

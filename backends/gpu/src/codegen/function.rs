@@ -21,6 +21,12 @@ pub(super) fn prepare(
     function: &Function,
     target: &Target,
 ) -> Result<(Function, Option<Prologue>)> {
+    accepts(function, target)?;
+    Ok(function.hoisted())
+}
+
+/// Says why no kernel can hold `function`, if none can.
+pub fn accepts(function: &Function, target: &Target) -> Result<()> {
     if let Some(closure) = function.host_closure() {
         return Err(Error::Unsupported {
             resource: format!("/gpu/{}", target.dialect.name.to_lowercase()),
@@ -34,8 +40,7 @@ pub(super) fn prepare(
         "a function's number of ways to fail",
         function.failures().len(),
         1 << STATUS_BITS,
-    )?;
-    Ok(function.hoisted())
+    )
 }
 
 /// Checks that `found` is below `end`.

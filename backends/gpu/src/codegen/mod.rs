@@ -14,6 +14,7 @@ mod unit;
 
 use quadrille_core::plugin::PointLayout;
 
+pub use function::accepts;
 pub use map::map;
 pub use plan::{Components, Tiling, Wishes, candidates, plan};
 pub use program::{Constant, Entry, Grid, Program, Slot, Step};

@@ -14,7 +14,7 @@ pub use table::{Call, Handle, Rtc, RtcNames, Runtime, RuntimeNames, Status};
 
 use crate::codegen::Dialect;
 pub use crate::compile::usage;
-pub use crate::device::open;
+pub use crate::device::{open, planning_profile};
 
 /// One vendor's libraries. A device is named by the vendor's own number for it.
 ///

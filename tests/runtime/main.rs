@@ -1,0 +1,18 @@
+//! The GPU runtime, on each vendor's real device or else on the stand-in.
+//!
+//! These tests count and exhaust what the whole process holds, so they run one at a time, apart
+//! from the conformance suite.
+
+#[allow(dead_code, unused_macros, reason = "the conformance suite uses the rest")]
+#[path = "../suite/harness.rs"]
+mod harness;
+#[path = "../stand_in/mod.rs"]
+mod stand_in;
+#[macro_use]
+mod support;
+
+mod buffers;
+mod launches;
+mod mirrors;
+mod stand_in_guards;
+mod streams;
