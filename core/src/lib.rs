@@ -1,7 +1,12 @@
 //! Quadrille's compiler, vectors, bases, operators and backend interface.
 
+// Generated code names this crate as a user's would.
+extern crate self as quadrille_core;
+
+pub mod field;
 pub mod ir;
 pub mod plugin;
+pub mod tensor;
 
 mod assembly;
 mod backend;
@@ -19,6 +24,8 @@ mod restriction;
 mod shared;
 mod space;
 mod stamp;
+#[allow(missing_docs, reason = "what is public here is hidden, and mirrors documented originals")]
+mod trace;
 mod vector;
 
 #[cfg(feature = "faer")]
@@ -30,10 +37,14 @@ pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, Result};
 pub use memory::ensure_host_memory;
+pub use nalgebra;
 pub use operator::{Cost, Expression, Factors, Operator};
-pub use pointwise::Pointwise;
+pub use pointwise::{Pointwise, Vectors};
 pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};
+pub use quadrille_macros::qfunction;
 pub use restriction::{Layout, Restriction};
 pub use shared::{Shared, SharedMut, SharedRef};
 pub use space::{Field, Geometry, PointData, PointState, Space, Tie};
+#[doc(hidden)]
+pub use trace::private as __private;
 pub use vector::{BorrowedVector, DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};

@@ -24,6 +24,19 @@ pub struct Pointwise {
     backend: Backend,
 }
 
+/// The data of each argument of a QFunction that is applied alone.
+///
+/// `#[qfunction]` implements this for the `Vectors` struct that it makes.
+pub trait Vectors {
+    /// The function whose arguments these are.
+    #[doc(hidden)]
+    fn qfunction() -> Result<QFunction>;
+
+    /// Hands the arguments to [`Pointwise::apply_slices`].
+    #[doc(hidden)]
+    fn apply(self, pointwise: &Pointwise) -> Result<()>;
+}
+
 struct Field {
     argument: Argument,
     scalars: usize,
@@ -51,6 +64,21 @@ impl Pointwise {
     /// The function that is applied.
     pub fn function(&self) -> &QFunction {
         &self.function
+    }
+
+    /// Applies the function to the data that its `Vectors` struct names. The number of points follows
+    /// from the vectors' lengths.
+    pub fn apply<V: Vectors>(&self, vectors: V) -> Result<()> {
+        let theirs = V::qfunction()?;
+        if !std::sync::Arc::ptr_eq(&theirs.callee, &self.function.callee) {
+            return Err(Error::invalid(format!(
+                "this `Pointwise` applies `{}`, but was given the `Vectors` of another function, `{}`; \
+                 make it from that function's `qfunction()`, with the same generic arguments",
+                self.function.name(),
+                theirs.name()
+            )));
+        }
+        vectors.apply(self)
     }
 
     /// Applies the function to a vector for each input field, a value for each parameter and a vector

@@ -1,0 +1,221 @@
+//! The types of a QFunction's arguments, which say what each field means at a point.
+//!
+//! | Argument | Is |
+//! |---|---|
+//! | `u: F` | an input field |
+//! | `p: &P` | a parameter: one value for all points |
+//! | `v: &mut F` | an output field that starts at zero, or a [`State`] that starts as it was committed |
+//! | the return value | the output field `out` |
+//!
+//! A field's type `F` is one of the wrappers below, or a tuple of them where one field is needed in
+//! several modes, as in `u: (Value, Grad<3>)`. Each dereferences to its contents, which are `.0`.
+//!
+//! [`Value`], [`Grad`], [`VectorGrad`], [`Curl`] and [`Div`] are physical. As outputs they are
+//! integrated against that quantity of the test function, and the library supplies `w det J`. Their
+//! `Ref` forms are quantities on the reference cell, with no mapping and no weight.
+
+pub(crate) mod native;
+pub(crate) mod parameter;
+pub(crate) mod words;
+
+use std::ops::{Deref, DerefMut};
+
+use nalgebra::{SMatrix, SVector};
+
+pub use native::Closure;
+pub use parameter::Parameter;
+
+use crate::trace::stage::Stage;
+use crate::trace::twin::wrapper::Wrapper;
+use crate::{Mode, Part};
+use words::{Sink, Source};
+
+/// What a field can hold: any type of the language that has no `Vec` or `Option` in it.
+///
+/// It is stored as `f64` scalars, in order: a struct field by field, a matrix column by column, a
+/// [`crate::tensor::Sym`] packed, a complex number with its real part first, a bool as 0 or 1, and an
+/// enum as its discriminant. Integers are exact up to 2⁵³.
+#[diagnostic::on_unimplemented(
+    message = "a field cannot hold `{Self}`",
+    label = "not a fixed number of scalars",
+    note = "a field holds numbers, bools, arrays, matrices, and structs and enums marked `#[qfunction]`",
+    note = "a `Vec` or an `Option` belongs in a parameter, which is passed as `&T`"
+)]
+pub trait Data: Stage {}
+
+/// A field type, or a tuple of them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say what kind of field it is",
+    note = "wrap it in a field type such as `Value` or `Stored`, or take a parameter by `&`"
+)]
+pub trait FieldType: Stage {
+    /// Each mode.
+    #[doc(hidden)]
+    fn parts() -> Vec<Part>;
+
+    /// For each scalar as an operator numbers them, its place in the type's own encoding.
+    #[doc(hidden)]
+    fn order() -> Vec<usize>;
+}
+
+/// A field type that can be read.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an input field",
+    note = "an input is a field type such as `Value` or `Stored`, other than `Sum` and `Max`; \
+            a parameter is taken by `&`"
+)]
+pub trait InputField: FieldType {}
+
+/// A field type that can be written.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an output field",
+    note = "an output is a field type such as `Value` or `Stored`, \
+            other than `Weight`, `Position`, `Normal`, `PerElement` and `Uniform`"
+)]
+pub trait OutputField: FieldType {}
+
+/// The order of a matrix's scalars in which each row has its `columns` entries side by side, and a
+/// row of complex numbers is its real part, then its imaginary part.
+fn by_rows(scalars: usize, columns: usize) -> Vec<usize> {
+    (0..scalars).map(|index| index % columns * (scalars / columns) + index / columns).collect()
+}
+
+/// Defines field types. After the contents come the mode, the dimension that the type names, the
+/// number of entries that each component has, and one instance, which hosts the twin's constructor.
+macro_rules! fields {
+    ($(
+        $(#[$doc:meta])*
+        $Name:ident[$($declared:tt)*][$($generics:tt)*][$($arguments:tt)*]($Contents:ty):
+        $mode:ident, $dimension:expr, $entries:expr, [$($instance:tt)*], $($Role:ident)*;
+    )*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[repr(transparent)]
+        pub struct $Name<$($declared)*>(pub $Contents);
+
+        impl<$($generics)*> Deref for $Name<$($arguments)*> {
+            type Target = $Contents;
+
+            fn deref(&self) -> &$Contents {
+                &self.0
+            }
+        }
+
+        impl<$($generics)*> DerefMut for $Name<$($arguments)*> {
+            fn deref_mut(&mut self) -> &mut $Contents {
+                &mut self.0
+            }
+        }
+
+        impl $Name<$($instance)*> {
+            #[doc(hidden)]
+            pub fn traced_tuple<X>(contents: X) -> Wrapper<X> {
+                Wrapper(contents)
+            }
+        }
+
+        impl<$($generics)*> Stage for $Name<$($arguments)*> where $Contents: Stage {
+            type Twin = Wrapper<<$Contents as Stage>::Twin>;
+            const WORDS: usize = <$Contents>::WORDS;
+
+            fn encode(&self, sink: &mut Sink) {
+                self.0.encode(sink);
+            }
+
+            fn decode(source: &mut Source) -> Self {
+                Self(Stage::decode(source))
+            }
+        }
+
+        impl<$($generics)*> FieldType for $Name<$($arguments)*> where $Contents: Data, Self: 'static {
+            fn parts() -> Vec<Part> {
+                vec![Part { mode: Mode::$mode, scalars: Self::WORDS, dimension: $dimension }]
+            }
+
+            fn order() -> Vec<usize> {
+                by_rows(Self::WORDS, $entries)
+            }
+        }
+
+        roles!([$($generics)*] $Name<$($arguments)*>: $($Role)*);
+    )*};
+}
+
+macro_rules! roles {
+    ([$($generics:tt)*] $Type:ty:) => {};
+    ([$($generics:tt)*] $Type:ty: $Role:ident $($others:ident)*) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $Role for $Type where Self: FieldType {}
+        roles!([$($generics)*] $Type: $($others)*);
+    };
+}
+
+fields! {
+    /// The physical value: a scalar, or a vector or struct with a scalar for each component.
+    Value[T = f64][T][T](T): Value, None, 1, [f64], InputField OutputField;
+    /// The physical gradient of a real or complex scalar in `D` dimensions.
+    Grad[const D: usize, T = f64][const D: usize, T][D, T](SVector<T, D>): Grad, Some(D), D, [0], InputField OutputField;
+    /// The physical gradient of `N` components: entry `(i, j)` is `∂uᵢ/∂xⱼ`.
+    VectorGrad[const N: usize, const D: usize, T = f64][const N: usize, const D: usize, T][N, D, T](SMatrix<T, N, D>):
+        Grad, Some(D), D, [0, 0], InputField OutputField;
+    /// The physical curl, which has `N` entries: three in 3D and one in 2D.
+    Curl[const N: usize = 3, T = f64][const N: usize, T][N, T](SVector<T, N>): Curl, None, N, [3], InputField OutputField;
+    /// The physical divergence.
+    Div[T = f64][T][T](T): Div, None, 1, [f64], InputField OutputField;
+
+    /// The value on the reference cell.
+    RefValue[T = f64][T][T](T): RefValue, None, 1, [f64], InputField OutputField;
+    /// The gradient of a scalar on a reference cell of dimension `D`.
+    RefGrad[const D: usize, T = f64][const D: usize, T][D, T](SVector<T, D>): RefGrad, Some(D), D, [0], InputField OutputField;
+    /// The gradient of `N` components on the reference cell. That of the coordinates is the Jacobian.
+    RefVectorGrad[const N: usize, const D: usize, T = f64][const N: usize, const D: usize, T][N, D, T](SMatrix<T, N, D>):
+        RefGrad, Some(D), D, [0, 0], InputField OutputField;
+    /// The curl on the reference cell, which has `N` entries: three in 3D and one in 2D.
+    RefCurl[const N: usize = 3, T = f64][const N: usize, T][N, T](SVector<T, N>): RefCurl, None, N, [3], InputField OutputField;
+    /// The divergence on the reference cell.
+    RefDiv[T = f64][T][T](T): RefDiv, None, 1, [f64], InputField OutputField;
+
+    /// The quadrature weight on the reference cell.
+    Weight[][][](f64): Weight, None, 1, [], InputField;
+    /// The physical coordinates of the point.
+    Position[const D: usize][const D: usize][D](SVector<f64, D>): Position, Some(D), D, [0], InputField;
+    /// The outward unit normal, on a face.
+    Normal[const D: usize][const D: usize][D](SVector<f64, D>): Normal, Some(D), D, [0], InputField;
+
+    /// Data that is stored at each point.
+    Stored[T][T][T](T): Stored, None, 1, [f64], InputField OutputField;
+    /// Data that is stored once for each element, such as a material's number.
+    PerElement[T][T][T](T): PerElement, None, 1, [f64], InputField;
+    /// Data that lives at the points. As a `&mut` argument it starts as the committed copy, and what
+    /// it is left as becomes the trial copy. In a function applied alone, it is updated in place.
+    State[T][T][T](T): State, None, 1, [f64], InputField OutputField;
+
+    /// For a function applied alone: one value for all points, which stays in a vector on the device.
+    Uniform[T = f64][T][T](T): Uniform, None, 1, [f64], InputField;
+    /// For a function applied alone: an output whose scalars are each summed over the points.
+    Sum[T = f64][T][T](T): Sum, None, 1, [f64], OutputField;
+    /// For a function applied alone: an output whose scalars each keep their greatest value.
+    Max[T = f64][T][T](T): Max, None, 1, [f64], OutputField;
+}
+
+macro_rules! tuples {
+    ($(($($F:ident)*))*) => {$(
+        impl<$($F: FieldType),*> FieldType for ($($F,)*) {
+            fn parts() -> Vec<Part> {
+                [$($F::parts()),*].concat()
+            }
+
+            fn order() -> Vec<usize> {
+                let mut order = Vec::new();
+                $(let first = order.len();
+                order.extend($F::order().into_iter().map(|index| first + index));)*
+                order
+            }
+        }
+
+        impl<$($F: InputField),*> InputField for ($($F,)*) {}
+        impl<$($F: OutputField),*> OutputField for ($($F,)*) {}
+    )*};
+}
+
+tuples!((A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));

@@ -1,0 +1,62 @@
+//! Parameters: values that are the same at every point, and may change between applies.
+
+use super::words::Sink;
+use crate::ir::{Block, Parameters, Port};
+use crate::trace::stage::{Kind, Stage, layout};
+use crate::{Bind, Binding, ParameterSource, Result, Shared};
+
+/// What can be given for a parameter of type `P`: a `P`, which an operator copies when it is built,
+/// or a [`Shared<P>`], whose changes it sees at each apply.
+#[diagnostic::on_unimplemented(
+    message = "this parameter takes a `{P}` or a `Shared<{P}>`, not a `{Self}`"
+)]
+pub trait Parameter<P>: Bind + ParameterSource {}
+
+#[diagnostic::do_not_recommend]
+impl<P: Stage + Send + Sync> Parameter<P> for P {}
+#[diagnostic::do_not_recommend]
+impl<P: Stage + Send + Sync> Parameter<P> for Shared<P> {}
+
+/// The layout of a parameter argument of type `P`.
+pub(crate) fn block<P: Stage>(name: &str) -> Block {
+    let words = layout::<P::Twin>(name).into_iter().filter(|(kind, _)| *kind != Kind::Block);
+    let words = words.map(|(kind, name)| Port { name: name.into(), ty: kind.ty() });
+    Block { name: name.into(), words: words.collect() }
+}
+
+impl<P: Stage + Send + Sync> ParameterSource for P {
+    fn block(&self) -> Block {
+        block::<P>("parameter")
+    }
+
+    fn encode(&self, encoded: &mut Parameters) -> Result<()> {
+        Sink::encode(self, encoded);
+        Ok(())
+    }
+}
+
+impl<P: Stage + Send + Sync> ParameterSource for Shared<P> {
+    fn block(&self) -> Block {
+        block::<P>("parameter")
+    }
+
+    fn encode(&self, encoded: &mut Parameters) -> Result<()> {
+        Sink::encode(&*self.read()?, encoded);
+        Ok(())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<P: Stage + Send + Sync> Bind for P {
+    fn binding(&self) -> Binding {
+        let mut encoded = Parameters::default();
+        Sink::encode(self, &mut encoded);
+        Binding::parameter(super::words::decode::<P>(&encoded))
+    }
+}
+
+impl<P: Stage + Send + Sync> Bind for Shared<P> {
+    fn binding(&self) -> Binding {
+        Binding::parameter(self.clone())
+    }
+}

@@ -1,0 +1,121 @@
+//! Plain values as 64-bit words.
+//!
+//! A parameter keeps its integers as integers, and its tables in a heap of their own. A field's
+//! words are all floats.
+
+use crate::ir::Parameters;
+use crate::stamp;
+use crate::trace::stage::Stage;
+
+pub(crate) const NOT_A_VARIANT: &str = "a field holds a number that is no variant of its enum";
+
+/// Fails at a point whose field holds no variant of an enum.
+pub fn not_a_variant() -> ! {
+    std::panic::panic_any(NOT_A_VARIANT)
+}
+
+/// Words that are being read.
+pub struct Source<'a> {
+    words: &'a [u64],
+    /// A parameter's tables. A field has none.
+    table: Option<&'a [u64]>,
+}
+
+/// The parameter that `encoded` holds.
+pub fn decode<P: Stage>(encoded: &Parameters) -> P {
+    P::decode(&mut Source { words: &encoded.words, table: Some(&encoded.table) })
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn of_floats(words: &'a [u64]) -> Self {
+        Self { words, table: None }
+    }
+
+    #[inline]
+    pub(crate) fn word(&mut self) -> u64 {
+        *self.words.split_off_first().expect("there is a word for each scalar")
+    }
+
+    pub(crate) fn skip(&mut self, count: usize) {
+        self.words = &self.words[count..];
+    }
+
+    pub(crate) fn integer<T>(&mut self, from_word: fn(u64) -> T, from_float: fn(f64) -> T) -> T {
+        let word = self.word();
+        if self.table.is_some() { from_word(word) } else { from_float(f64::from_bits(word)) }
+    }
+
+    pub(crate) fn table<T: Stage>(&mut self) -> Vec<T> {
+        let (start, len) = (self.word() as usize, self.word());
+        let mut elements =
+            Self { words: &self.table.unwrap_or_default()[start..], table: self.table };
+        (0..len).map(|_| T::decode(&mut elements)).collect()
+    }
+}
+
+/// Words that are being written. Writing a value over an earlier one allocates nothing.
+pub struct Sink<'a> {
+    words: &'a mut Vec<u64>,
+    table: Option<Heap<'a>>,
+}
+
+struct Heap<'a> {
+    words: &'a mut Vec<u64>,
+    /// How many words are in use.
+    len: usize,
+    /// Where the next word goes, while a table's elements are being written.
+    position: Option<usize>,
+    has_changed: bool,
+}
+
+impl<'a> Sink<'a> {
+    pub(crate) fn of_floats(words: &'a mut Vec<u64>) -> Self {
+        words.clear();
+        Self { words, table: None }
+    }
+
+    /// Makes `encoded` hold `value`. Its stamp changes only if its tables do.
+    pub(crate) fn encode(value: &impl Stage, encoded: &mut Parameters) {
+        let old_len = encoded.table.len();
+        encoded.words.clear();
+        let heap = Heap { words: &mut encoded.table, len: 0, position: None, has_changed: false };
+        let mut sink = Sink { words: &mut encoded.words, table: Some(heap) };
+        value.encode(&mut sink);
+        if let Some(Heap { len, has_changed, .. }) = sink.table
+            && (has_changed || len != old_len)
+        {
+            encoded.table.truncate(len);
+            encoded.stamp = stamp::next();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn word(&mut self, word: u64) {
+        match &mut self.table {
+            Some(Heap { words, position: Some(position), has_changed, .. }) => {
+                *has_changed |= std::mem::replace(&mut words[*position], word) != word;
+                *position += 1;
+            }
+            _ => self.words.push(word),
+        }
+    }
+
+    pub(crate) fn integer(&mut self, word: u64, float: impl FnOnce() -> f64) {
+        self.word(if self.table.is_some() { word } else { float().to_bits() });
+    }
+
+    pub(crate) fn table<T: Stage>(&mut self, elements: &[T]) {
+        let heap = self.heap();
+        let (start, outer) = (heap.len, heap.position.replace(heap.len));
+        heap.len += elements.len() * T::WORDS;
+        heap.words.resize(heap.len.max(heap.words.len()), 0);
+        elements.iter().for_each(|element| element.encode(self));
+        self.heap().position = outer;
+        self.word(start as u64);
+        self.word(elements.len() as u64);
+    }
+
+    fn heap(&mut self) -> &mut Heap<'a> {
+        self.table.as_mut().expect("a field holds no table")
+    }
+}

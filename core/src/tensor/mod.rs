@@ -1,0 +1,13 @@
+//! Small tensors for use at a point, beyond nalgebra's fixed-size vectors and matrices.
+//!
+//! Everything here is written in the QFunction language, so it runs as plain Rust and in kernels alike.
+
+pub(crate) mod dense;
+mod eigen;
+pub(crate) mod symmetric;
+mod triangle;
+
+pub use dense::{determinant, inverse, solve};
+pub use eigen::Eigen;
+pub use nalgebra::Complex;
+pub use symmetric::Sym;

@@ -1,0 +1,137 @@
+//! From a function whose arguments are fields and parameters to a [`QFunction`].
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+use super::flow::require;
+use super::stage::{Kind, Stage, build, from_leaves, layout, leaves};
+use super::tracer::{Leaf, Tracer, record, with};
+use super::twin::compare::{Bool, eq};
+use super::twin::integer::{Int, convert, int};
+use crate::field::native::Signature;
+use crate::field::words::{NOT_A_VARIANT, Sink, Source};
+use crate::field::{FieldType, InputField, OutputField};
+use crate::ir::{Builder, Parameters, Scalar, Type};
+use crate::{Mode, QFunction, Result, Role};
+
+/// The plain function with its parameters decoded: it reads one point and writes its results.
+pub type Prepared<'a> = Box<dyn FnMut(&mut Source, &mut Sink) + 'a>;
+
+/// One instance of a function that is marked `#[qfunction]`.
+pub trait Definition: 'static {
+    const NAME: &'static str;
+
+    /// Declares each argument in order, calls the twin, and hands over each result in order.
+    fn trace(ports: &mut Ports);
+
+    fn prepare(parameters: &[&Parameters]) -> Prepared<'static>;
+}
+
+/// The type of a parameter argument, for a module that cannot name it.
+pub trait ParameterAt<const INDEX: usize> {
+    type Type;
+}
+
+/// The function that `D` defines. It is traced once in a process.
+pub fn qfunction<D: Definition>() -> Result<QFunction> {
+    traced(TypeId::of::<D>(), D::NAME, D::trace, D::prepare)
+}
+
+fn traced(
+    id: TypeId,
+    name: &str,
+    trace: fn(&mut Ports),
+    prepare: fn(&[&Parameters]) -> Prepared<'static>,
+) -> Result<QFunction> {
+    static TRACED: Mutex<BTreeMap<TypeId, Result<QFunction>>> = Mutex::new(BTreeMap::new());
+    if let Some(function) = TRACED.lock().get(&id) {
+        return function.clone();
+    }
+    let mut ports = Ports(Signature::default());
+    let (tracer, ()) = record(Tracer::new(Builder::new(name), name.into()), || trace(&mut ports));
+    let function = tracer
+        .finish()
+        .map(|body| QFunction::assemble(name, ports.0, Some(body), Box::new(prepare)));
+    TRACED.lock().entry(id).or_insert(function).clone()
+}
+
+/// Connects a twin's arguments to the inputs, outputs and parameters of the IR.
+pub struct Ports(Signature);
+
+impl Ports {
+    pub fn input<F: InputField>(&mut self, name: &str) -> F::Twin {
+        self.0.field::<F>(name, Role::Input);
+        read::<F>(name)
+    }
+
+    /// Declares the return value.
+    pub fn result<F: OutputField>(&mut self, name: &str) {
+        self.0.field::<F>(name, Role::Output);
+    }
+
+    /// Declares a `&mut` argument, and gives what it starts as.
+    pub fn mutable<F: OutputField>(&mut self, name: &str) -> F::Twin {
+        if F::parts().iter().any(|part| part.mode == Mode::State) {
+            self.0.field::<F>(name, Role::State);
+            return read::<F>(name);
+        }
+        self.result::<F>(name);
+        build(|kind| from_float(Leaf::constant(Scalar::Float(0.0)), kind))
+    }
+
+    pub fn parameter<P: Stage>(&mut self, name: &str) -> P::Twin {
+        self.0.parameter(name);
+        with(|tracer| {
+            let block = tracer.builder.block(crate::field::parameter::block::<P>(name));
+            let mut words = 0..;
+            build(|kind| {
+                tracer.make(|builder| match kind {
+                    Kind::Block => builder.int(block.into()),
+                    _ => builder.parameter(block, words.next().unwrap_or_default()),
+                })
+            })
+        })
+    }
+
+    pub fn output<F: OutputField>(&mut self, name: &str, value: F::Twin) {
+        write(layout::<F::Twin>(name), &F::order(), &leaves(&value));
+    }
+}
+
+fn read<F: FieldType>(name: &str) -> F::Twin {
+    from_leaves(read_leaves(layout::<F::Twin>(name), &F::order()))
+}
+
+/// Adds an input for each scalar of a field. Scalar `i` is leaf `order[i]`.
+fn read_leaves(layout: Vec<(Kind, String)>, order: &[usize]) -> Vec<Leaf> {
+    let mut leaves = vec![Leaf::UNUSED; order.len()];
+    for &index in order {
+        let (kind, name) = &layout[index];
+        let input = with(|tracer| tracer.make(|builder| builder.input(name, Type::Float)));
+        leaves[index] = from_float(input, *kind);
+    }
+    leaves
+}
+
+fn write(layout: Vec<(Kind, String)>, order: &[usize], leaves: &[Leaf]) {
+    for &index in order {
+        let (kind, name) = &layout[index];
+        let float = convert(leaves[index], *kind, Kind::Float);
+        with(|tracer| {
+            let value = tracer.value(float);
+            tracer.builder.output(name, value);
+        });
+    }
+}
+
+/// The value of a scalar of a field, all of which are stored as floats.
+fn from_float(float: Leaf, kind: Kind) -> Leaf {
+    let leaf = convert(float, Kind::Float, kind);
+    if let Kind::Variant(discriminants) = kind {
+        let is = |&discriminant: &i64| eq(Int::<i64>::new(leaf), int(discriminant));
+        require(discriminants.iter().map(is).fold(Bool::known(false), |a, b| a | b), NOT_A_VARIANT);
+    }
+    leaf
+}

@@ -1,0 +1,96 @@
+//! What a QFunction's tracing twin runs on.
+//!
+//! `#[qfunction]` keeps the user's function and adds a twin of the same shape, in which every type
+//! `T` is replaced by [`Twin<T>`]. The scalars of a twin type are [`Leaf`] handles, and running the
+//! twin once records the IR of the function in the thread's [`tracer`].
+//!
+//! - [`tracer`] maps leaves to IR values, and sees every write to a place, by its address.
+//! - [`flow`] runs both arms of a branch, each in its own region, and merges what they wrote.
+//! - [`repeat`] unrolls a loop while it can, and otherwise records it once.
+//! - [`twin`] holds the twins of scalars, arrays, matrices, tables and iterators.
+//! - [`entry`] turns a twin into a [`crate::QFunction`], and [`rule`] keeps a helper whole.
+
+mod entry;
+mod flow;
+mod repeat;
+mod rule;
+pub(crate) mod stage;
+pub(crate) mod tracer;
+pub(crate) mod twin;
+
+/// What generated code refers to. Nothing here is part of the public API.
+pub mod private {
+    pub use super::entry::{Definition, ParameterAt, Ports, Prepared, qfunction};
+    pub use super::flow::{Branch, Call, Join, Scope, fail, require};
+    pub use super::repeat::{Counter, Loop};
+    pub use super::rule::with_rule;
+    pub use super::stage::{
+        Factory, Kind, Named, Parts, Place, Stage, Traced, Twin, assign, lift, replace, swap,
+        undefined,
+    };
+    pub use super::tracer::Leaf;
+    pub use super::twin::array::{Array, Slice, from_fn};
+    pub use super::twin::compare::{Bool, Equal, eq, ge, gt, le, lt, ne};
+    pub use super::twin::complex::Complex;
+    pub use super::twin::integer::{Int, Primitive, cast, int};
+    pub use super::twin::matrix::Matrix;
+    pub use super::twin::option::{Maybe, none, some};
+    pub use super::twin::real::{Real, real};
+    pub use super::twin::sequence::{range, range_from, range_inclusive, sequence, zip};
+    pub use crate::field::words::{Sink, Source, decode, not_a_variant};
+    pub use crate::field::{Data, Parameter};
+    pub use crate::ir::Parameters;
+    pub use crate::tensor::symmetric::__TwinOfSym;
+    pub use crate::{Bind, Binding, Fields, Pointwise, QFunction, Result, Vector, Vectors};
+
+    /// The traits whose methods a twin calls.
+    pub mod prelude {
+        pub use super::super::stage::{
+            NameNothing as _, NameValue as _, Parts as _, Place as _, Stage as _,
+        };
+        pub use super::super::twin::array::Slice as _;
+        pub use super::super::twin::complex::ComplexFunctions as _;
+        pub use super::super::twin::constructors::{
+            MatrixFunctions as _, New1 as _, New2 as _, New3 as _, New4 as _, New5 as _, New6 as _,
+            New9 as _, UnitVectors as _,
+        };
+        pub use super::super::twin::sequence::{IntoSequence as _, Sequence as _};
+    }
+
+    /// What a call resolves to when its function has no twin: a function that fails with advice.
+    pub mod missing {
+        #[diagnostic::on_unimplemented(
+            message = "a QFunction calls a function that is not marked `#[qfunction]`",
+            label = "this function exists only on the host",
+            note = "mark it `#[qfunction]`, or compute its result beforehand and pass it in a parameter",
+            note = "host code can also run through `QFunction::from_closure`, on the CPU alone"
+        )]
+        pub trait Marked<R> {}
+
+        pub struct HostFunction;
+
+        macro_rules! stand_ins {
+            ($($name:ident($($argument:ident)*))*) => {$(
+                pub mod $name {
+                    pub struct Twin;
+
+                    impl Twin {
+                        #[allow(clippy::too_many_arguments)]
+                        pub fn call<$($argument,)* R>($(_: $argument),*) -> R
+                        where
+                            super::HostFunction: super::Marked<R>,
+                        {
+                            unreachable!("nothing implements `Marked`")
+                        }
+                    }
+                }
+            )*};
+        }
+
+        stand_ins! {
+            with0() with1(A) with2(A B) with3(A B C) with4(A B C D) with5(A B C D E)
+            with6(A B C D E F) with7(A B C D E F G) with8(A B C D E F G H) with9(A B C D E F G H I)
+            with10(A B C D E F G H I J) with11(A B C D E F G H I J K) with12(A B C D E F G H I J K L)
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! The twins of arrays and slices, and indexing by a value that is known only at run time.
+
+use super::compare::{Bool, Equal, eq, lt};
+use super::integer::{Int, int};
+use super::option::Maybe;
+use super::sequence::{Iter, IterMut, Sequence};
+use crate::field::Data;
+use crate::field::words::{Sink, Source};
+use crate::trace::flow::require;
+use crate::trace::stage::{
+    Factory, Parts, Place, Stage, Traced, assign, from_leaves, keep, leaves, undefined,
+};
+use crate::trace::tracer::{Leaf, Proxy, with};
+
+pub(crate) const OUT_OF_BOUNDS: &str = "index out of bounds";
+
+/// `elements[index]`, or any value if that is out of range.
+pub(crate) fn pick<T: Traced>(elements: &[T], index: Int<usize>) -> &T {
+    if let Some(element) = index.known().and_then(|index| elements.get(index)) {
+        return element;
+    }
+    if elements.is_empty() {
+        return keep(undefined());
+    }
+    let choices: Vec<_> = elements.iter().map(leaves).collect();
+    keep(with(|tracer| {
+        let index = tracer.value(index.0);
+        from_leaves((0..choices[0].len()).map(|leaf| {
+            let values: Vec<_> = choices.iter().map(|choice| tracer.value(choice[leaf])).collect();
+            tracer.make(|builder| builder.pick(index, &values))
+        }))
+    }))
+}
+
+/// `&mut elements[index]`. For a run-time index this is a proxy, whose writes the tracer passes on
+/// to every element, under the condition that it is the one.
+pub(crate) fn pick_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut T {
+    if let Some(index) = index.known().filter(|&index| index < elements.len()) {
+        return &mut elements[index];
+    }
+    let proxy = keep(*pick(elements, index));
+    let mut targets = vec![Vec::new(); leaves(proxy).len()];
+    for (position, element) in elements.iter_mut().enumerate() {
+        let is_picked = eq(index, int(position));
+        let mut renewed = Vec::new();
+        with(|tracer| {
+            let is_picked = tracer.value(is_picked.0);
+            element.visit(&mut |old| {
+                let leaf = tracer.renew(old.address(), *old);
+                targets[renewed.len()].push((old.address(), leaf, is_picked));
+                renewed.push(leaf);
+            });
+        });
+        *element = from_leaves(renewed);
+    }
+    let mut targets = targets.into_iter();
+    with(|tracer| {
+        proxy.visit(&mut |leaf| {
+            let (born, targets) = (tracer.mark(), targets.next().unwrap_or_default());
+            tracer.proxies.insert(leaf.address(), Proxy { born, targets });
+        });
+    });
+    proxy
+}
+
+/// The twin of `[T]`: an array, a matrix or a table.
+pub trait Slice<T: Traced> {
+    fn as_slice(&self) -> &dyn Slice<T>;
+
+    fn len(&self) -> Int<usize>;
+
+    /// An element, or any value if `index` is out of range.
+    fn element(&self, index: Int<usize>) -> &T;
+
+    /// The elements that can be written. A table has none, and is never borrowed mutably.
+    fn elements_mut(&mut self) -> &mut [T];
+
+    fn is_empty(&self) -> Bool {
+        eq(self.len(), int(0))
+    }
+
+    fn get(&self, index: Int<usize>) -> Maybe<&T> {
+        lt(index, self.len()).then_some(self.element(index))
+    }
+
+    fn first(&self) -> Maybe<&T> {
+        self.get(int(0))
+    }
+
+    fn last(&self) -> Maybe<&T> {
+        self.get(self.len() - int(1))
+    }
+
+    fn iter(&self) -> Iter<'_, T> {
+        Iter(self.as_slice())
+    }
+
+    fn iter_mut(&mut self) -> IterMut<'_, T> {
+        IterMut(self.elements_mut().iter_mut().map(Some).collect())
+    }
+}
+
+/// Implements indexing, and the other methods that a `dyn Slice` cannot take from its trait.
+macro_rules! slice_methods {
+    ([$($generics:tt)*] $Slice:ty) => {
+        impl<$($generics)*> std::ops::Index<Int<usize>> for $Slice {
+            type Output = T;
+
+            fn index(&self, index: Int<usize>) -> &T {
+                self.get(index).expect($crate::trace::twin::array::OUT_OF_BOUNDS)
+            }
+        }
+
+        impl<$($generics)*> std::ops::IndexMut<Int<usize>> for $Slice
+        where
+            T: Place,
+        {
+            fn index_mut(&mut self, index: Int<usize>) -> &mut T {
+                $crate::trace::twin::array::checked_mut(self.elements_mut(), index)
+            }
+        }
+
+        impl<$($generics)*> $Slice {
+            pub fn fill(&mut self, value: T)
+            where
+                T: Place,
+            {
+                for element in self.elements_mut() {
+                    $crate::trace::stage::assign(value, element);
+                }
+            }
+        }
+    };
+}
+
+pub(super) use slice_methods;
+
+pub(super) fn checked_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut T {
+    require(lt(index, int(elements.len())), OUT_OF_BOUNDS);
+    pick_mut(elements, index)
+}
+
+/// Implements the methods of arrays and slices that matrices lack or define otherwise.
+macro_rules! list_methods {
+    ([$($generics:tt)*] $Slice:ty) => {
+        slice_methods!([$($generics)*] $Slice);
+
+        impl<$($generics)*> $Slice
+        where
+            T: Place,
+        {
+            pub fn swap(&mut self, a: Int<usize>, b: Int<usize>) {
+                let (at_a, at_b) = (self[a], self[b]);
+                assign(at_b, &mut self[a]);
+                assign(at_a, &mut self[b]);
+            }
+
+            pub fn reverse(&mut self) {
+                let elements = self.elements_mut();
+                let old = elements.to_vec();
+                for (value, element) in old.into_iter().rev().zip(elements) {
+                    assign(value, element);
+                }
+            }
+
+            pub fn copy_from_slice(&mut self, source: &dyn Slice<T>) {
+                require(eq(self.len(), source.len()), "copy_from_slice: source slice length");
+                for (index, element) in self.elements_mut().iter_mut().enumerate() {
+                    assign(*source.element(int(index)), element);
+                }
+            }
+
+            pub fn contains(&self, value: &T) -> Bool
+            where
+                T: Equal,
+            {
+                self.iter().any(|element| eq(element, value))
+            }
+        }
+    };
+}
+
+list_methods!([T: Traced] dyn Slice<T> + '_);
+list_methods!([T: Traced, const N: usize] Array<T, N>);
+
+#[derive(Clone, Copy)]
+pub struct Array<T, const N: usize>(pub [T; N]);
+
+/// `std::array::from_fn`.
+pub fn from_fn<T, const N: usize, F: FnMut(Int<usize>) -> T>(mut function: F) -> Array<T, N> {
+    Array(std::array::from_fn(|index| function(int(index))))
+}
+
+impl<T, const N: usize> Array<T, N> {
+    pub fn map<U>(self, function: impl FnMut(T) -> U) -> Array<U, N> {
+        Array(self.0.map(function))
+    }
+}
+
+impl<T: Traced, const N: usize> Slice<T> for Array<T, N> {
+    fn as_slice(&self) -> &dyn Slice<T> {
+        self
+    }
+
+    fn len(&self) -> Int<usize> {
+        int(N)
+    }
+
+    fn element(&self, index: Int<usize>) -> &T {
+        pick(&self.0, index)
+    }
+
+    fn elements_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
+/// The twin of a constant slice.
+pub(crate) struct Constants<T>(pub Vec<T>);
+
+impl<T: Traced> Slice<T> for Constants<T> {
+    fn as_slice(&self) -> &dyn Slice<T> {
+        self
+    }
+
+    fn len(&self) -> Int<usize> {
+        int(self.0.len())
+    }
+
+    fn element(&self, index: Int<usize>) -> &T {
+        pick(&self.0, index)
+    }
+
+    fn elements_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
+impl<T: Stage, const N: usize> Stage for [T; N] {
+    type Twin = Array<T::Twin, N>;
+    const WORDS: usize = N * T::WORDS;
+
+    fn encode(&self, sink: &mut Sink) {
+        self.iter().for_each(|element| element.encode(sink));
+    }
+
+    fn decode(source: &mut Source) -> Self {
+        std::array::from_fn(|_| T::decode(source))
+    }
+}
+
+impl<T: Traced, const N: usize> Traced for Array<T, N> {
+    fn visit(&self, visitor: &mut dyn FnMut(&Leaf)) {
+        self.0.iter().for_each(|element| element.visit(visitor));
+    }
+
+    fn build(factory: &mut Factory) -> Self {
+        Self(std::array::from_fn(|index| factory.part(index)))
+    }
+}
+
+impl<T: Data, const N: usize> Data for [T; N] {}
+impl<T: Place, const N: usize> Place for Array<T, N> {}
+impl<T: Equal, const N: usize> Equal for Array<T, N> {}
+
+impl<T, const N: usize> Parts for Array<T, N> {
+    type Parts = [T; N];
+
+    fn traced_parts(self) -> [T; N] {
+        self.0
+    }
+}
+
+impl<'a, T, const N: usize> Parts for &'a Array<T, N> {
+    type Parts = &'a [T; N];
+
+    fn traced_parts(self) -> Self::Parts {
+        &self.0
+    }
+}
+
+impl<'a, T, const N: usize> Parts for &'a mut Array<T, N> {
+    type Parts = &'a mut [T; N];
+
+    fn traced_parts(self) -> Self::Parts {
+        &mut self.0
+    }
+}

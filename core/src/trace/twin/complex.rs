@@ -1,0 +1,228 @@
+//! The twin of `Complex<f64>`, with the formulas of the `num-complex` crate.
+
+use nalgebra::Complex as Plain;
+
+use super::compare::{Bool, Equal, eq, lt};
+use super::matrix::Entry;
+use super::option::choose;
+use super::real::{Real, real};
+use super::sequence::Total;
+use crate::field::Data;
+use crate::field::words::{Sink, Source};
+use crate::trace::stage::{Factory, Parts, Place, Stage, Traced};
+use crate::trace::tracer::Leaf;
+
+#[derive(Clone, Copy)]
+pub struct Complex<T = Real> {
+    pub re: T,
+    pub im: T,
+}
+
+fn complex(re: Real, im: Real) -> Complex {
+    Complex { re, im }
+}
+
+impl Stage for Plain<f64> {
+    type Twin = Complex;
+    const WORDS: usize = 2;
+
+    fn encode(&self, sink: &mut Sink) {
+        (self.re, self.im).encode(sink);
+    }
+
+    fn decode(source: &mut Source) -> Self {
+        Self { re: f64::decode(source), im: f64::decode(source) }
+    }
+}
+
+impl Traced for Complex {
+    fn visit(&self, visitor: &mut dyn FnMut(&Leaf)) {
+        self.re.visit(visitor);
+        self.im.visit(visitor);
+    }
+
+    fn build(factory: &mut Factory) -> Self {
+        Self { re: factory.part("re"), im: factory.part("im") }
+    }
+}
+
+impl Data for Plain<f64> {}
+impl Place for Complex {}
+impl Equal for Complex {}
+
+impl Parts for Complex {
+    type Parts = Self;
+
+    fn traced_parts(self) -> Self {
+        self
+    }
+}
+
+impl<'a> Parts for &'a Complex {
+    type Parts = Complex<&'a Real>;
+
+    fn traced_parts(self) -> Self::Parts {
+        Complex { re: &self.re, im: &self.im }
+    }
+}
+
+impl<'a> Parts for &'a mut Complex {
+    type Parts = Complex<&'a mut Real>;
+
+    fn traced_parts(self) -> Self::Parts {
+        Complex { re: &mut self.re, im: &mut self.im }
+    }
+}
+
+impl Entry for Complex {
+    type Plain = Plain<f64>;
+
+    fn constant(value: f64) -> Self {
+        real(value).into()
+    }
+
+    fn conjugate(self) -> Self {
+        self.conj()
+    }
+
+    fn real_part(self) -> Real {
+        self.re
+    }
+}
+
+impl Total for Complex {
+    fn empty_sum() -> Self {
+        Self::constant(0.0)
+    }
+
+    fn empty_product() -> Self {
+        Self::constant(1.0)
+    }
+}
+
+impl From<Real> for Complex {
+    fn from(re: Real) -> Self {
+        complex(re, real(0.0))
+    }
+}
+
+pub trait ComplexFunctions {
+    fn traced_new(re: Real, im: Real) -> Complex {
+        complex(re, im)
+    }
+
+    fn traced_i() -> Complex {
+        complex(real(0.0), real(1.0))
+    }
+
+    fn traced_cis(phase: Real) -> Complex {
+        complex(phase.cos(), phase.sin())
+    }
+
+    fn traced_from_polar(modulus: Real, phase: Real) -> Complex {
+        modulus * Self::traced_cis(phase)
+    }
+}
+
+impl ComplexFunctions for Plain<f64> {}
+
+impl Complex {
+    pub fn conj(&self) -> Self {
+        complex(self.re, -self.im)
+    }
+
+    pub fn norm_sqr(&self) -> Real {
+        self.re * self.re + self.im * self.im
+    }
+
+    pub fn norm(self) -> Real {
+        self.re.hypot(self.im)
+    }
+
+    pub fn arg(self) -> Real {
+        self.im.atan2(self.re)
+    }
+
+    pub fn to_polar(self) -> (Real, Real) {
+        (self.norm(), self.arg())
+    }
+
+    pub fn scale(&self, factor: Real) -> Self {
+        self * factor
+    }
+
+    pub fn unscale(&self, divisor: Real) -> Self {
+        self / divisor
+    }
+
+    pub fn inv(&self) -> Self {
+        self.conj() / self.norm_sqr()
+    }
+
+    pub fn exp(self) -> Self {
+        Plain::traced_from_polar(self.re.exp(), self.im)
+    }
+
+    pub fn ln(self) -> Self {
+        complex(self.norm().ln(), self.arg())
+    }
+
+    pub fn sin(self) -> Self {
+        complex(self.re.sin() * self.im.cosh(), self.re.cos() * self.im.sinh())
+    }
+
+    pub fn cos(self) -> Self {
+        complex(self.re.cos() * self.im.cosh(), -self.re.sin() * self.im.sinh())
+    }
+
+    pub fn powf(self, exponent: Real) -> Self {
+        let power = || Plain::traced_from_polar(self.norm().powf(exponent), self.arg() * exponent);
+        choose(eq(exponent, real(0.0)), || Self::constant(1.0), power)
+    }
+
+    /// The principal root, from the larger of its two parts, which has no cancellation.
+    pub fn sqrt(self) -> Self {
+        let larger = ((self.norm() + self.re.abs()) * real(0.5)).sqrt();
+        let smaller = eq(larger, real(0.0)).select(self.im, self.im / (larger + larger));
+        let turned = complex(smaller.abs(), larger.copysign(self.im));
+        lt(self.re, real(0.0)).select(turned, complex(larger, smaller))
+    }
+
+    pub fn is_nan(self) -> Bool {
+        self.re.is_nan() | self.im.is_nan()
+    }
+
+    pub fn is_finite(self) -> Bool {
+        self.re.is_finite() & self.im.is_finite()
+    }
+}
+
+/// Implements an operator between two complex numbers, and with a real on either side.
+macro_rules! arithmetic {
+    ($($Trait:ident::$method:ident, $Assign:ident::$assign:ident, |$a:ident, $b:ident| $both:expr, $right:expr, $left:expr;)*) => {$(
+        assigning_operator!([] $Trait::$method, $Assign::$assign($a: Complex, $b: Complex) { $both });
+        assigning_operator!([] $Trait::$method, $Assign::$assign($a: Complex, $b: Real) { $right });
+        operator!([] $Trait::$method($a: Real, $b: Complex) -> Complex { $left });
+    )*};
+}
+
+arithmetic! {
+    Add::add, AddAssign::add_assign, |a, b|
+        complex(a.re + b.re, a.im + b.im),
+        complex(a.re + b, a.im),
+        complex(a + b.re, b.im);
+    Sub::sub, SubAssign::sub_assign, |a, b|
+        complex(a.re - b.re, a.im - b.im),
+        complex(a.re - b, a.im),
+        complex(a - b.re, real(0.0) - b.im);
+    Mul::mul, MulAssign::mul_assign, |a, b|
+        complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re),
+        complex(a.re * b, a.im * b),
+        complex(a * b.re, a * b.im);
+    Div::div, DivAssign::div_assign, |a, b|
+        complex(a.re * b.re + a.im * b.im, a.im * b.re - a.re * b.im) / b.norm_sqr(),
+        complex(a.re / b, a.im / b),
+        complex(a * b.re / b.norm_sqr(), real(0.0) - a * b.im / b.norm_sqr());
+}
+
+unary_operator!([] Neg::neg(a: Complex) { complex(-a.re, -a.im) });

@@ -1,0 +1,139 @@
+//! The twin of `Option`: a flag, and a value that means nothing unless the flag is set.
+
+use super::compare::Bool;
+use crate::field::words::{Sink, Source};
+use crate::trace::flow::{Branch, Join, require};
+use crate::trace::stage::{Factory, Place, Stage, Traced, undefined};
+use crate::trace::tracer::Leaf;
+
+#[derive(Clone, Copy)]
+pub struct Maybe<T> {
+    pub is_some: Bool,
+    pub value: T,
+}
+
+pub fn some<T>(value: T) -> Maybe<T> {
+    Maybe { is_some: Bool::known(true), value }
+}
+
+pub fn none<T: Traced>() -> Maybe<T> {
+    Maybe { is_some: Bool::known(false), value: undefined() }
+}
+
+/// `if condition { then() } else { otherwise() }`.
+pub(super) fn choose<T: Traced>(
+    condition: Bool,
+    then: impl FnOnce() -> T,
+    otherwise: impl FnOnce() -> T,
+) -> T {
+    let (result, mut branch) = (Join::new(), Branch::new(condition));
+    if branch.then() {
+        result.set(then());
+    }
+    if branch.otherwise() {
+        result.set(otherwise());
+    }
+    branch.end();
+    result.get()
+}
+
+impl<T: Stage> Stage for Option<T> {
+    type Twin = Maybe<T::Twin>;
+    const WORDS: usize = 1 + T::WORDS;
+
+    fn encode(&self, sink: &mut Sink) {
+        self.is_some().encode(sink);
+        match self {
+            Some(value) => value.encode(sink),
+            None => (0..T::WORDS).for_each(|_| sink.word(0)),
+        }
+    }
+
+    fn decode(source: &mut Source) -> Self {
+        let value = bool::decode(source).then(|| T::decode(source));
+        if value.is_none() {
+            source.skip(T::WORDS);
+        }
+        value
+    }
+}
+
+impl<T: Traced> Traced for Maybe<T> {
+    fn visit(&self, visitor: &mut dyn FnMut(&Leaf)) {
+        self.is_some.visit(visitor);
+        self.value.visit(visitor);
+    }
+
+    fn build(factory: &mut Factory) -> Self {
+        Self { is_some: factory.part("is_some"), value: T::build(factory) }
+    }
+}
+
+impl<T: Place> Place for Maybe<T> {}
+
+impl<T: Traced> Maybe<T> {
+    pub fn is_some(&self) -> Bool {
+        self.is_some
+    }
+
+    pub fn is_none(&self) -> Bool {
+        !self.is_some
+    }
+
+    pub fn is_some_and(self, test: impl FnOnce(T) -> Bool) -> Bool {
+        self.map_or(Bool::known(false), test)
+    }
+
+    pub fn as_ref(&self) -> Maybe<&T> {
+        self.is_some.then_some(&self.value)
+    }
+
+    pub fn unwrap(self) -> T {
+        self.expect("called `Option::unwrap()` on a `None` value")
+    }
+
+    pub fn expect(self, message: &str) -> T {
+        require(self.is_some, message);
+        self.value
+    }
+
+    pub fn unwrap_or(self, default: T) -> T {
+        self.is_some.select(self.value, default)
+    }
+
+    pub fn unwrap_or_else(self, default: impl FnOnce() -> T) -> T {
+        choose(self.is_some, || self.value, default)
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        self.is_some.select(self, other)
+    }
+
+    pub fn map<U: Traced>(self, function: impl FnOnce(T) -> U) -> Maybe<U> {
+        self.is_some.then_some(self.map_or(undefined(), function))
+    }
+
+    pub fn map_or<U: Traced>(self, default: U, function: impl FnOnce(T) -> U) -> U {
+        choose(self.is_some, || function(self.value), || default)
+    }
+
+    pub fn and_then<U: Traced>(self, function: impl FnOnce(T) -> Maybe<U>) -> Maybe<U> {
+        self.map_or(none(), function)
+    }
+}
+
+impl<T: Traced> Maybe<&T> {
+    pub fn copied(self) -> Maybe<T> {
+        self.is_some.then_some(*self.value)
+    }
+
+    pub fn cloned(self) -> Maybe<T> {
+        self.copied()
+    }
+}
+
+impl Bool {
+    pub fn then<T: Traced>(self, function: impl FnOnce() -> T) -> Maybe<T> {
+        self.then_some(choose(self, function, undefined))
+    }
+}

@@ -1,0 +1,150 @@
+//! What can be told about code from its syntax alone.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::visit::{self, Visit};
+use syn::{BinOp, Block, Expr, Lifetime, Macro, Stmt};
+
+use crate::context::Context;
+
+/// Looks through the invisible groups and parentheses around an expression.
+pub fn peel(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Group(group) => peel(&group.expr),
+        Expr::Paren(paren) => peel(&paren.expr),
+        _ => expr,
+    }
+}
+
+/// The last name in the path of a macro call.
+pub fn macro_name(call: &Macro) -> String {
+    call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
+}
+
+/// Whether control certainly never reaches the end of `expr`. Such code says nothing about the
+/// type of the construct that it is an arm of.
+pub fn diverges(expr: &Expr) -> bool {
+    match peel(expr) {
+        Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) => true,
+        Expr::Macro(call) => panics(&call.mac),
+        Expr::Block(block) => block.label.is_none() && block_diverges(&block.block),
+        Expr::If(branch) => {
+            block_diverges(&branch.then_branch)
+                && branch.else_branch.as_ref().is_some_and(|(_, otherwise)| diverges(otherwise))
+        }
+        Expr::Match(choice) => choice.arms.iter().all(|arm| diverges(&arm.body)),
+        Expr::Loop(repeat) => {
+            let label = repeat.label.as_ref().map(|label| &label.name);
+            let mut search = Breaks { label, depth: 0, found: false };
+            search.visit_block(&repeat.body);
+            !search.found
+        }
+        _ => false,
+    }
+}
+
+pub fn block_diverges(block: &Block) -> bool {
+    block.stmts.iter().any(|statement| match statement {
+        Stmt::Expr(expr, _) => diverges(expr),
+        Stmt::Macro(call) => panics(&call.mac),
+        Stmt::Local(_) | Stmt::Item(_) => false,
+    })
+}
+
+fn panics(call: &Macro) -> bool {
+    matches!(&*macro_name(call), "panic" | "unreachable" | "unimplemented" | "todo")
+}
+
+/// Looks for a `break` out of one loop.
+struct Breaks<'a> {
+    label: Option<&'a Lifetime>,
+    /// How many inner loops surround the current point.
+    depth: usize,
+    found: bool,
+}
+
+impl Visit<'_> for Breaks<'_> {
+    fn visit_expr(&mut self, expr: &Expr) {
+        if let Expr::Break(exit) = expr {
+            self.found |= exit.label.as_ref().map_or(self.depth == 0, |l| Some(l) == self.label);
+        }
+        let inner = usize::from(matches!(expr, Expr::Loop(_) | Expr::While(_) | Expr::ForLoop(_)));
+        self.depth += inner;
+        visit::visit_expr(self, expr);
+        self.depth -= inner;
+    }
+}
+
+/// Whether `expr`, which does not diverge, certainly has type `()`.
+pub fn is_unit(expr: &Expr) -> bool {
+    match peel(expr) {
+        Expr::Assign(_) | Expr::ForLoop(_) | Expr::While(_) => true,
+        Expr::Binary(binary) => is_compound_assignment(binary.op),
+        Expr::Block(block) => block.label.is_none() && block_is_unit(&block.block),
+        Expr::If(branch) => branch.else_branch.is_none(),
+        _ => false,
+    }
+}
+
+pub fn block_is_unit(block: &Block) -> bool {
+    match block.stmts.last() {
+        Some(Stmt::Expr(expr, None)) => is_unit(expr),
+        Some(Stmt::Macro(call)) => call.semi_token.is_some(),
+        _ => true,
+    }
+}
+
+pub fn is_compound_assignment(op: BinOp) -> bool {
+    use BinOp::*;
+    matches!(
+        op,
+        AddAssign(_)
+            | SubAssign(_)
+            | MulAssign(_)
+            | DivAssign(_)
+            | RemAssign(_)
+            | BitXorAssign(_)
+            | BitAndAssign(_)
+            | BitOrAssign(_)
+            | ShlAssign(_)
+            | ShrAssign(_)
+    )
+}
+
+/// Whether `code` holds one of `names`.
+pub fn mentions(code: TokenStream, names: &[&Ident]) -> bool {
+    code.into_iter().any(|token| match token {
+        TokenTree::Ident(name) => names.contains(&&name),
+        TokenTree::Group(group) => mentions(group.stream(), names),
+        _ => false,
+    })
+}
+
+/// Whether one of `names` is part of an index in `block`.
+pub fn indexes_with(block: &Block, names: &[&Ident]) -> bool {
+    struct Search<'a>(&'a [&'a Ident], bool);
+    impl Visit<'_> for Search<'_> {
+        fn visit_expr_index(&mut self, expr: &syn::ExprIndex) {
+            self.1 |= mentions(expr.index.to_token_stream(), self.0);
+            visit::visit_expr_index(self, expr);
+        }
+    }
+    let mut search = Search(names, false);
+    search.visit_block(block);
+    search.1
+}
+
+/// Refuses `#[cfg]` within a body: the twin would keep what the original drops.
+pub fn refuse_conditional_compilation(context: &mut Context, block: &Block) {
+    struct Search<'a>(&'a mut Context);
+    impl Visit<'_> for Search<'_> {
+        fn visit_item(&mut self, _: &syn::Item) {}
+        fn visit_attribute(&mut self, attribute: &syn::Attribute) {
+            if attribute.path().is_ident("cfg") {
+                let advice = "`#[cfg]` cannot select code inside a QFunction; write `if cfg!(..)`";
+                self.0.refuse(attribute, advice);
+            }
+        }
+    }
+    Search(context).visit_block(block);
+}

@@ -1,0 +1,204 @@
+//! Names and calls. The macro knows no types, so the spelling of a path decides what it is.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprPath, GenericArgument, Lit, Path, PathArguments};
+
+use super::Translator;
+use super::analysis::peel;
+use crate::context::{is_capitalised, text};
+use crate::{fields, types};
+
+/// The most arguments of a call for which a missing attribute gets a message of our own.
+const MOST_ARGUMENTS: usize = 12;
+
+/// Whether `path` ends in `name`.
+pub fn is_named(path: &Path, name: &str) -> bool {
+    path.segments.last().is_some_and(|last| last.ident == name)
+}
+
+/// Whether `expr` is `Default::default()`.
+pub fn is_untyped_default(expr: &Expr) -> bool {
+    matches!(expr, Expr::Call(call) if matches!(&*call.func, Expr::Path(function)
+        if last_two(&function.path) == ("Default".into(), "default".into())))
+}
+
+/// The last two names of a path. The first is empty if there is only one.
+fn last_two(path: &Path) -> (String, String) {
+    let mut names = path.segments.iter().rev().map(|segment| text(&segment.ident));
+    let name = names.next().unwrap_or_default();
+    (names.next().unwrap_or_default(), name)
+}
+
+/// Why the standard method `name` is outside the language, if it is.
+fn method_refusal(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "collect" | "to_vec" => "a QFunction cannot allocate; build an array with `array::from_fn`",
+        "to_string" => "a QFunction has no text; use a field-less enum or an integer",
+        "filter" | "filter_map" | "take_while" | "skip_while" | "flat_map" => {
+            "a QFunction's iterators have a length that is known beforehand; write a `for` loop with an `if`"
+        }
+        "sort_by" | "sort_unstable" | "sort_unstable_by" => {
+            "a QFunction has no sorting routine; write loops that compare and `swap`"
+        }
+        "partial_cmp" | "total_cmp" => "a QFunction has no `Ordering`; compare with `<` and `==`",
+        "to_bits" => "a QFunction cannot see the bits of a float; use `as`, `floor` or `signum`",
+        "clone_from" => "a QFunction must see every write; assign with `=`",
+        "symmetric_eigen" | "symmetric_eigenvalues" | "svd" => {
+            "nalgebra's iterative decompositions are not part of the language; use `Sym::eigen`"
+        }
+        "lu" | "full_piv_lu" | "qr" | "cholesky" => {
+            "nalgebra's factorisations are not part of the language; use `tensor::solve`"
+        }
+        _ => return None,
+    })
+}
+
+impl Translator<'_> {
+    fn is_local(&self, path: &ExprPath) -> bool {
+        path.qself.is_none()
+            && path.path.get_ident().is_some_and(|name| self.locals.contains(&text(name)))
+    }
+
+    /// A path that is not called: a variable, a constant, or a function passed to `map`.
+    pub(super) fn path(&mut self, path: &ExprPath) -> TokenStream {
+        let last = &path.path.segments.last().expect("a path has a segment").ident;
+        if self.is_local(path) {
+            path.to_token_stream()
+        } else if is_named(&path.path, "None") {
+            let rt = self.runtime(path.span());
+            quote_spanned!(path.span()=> #rt::none())
+        } else if let Some(message) = types::refusal(&last_two(&path.path).0) {
+            self.refuse(path, message)
+        } else if is_capitalised(last) {
+            self.lift(path)
+        } else {
+            self.function(path, None)
+        }
+    }
+
+    pub(super) fn call(&mut self, call: &syn::ExprCall) -> TokenStream {
+        let function = match peel(&call.func) {
+            _ if is_untyped_default(&Expr::Call(call.clone())) => {
+                return self.refuse(call, "name the type here, as in `Material::default()`");
+            }
+            Expr::Path(path) if self.is_local(path) => path.to_token_stream(),
+            Expr::Path(path) if is_named(&path.path, "default") && call.args.is_empty() => {
+                return self.lift(call);
+            }
+            Expr::Path(path) => self.function(path, Some(call.args.len())),
+            _ => self.expr(&call.func),
+        };
+        let arguments = self.exprs(&call.args);
+        quote_spanned!(call.paren_token.span.join()=> #function(#(#arguments),*))
+    }
+
+    /// The twin of the function at `path`.
+    fn function(&mut self, path: &ExprPath, arity: Option<usize>) -> TokenStream {
+        let (span, rt) = (path.span(), self.runtime(path.span()));
+        let (owner, name) = last_two(&path.path);
+        let last = path.path.segments.last().expect("a path has a segment");
+        let function = &last.ident;
+        if let Some(message) = types::refusal(&owner) {
+            return self.refuse(path, message);
+        }
+        match (&*owner, &*name) {
+            (_, "Some") => quote_spanned!(span=> #rt::some),
+            (_, "Ok" | "Err") => self.refuse(path, types::refusal("Result").unwrap_or_default()),
+            ("Vec", _) => self.refuse(
+                path,
+                "a QFunction cannot allocate; use an array, or a `Vec` in a parameter",
+            ),
+            ("array" | "", "from_fn") => {
+                let generics = self.twin_first_argument(&last.arguments);
+                quote_spanned!(span=> #rt::from_fn #generics)
+            }
+            ("mem", "swap" | "replace") | ("iter", "zip") => quote_spanned!(span=> #rt::#function),
+            ("cmp", "min" | "max") => quote_spanned!(span=> #rt::Int::#function),
+            _ if types::is_scalar(&owner) => {
+                let owner = format_ident!("{owner}", span = span);
+                quote_spanned!(span=> <#rt::Twin<#owner>>::#function)
+            }
+            _ if is_capitalised(function) => constructor(path),
+            _ if path.qself.is_some() || owner.starts_with(char::is_uppercase) => associated(path),
+            _ => self.helper(&path.path, arity),
+        }
+    }
+
+    /// A free function's twin is in the module of the same name. Where there is no such module,
+    /// the name resolves to an outer one, whose function fails with advice.
+    fn helper(&mut self, path: &Path, arity: Option<usize>) -> TokenStream {
+        if path.get_ident().is_some() && path.get_ident() == self.function {
+            return self.refuse(path, "a QFunction cannot call itself; write a loop");
+        }
+        let (span, rt) = (path.span(), self.runtime(path.span()));
+        let is_inferred = path.segments.iter().all(|segment| segment.arguments.is_none());
+        match arity {
+            Some(arity) if arity <= MOST_ARGUMENTS && is_inferred => {
+                let missing = format_ident!("with{arity}", span = span);
+                quote_spanned!(span=> ({
+                    use #rt::missing::#missing as __helper;
+                    { use #path as __helper; __helper::Twin::call }
+                }))
+            }
+            _ => crate::function::twin_path(path),
+        }
+    }
+
+    pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> TokenStream {
+        let (method, name) = (&call.method, text(&call.method));
+        if let Some(message) = method_refusal(&name) {
+            self.refuse(method, message);
+        }
+        let mut indices = TokenStream::new();
+        let receiver = self.place(&call.receiver, Some(&mut indices));
+        let generics = match &call.turbofish {
+            Some(generics) if name == "sum" || name == "product" => {
+                self.twin_first_argument(&PathArguments::AngleBracketed(generics.clone()))
+            }
+            generics => generics.to_token_stream(),
+        };
+        let arguments = match call.args.first() {
+            Some(message @ Expr::Lit(syn::ExprLit { lit: Lit::Str(_), .. }))
+                if name == "expect" =>
+            {
+                vec![message.to_token_stream()]
+            }
+            _ => self.exprs(&call.args),
+        };
+        let call = quote_spanned!(method.span()=> #receiver.#method #generics(#(#arguments),*));
+        if indices.is_empty() { call } else { quote!(({ #indices #call })) }
+    }
+
+    /// A turbofish whose first argument is a type.
+    fn twin_first_argument(&mut self, arguments: &PathArguments) -> TokenStream {
+        if let PathArguments::AngleBracketed(generics) = arguments
+            && let Some(GenericArgument::Type(ty)) = generics.args.first()
+        {
+            let (ty, others) = (self.context.twin_type(ty), generics.args.iter().skip(1));
+            return quote!(::<#ty #(, #others)*>);
+        }
+        arguments.to_token_stream()
+    }
+}
+
+/// The twin of a tuple struct's constructor.
+fn constructor(path: &ExprPath) -> TokenStream {
+    let mut path = path.path.clone();
+    let last = path.segments.last_mut().expect("a path has a segment");
+    // All field types share one twin, which one instance of each constructs.
+    if fields::is_field_name(&text(&last.ident)) {
+        last.arguments = PathArguments::None;
+    }
+    quote_spanned!(path.span()=> #path::traced_tuple)
+}
+
+/// The twin of `Type::function`: a hidden function of the plain type, which leaves the type's
+/// generic arguments to inference.
+fn associated(path: &ExprPath) -> TokenStream {
+    let mut path = path.clone();
+    let last = path.path.segments.last_mut().expect("a path has a segment");
+    last.ident = crate::methods::associated_name(&last.ident);
+    path.into_token_stream()
+}

@@ -1,0 +1,78 @@
+//! What every stage shares: where the library is, and the refusals found so far.
+
+use proc_macro_crate::{FoundCrate, crate_name};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+
+/// The state of one expansion.
+pub struct Context {
+    /// The name under which the user's crate knows the library.
+    library: String,
+    refusals: Vec<syn::Error>,
+}
+
+impl Context {
+    pub fn new() -> Self {
+        let found = ["quadrille-core", "quadrille"].into_iter().find_map(|package| {
+            crate_name(package).ok().map(|found| match found {
+                FoundCrate::Itself => package.replace('-', "_"),
+                FoundCrate::Name(name) => name,
+            })
+        });
+        Self { library: found.unwrap_or_else(|| "quadrille".into()), refusals: Vec::new() }
+    }
+
+    /// The path of the twin's run-time support. It takes `span`, so that rustc reports a fault in
+    /// a generated call on the user's own tokens.
+    pub fn runtime(&self, span: Span) -> TokenStream {
+        let library = Ident::new(&self.library, span);
+        quote_spanned!(span=> ::#library::__private)
+    }
+
+    /// Records that `tokens` are outside the language, and returns a placeholder for them.
+    pub fn refuse(&mut self, tokens: impl ToTokens, message: &str) -> TokenStream {
+        self.refusals.push(syn::Error::new_spanned(tokens, message));
+        quote!(())
+    }
+
+    /// Records a fault that a parser found.
+    pub fn report(&mut self, error: syn::Error) {
+        self.refusals.push(error);
+    }
+
+    /// Whether anything has been refused. Twins then get empty bodies, so that one mistake yields
+    /// one error.
+    pub fn has_refused(&self) -> bool {
+        !self.refusals.is_empty()
+    }
+
+    pub fn into_errors(self) -> TokenStream {
+        self.refusals.into_iter().map(syn::Error::into_compile_error).collect()
+    }
+}
+
+/// Silences lints in generated code: the user's own copy already gets them.
+pub fn allow_lints() -> TokenStream {
+    quote! {
+        #[allow(
+            unused, nonstandard_style, private_interfaces, private_bounds, unreachable_pub,
+            missing_debug_implementations, missing_copy_implementations, unused_qualifications,
+            unused_results, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
+        )]
+    }
+}
+
+/// A variable of generated code, which the user's code cannot see or shadow.
+pub fn hidden(name: &str) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
+/// Whether a name is spelt as types, variants and constants are.
+pub fn is_capitalised(name: &Ident) -> bool {
+    text(name).trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+/// A name without its `r#`.
+pub fn text(name: &Ident) -> String {
+    syn::ext::IdentExt::unraw(name).to_string()
+}

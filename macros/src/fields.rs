@@ -1,0 +1,346 @@
+//! Functions whose arguments are fields and parameters, and so can be run by a backend.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::{ConstParam, GenericArgument, PathArguments, ReturnType, Signature, Type};
+
+use crate::context::{Context, allow_lints, hidden, text};
+use crate::function::typed_arguments;
+use crate::types::peel;
+
+/// The field types whose generic arguments may be left out.
+const WITH_DEFAULTS: &[&str] =
+    &["Value", "Curl", "Div", "RefValue", "RefCurl", "RefDiv", "Weight", "Uniform", "Sum", "Max"];
+/// Those that take a size.
+const WITH_SIZES: &[&str] =
+    &["Grad", "VectorGrad", "RefGrad", "RefVectorGrad", "Position", "Normal"];
+/// Those that take a type.
+const WITH_DATA: &[&str] = &["Stored", "PerElement", "State"];
+
+pub fn is_field_name(name: &str) -> bool {
+    [WITH_DEFAULTS, WITH_SIZES, WITH_DATA].iter().any(|names| names.contains(&name))
+}
+
+/// Whether `ty` is spelt like a field. Users have a `State` or a `State<D>` of their own.
+fn is_field(ty: &Type, signature: &Signature) -> bool {
+    let last = match peel(ty) {
+        Type::Tuple(tuple) => {
+            return !tuple.elems.is_empty() && tuple.elems.iter().all(|ty| is_field(ty, signature));
+        }
+        Type::Path(path) => path.path.segments.last().expect("a path has a segment"),
+        _ => return false,
+    };
+    let name = &*text(&last.ident);
+    let PathArguments::AngleBracketed(generics) = &last.arguments else {
+        return WITH_DEFAULTS.contains(&name);
+    };
+    let is_size = match generics.args.first() {
+        Some(GenericArgument::Type(Type::Path(ty))) => {
+            signature.generics.const_params().any(|size| ty.path.is_ident(&size.ident))
+        }
+        first => matches!(first, Some(GenericArgument::Const(_))),
+    };
+    is_field_name(name) && !(is_size && WITH_DATA.contains(&name))
+}
+
+/// Whether every argument is a field or could be a parameter, and some field is written.
+pub fn has_fields(signature: &Signature) -> bool {
+    let arguments = arguments(signature);
+    let fits = |argument: &Argument| match argument.role {
+        Role::Parameter => {
+            matches!(peel(argument.ty), Type::Path(_) | Type::Array(_) | Type::Tuple(_))
+                && !is_field(argument.ty, signature)
+        }
+        _ => is_field(argument.ty, signature),
+    };
+    arguments.iter().all(fits) && arguments.iter().any(Argument::is_written)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Input,
+    Parameter,
+    Mutable,
+    Result,
+}
+
+struct Argument<'a> {
+    /// What `Fields` calls it, unless its pattern names nothing.
+    name: Option<Ident>,
+    pattern: TokenStream,
+    role: Role,
+    /// Its type, without the reference.
+    ty: &'a Type,
+}
+
+impl Argument<'_> {
+    fn is_written(&self) -> bool {
+        matches!(self.role, Role::Mutable | Role::Result)
+    }
+}
+
+fn arguments(signature: &Signature) -> Vec<Argument<'_>> {
+    let arguments = typed_arguments(signature).map(|argument| {
+        let (role, ty) = match peel(&argument.ty) {
+            Type::Reference(to) if to.mutability.is_some() => (Role::Mutable, &*to.elem),
+            Type::Reference(to) => (Role::Parameter, &*to.elem),
+            ty => (Role::Input, ty),
+        };
+        Argument {
+            name: first_name(&argument.pat),
+            pattern: argument.pat.to_token_stream(),
+            role,
+            ty,
+        }
+    });
+    let result = match &signature.output {
+        ReturnType::Type(_, ty) if !matches!(peel(ty), Type::Tuple(unit) if unit.elems.is_empty()) =>
+        {
+            let name = Some(Ident::new("out", Span::call_site()));
+            Some(Argument { name, pattern: ty.to_token_stream(), role: Role::Result, ty })
+        }
+        _ => None,
+    };
+    arguments.chain(result).collect()
+}
+
+/// The first variable of a pattern, without the underscore that marks it as unused.
+fn first_name(pat: &syn::Pat) -> Option<Ident> {
+    struct First(Option<Ident>);
+    impl Visit<'_> for First {
+        fn visit_pat_ident(&mut self, pat: &syn::PatIdent) {
+            self.0.get_or_insert_with(|| pat.ident.clone());
+        }
+    }
+    let mut first = First(None);
+    first.visit_pat(pat);
+    let name = first.0?;
+    let bare = text(&name).strip_prefix('_').and_then(|bare| syn::parse_str::<Ident>(bare).ok());
+    Some(bare.map_or(name.clone(), |bare| Ident::new(&bare.to_string(), name.span())))
+}
+
+/// A function with fields.
+pub struct Entry<'a> {
+    signature: &'a Signature,
+    arguments: Vec<(Ident, Argument<'a>)>,
+    constants: Vec<&'a ConstParam>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(context: &mut Context, signature: &'a Signature) -> Self {
+        let mut named: Vec<(Ident, Argument)> = Vec::new();
+        for argument in arguments(signature) {
+            let Some(name) = argument.name.clone() else {
+                context.refuse(
+                    &argument.pattern,
+                    "a field needs a name to be bound by; write `_name`",
+                );
+                continue;
+            };
+            match named.iter().find(|(other, _)| *other == name) {
+                Some((_, other)) if argument.role == Role::Result => {
+                    context
+                        .refuse(&other.pattern, "the return value is the field `out`; rename this");
+                }
+                Some(_) => {
+                    drop(context.refuse(&argument.pattern, "two fields have this name; rename one"))
+                }
+                None => named.push((name, argument)),
+            }
+        }
+        Self { signature, arguments: named, constants: signature.generics.const_params().collect() }
+    }
+
+    /// The const generics, as they are declared and as they are used.
+    fn generics(&self) -> (TokenStream, TokenStream) {
+        let names: Vec<_> = self.constants.iter().map(|constant| &constant.ident).collect();
+        let types = self.constants.iter().map(|constant| &constant.ty);
+        (quote!(#(const #names: #types,)*), quote!(#(#names,)*))
+    }
+
+    fn with_role(&self, wanted: impl Fn(&Argument) -> bool) -> Vec<&Ident> {
+        self.arguments
+            .iter()
+            .filter(|(_, argument)| wanted(argument))
+            .map(|(name, _)| name)
+            .collect()
+    }
+
+    /// The members of `Fields` or `Vectors`. `field_type` gives the type that holds a field's data.
+    fn members(
+        &self,
+        rt: &TokenStream,
+        field_type: impl Fn(&Argument) -> TokenStream,
+    ) -> TokenStream {
+        let (_, sizes) = self.generics();
+        let members = self.arguments.iter().enumerate().map(|(index, (name, argument))| {
+            let kind = match argument.role {
+                Role::Input => "input field",
+                Role::Parameter => "parameter",
+                Role::Mutable | Role::Result => "output field",
+            };
+            let doc = format!(" The {kind} of type `{}`.", argument.ty.to_token_stream()).replace(" <", "<");
+            let doc = doc.replace("< ", "<").replace(" >", ">");
+            let ty = match argument.role {
+                Role::Parameter => {
+                    quote!(&'a dyn #rt::Parameter<<Instance<#sizes> as #rt::ParameterAt<#index>>::Type>)
+                }
+                _ => field_type(argument),
+            };
+            quote!(#[doc = #doc] pub #name: #ty,)
+        });
+        members.collect()
+    }
+
+    /// The items of the function's module.
+    pub fn names(&self, context: &Context, visibility: &TokenStream) -> TokenStream {
+        let (rt, (generics, sizes)) = (context.runtime(Span::call_site()), self.generics());
+        let fields = self.members(&rt, |_| quote!(&'a dyn #rt::Bind));
+        let vectors = self.members(&rt, |argument| {
+            if argument.is_written() {
+                quote!(&'a mut #rt::Vector)
+            } else {
+                quote!(&'a #rt::Vector)
+            }
+        });
+        let all = self.with_role(|_| true);
+        let inputs = self.with_role(|argument| argument.role == Role::Input);
+        let parameters = self.with_role(|argument| argument.role == Role::Parameter);
+        let outputs = self.with_role(|argument| argument.is_written());
+        let is_defined = quote!(where Instance<#sizes>: #rt::Definition);
+        quote! {
+            #[doc(hidden)]
+            #visibility struct Instance<#generics>;
+
+            /// The data of each argument, for `Operator::new`.
+            #[derive(Clone, Copy)]
+            #visibility struct Fields<'a, #generics> { #fields }
+
+            /// The vector or the value of each argument, for `Pointwise::apply`.
+            #visibility struct Vectors<'a, #generics> { #vectors }
+
+            /// The function, with its types erased.
+            #visibility fn qfunction<#generics>() -> #rt::Result<#rt::QFunction> #is_defined {
+                #rt::qfunction::<Instance<#sizes>>()
+            }
+
+            impl<#generics> #rt::Fields for Fields<'_, #sizes> #is_defined {
+                fn bind(self) -> #rt::Result<(#rt::QFunction, ::std::vec::Vec<#rt::Binding>)> {
+                    ::core::result::Result::Ok((qfunction::<#sizes>()?, ::std::vec![#(self.#all.binding()),*]))
+                }
+            }
+
+            impl<#generics> #rt::Vectors for Vectors<'_, #sizes> #is_defined {
+                fn qfunction() -> #rt::Result<#rt::QFunction> {
+                    qfunction::<#sizes>()
+                }
+
+                fn apply(self, pointwise: &#rt::Pointwise) -> #rt::Result<()> {
+                    pointwise.apply_slices(&[#(self.#inputs),*], &[#(self.#parameters),*], &mut [#(self.#outputs),*])
+                }
+            }
+        }
+    }
+
+    /// The `impl`s that tie the module's names to the function and to its twin.
+    pub fn definition(&self, context: &Context) -> TokenStream {
+        let (rt, (generics, sizes)) = (context.runtime(Span::call_site()), self.generics());
+        let (name, bounds) = (&self.signature.ident, &self.signature.generics.where_clause);
+        let (label, allow) = (text(name), allow_lints());
+        let parameters =
+            self.arguments.iter().enumerate().filter(|(_, (_, a))| a.role == Role::Parameter);
+        let parameter_types = parameters.map(|(index, (_, Argument { ty, .. }))| {
+            quote! {
+                #allow
+                impl<#generics> #rt::ParameterAt<#index> for #name::Instance<#sizes> {
+                    type Type = #ty;
+                }
+            }
+        });
+        let (trace, prepare) = if context.has_refused() {
+            (quote!(), quote!(::core::unreachable!()))
+        } else {
+            (self.trace(), self.prepare(context))
+        };
+        let (ports, parameters) = (hidden("ports"), hidden("parameters"));
+        quote! {
+            #(#parameter_types)*
+
+            #allow
+            impl<#generics> #rt::Definition for #name::Instance<#sizes> #bounds {
+                const NAME: &'static str = #label;
+
+                fn trace(#ports: &mut #rt::Ports) {
+                    #trace
+                }
+
+                fn prepare(#parameters: &[&#rt::Parameters]) -> #rt::Prepared<'static> {
+                    #prepare
+                }
+            }
+        }
+    }
+
+    /// Statements that `start` each argument, call `function`, and `finish` each that is written.
+    fn call(
+        &self,
+        function: &TokenStream,
+        mut start: impl FnMut(&str, &Argument) -> TokenStream,
+        finish: impl Fn(&str, &Argument, &Ident) -> TokenStream,
+    ) -> TokenStream {
+        let (mut before, mut passed, mut after) = (Vec::new(), Vec::new(), Vec::new());
+        let result = hidden("result");
+        for (index, (name, argument)) in self.arguments.iter().enumerate() {
+            let (variable, value) =
+                (hidden(&format!("argument{index}")), start(&text(name), argument));
+            before.push(quote!(let mut #variable = #value;));
+            match argument.role {
+                Role::Input | Role::Parameter => passed.push(quote!(#variable)),
+                Role::Mutable => {
+                    passed.push(quote!(&mut #variable));
+                    after.push(finish(&text(name), argument, &variable));
+                }
+                Role::Result => after.push(finish(&text(name), argument, &result)),
+            }
+        }
+        let (_, sizes) = self.generics();
+        quote!(#(#before)* let #result = #function::<#sizes>(#(#passed),*); #(#after;)*)
+    }
+
+    fn trace(&self) -> TokenStream {
+        let (function, ports) = (&self.signature.ident, hidden("ports"));
+        self.call(
+            &quote!(#function::Twin::call),
+            |name, Argument { role, ty, .. }| match role {
+                Role::Input => quote_spanned!(ty.span()=> #ports.input::<#ty>(#name)),
+                Role::Parameter => quote_spanned!(ty.span()=> &#ports.parameter::<#ty>(#name)),
+                Role::Mutable => quote_spanned!(ty.span()=> #ports.mutable::<#ty>(#name)),
+                Role::Result => quote_spanned!(ty.span()=> #ports.result::<#ty>(#name)),
+            },
+            |name, Argument { ty, .. }, value| quote_spanned!(ty.span()=> #ports.output::<#ty>(#name, #value)),
+        )
+    }
+
+    fn prepare(&self, context: &Context) -> TokenStream {
+        let rt = context.runtime(Span::call_site());
+        let (parameters, source, sink) = (hidden("parameters"), hidden("source"), hidden("sink"));
+        let mut decoded = Vec::new();
+        let call = self.call(
+            &self.signature.ident.to_token_stream(),
+            |_, Argument { role, ty, .. }| match role {
+                Role::Parameter => {
+                    let (index, value) =
+                        (decoded.len(), hidden(&format!("parameter{}", decoded.len())));
+                    decoded.push(quote!(let #value = #rt::decode::<#ty>(#parameters[#index]);));
+                    quote!(&#value)
+                }
+                Role::Input | Role::Mutable => quote!(<#ty as #rt::Stage>::decode(#source)),
+                Role::Result => quote!(()),
+            },
+            |_, Argument { ty, .. }, value| quote!(<#ty as #rt::Stage>::encode(&#value, #sink)),
+        );
+        quote!(#(#decoded)* ::std::boxed::Box::new(move |#source, #sink| { #call }))
+    }
+}
