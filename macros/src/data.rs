@@ -200,6 +200,7 @@ pub fn expand_enum(context: &mut Context, item: &ItemEnum) -> TokenStream {
     let (rt, allow) = (context.runtime(Span::call_site()), allow_lints());
     let (visibility, name, twin) = (&item.vis, &item.ident, twin_name(&item.ident));
     let variants: Vec<_> = item.variants.iter().map(|variant| &variant.ident).collect();
+    let first = variants[0];
     quote! {
         #[doc(hidden)]
         #allow
@@ -219,7 +220,10 @@ pub fn expand_enum(context: &mut Context, item: &ItemEnum) -> TokenStream {
                 fn decode(source: &mut #rt::Source<'_>) -> Self {
                     match <i64 as #rt::Stage>::decode(source) {
                         #(found if found == Self::#variants as i64 => Self::#variants,)*
-                        _ => #rt::not_a_variant(),
+                        _ => {
+                            source.reject();
+                            Self::#first
+                        }
                     }
                 }
             }

@@ -16,6 +16,7 @@
 
 pub(crate) mod native;
 pub(crate) mod parameter;
+mod typed;
 pub(crate) mod words;
 
 use std::ops::{Deref, DerefMut};
@@ -24,6 +25,7 @@ use nalgebra::{SMatrix, SVector};
 
 pub use native::Closure;
 pub use parameter::Parameter;
+pub use typed::{flatten, unflatten};
 
 use crate::trace::stage::Stage;
 use crate::trace::twin::wrapper::Wrapper;

@@ -9,26 +9,40 @@ use crate::trace::stage::Stage;
 
 pub(crate) const NOT_A_VARIANT: &str = "a field holds a number that is no variant of its enum";
 
-/// Fails at a point whose field holds no variant of an enum.
-pub fn not_a_variant() -> ! {
-    std::panic::panic_any(NOT_A_VARIANT)
-}
-
 /// Words that are being read.
 pub struct Source<'a> {
     words: &'a [u64],
     /// A parameter's tables. A field has none.
     table: Option<&'a [u64]>,
+    /// Whether every enum so far has been valid, if the reader will ask.
+    is_valid: Option<bool>,
 }
 
 /// The parameter that `encoded` holds.
 pub fn decode<P: Stage>(encoded: &Parameters) -> P {
-    P::decode(&mut Source { words: &encoded.words, table: Some(&encoded.table) })
+    P::decode(&mut Source { words: &encoded.words, table: Some(&encoded.table), is_valid: None })
 }
 
 impl<'a> Source<'a> {
     pub(crate) fn of_floats(words: &'a [u64]) -> Self {
-        Self { words, table: None }
+        Self { words, table: None, is_valid: None }
+    }
+
+    /// Reads floats, and notes a bad enum rather than failing.
+    pub(crate) fn checking(words: &'a [u64]) -> Self {
+        Self { words, table: None, is_valid: Some(true) }
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        self.is_valid != Some(false)
+    }
+
+    /// Reports a number that is no variant of its enum, which makes a point fail.
+    pub fn reject(&mut self) {
+        match &mut self.is_valid {
+            Some(is_valid) => *is_valid = false,
+            None => std::panic::panic_any(NOT_A_VARIANT),
+        }
     }
 
     #[inline]
@@ -47,8 +61,7 @@ impl<'a> Source<'a> {
 
     pub(crate) fn table<T: Stage>(&mut self) -> Vec<T> {
         let (start, len) = (self.word() as usize, self.word());
-        let mut elements =
-            Self { words: &self.table.unwrap_or_default()[start..], table: self.table };
+        let mut elements = Self { words: &self.table.unwrap_or_default()[start..], ..*self };
         (0..len).map(|_| T::decode(&mut elements)).collect()
     }
 }
