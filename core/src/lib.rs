@@ -28,8 +28,6 @@ mod stamp;
 mod trace;
 mod vector;
 
-#[cfg(feature = "faer")]
-pub use assembly::FaerOperator;
 pub use assembly::{Assembler, CsrMatrix, DenseMatrices, SparseIndex};
 pub use backend::Backend;
 pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
@@ -48,3 +46,5 @@ pub use space::{Field, Geometry, PointData, PointState, Space, Tie};
 #[doc(hidden)]
 pub use trace::private as __private;
 pub use vector::{BorrowedVector, DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};
+#[cfg(feature = "faer")]
+pub use {assembly::FaerOperator, faer};

@@ -13,6 +13,7 @@ mod stand_in;
 
 mod borrowing;
 mod language;
+mod operator;
 mod output;
 mod plans;
 mod restriction;

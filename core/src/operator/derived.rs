@@ -82,8 +82,12 @@ impl Operator {
             }
             let mut builder =
                 FormBuilder::named_like(&format!("{}_transposed", form.function.name()), &form);
-            let taps: Vec<_> = form.inputs.iter().chain(&form.outputs).cloned().collect();
-            let arguments = builder.read_all(&taps, &adjoint);
+            let zero = builder.ir.float(0.0);
+            let argument = |(place, (tap, port)): (usize, (&Tap, &ir::Port))| {
+                if active.contains(&place) { zero } else { builder.read(tap.clone(), &port.name) }
+            };
+            let taps = form.inputs.iter().chain(&form.outputs);
+            let arguments: Vec<_> = taps.zip(adjoint.inputs()).enumerate().map(argument).collect();
             for (input, value) in active.into_iter().zip(builder.splice(&adjoint, &arguments)) {
                 builder.write(
                     form.inputs[input].clone(),

@@ -1,0 +1,119 @@
+//! Constraints mean the same in the apply, the diagonal and the matrix.
+
+use quadrille::Tie;
+use quadrille::fem::{FunctionSpace, Mesh};
+
+use super::*;
+use crate::harness::assert_refused;
+
+on_every_backend!(
+    fixed_entries_have_rows_of_the_identity,
+    prescribed_values_can_change,
+    one_component_of_a_node_can_be_fixed,
+    ties_make_a_chain_periodic,
+    a_sum_heeds_the_constraints_of_any_term,
+);
+
+fn stiffness(backend: &Backend, space: &Space) -> Outcome<Operator> {
+    Ok(Operator::new(backend, laplace::Fields::<1> { u: space, out: space })?)
+}
+
+fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
+    let (free, fixed) = (linear(backend, 2)?, linear(backend, 2)?.fix(&[0])?);
+    let operator = stiffness(backend, &fixed)?;
+    assert_matrix(&operator, &[1.0, 0.0, 0.0, 0.0, 2.0, -1.0, 0.0, -1.0, 1.0])?;
+    assert_consistent(&operator)?;
+    let one_sided = Operator::new(backend, laplace::Fields::<1> { u: &free, out: &fixed })?;
+    assert_matrix(&one_sided, &[0.0, 0.0, 0.0, -1.0, 2.0, -1.0, 0.0, -1.0, 1.0])
+}
+
+fn prescribed_values_can_change(backend: &Backend) -> Outcome {
+    let values = Shared::new(Vector::from_slice(backend, &[3.0, f64::NAN, f64::NAN])?);
+    let space = linear(backend, 2)?.fix(&[0])?.prescribe(&values)?;
+    let (operator, mut x) =
+        (stiffness(backend, &space)?, Vector::from_slice(backend, &[7.0, 1.0, 1.0])?);
+    assert_close(&operator.applied(&x)?.read()?, &[4.0, -2.0, 0.0], 1e-14);
+    values.write()?.read_write()?[0] = 5.0;
+    assert_close(&operator.applied(&x)?.read()?, &[2.0, -4.0, 0.0], 1e-14);
+    space.complete(&mut x)?;
+    assert_eq!(*x.read()?, [5.0, 1.0, 1.0]);
+    let matrix = [1.0, 0.0, 0.0, 0.0, 2.0, -1.0, 0.0, -1.0, 1.0];
+    assert_close(&dense(&operator)?, &matrix, 1e-14);
+    assert_matrix(&operator.linearize(&Shared::new(x))?, &matrix)
+}
+
+#[qfunction]
+fn elastic(u: VectorGrad<2, 2>) -> VectorGrad<2, 2> {
+    VectorGrad(u.0 + u.0.transpose())
+}
+
+fn one_component_of_a_node_can_be_fixed(backend: &Backend) -> Outcome {
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
+    let free = FunctionSpace::h1(backend, &mesh, 1)?.with_components(2)?.space().clone();
+    let (fixed, n) = (free.fix(&[0, 1, 3, 6])?, free.len());
+    let mut expected = dense(&Operator::new(backend, elastic::Fields { u: &free, out: &free })?)?;
+    for &entry in fixed.fixed() {
+        (0..n).for_each(|other| {
+            [entry * n + other, other * n + entry]
+                .iter()
+                .for_each(|&i| expected[i] = f64::from(other == entry))
+        });
+    }
+    let operator = Operator::new(backend, elastic::Fields { u: &fixed, out: &fixed })?;
+    let blocks: Vec<_> = (0..2 * n).map(|i| expected[i / 2 * n + i / 4 * 2 + i % 2]).collect();
+    assert_close(&operator.block_diagonal()?.read()?, &blocks, 1e-13);
+    assert_matrix(&operator, &expected)
+}
+
+fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
+    let periodic = stiffness(backend, &linear(backend, 3)?.tie(&[Tie::new(3, [(0, 1.0)])])?)?;
+    let rows = [
+        [2.0, -1.0, -1.0, 0.0],
+        [-1.0, 2.0, -1.0, 0.0],
+        [-1.0, -1.0, 2.0, 0.0],
+        [0.0, 0.0, 0.0, 1.0],
+    ];
+    assert_matrix(&periodic, &rows.concat())?;
+
+    // A hanging node, tied to a fixed entry and, through another tie, to a free one.
+    let values = Shared::new(Vector::from_fn(backend, 5, |_| 4.0)?);
+    let ties = [Tie::new(1, [(0, 0.5), (2, 0.5)]), Tie::new(2, [(4, 2.0)])];
+    let space = linear(backend, 4)?.fix(&[0])?.tie(&ties)?;
+    assert_consistent(&Operator::new(
+        backend,
+        transport::Fields::<1> { u: &space, x: &space, out: &space },
+    )?)?;
+    let (space, mut x) =
+        (space.prescribe(&values)?, Vector::from_slice(backend, &[4.0, 0.0, 0.0, 1.0, 3.0])?);
+    let residual = stiffness(backend, &space)?.applied(&x)?;
+    space.complete(&mut x)?;
+    assert_eq!(*x.read()?, [4.0, 5.0, 6.0, 1.0, 3.0]);
+    assert_close(&residual.read()?, &[0.0, 0.0, 0.0, -7.0, 2.0 + 2.0 * 6.0], 1e-14);
+    Ok(())
+}
+
+fn a_sum_heeds_the_constraints_of_any_term(backend: &Backend) -> Outcome {
+    let free = linear(backend, 1)?;
+    let terms = [
+        stiffness(backend, &free.fix(&[1])?)?,
+        stiffness(backend, &free)?,
+        stiffness(backend, &free.fix(&[1])?)?,
+    ];
+    assert_matrix(&Operator::sum(&terms)?, &[3.0, 0.0, 0.0, 1.0])
+}
+
+#[test]
+fn impossible_constraints_are_refused() -> Outcome {
+    let space = linear(&Backend::new("/cpu/self")?, 2)?;
+    assert_refused(space.fix(&[3]), &["entry 3", "has 3"]);
+    assert_refused(
+        space.tie(&[Tie::new(0, [(1, 1.0)]), Tie::new(1, [(0, 1.0)])]),
+        &["tied to itself"],
+    );
+    assert_refused(
+        space.tie(&[Tie::new(0, [(1, 1.0)])])?.tie(&[Tie::new(0, [(2, 1.0)])]),
+        &["tied twice"],
+    );
+    assert_refused(space.tie(&[Tie::new(0, [(1, f64::NAN)])]), &["not finite"]);
+    Ok(())
+}

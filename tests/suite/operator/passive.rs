@@ -1,0 +1,98 @@
+//! Passive data: at points, on elements, from other QFunctions, and as state.
+
+use quadrille::{Error, Expression, Factors, PointData, PointState};
+
+use super::*;
+use crate::harness::assert_refused;
+
+on_every_backend!(
+    factors_can_be_built_by_hand_or_inlined,
+    materials_are_terms_of_a_sum,
+    only_a_commit_advances_state,
+    a_failure_names_the_element_of_the_whole_mesh,
+);
+
+#[qfunction]
+fn build(x: RefGrad<1>, w: Weight) -> Stored<f64> {
+    Stored(w.0 / x.0[0])
+}
+
+#[qfunction]
+fn apply(u: RefGrad<1>, factor: Stored<f64>) -> RefGrad<1> {
+    RefGrad(u.0 * factor.0)
+}
+
+fn factors_can_be_built_by_hand_or_inlined(backend: &Backend) -> Outcome {
+    let s = &intervals(backend, chain(1, 1)?, 2, 0.25)?;
+    let (x, stored) = (&s.coordinates()?, PointData::zeros(backend, s, 1)?);
+    Operator::new(backend, build::Fields { x, w: s, out: &stored })?.evaluate()?;
+    assert_close(&stored.to_vec()?, &[2.0, 2.0], 1e-14);
+    let expression = Expression::new(build::Fields { x, w: s, out: s })?;
+    for operator in [
+        Operator::new(backend, apply::Fields { u: s, factor: &stored, out: s })?,
+        Operator::new(backend, apply::Fields { u: s, factor: &expression, out: s })?
+            .with_factors(Factors::Stored),
+        Operator::new(backend, apply::Fields { u: s, factor: &expression, out: s })?
+            .with_factors(Factors::Recomputed),
+    ] {
+        assert_matrix(&operator, &[4.0, -4.0, -4.0, 4.0])?;
+    }
+    Ok(())
+}
+
+#[qfunction]
+fn dense_mass(u: Value, density: PerElement<f64>) -> Value {
+    Value(density.0 * u.0)
+}
+
+fn materials_are_terms_of_a_sum(backend: &Backend) -> Outcome {
+    let whole = linear(backend, 3)?;
+    let (ends, middle) = (&whole.subset(&[2, 0])?, &whole.subset(&[1])?);
+    let density = PointData::element_zeros(backend, ends, 1)?;
+    density.set(&[100.0, 10.0])?;
+    let heavy =
+        Operator::new(backend, dense_mass::Fields { u: ends, density: &density, out: ends })?;
+    let sum =
+        Operator::sum([&heavy, &Operator::new(backend, mass::Fields { u: middle, out: middle })?])?;
+    assert_close(&sum.applied(&ones(backend, 4)?)?.read()?, &[5.0, 5.5, 50.5, 50.0], 1e-14);
+    Ok(())
+}
+
+#[qfunction]
+fn accumulate(u: Value, history: &mut State<f64>) -> Value {
+    assert!(u.0 >= 0.0, "the load is negative");
+    history.0 += u.0;
+    Value(history.0)
+}
+
+fn only_a_commit_advances_state(backend: &Backend) -> Outcome {
+    let s = &linear(backend, 1)?;
+    let history = PointState::zeros(backend, s, 1)?;
+    let operator = Operator::new(backend, accumulate::Fields { u: s, history: &history, out: s })?;
+    assert_close(&[total(&operator)?, total(&operator)?], &[1.0, 1.0], 1e-14);
+    history.commit()?;
+    assert_close(&[total(&operator)?], &[2.0], 1e-14);
+
+    let failed =
+        operator.applied(&Vector::from_slice(backend, &[5.0, -5.0])?).and_then(|y| y.check());
+    assert_refused(failed, &["the load is negative"]);
+    assert_refused(history.commit(), &["the load is negative"]);
+    assert_close(&history.committed().to_vec()?, &[1.0; 3], 1e-14);
+    assert_close(&[total(&operator)?], &[2.0], 1e-14);
+    Ok(())
+}
+
+fn a_failure_names_the_element_of_the_whole_mesh(backend: &Backend) -> Outcome {
+    let s = &linear(backend, 40)?.subset(&(10..40).collect::<Vec<_>>())?;
+    let history = PointState::zeros(backend, s, 1)?;
+    let operator = Operator::new(backend, accumulate::Fields { u: s, history: &history, out: s })?;
+    let (x, mut y) =
+        (Vector::from_fn(backend, 41, |node| 22.7 - node as f64)?, Vector::zeros(backend, 41)?);
+    let error = operator.apply(&x, &mut y).and_then(|()| y.check()).err();
+    assert!(matches!(error, Some(Error::PointFailure { element: 22, point: 2, .. })), "{error:?}");
+    assert_refused(y.read(), &["point 2 of element 22"]);
+    assert_refused(y.norm(Norm::Two), &["point 2 of element 22"]);
+    operator.apply(&ones(backend, 41)?, &mut y)?;
+    assert_close(&[y.norm(Norm::One)?], &[30.0], 1e-14);
+    Ok(())
+}
