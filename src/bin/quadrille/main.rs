@@ -1,9 +1,11 @@
 //! The `quadrille` tool: a thin shell over the public library.
 
 mod arguments;
+mod bakeoff;
 mod cache;
 mod info;
 mod output;
+mod timing;
 
 use std::process::ExitCode;
 
@@ -30,6 +32,8 @@ struct Cli {
 enum Command {
     /// List the backends, usable or why not, and their devices
     Info(info::Arguments),
+    /// Check or time the CEED bake-off problems
+    Bakeoff(bakeoff::Arguments),
     /// Show the disk cache of compiled GPU kernels, which QUADRILLE_CACHE_DIR moves
     Cache(cache::Arguments),
 }
@@ -39,6 +43,7 @@ fn main() -> ExitCode {
     let output = &mut Output::new(cli.json);
     let outcome: Outcome = match cli.command {
         Command::Info(arguments) => info::run(&arguments, output),
+        Command::Bakeoff(arguments) => bakeoff::run(&arguments, output),
         Command::Cache(arguments) => cache::run(&arguments, output),
     };
     output.finish(outcome)

@@ -1,0 +1,85 @@
+//! The six bake-off operators, built as any application with its own mesh would build them.
+
+use quadrille::field::{Grad, Value, VectorGrad};
+use quadrille::nalgebra::Vector3;
+use quadrille::{
+    Backend, Basis, Cell, Factors, Geometry, Operator, Quadrature, Shared, Space, Vector, qfunction,
+};
+
+use super::cube::{Grid, Shape};
+use crate::Outcome;
+
+#[qfunction]
+fn mass(u: Value) -> Value {
+    u
+}
+
+#[qfunction]
+fn vector_mass(u: Value<Vector3<f64>>) -> Value<Vector3<f64>> {
+    u
+}
+
+#[qfunction]
+fn laplace(u: Grad<3>) -> Grad<3> {
+    u
+}
+
+#[qfunction]
+fn vector_laplace(u: VectorGrad<3, 3>) -> VectorGrad<3, 3> {
+    u
+}
+
+/// BP1, BP3 and BP5 are scalar, and the others have three components.
+pub fn components(bp: u8) -> usize {
+    if bp % 2 == 1 { 1 } else { 3 }
+}
+
+/// A problem's arrays, before the library has seen any of them.
+pub struct Problem {
+    bp: u8,
+    pub grid: Grid,
+    offsets: Vec<u32>,
+    mesh: Grid,
+    mesh_offsets: Vec<u32>,
+    coordinates: Vec<f64>,
+}
+
+impl Problem {
+    pub fn new(bp: u8, order: usize, cells: usize, shape: Shape) -> Outcome<Self> {
+        let (grid, mesh) = (
+            Grid::new(cells, order)?,
+            Grid::new(cells, if shape == Shape::Curved { order } else { 1 })?,
+        );
+        Ok(Self {
+            bp,
+            offsets: grid.offsets(),
+            grid,
+            mesh_offsets: mesh.offsets(),
+            coordinates: mesh.coordinates(shape),
+            mesh,
+        })
+    }
+
+    pub fn operator(self, backend: &Backend, factors: Factors) -> Outcome<Operator> {
+        let Self { bp, grid, offsets, mesh, mesh_offsets, coordinates } = self;
+        let rule = match bp {
+            5 | 6 => Quadrature::lobatto(Cell::Hexahedron, grid.element.order() + 1)?,
+            _ => Quadrature::gauss(Cell::Hexahedron, grid.element.order() + 2)?,
+        };
+        let coordinates = Shared::new(Vector::from_slice(backend, &coordinates)?);
+        let geometry =
+            Geometry::new(&coordinates, mesh.restriction(mesh_offsets, 3)?, mesh.element.clone())?;
+        let space = Space::new(
+            grid.restriction(offsets, components(bp))?,
+            Basis::new(&grid.element, &rule)?,
+        )?;
+        let u = &space.with_geometry(&geometry)?;
+        let operator = match bp {
+            1 => Operator::new(backend, mass::Fields { u, out: u }),
+            2 => Operator::new(backend, vector_mass::Fields { u, out: u }),
+            3 | 5 => Operator::new(backend, laplace::Fields { u, out: u }),
+            _ => Operator::new(backend, vector_laplace::Fields { u, out: u }),
+        };
+        Ok(operator?.with_factors(factors))
+    }
+}
