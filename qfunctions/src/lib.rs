@@ -1,1 +1,31 @@
-//! Quadrille's gallery of QFunctions.
+//! Quadrille's gallery of QFunctions, all written with the public macro.
+//!
+//! Each can be bound by its type, as in `laplace::Fields::<3> { u: &space, out: &space }`, called as
+//! plain Rust, or used as a helper in a QFunction of your own. [`find`] gives one by name.
+//!
+//! A physical output is integrated against that quantity of the test function `v`, so a function that
+//! returns `Grad(f)` is the term `∫ ∇v · f`. The unknown is always the first argument.
+
+mod basic;
+mod catalogue;
+mod electromagnetics;
+mod fluids;
+mod neuron;
+mod ogden;
+mod plasticity;
+mod reference;
+mod sample;
+mod solids;
+mod transport;
+
+pub use basic::*;
+pub use catalogue::{Entry, entries, find};
+pub use electromagnetics::*;
+pub use fluids::*;
+pub use neuron::*;
+pub use ogden::*;
+pub use plasticity::*;
+pub use reference::*;
+pub use sample::Sample;
+pub use solids::*;
+pub use transport::*;

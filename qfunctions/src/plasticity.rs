@@ -1,0 +1,90 @@
+//! Von Mises plasticity at small strain.
+
+use quadrille_core::field::{State, VectorGrad};
+use quadrille_core::nalgebra::SMatrix;
+use quadrille_core::qfunction;
+use quadrille_core::tensor::Sym;
+
+use crate::solids::Elastic;
+
+const MOST_STEPS: usize = 40;
+/// The last Newton step, relative to the elastic trial strain.
+const TOLERANCE: f64 = 1e-13;
+
+/// An elastic-plastic material with Voce's hardening: after an accumulated plastic strain `a`, it
+/// yields at `σ₀ + H a + Q (1 − exp(−b a))`.
+#[qfunction]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plastic {
+    /// Its response before it yields.
+    pub elastic: Elastic,
+    /// `σ₀`, the von Mises stress at which it first yields.
+    pub yield_stress: f64,
+    /// `H`, the modulus of linear hardening.
+    pub hardening: f64,
+    /// `Q`, the further stress at which the exponential hardening saturates.
+    pub saturation: f64,
+    /// `b`, the rate at which it does.
+    pub rate: f64,
+}
+
+/// What a plastic material remembers. It starts as zeros.
+#[qfunction]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PlasticHistory {
+    /// The plastic strain, which has three dimensions in plane strain too.
+    pub strain: Sym<3>,
+    /// The accumulated equivalent plastic strain.
+    pub accumulated: f64,
+}
+
+#[qfunction]
+impl Plastic {
+    /// The yield stress after an accumulated plastic strain, and its slope.
+    pub fn strength(&self, accumulated: f64) -> (f64, f64) {
+        let remaining = self.saturation * (-self.rate * accumulated).exp();
+        let stress = self.yield_stress + self.hardening * accumulated + self.saturation - remaining;
+        (stress, self.hardening + self.rate * remaining)
+    }
+
+    /// The plastic strain `γ` that solves `trial − 3μγ = strength(accumulated + γ)`.
+    ///
+    /// It steps first and tests afterwards. So its last step starts at the root, and the derivative
+    /// of the loop is that of the root, even if the first guess was right.
+    fn flow(&self, trial: f64, accumulated: f64) -> f64 {
+        let stiffness = 3.0 * self.elastic.mu();
+        let mut flow = 0.0;
+        for _ in 0..MOST_STEPS {
+            let (strength, slope) = self.strength(accumulated + flow);
+            let step = (trial - stiffness * flow - strength) / (stiffness + slope);
+            flow += step;
+            if stiffness * step.abs() <= TOLERANCE * trial {
+                return flow;
+            }
+        }
+        panic!("the return mapping did not converge; take a smaller step, or soften less");
+    }
+}
+
+/// `∫ ∇v : σ`, with the stress and the new history from a radial return. Its derivative is the
+/// consistent tangent.
+#[qfunction]
+pub fn j2_plasticity<const D: usize>(
+    u: VectorGrad<D, D>,
+    history: &mut State<PlasticHistory>,
+    material: &Plastic,
+) -> VectorGrad<D, D> {
+    let planar = Sym::from_matrix(&u.0);
+    let strain = Sym::<3>::from_fn(|i, j| if j < D { planar[(i, j)] } else { 0.0 });
+    let mut stress = material.elastic.stress(&(strain - history.strain));
+    let deviator = stress.deviator();
+    let von_mises = (1.5 * deviator.norm_squared()).sqrt();
+    if von_mises > material.strength(history.accumulated).0 {
+        let flow = material.flow(von_mises, history.accumulated);
+        let slip = 1.5 * flow / von_mises * deviator;
+        stress -= 2.0 * material.elastic.mu() * slip;
+        history.strain += slip;
+        history.accumulated += flow;
+    }
+    VectorGrad(SMatrix::from_fn(|i, j| stress[(i, j)]))
+}
