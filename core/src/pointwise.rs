@@ -34,6 +34,7 @@ pub trait Vectors {
 
     /// Hands the arguments to [`Pointwise::apply_slices`].
     #[doc(hidden)]
+    #[track_caller]
     fn apply(self, pointwise: &Pointwise) -> Result<()>;
 }
 
@@ -68,6 +69,7 @@ impl Pointwise {
 
     /// Applies the function to the data that its `Vectors` struct names. The number of points follows
     /// from the vectors' lengths.
+    #[track_caller]
     pub fn apply<V: Vectors>(&self, vectors: V) -> Result<()> {
         let theirs = V::qfunction()?;
         if !std::sync::Arc::ptr_eq(&theirs.callee, &self.function.callee) {

@@ -11,8 +11,16 @@ mod stand_in;
 #[macro_use]
 mod support;
 
+mod applies;
 mod buffers;
+mod compilers;
+mod deploying;
+mod examples;
+mod faults;
 mod launches;
+mod memory;
 mod mirrors;
+mod observing;
+mod problem;
 mod stand_in_guards;
 mod streams;

@@ -56,9 +56,8 @@ pub fn open(resource: &str) -> Option<Backend> {
 /// Opens a backend, or says that the test is skipped. One that `QUADRILLE_TEST_BACKENDS` lists must open.
 /// With no GPU of its vendor, a GPU backend runs on the stand-in.
 pub fn open_exactly(resource: &str) -> Option<Backend> {
-    let required = std::env::var("QUADRILLE_TEST_BACKENDS").unwrap_or_default();
     let name = resource.split(':').next().unwrap_or(resource);
-    let is_required = required.split([',', ' ']).any(|other| other == name);
+    let is_required = is_required(name);
     if let Some(vendor) = Vendor::of(name).filter(|vendor| !vendor.has_hardware())
         && let Err(reason) = stand_in::install(vendor)
     {
@@ -83,6 +82,12 @@ pub fn open_exactly(resource: &str) -> Option<Backend> {
         }
         Err(error) => panic!("{error}"),
     }
+}
+
+/// Whether `QUADRILLE_TEST_BACKENDS` lists a name.
+pub fn is_required(name: &str) -> bool {
+    let required = std::env::var("QUADRILLE_TEST_BACKENDS").unwrap_or_default();
+    required.split([',', ' ']).any(|other| other == name)
 }
 
 /// Says why the current test checks nothing, past the test runner's capture of output.

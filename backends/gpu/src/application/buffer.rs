@@ -90,8 +90,11 @@ impl<T: Pod> Buffer<T> {
         let (queue, kept) = (&self.gpu.queue, self.len.min(len));
         if len > self.capacity() {
             let room = len.max(self.capacity() + self.capacity() / 2);
-            let allocate = |len| Ok(self.gpu.buffer::<T>(len, Fill::Uninitialized)?.block);
-            let block = allocate(room).or_else(|_: Error| allocate(len))?;
+            let allocate = |len| self.gpu.buffer::<T>(len, Fill::Uninitialized);
+            let Self { block, .. } = match allocate(room) {
+                Err(Error::OutOfMemory { .. }) => allocate(len)?,
+                roomy => roomy?,
+            };
             // SAFETY: both blocks are ours, and hold that many entries.
             unsafe { queue.copy(block.address, self.block.address, kept * size_of::<T>())? };
             self.block = block;

@@ -1,0 +1,162 @@
+//! What goes wrong on other people's machines: caches, versions and missing libraries.
+
+use std::fs;
+use std::path::Path;
+
+use quadrille::{Backend, Pointwise, Vector};
+
+use crate::harness::Outcome;
+use crate::observing::traced;
+use crate::problem::Problem;
+use crate::stand_in::{self, Vendor};
+use crate::support::{again, answer, answer_of, ask, lacks_stand_in, resource, role};
+
+for_each_vendor!(
+    newton_steps_compile_only_in_the_first,
+    a_kernel_is_compiled_again_only_when_it_must_be,
+    an_unusable_cache_costs_only_a_warning,
+    probing_for_a_gpu_never_panics,
+);
+
+/// One program before and after its helper is edited.
+macro_rules! edition {
+    ($name:ident, $factor:tt) => {
+        mod $name {
+            use quadrille::{field::Stored, qfunction};
+
+            #[qfunction]
+            fn helper(x: f64) -> f64 {
+                $factor * x
+            }
+
+            #[qfunction]
+            pub fn physics(x: Stored<f64>) -> Stored<f64> {
+                Stored(helper(x.0))
+            }
+        }
+    };
+}
+
+edition!(original, 2.0);
+edition!(edited, 3.0);
+
+/// What one edition makes of 7.
+fn physics(backend: &Backend, edition: &str) -> quadrille::Result<f64> {
+    let function = match edition {
+        "edited" => edited::physics::qfunction()?,
+        _ => original::physics::qfunction()?,
+    };
+    let (x, mut y) = (Vector::from_slice(backend, &[7.0])?, Vector::zeros(backend, 1)?);
+    Pointwise::new(backend, &function)?.apply_slices(&[&x], &[], &mut [&mut y])?;
+    Ok(y.read()?[0])
+}
+
+fn newton_steps_compile_only_in_the_first(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let (problem, mut after_first) = (Problem::new(gpu.backend())?, None);
+    for step in 1..=10 {
+        problem.material.write()?.scale = f64::from(step);
+        let state = quadrille::Shared::new(problem.x.try_clone()?);
+        let change = problem.operator.linearize(&state)?.applied(&problem.x)?;
+        assert!((change.dot(&problem.x)? / f64::from(10 * step) - 1.0).abs() < 1e-12);
+        let counts = gpu.statistics();
+        let programs = counts.compilations + counts.cache_hits;
+        assert_eq!(*after_first.get_or_insert(programs), programs);
+    }
+    Ok(())
+}
+
+fn a_kernel_is_compiled_again_only_when_it_must_be(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    if let Some(edition) = role() {
+        let value = physics(gpu.backend(), &edition)?;
+        return answer(format_args!("{value}, compiled {}", gpu.statistics().compilations));
+    }
+    let cache = tempfile::tempdir()?;
+    let start =
+        |edition| Outcome::Ok(again(edition)?.env("QUADRILLE_CACHE_DIR", cache.path()).spawn()?);
+    let run = |edition| answer_of(start(edition)?);
+    for at_once in [start("original")?, start("original")?] {
+        assert!(answer_of(at_once)?.starts_with("14,"));
+    }
+    let [entry] = &cache.path().read_dir()?.collect::<Result<Vec<_>, _>>()?[..] else {
+        panic!("two processes left other than one entry");
+    };
+    assert_eq!(run("original")?, "14, compiled 0");
+    assert_eq!(run("edited")?, "21, compiled 1");
+    fs::File::options().write(true).open(entry.path())?.set_len(entry.metadata()?.len() / 2)?;
+    assert_eq!(run("original")?, "14, compiled 1");
+    assert_eq!(run("original")?, "14, compiled 0");
+    Ok(())
+}
+
+fn an_unusable_cache_costs_only_a_warning(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    if role().is_some() {
+        let work = || physics(gpu.backend(), "original").map(|value| assert_eq!(value, 14.0));
+        return answer(traced("quadrille::compile", work)?.concat());
+    }
+    let file = tempfile::NamedTempFile::new()?;
+    let events = ask(again("run")?.env("QUADRILLE_CACHE_DIR", file.path().join("cache")))?;
+    assert!(events.contains("cannot use the kernel cache"), "{events}");
+    Ok(())
+}
+
+#[test]
+fn a_compiler_too_new_for_the_driver_is_named() {
+    crate::support::run(
+        concat!(module_path!(), "::a_compiler_too_new_for_the_driver_is_named"),
+        || {
+            if lacks_stand_in(Vendor::Cuda) {
+                return Ok(());
+            }
+            if role().is_some() {
+                let outcome = physics(gpu!(Vendor::Cuda).backend(), "original");
+                return answer(
+                    outcome.map_or_else(|error| error.to_string(), |value| value.to_string()),
+                );
+            }
+            // The stand-in's NVRTC is a late 13.x, and it makes only machine code, never PTX.
+            let under = |version| ask(again("run")?.env("QUADRILLE_STAND_IN_DRIVER", version));
+            assert_eq!(under("13000")?, "14");
+            let message = under("12080")?;
+            assert!(message.contains("CUDA 12.8") && message.contains("NVRTC 13."), "{message}");
+            Ok(())
+        },
+    );
+}
+
+fn probing_for_a_gpu_never_panics(vendor: Vendor) -> Outcome {
+    if role().is_some() {
+        // As under `panic = "abort"`, not even a panic that would be caught is survived.
+        std::panic::set_hook(Box::new(|_| std::process::abort()));
+        let error = Backend::new(&resource(vendor, "")).err().ok_or("it opened")?;
+        assert_eq!(physics(&Backend::new("/cpu/self")?, "original")?, 14.0);
+        return answer(error);
+    }
+    if cfg!(feature = "hip-sys") && vendor == Vendor::Hip {
+        return Ok(crate::harness::skip(
+            &"with `hip-sys` the library is linked, and cannot be missing",
+        ));
+    }
+    if let Err(reason) = stand_in::directory() {
+        return Ok(crate::harness::skip(&reason));
+    }
+    let (stubs, file) = (tempfile::tempdir()?, vendor.libraries()[0]);
+    let name = file.trim_end_matches(".so");
+    let probe =
+        |path: &Path| ask(again("probe")?.env("LD_LIBRARY_PATH", path).env("ROCM_PATH", path));
+    if !vendor.has_hardware() {
+        // A machine with no device may still have the library, which then says so itself.
+        let message = probe(stubs.path())?;
+        assert!(
+            message.contains(&format!("{name} could not be loaded"))
+                || message.contains("Init failed"),
+            "{message}"
+        );
+    }
+    stand_in::link(stubs.path(), file, &["-x", "c++", "/dev/null"])?;
+    let message = probe(stubs.path())?;
+    assert!(message.contains(&format!("not available: {name} has no function")), "{message}");
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The pool, exhaustion, and leaks.
+
+use quadrille::gpu::{Fill, Gpu};
+use quadrille::{Backend, Error, Vector};
+
+use crate::harness::{Outcome, assert_refused};
+use crate::problem::{Problem, root, roots};
+use crate::stand_in::{self, Vendor};
+use crate::support::resource;
+
+for_each_vendor!(
+    the_pool_reuses_blocks_up_to_its_cap,
+    exhausting_memory_is_an_error_to_recover_from,
+    cycles_of_create_apply_and_drop_leave_memory_flat,
+    closing_reports_what_was_leaked,
+);
+
+fn the_pool_reuses_blocks_up_to_its_cap(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor, "gen:pool_bytes=10K");
+    let zeros = |len| Vector::zeros(gpu.backend(), len);
+    drop([zeros(1024)?, zeros(1024)?]);
+    assert_eq!((gpu.statistics().idle_bytes, gpu.statistics().peak_bytes), (8192, 16384));
+    let hit = |len| zeros(len).map(|_| gpu.statistics().pool_hits);
+    assert_eq!([hit(1024)?, hit(1000)?, hit(1025)?, hit(512)?], [1, 2, 2, 2]);
+    gpu.release_idle_memory();
+    assert_eq!((gpu.statistics().idle_bytes, gpu.statistics().live_bytes), (0, 0));
+    Ok(())
+}
+
+fn exhausting_memory_is_an_error_to_recover_from(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let mut problem = Problem::new(gpu.backend())?;
+    let bytes = gpu.free_bytes()? / 9 * 2;
+    let take = |bytes| gpu.buffer::<u8>(bytes, Fill::Uninitialized);
+    let mut held = vec![take(bytes)?, take(bytes)?, take(bytes)?, take(bytes)?];
+    assert!(matches!(take(bytes), Err(Error::OutOfMemory { .. })));
+    assert_refused(Vector::zeros(gpu.backend(), 1 << 50), &["cannot allocate", &gpu.device().name]);
+    // The pool keeps this block, which is too small for the next request, and must give it up.
+    held.pop();
+    assert!(gpu.statistics().idle_bytes >= bytes);
+    held.push(take(bytes / 4 * 5)?);
+    assert_eq!(gpu.statistics().idle_bytes, 0);
+    assert_eq!(problem.energy()?, 20.0);
+    Ok(())
+}
+
+fn cycles_of_create_apply_and_drop_leave_memory_flat(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let cycle = |number: usize| -> Outcome {
+        let x = Vector::zeros(gpu.backend(), 1000 + number % 100)?;
+        let mut y = Vector::zeros(gpu.backend(), x.len())?;
+        roots(gpu.backend())?.apply(root::Vectors { x: &x, out: &mut y })?;
+        if number.is_multiple_of(100) {
+            assert_eq!(Problem::new(gpu.backend())?.energy()?, 20.0);
+        }
+        Ok(())
+    };
+    // The stand-in counts every object, so that a few cycles show what a real driver's pages would hide.
+    let held = || Outcome::Ok((gpu.free_bytes()?, (!vendor.has_hardware()).then(stand_in::counts)));
+    let cycles = if vendor.has_hardware() { 10_000 } else { 200 };
+    (0..100).try_for_each(cycle)?;
+    let before = held()?;
+    (0..cycles).try_for_each(cycle)?;
+    assert_eq!(held()?, before);
+    Ok(())
+}
+
+fn closing_reports_what_was_leaked(vendor: Vendor) -> Outcome {
+    drop(gpu!(vendor));
+    let backend = Backend::new(&resource(vendor, "gen"))?;
+    assert_eq!(Problem::new(&backend)?.energy()?, 20.0);
+    Gpu::close(backend)?;
+    let backend = Backend::new(&resource(vendor, "gen"))?;
+    let _outliving = Vector::zeros(&backend, 100)?;
+    assert_refused(Gpu::close(backend), &["800 bytes in 1 buffers"]);
+    Ok(())
+}
