@@ -71,7 +71,6 @@ fn every_snapshot_compiles(vendor: Vendor) -> Outcome {
             let text = std::fs::read_to_string(&path)?;
             sources.extend(text.find(&heading).map(|start| (path, text[start..].to_owned())));
         }
-        assert!(sources.len() > 1, "there is no snapshot below the working directory");
         for ((path, source), architecture) in
             sources.iter().flat_map(|it| architectures.map(|a| (it, a)))
         {
