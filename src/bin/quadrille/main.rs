@@ -3,8 +3,10 @@
 mod arguments;
 mod bakeoff;
 mod cache;
+mod emit;
 mod info;
 mod output;
+mod pointwise;
 mod timing;
 
 use std::process::ExitCode;
@@ -32,6 +34,10 @@ struct Cli {
 enum Command {
     /// List the backends, usable or why not, and their devices
     Info(info::Arguments),
+    /// Print the code that a QFunction of the gallery is compiled to
+    Emit(emit::Arguments),
+    /// Time a QFunction of the gallery alone
+    Pointwise(pointwise::Arguments),
     /// Check or time the CEED bake-off problems
     Bakeoff(bakeoff::Arguments),
     /// Show the disk cache of compiled GPU kernels, which QUADRILLE_CACHE_DIR moves
@@ -44,6 +50,8 @@ fn main() -> ExitCode {
     let outcome: Outcome = match cli.command {
         Command::Info(arguments) => info::run(&arguments, output),
         Command::Bakeoff(arguments) => bakeoff::run(&arguments, output),
+        Command::Emit(arguments) => emit::run(&arguments, output),
+        Command::Pointwise(arguments) => pointwise::run(&arguments, output),
         Command::Cache(arguments) => cache::run(&arguments, output),
     };
     output.finish(outcome)

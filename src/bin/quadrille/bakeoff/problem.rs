@@ -1,33 +1,12 @@
 //! The six bake-off operators, built as any application with its own mesh would build them.
 
-use quadrille::field::{Grad, Value, VectorGrad};
-use quadrille::nalgebra::Vector3;
+use quadrille::gallery::{laplace, mass, vector_laplace, vector_mass};
 use quadrille::{
-    Backend, Basis, Cell, Factors, Geometry, Operator, Quadrature, Shared, Space, Vector, qfunction,
+    Backend, Basis, Cell, Factors, Geometry, Operator, Quadrature, Shared, Space, Vector,
 };
 
 use super::cube::{Grid, Shape};
 use crate::Outcome;
-
-#[qfunction]
-fn mass(u: Value) -> Value {
-    u
-}
-
-#[qfunction]
-fn vector_mass(u: Value<Vector3<f64>>) -> Value<Vector3<f64>> {
-    u
-}
-
-#[qfunction]
-fn laplace(u: Grad<3>) -> Grad<3> {
-    u
-}
-
-#[qfunction]
-fn vector_laplace(u: VectorGrad<3, 3>) -> VectorGrad<3, 3> {
-    u
-}
 
 /// BP1, BP3 and BP5 are scalar, and the others have three components.
 pub fn components(bp: u8) -> usize {
@@ -76,9 +55,9 @@ impl Problem {
         let u = &space.with_geometry(&geometry)?;
         let operator = match bp {
             1 => Operator::new(backend, mass::Fields { u, out: u }),
-            2 => Operator::new(backend, vector_mass::Fields { u, out: u }),
-            3 | 5 => Operator::new(backend, laplace::Fields { u, out: u }),
-            _ => Operator::new(backend, vector_laplace::Fields { u, out: u }),
+            2 => Operator::new(backend, vector_mass::Fields::<3> { u, out: u }),
+            3 | 5 => Operator::new(backend, laplace::Fields::<3> { u, out: u }),
+            _ => Operator::new(backend, vector_laplace::Fields::<3, 3> { u, out: u }),
         };
         Ok(operator?.with_factors(factors))
     }
