@@ -58,6 +58,37 @@ pub enum Error {
         greatest: f64,
     },
 
+    /// An iteration ended short of its tolerance.
+    #[error("{method} did not converge: {report}; {cause}")]
+    NotConverged {
+        /// The iteration's name.
+        method: &'static str,
+        /// The likely cause, and the fix.
+        cause: String,
+        /// Its residuals.
+        report: crate::solve::Report,
+    },
+
+    /// A load could not be raised further, even in the shortest steps.
+    #[error("no solution was found beyond {reached} of the load: {cause}")]
+    LoadLimit {
+        /// The last fraction of the load that converged.
+        reached: f64,
+        /// Why the shortest step beyond it failed.
+        cause: Box<Error>,
+    },
+
+    /// A preconditioner that needs a positive definite operator was given another.
+    #[error("the operator is not positive definite, or gives NaN; use GMRES with Jacobi")]
+    NotPositiveDefinite,
+
+    /// An operator maps a constant, or a rigid motion, to zero.
+    #[error(
+        "the problem has no single solution: nothing is fixed, or too little to hold every part \
+         of the mesh in place; fix the field on a group"
+    )]
+    Singular,
+
     /// An argument makes no sense, for a reason that no other variant covers.
     #[error("{message}")]
     Invalid {
@@ -102,6 +133,20 @@ pub(crate) fn ensure_limit(what: impl std::fmt::Display, found: u128, limit: usi
         return Err(quadrille_core::Error::Limit { what: what.to_string(), found, limit }.into());
     }
     Ok(())
+}
+
+/// Checks that two sizes agree; the error reads "{what} is {found}, but {reason} {expected}".
+pub(crate) fn ensure_size(
+    what: &str,
+    found: usize,
+    reason: impl std::fmt::Display,
+    expected: usize,
+) -> Result<()> {
+    if found == expected {
+        return Ok(());
+    }
+    let (what, reason) = (what.to_owned(), reason.to_string());
+    Err(quadrille_core::Error::SizeMismatch { what, found, reason, expected }.into())
 }
 
 fn list_groups(nearest: &Option<String>, groups: &[String]) -> String {

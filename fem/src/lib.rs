@@ -3,6 +3,7 @@
 mod error;
 pub mod mesh;
 pub mod output;
+pub mod solve;
 mod space;
 
 pub use error::{Error, Position, Result};

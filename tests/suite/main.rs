@@ -17,5 +17,6 @@ mod operator;
 mod output;
 mod plans;
 mod restriction;
+mod solvers;
 mod spaces;
 mod vector;

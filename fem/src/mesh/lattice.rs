@@ -82,3 +82,12 @@ pub(crate) fn centre(cell: Cell) -> [f64; 3] {
     let vertices = cell.vertices();
     [0, 1, 2].map(|axis| vertices.iter().map(|x| x[axis]).sum::<f64>() / vertices.len() as f64)
 }
+
+/// The shape of the entity of a cell that has these vertices, and its frame for [`embed`].
+pub(crate) fn entity_frame(cell: Cell, vertices: &[usize]) -> (Cell, Vec<Point>) {
+    if vertices.len() == cell.vertices().len() {
+        return (cell, vec![[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]]);
+    }
+    let shape = [Cell::Point, Cell::Line, Cell::Triangle, Cell::Quadrilateral][vertices.len() - 1];
+    (shape, vertices[..=shape.dimension()].iter().map(|&own| vertex(cell, 1, own)).collect())
+}

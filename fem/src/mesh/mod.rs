@@ -15,6 +15,7 @@ mod gmsh;
 mod group;
 pub(crate) mod lattice;
 mod locate;
+mod measure;
 mod nodes;
 mod orient;
 pub(crate) mod outline;

@@ -1,6 +1,6 @@
 //! Equispaced nodes of any order across a mesh, each shared by the cells around it.
 
-use quadrille_core::{Cell, Quantity};
+use quadrille_core::Quantity;
 
 use super::lattice::{self, Point};
 use super::topology::{local_count, local_vertices};
@@ -38,13 +38,7 @@ impl Patch {
         let patch = |(dimension, local)| {
             let vertices = local_vertices(cell, dimension, local);
             let own: u8 = vertices.iter().map(|vertex| 1 << vertex).sum();
-            let (shape, frame) = match (dimension, vertices.len()) {
-                (3, _) => (cell, vec![[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]]),
-                (_, count) => (
-                    [Cell::Point, Cell::Line, Cell::Triangle, Cell::Quadrilateral][count - 1],
-                    vertices[..=dimension].iter().map(|&v| lattice::vertex(cell, 1, v)).collect(),
-                ),
-            };
+            let (shape, frame) = lattice::entity_frame(cell, vertices);
             let sites = (lattice::points(shape, order).into_iter())
                 .map(|within| (within, lattice::embed(&frame, order, within)))
                 .filter(|&(_, point)| lattice::support(cell, order, point) == own)

@@ -31,7 +31,7 @@ use nodes::{Family, Nodes};
 pub use probe::Probe;
 pub(crate) use sample::Sampler;
 
-use crate::error::ensure_limit;
+use crate::error::{ensure_limit, ensure_size};
 use crate::{Error, Mesh, Result};
 
 /// The piecewise polynomials of one family and order on a mesh. Clones share their data.
@@ -228,18 +228,4 @@ impl std::fmt::Debug for FunctionSpace {
             .field("fixed", &self.fixed_entries().len())
             .finish_non_exhaustive()
     }
-}
-
-/// Checks that two sizes agree; the error reads "{what} is {found}, but {reason} {expected}".
-fn ensure_size(
-    what: &str,
-    found: usize,
-    reason: impl std::fmt::Display,
-    expected: usize,
-) -> Result<()> {
-    if found == expected {
-        return Ok(());
-    }
-    let (what, reason) = (what.to_owned(), reason.to_string());
-    Err(quadrille_core::Error::SizeMismatch { what, found, reason, expected }.into())
 }

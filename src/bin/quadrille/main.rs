@@ -5,8 +5,10 @@ mod bakeoff;
 mod cache;
 mod emit;
 mod info;
+mod mesh;
 mod output;
 mod pointwise;
+mod solve;
 mod timing;
 
 use std::process::ExitCode;
@@ -32,6 +34,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Solve Poisson's equation or a solid on a Gmsh mesh
+    Solve(solve::Arguments),
+    /// Read a Gmsh mesh, and measure it and its groups
+    Mesh(mesh::Arguments),
     /// List the backends, usable or why not, and their devices
     Info(info::Arguments),
     /// Print the code that a QFunction of the gallery is compiled to
@@ -48,6 +54,8 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let output = &mut Output::new(cli.json);
     let outcome: Outcome = match cli.command {
+        Command::Solve(arguments) => solve::run(&arguments, output),
+        Command::Mesh(arguments) => mesh::run(&arguments, output),
         Command::Info(arguments) => info::run(&arguments, output),
         Command::Bakeoff(arguments) => bakeoff::run(&arguments, output),
         Command::Emit(arguments) => emit::run(&arguments, output),

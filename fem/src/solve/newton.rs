@@ -1,0 +1,300 @@
+//! Newton's method, with a line search and load steps.
+
+use quadrille_core::{Operator, PointState, Shared, Vector};
+
+use super::krylov::{Monitor, check_tolerances};
+use super::{Krylov, Preconditioner, Progress, Report, inner, usual_preconditioner};
+use crate::{Error, FunctionSpace, Result};
+
+const METHOD: &str = "Newton's method";
+
+/// How often a Newton step, or a load step, is halved before giving up.
+const MAX_CUTS: i32 = 10;
+
+/// A correction this much smaller than the solution is lost in the rounding of the residual.
+const NEGLIGIBLE: f64 = 1e-11;
+
+/// One converged load.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LoadStep {
+    /// The fraction of the full load.
+    pub load: f64,
+    /// The residual after each Newton iteration.
+    pub report: Report,
+    /// The Krylov iterations that it took, those of failed attempts included.
+    pub linear_iterations: usize,
+}
+
+type Precondition<'a> = Box<dyn Fn(&Operator) -> Result<Box<dyn Preconditioner + 'a>> + 'a>;
+
+/// Solves R(u) = b for a nonlinear operator R, whose Jacobian is derived from its QFunctions.
+///
+/// It stops when |b − R(u)| has fallen by the tolerance, relative to its first value or to |b| if
+/// that is larger, or when a correction is below 1e-11 |u|. Each linear solve is just accurate enough
+/// to keep convergence quadratic. A step is halved while a QFunction refuses a point, or while it
+/// lowers neither the residual's norm nor, by half, its part along the step.
+pub struct Newton<'a> {
+    residual: &'a Operator,
+    jacobian: Operator,
+    u: Shared<Vector>,
+    b: Option<&'a Vector>,
+    states: Vec<&'a PointState>,
+    krylov: Krylov<'a>,
+    precondition: Precondition<'a>,
+    preconditioner: Option<Box<dyn Preconditioner + 'a>>,
+    relative: f64,
+    absolute: f64,
+    max_iterations: usize,
+    monitor: Option<Monitor<'a>>,
+    linear_iterations: usize,
+    /// b − R(u)
+    r: Vector,
+    correction: Vector,
+    /// u before the present Newton step.
+    previous: Vector,
+}
+
+impl<'a> Newton<'a> {
+    /// A solver that starts from `u` and leaves its answer there. By default b = 0, and linear systems
+    /// go to conjugate gradients, preconditioned as in [`linear`](super::linear).
+    pub fn new(
+        residual: &'a Operator,
+        space: &'a FunctionSpace,
+        u: &Shared<Vector>,
+    ) -> Result<Self> {
+        Ok(Self {
+            residual,
+            jacobian: residual.linearize(u)?,
+            u: u.clone(),
+            b: None,
+            states: Vec::new(),
+            krylov: Krylov::cg().max_iterations(1000),
+            precondition: Box::new(|jacobian| Ok(usual_preconditioner(jacobian, space)? as _)),
+            preconditioner: None,
+            relative: 1e-10,
+            absolute: 0.0,
+            max_iterations: 30,
+            monitor: None,
+            linear_iterations: 0,
+            r: space.zeros()?,
+            correction: space.zeros()?,
+            previous: space.zeros()?,
+        })
+    }
+
+    /// Sets b.
+    pub fn right_hand_side(mut self, b: &'a Vector) -> Self {
+        self.b = Some(b);
+        self
+    }
+
+    /// Uses another Jacobian that follows `u`, such as one from [`Operator::linearize_with`].
+    pub fn jacobian(mut self, jacobian: Operator) -> Self {
+        (self.jacobian, self.preconditioner) = (jacobian, None);
+        self
+    }
+
+    /// Commits a state of the operator each time that a load converges, and never otherwise.
+    pub fn committing(mut self, state: &'a PointState) -> Self {
+        self.states.push(state);
+        self
+    }
+
+    /// Uses another linear solver, such as GMRES for a Jacobian that is not symmetric. Its relative
+    /// tolerance is replaced at each iteration.
+    pub fn krylov(mut self, krylov: Krylov<'a>) -> Self {
+        self.krylov = krylov;
+        self
+    }
+
+    /// Uses the preconditioner that `build` makes from the Jacobian, and updates it at each iteration.
+    pub fn preconditioner<P: Preconditioner + 'a>(
+        mut self,
+        build: impl Fn(&Operator) -> Result<P> + 'a,
+    ) -> Self {
+        self.precondition = Box::new(move |jacobian| Ok(Box::new(build(jacobian)?)));
+        self.preconditioner = None;
+        self
+    }
+
+    /// Sets the relative tolerance, which is 1e-10 by default.
+    pub fn tolerance(mut self, relative: f64) -> Self {
+        self.relative = relative;
+        self
+    }
+
+    /// Sets a residual that is small enough in any case; 0 by default.
+    pub fn absolute_tolerance(mut self, absolute: f64) -> Self {
+        self.absolute = absolute;
+        self
+    }
+
+    /// Sets the number of iterations after which one load fails; 30 by default.
+    pub fn max_iterations(mut self, iterations: usize) -> Self {
+        self.max_iterations = iterations;
+        self
+    }
+
+    /// Calls `monitor` with the residual of each Newton iteration.
+    pub fn monitor(mut self, monitor: impl FnMut(&Progress) + Send + 'a) -> Self {
+        self.monitor = Some(Box::new(monitor));
+        self
+    }
+
+    /// Solves at the full load. On an error, u is as it was.
+    pub fn solve(&mut self) -> Result<LoadStep> {
+        self.linear_iterations = 0;
+        self.solve_at(1.0)
+    }
+
+    /// Solves R(u) = t b as t rises to 1 in `steps` equal steps. `set_load(t)` runs before each
+    /// attempt, to scale whatever else drives the problem.
+    ///
+    /// A step that fails is halved, up to ten times, and steps grow back after two that succeed. On
+    /// an error, u and the states are those of the last load that converged.
+    pub fn ramp(
+        &mut self,
+        steps: usize,
+        mut set_load: impl FnMut(f64) -> Result<()>,
+    ) -> Result<Vec<LoadStep>> {
+        if !(1..=1 << 20).contains(&steps) {
+            return Err(Error::invalid(format!("a load takes 1 to 2²⁰ steps, not {steps}")));
+        }
+        // Loads are counted in the shortest step, so that they add up exactly.
+        let (longest, mut history) = (1_u64 << MAX_CUTS, Vec::new());
+        let (full, mut reached, mut stride) = (steps as u64 * longest, 0, longest);
+        self.linear_iterations = 0;
+        while reached < full {
+            let load = (reached + stride) as f64 / full as f64;
+            set_load(load)?;
+            match self.solve_at(load) {
+                Ok(step) => {
+                    history.push(step);
+                    reached += stride;
+                    stride <<= u32::from(stride < longest && reached.is_multiple_of(2 * stride));
+                }
+                Err(error) if !may_pass_if_shorter(&error) => return Err(error),
+                Err(_) if stride > 1 => stride /= 2,
+                Err(error) => {
+                    return Err(Error::LoadLimit {
+                        reached: reached as f64 / full as f64,
+                        cause: error.into(),
+                    });
+                }
+            }
+        }
+        Ok(history)
+    }
+
+    fn solve_at(&mut self, load: f64) -> Result<LoadStep> {
+        check_tolerances(self.relative, self.absolute)?;
+        let start = self.u.read()?.try_clone()?;
+        let outcome = self.iterate(load);
+        if outcome.is_err() {
+            *self.u.write()? = start;
+        }
+        let report = outcome?;
+        self.states.iter().try_for_each(|state| state.commit())?;
+        Ok(LoadStep {
+            load,
+            report,
+            linear_iterations: std::mem::take(&mut self.linear_iterations),
+        })
+    }
+
+    fn iterate(&mut self, load: f64) -> Result<Report> {
+        let mut residual = self.measure(load)?;
+        let scale = residual.max(load * self.b.map_or(Ok(0.0), inner::norm)?);
+        let target = self.absolute.max(self.relative * scale);
+        let (mut report, mut is_settled) = (Report::default(), false);
+        loop {
+            let progress = Progress { iteration: report.history.len(), residual, target };
+            report.history.push(progress);
+            self.monitor.iter_mut().for_each(|monitor| monitor(&progress));
+            if !residual.is_finite() {
+                return Err(report.into_error(METHOD, "the operator gives NaN or infinity"));
+            } else if residual <= target || is_settled {
+                return Ok(report);
+            } else if progress.iteration >= self.max_iterations {
+                return Err(report.into_error(METHOD, "start nearer, or ramp the load up in steps"));
+            }
+            self.correct((residual / scale).max(0.1 * target / residual).min(1e-3))?;
+            self.previous.copy_from(&*self.u.read()?)?;
+            is_settled =
+                inner::norm(&self.correction)? <= NEGLIGIBLE * inner::norm(&self.previous)?;
+            match if is_settled {
+                Some(self.step(1.0, load)?)
+            } else {
+                self.search(load, residual)?
+            } {
+                Some(lower) => residual = lower,
+                None => return Err(report.into_error(METHOD, "no step lowers the residual")),
+            }
+        }
+    }
+
+    /// Sets r = load · b − R(u), and returns its norm.
+    fn measure(&mut self, load: f64) -> Result<f64> {
+        self.residual.apply(&*self.u.read()?, &mut self.r)?;
+        match self.b {
+            Some(b) => self.r.axpby(load, b, -1.0)?,
+            None => self.r.scale(-1.0)?,
+        }
+        inner::norm(&self.r)
+    }
+
+    /// Solves for the correction, to a relative tolerance.
+    fn correct(&mut self, tolerance: f64) -> Result<()> {
+        let preconditioner = match &mut self.preconditioner {
+            Some(preconditioner) => preconditioner.update().map(|()| preconditioner)?,
+            empty => empty.insert((self.precondition)(&self.jacobian)?),
+        };
+        self.krylov.relative = tolerance;
+        self.correction.fill(0.0)?;
+        let outcome =
+            self.krylov.solve(&self.jacobian, &**preconditioner, &self.r, &mut self.correction);
+        if let Ok(report) | Err(Error::NotConverged { report, .. }) = &outcome {
+            self.linear_iterations += report.iterations();
+        }
+        outcome.map(drop)
+    }
+
+    /// Moves u to a fraction of the correction, and returns the residual's norm there.
+    fn step(&mut self, length: f64, load: f64) -> Result<f64> {
+        let mut u = self.u.write()?;
+        u.copy_from(&self.previous)?;
+        u.axpy(length, &self.correction)?;
+        drop(u);
+        self.measure(load)
+    }
+
+    /// Takes the longest acceptable step, and returns the residual's norm there.
+    fn search(&mut self, load: f64, residual: f64) -> Result<Option<f64>> {
+        // If R is the gradient of an energy, this is how fast the step lowers it. A slender body's
+        // best steps often raise the norm, through stresses that the next step easily removes.
+        let descent = inner::dot(&self.correction, &self.r)?;
+        for cuts in 0..=MAX_CUTS {
+            let length = 0.5_f64.powi(cuts);
+            let norm = match self.step(length, load) {
+                Err(error) if cuts < MAX_CUTS && may_pass_if_shorter(&error) => continue,
+                norm => norm?,
+            };
+            if norm <= (1.0 - 1e-4 * length) * residual
+                || inner::dot(&self.correction, &self.r)?.abs() <= 0.5 * descent
+            {
+                return Ok(Some(norm));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn may_pass_if_shorter(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::NotConverged { .. }
+            | Error::NotPositiveDefinite
+            | Error::Core(quadrille_core::Error::PointFailure { .. })
+    )
+}

@@ -1,0 +1,66 @@
+//! The largest eigenvalue of a preconditioned operator.
+
+use quadrille_core::Vector;
+
+use super::{LinearOperator, inner};
+use crate::{Error, Result};
+
+const STEPS: usize = 10;
+
+/// A reproducible number between −1 and 1 that looks random, by the SplitMix64 finaliser.
+pub(super) fn noise(index: usize) -> f64 {
+    let mut bits = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    (bits ^ bits >> 31) as i64 as f64 / i64::MAX as f64
+}
+
+/// That of M A, from below, by the Lanczos matrix that a few steps of conjugate gradients give.
+/// The three vectors are scratch.
+pub(super) fn largest_eigenvalue(
+    a: &dyn LinearOperator,
+    m: &dyn LinearOperator,
+    [r, p, q]: [&mut Vector; 3],
+) -> Result<f64> {
+    r.write()?.iter_mut().enumerate().for_each(|(index, entry)| *entry = noise(index));
+    m.apply(r, p)?;
+    let first = inner::dot(r, p)?;
+    let (mut rz, mut carried) = (first, 0.0);
+    // Each row's diagonal entry, and the square of the entry to its right.
+    let mut rows = Vec::new();
+    while rows.len() < STEPS && rz.abs() > 1e-24 * first {
+        a.apply(p, q)?;
+        let length = rz / inner::dot(p, q)?;
+        if !(rz > 0.0 && length > 0.0 && length.is_finite()) {
+            return Err(Error::NotPositiveDefinite);
+        }
+        r.axpy(-length, q)?;
+        m.apply(r, q)?;
+        let growth = inner::dot(r, q)? / rz;
+        p.axpby(1.0, q, growth)?;
+        rows.push((length.recip() + carried, growth / (length * length)));
+        (rz, carried) = (growth * rz, growth / length);
+    }
+    match rows.is_empty() {
+        true if r.is_empty() => Ok(1.0),
+        true => Err(Error::NotPositiveDefinite),
+        false => Ok(largest_of_tridiagonal(&rows)),
+    }
+}
+
+/// By bisection: a shift is above every eigenvalue when all pivots of T − shift are negative.
+fn largest_of_tridiagonal(rows: &[(f64, f64)]) -> f64 {
+    let is_above = |shift: f64| {
+        let eliminate = |fill: f64, &(diagonal, square): &(f64, f64)| {
+            let pivot = diagonal - shift - fill;
+            (pivot < 0.0).then_some(square / pivot)
+        };
+        rows.iter().try_fold(0.0, eliminate).is_some()
+    };
+    let (mut low, mut high) = (0.0, rows.iter().map(|row| row.0).sum::<f64>());
+    for _ in 0..40 {
+        let middle = (low + high) / 2.0;
+        *(if is_above(middle) { &mut high } else { &mut low }) = middle;
+    }
+    high
+}

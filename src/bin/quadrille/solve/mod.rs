@@ -1,0 +1,200 @@
+//! `quadrille solve`: from a mesh file to an answer.
+
+mod problem;
+mod stopwatch;
+
+use std::path::{Path, PathBuf};
+
+use quadrille::fem::mesh::GmshReader;
+use quadrille::fem::output::{Plot, Vtu};
+use quadrille::fem::{FunctionSpace, Mesh};
+use quadrille::{Backend, Element, Vector};
+use serde_json::json;
+
+use self::problem::{Problem, Solution};
+use self::stopwatch::Stopwatch;
+use crate::Outcome;
+use crate::arguments::BackendArgument;
+use crate::output::Output;
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Arguments {
+    problem: Problem,
+
+    /// A Gmsh mesh, version 2.2 or 4.1
+    file: PathBuf,
+
+    /// The order of the Lagrange elements
+    #[arg(long, value_name = "P", default_value_t = 2, value_parser = order)]
+    order: usize,
+
+    /// The physical groups on which u = 0, by name or tag
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    fixed: Vec<String>,
+
+    /// The body force of a solid, with a number for each coordinate
+    #[arg(long, value_name = "X,Y,Z", value_delimiter = ',', allow_hyphen_values = true, value_parser = finite)]
+    load: Vec<f64>,
+
+    /// Cut every cell in two along each direction, this many times
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    refine: usize,
+
+    /// Stop when the residual is this fraction of the load
+    #[arg(long, value_name = "R", default_value = "1e-10", value_parser = |text: &str| between(text, 0.0, 1.0))]
+    rtol: f64,
+
+    /// Young's modulus of a solid
+    #[arg(long, value_name = "E", default_value_t = 1.0, value_parser = |text: &str| between(text, 0.0, f64::INFINITY))]
+    young: f64,
+
+    /// Poisson's ratio of a solid
+    #[arg(long, value_name = "NU", default_value_t = 0.3, value_parser = |text: &str| between(text, -1.0, 0.5))]
+    poisson_ratio: f64,
+
+    /// Apply a neo-Hookean load in this many steps; one that fails is cut
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    steps: u16,
+
+    /// Give up on a linear solve after this many iterations
+    #[arg(long, value_name = "N", default_value_t = 2000)]
+    max_iterations: usize,
+
+    /// Join the faces that the file's $Periodic section links
+    #[arg(long)]
+    periodic: bool,
+
+    /// Write the solution for ParaView
+    #[arg(long, value_name = "FILE.vtu")]
+    output: Option<PathBuf>,
+
+    /// Draw the solution
+    #[arg(long, value_name = "FILE.png")]
+    plot: Option<PathBuf>,
+
+    #[command(flatten)]
+    backend: BackendArgument,
+}
+
+pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
+    let mut watch = Stopwatch::start();
+    arguments
+        .output
+        .iter()
+        .chain(&arguments.plot)
+        .try_for_each(|path| check_target(path, arguments))?;
+    output.progress("reading the mesh");
+    let mesh = read_mesh(arguments)?;
+    watch.lap("mesh");
+    let backend = arguments.backend.open()?;
+    watch.lap("backend");
+    output.progress("numbering the unknowns");
+    let space = problem::space(arguments, &backend, &mesh)?;
+    watch.lap("space");
+    let solution = problem::solve(arguments, &space, &mut watch, output)?;
+    if arguments.output.is_some() || arguments.plot.is_some() {
+        output.progress("writing");
+        write_files(arguments, &space, &solution.u)?;
+        watch.lap("output");
+    }
+    report(&backend, &space, &solution, &watch, output)
+}
+
+/// Finds before the solve what would stop its result from being written.
+fn check_target(path: &Path, arguments: &Arguments) -> Outcome {
+    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let is_mesh =
+        path.canonicalize().is_ok_and(|path| Some(path) == arguments.file.canonicalize().ok());
+    let fault = match directory {
+        Some(directory) if !directory.is_dir() => "its directory does not exist",
+        _ if path.is_dir() => "it is a directory",
+        _ if is_mesh => "it is the mesh",
+        _ => return Ok(()),
+    };
+    Err(format!("cannot write {}: {fault}", path.display()).into())
+}
+
+fn read_mesh(arguments: &Arguments) -> Outcome<Mesh> {
+    let reader = if arguments.periodic { GmshReader::new().periodic() } else { GmshReader::new() };
+    let mesh = reader.read(&arguments.file)?;
+    problem::check(arguments, &mesh)?;
+    Ok(mesh.reordered().refined(arguments.refine)?)
+}
+
+fn write_files(arguments: &Arguments, space: &FunctionSpace, u: &Vector) -> Outcome {
+    if let Some(path) = &arguments.output {
+        Vtu::new(space.mesh()).field("u", space, u).write(path)?;
+    }
+    let Some(path) = &arguments.plot else { return Ok(()) };
+    let [low, high] = space.mesh().bounds();
+    let plot = match arguments.problem {
+        // The boundary alone might show nothing but the fixed zeros.
+        Problem::Poisson => Plot::new(space, u).cut(1, 0.501 * low[1] + 0.499 * high[1]),
+        Problem::NeoHookean => Plot::new(space, u).displaced(space, u, 1.0),
+        // A small-strain displacement has no natural size, so it is drawn as a tenth of the body's.
+        Problem::Elasticity => {
+            let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
+            let greatest = u.norm(quadrille::Norm::Max)?;
+            Plot::new(space, u).displaced(
+                space,
+                u,
+                if greatest > 0.0 { 0.1 * size / greatest } else { 0.0 },
+            )
+        }
+    };
+    Ok(plot.write(path)?)
+}
+
+fn report(
+    backend: &Backend,
+    space: &FunctionSpace,
+    solution: &Solution,
+    watch: &Stopwatch,
+    output: &mut Output,
+) -> Outcome {
+    let (resource, cells, dofs) = (backend.resource(), space.mesh().cell_count(), space.len());
+    let Solution { work, iterations, newton_iterations, residuals, .. } = solution;
+    let mut object = json!({
+        "resource": resource,
+        "cells": cells,
+        "order": space.order(),
+        "dofs": dofs,
+        "work": work,
+        "iterations": iterations,
+        "residuals": residuals,
+        "seconds": watch.total(),
+        "phase_seconds": watch.to_json(),
+    });
+    let mut steps = iterations.to_string();
+    if let Some(newton) = newton_iterations {
+        object["newton_iterations"] = json!(newton);
+        steps += &format!(", in {newton} Newton iterations");
+    }
+    let text = format!(
+        "resource    {resource}\n\
+         cells       {cells}\n\
+         dofs        {dofs}, at order {}\n\
+         iterations  {steps}\n\
+         work        {work:.12e}\n\
+         seconds     {watch}",
+        space.order()
+    );
+    output.either(&object, text)
+}
+
+fn order(text: &str) -> Result<usize, String> {
+    let highest = Element::max_order(quadrille::Cell::Hexahedron);
+    let order = text.parse().ok().filter(|order| (1..=highest).contains(order));
+    order.ok_or_else(|| format!("expected an order from 1 to {highest}"))
+}
+
+fn finite(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| "expected a finite number".into())
+}
+
+fn between(text: &str, low: f64, high: f64) -> Result<f64, String> {
+    let number = finite(text).ok().filter(|&number| low < number && number < high);
+    number.ok_or_else(|| format!("expected a number above {low} and below {high}"))
+}

@@ -1,0 +1,155 @@
+//! The three problems: their spaces, operators and solvers.
+
+use std::sync::Mutex;
+
+use quadrille::fem::solve::{Krylov, Multigrid, Newton, Progress, Report};
+use quadrille::fem::{self, FunctionSpace, Integration, Mesh};
+use quadrille::nalgebra::SVector;
+use quadrille::{Backend, Bind, Operator, Shared, Vector, gallery};
+
+use super::Arguments;
+use super::stopwatch::Stopwatch;
+use crate::Outcome;
+use crate::output::Output;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Problem {
+    /// -div grad u = 1
+    Poisson,
+    /// Small strain, and plane strain in 2D
+    Elasticity,
+    /// Finite strain, with the energy mu/2 (F:F - 3) - mu ln J + lambda/2 (ln J)^2
+    NeoHookean,
+}
+
+pub struct Solution {
+    pub u: Vector,
+    /// The integral of f · u.
+    pub work: f64,
+    pub iterations: usize,
+    pub newton_iterations: Option<usize>,
+    /// The norms that the outermost iteration measured.
+    pub residuals: Vec<f64>,
+}
+
+/// Refuses a problem that is wrongly posed, before the mesh is refined.
+pub fn check(arguments: &Arguments, mesh: &Mesh) -> Outcome {
+    arguments.fixed.iter().try_for_each(|name| mesh.group(name).map(drop))?;
+    let (dimension, forces) = (mesh.space_dimension(), arguments.load.len());
+    let is_planar = |load: &[f64]| load.iter().skip(dimension).all(|&force| force == 0.0);
+    let fault = match arguments.problem {
+        _ if arguments.fixed.is_empty() => {
+            let groups: Vec<_> = mesh.groups().iter().map(ToString::to_string).collect();
+            let groups = if groups.is_empty() { "none".into() } else { groups.join(", ") };
+            format!(
+                "nothing is fixed, so the problem has no single solution; give --fixed some of \
+                 the mesh's physical groups, which are {groups}"
+            )
+        }
+        Problem::Poisson if forces > 0 => "--load is for solids; Poisson's source is 1".into(),
+        Problem::Poisson => return Ok(()),
+        _ if mesh.dimension() < dimension => format!(
+            "a solid must fill its space, but this mesh has {}D cells in {dimension}D",
+            mesh.dimension()
+        ),
+        _ if !(dimension..=3).contains(&forces) || !is_planar(&arguments.load) => format!(
+            "a solid in {dimension}D needs a body force of {dimension} numbers, such as --load {}-1",
+            "0,".repeat(dimension - 1)
+        ),
+        _ => return Ok(()),
+    };
+    Err(fault.into())
+}
+
+pub fn space(arguments: &Arguments, backend: &Backend, mesh: &Mesh) -> Outcome<FunctionSpace> {
+    let components = if arguments.problem == Problem::Poisson { 1 } else { mesh.dimension() };
+    let space = FunctionSpace::h1(backend, mesh, arguments.order)?.with_components(components)?;
+    Ok(space.with_fixed(&arguments.fixed)?)
+}
+
+pub fn solve(
+    arguments: &Arguments,
+    space: &FunctionSpace,
+    watch: &mut Stopwatch,
+    output: &mut Output,
+) -> Outcome<Solution> {
+    output.progress(format_args!("setting up for {} unknowns", space.len()));
+    let (operator, f) = (operator(arguments, space)?, load(arguments, space)?);
+    let output = Mutex::new(output);
+    let show = |method: &'static str| {
+        let output = &output;
+        move |Progress { iteration, residual, target, .. }: &Progress| {
+            let mut output = output.lock().expect("no monitor panics");
+            output.progress(format_args!(
+                "{method} {iteration}: residual {residual:.2e} of {target:.2e}"
+            ));
+        }
+    };
+    let cg = Krylov::cg().max_iterations(arguments.max_iterations);
+
+    let (u, iterations, newton_iterations, residuals) = if arguments.problem == Problem::NeoHookean
+    {
+        let u = Shared::new(space.zeros()?);
+        let newton = Newton::new(&operator, space, &u)?.right_hand_side(&f).krylov(cg);
+        let mut newton = newton.tolerance(arguments.rtol).monitor(show("Newton iteration"));
+        watch.lap("setup");
+        let steps = newton.ramp(arguments.steps.into(), |_| Ok(()))?;
+        let linear = steps.iter().map(|step| step.linear_iterations).sum();
+        let outer = steps.iter().map(|step| step.report.iterations()).sum();
+        let residuals = steps.iter().flat_map(|step| residuals(&step.report)).collect();
+        (u.read()?.try_clone()?, linear, Some(outer), residuals)
+    } else {
+        let multigrid = Multigrid::rediscretized(&operator, space, |coarse| {
+            self::operator(
+                arguments,
+                &coarse.clone().with_integration(Integration::Gauss(coarse.order() + 1))?,
+            )
+        })?;
+        let mut u = space.zeros()?;
+        watch.lap("setup");
+        let mut cg = cg.tolerance(arguments.rtol).monitor(show("iteration"));
+        let report = cg.solve(&operator, &multigrid, &f, &mut u)?;
+        (u, report.iterations(), None, residuals(&report).collect())
+    };
+    let work = f.dot(&u)?;
+    watch.lap("solve");
+    Ok(Solution { u, work, iterations, newton_iterations, residuals })
+}
+
+fn residuals(report: &Report) -> impl Iterator<Item = f64> {
+    report.history.iter().map(|progress| progress.residual)
+}
+
+/// Calls a function whose const parameter is a number from 1 to 3.
+macro_rules! of_size {
+    ($size:expr, $($function:ident)::+ ($($argument:expr),*)) => {
+        match $size {
+            1 => $($function)::+::<1>($($argument),*),
+            2 => $($function)::+::<2>($($argument),*),
+            _ => $($function)::+::<3>($($argument),*),
+        }
+    };
+}
+
+fn operator(arguments: &Arguments, space: &FunctionSpace) -> fem::Result<Operator> {
+    let dimension = space.mesh().space_dimension();
+    let material = gallery::Elastic { young: arguments.young, poisson: arguments.poisson_ratio };
+    let solid: [&dyn Bind; 3] = [space, &material, space];
+    let (function, data): (_, &[&dyn Bind]) = match arguments.problem {
+        Problem::Poisson => (of_size!(dimension, gallery::laplace::qfunction())?, &[space, space]),
+        Problem::Elasticity => {
+            (of_size!(dimension, gallery::linear_elasticity::qfunction())?, &solid)
+        }
+        Problem::NeoHookean => (of_size!(dimension, gallery::neo_hookean::qfunction())?, &solid),
+    };
+    Ok(Operator::new(space.backend(), (&function, data))?)
+}
+
+fn load(arguments: &Arguments, space: &FunctionSpace) -> quadrille::Result<Vector> {
+    fn uniform<const N: usize>(force: &[f64], out: &FunctionSpace) -> quadrille::Result<Vector> {
+        let force = &SVector::<f64, N>::from_fn(|axis, _| force[axis]);
+        Operator::new(out.backend(), gallery::vector_load::Fields::<N> { force, out })?.evaluate()
+    }
+    let force = if arguments.problem == Problem::Poisson { &[1.0] } else { &arguments.load[..] };
+    of_size!(space.components(), uniform(force, space))
+}

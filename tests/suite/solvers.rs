@@ -1,0 +1,236 @@
+//! Krylov methods, preconditioners and Newton's method.
+
+use quadrille::fem::solve::{
+    self, BlockJacobi, Chebyshev, Jacobi, Krylov, LinearOperator, Multigrid, Newton, Preconditioner,
+};
+use quadrille::fem::{self, FunctionSpace, Mesh};
+use quadrille::field::{Grad, State, Value, VectorGrad};
+use quadrille::nalgebra::{Matrix2, Vector2};
+use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector, qfunction};
+
+use crate::harness::{Outcome, assert_close, assert_refused, seeded};
+
+on_every_backend!(
+    conjugate_gradients_end_within_the_number_of_distinct_eigenvalues,
+    gmres_solves_what_conjugate_gradients_refuse,
+    block_jacobi_inverts_a_matrix_of_blocks,
+    multigrid_finds_a_solution_with_prescribed_values,
+    newton_cuts_a_step_at_which_a_point_fails,
+);
+
+/// A matrix that is applied on the host, from a function that gives each entry of the product.
+struct Rows<F>(F);
+
+impl<F: Fn(&[f64], usize) -> f64> LinearOperator for Rows<F> {
+    fn apply(&self, x: &Vector, y: &mut Vector) -> fem::Result<()> {
+        let x = x.read()?;
+        y.write()?.iter_mut().enumerate().for_each(|(row, y)| *y = self.0(&x, row));
+        Ok(())
+    }
+}
+
+/// A vector, and its image under `a`.
+fn manufactured(backend: &Backend, a: &dyn LinearOperator, len: usize) -> Outcome<[Vector; 2]> {
+    let (x, mut b) = (seeded(backend, len, 3)?, Vector::zeros(backend, len)?);
+    a.apply(&x, &mut b)?;
+    Ok([x, b])
+}
+
+#[qfunction]
+fn diffuse<const D: usize>(u: Grad<D>, conductivity: &f64) -> Grad<D> {
+    Grad(u.0 * *conductivity)
+}
+
+fn laplace<const D: usize>(space: &FunctionSpace) -> fem::Result<Operator> {
+    let fields = diffuse::Fields::<D> { u: space, conductivity: &1.0, out: space };
+    Ok(Operator::new(space.backend(), fields)?)
+}
+
+fn conjugate_gradients_end_within_the_number_of_distinct_eigenvalues(backend: &Backend) -> Outcome {
+    let a = Rows(|x: &[f64], row| (1 + row % 6) as f64 * x[row]);
+    let m = Rows(|x: &[f64], row| x[row] / (1 + row % 6 / 2 * 2) as f64);
+    let [exact, b] = manufactured(backend, &a, 70)?;
+    let (mut cg, mut x) = (Krylov::cg().tolerance(1e-11), Vector::zeros(backend, 70)?);
+    assert_eq!(cg.solve_plain(&a, &b, &mut x)?.iterations(), 6);
+    assert_close(&x.read()?, &exact.read()?, 1e-12);
+    assert_eq!(cg.solve_plain(&a, &b, &mut x)?.iterations(), 0);
+    x.fill(1.0)?;
+    assert_eq!(cg.solve(&a, &m, &b, &mut x)?.iterations(), 4);
+    assert_close(&x.read()?, &exact.read()?, 1e-11);
+
+    // Steps beyond the solution, where the residual underflows, do no harm.
+    x.fill(0.0)?;
+    assert_eq!(cg.iterate(&a, None, &b, &mut x, 20)?.iterations(), 20);
+    assert_close(&x.read()?, &exact.read()?, 1e-12);
+    assert_eq!(cg.solve_plain(&a, &Vector::zeros(backend, 70)?, &mut x)?.residual(), 0.0);
+    assert_refused(cg.max_iterations(2).solve_plain(&a, &b, &mut x), &["did not converge: 2 iter"]);
+    Ok(())
+}
+
+fn gmres_solves_what_conjugate_gradients_refuse(backend: &Backend) -> Outcome {
+    let a = Rows(|x: &[f64], row| x[(row + 1) % 20] - 3.0 * x[row]);
+    let [exact, b] = manufactured(backend, &a, 20)?;
+    let mut x = Vector::zeros(backend, 20)?;
+    assert_refused(Krylov::cg().solve_plain(&a, &b, &mut x), &["not positive definite"]);
+    let calls = std::cell::Cell::new(0);
+    let changing =
+        Rows(|x: &[f64], row| x[row] * (1.0 + 0.1 * f64::from(calls.replace(calls.get() + 1) % 7)));
+    for m in [None, Some(&changing)] {
+        x.fill(0.0)?;
+        let mut gmres = Krylov::gmres(5).tolerance(1e-13);
+        let report = match m {
+            Some(m) => gmres.solve(&a, m, &b, &mut x)?,
+            None => gmres.solve_plain(&a, &b, &mut x)?,
+        };
+        assert!(report.iterations() > 5 && report.history.len() == report.iterations() + 1);
+        assert_close(&x.read()?, &exact.read()?, 1e-11);
+    }
+    Ok(())
+}
+
+#[qfunction]
+fn couple(u: Value<Vector2<f64>>) -> Value<Vector2<f64>> {
+    Value(Matrix2::new(1.0, 2.0, 3.0, 4.0) * u.0)
+}
+
+fn block_jacobi_inverts_a_matrix_of_blocks(backend: &Backend) -> Outcome {
+    let space =
+        FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 3)?, 1)?.with_components(2)?;
+    let space = space.with_integration(fem::Integration::Lobatto(2))?;
+    let space = space.with_fixed_component(["xmin"], 1)?;
+    let a = Operator::new(backend, couple::Fields { u: &space, out: &space })?;
+    let ([exact, b], mut x) = (manufactured(backend, &a, space.len())?, space.zeros()?);
+    BlockJacobi::new(&a, &space)?.apply(&b, &mut x)?;
+    assert_close(&x.read()?, &exact.read()?, 1e-13);
+    Ok(())
+}
+
+fn multigrid_finds_a_solution_with_prescribed_values(backend: &Backend) -> Outcome {
+    let harmonic = |[x, y, _]: [f64; 3]| x * x - y * y + x * y;
+    let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 3)?, 2)?;
+    let space = space.with_prescribed(["boundary"], harmonic)?;
+    let (a, zero) = (laplace::<2>(&space)?, space.zeros()?);
+    assert!(space.l2_error(&solve::linear(&a, &space, &zero)?, harmonic)? < 1e-9);
+    assert_refused(
+        Krylov::cg().solve_plain(&a, &zero, &mut space.zeros()?),
+        &["prescribed values"],
+    );
+    Ok(())
+}
+
+/// The residual of ln(1 + u) = −4. The state counts the loads that have converged.
+#[qfunction]
+fn logarithm(u: Value, commits: &mut State<f64>) -> Value {
+    assert!(u.0 > -1.0, "the logarithm needs a positive number");
+    commits.0 += 1.0;
+    Value((1.0 + u.0).ln() + 4.0)
+}
+
+fn newton_cuts_a_step_at_which_a_point_fails(backend: &Backend) -> Outcome {
+    let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 2)?, 1)?;
+    let commits = PointState::zeros(backend, space.space(), 1)?;
+    let fields = logarithm::Fields { u: &space, commits: &commits, out: &space };
+    let (residual, u) = (Operator::new(backend, fields)?, Shared::new(space.zeros()?));
+    let mut newton = Newton::new(&residual, &space, &u)?.committing(&commits).max_iterations(2);
+    assert_refused(newton.solve(), &["Newton's method did not converge"]);
+    assert_eq!(u.read()?.to_vec()?, [0.0; 3]);
+    newton.max_iterations(20).tolerance(1e-13).solve()?;
+    assert_close(&u.read()?.read()?, &[(-4.0_f64).exp() - 1.0; 3], 1e-12);
+    assert_eq!(commits.committed().to_vec()?, [1.0; 6]);
+    Ok(())
+}
+
+fn cpu() -> Outcome<Backend> {
+    Ok(Backend::new("/cpu/self")?)
+}
+
+fn iterations(a: &Operator, m: &dyn LinearOperator) -> Outcome<usize> {
+    let [exact, b] = manufactured(a.backend(), a, a.input_len())?;
+    let mut x = Vector::zeros(a.backend(), b.len())?;
+    let report = Krylov::cg().solve(a, m, &b, &mut x)?;
+    assert_close(&x.read()?, &exact.read()?, 1e-5);
+    Ok(report.iterations())
+}
+
+#[qfunction]
+fn hooke(u: VectorGrad<2, 2>) -> VectorGrad<2, 2> {
+    VectorGrad(u.0 + u.0.transpose() + Matrix2::identity() * u.0.trace())
+}
+
+#[test]
+fn multigrid_iterations_hardly_grow_with_the_mesh_or_the_order() -> Outcome {
+    for (cell, order, cells) in
+        [(Cell::Quadrilateral, 4, 4), (Cell::Quadrilateral, 1, 96), (Cell::Triangle, 3, 20)]
+    {
+        let mesh = Mesh::unit_box(cell, cells)?;
+        let space = FunctionSpace::h1(&cpu()?, &mesh, order)?.with_fixed(["xmin"])?;
+        let a = laplace::<2>(&space)?;
+        assert!(iterations(&a, &Multigrid::new(&a, &space)?)? <= 16, "{cell} of order {order}");
+        assert!(iterations(&a, &Multigrid::rediscretized(&a, &space, laplace::<2>)?)? <= 16);
+    }
+    Ok(())
+}
+
+#[test]
+fn multigrid_keeps_the_rotations_of_a_slender_beam() -> Outcome {
+    let mesh = Mesh::cuboid(Cell::Quadrilateral, &[160, 8], &[0.0, 0.0], &[20.0, 1.0])?;
+    let space = FunctionSpace::h1(&cpu()?, &mesh, 1)?.with_components(2)?.with_fixed(["xmin"])?;
+    let a = Operator::new(space.backend(), hooke::Fields { u: &space, out: &space })?;
+    assert!(iterations(&a, &Multigrid::new(&a, &space)?)? <= 20);
+    Ok(())
+}
+
+#[test]
+fn a_problem_with_too_little_fixed_says_so() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 20)?, 1)?;
+    assert_refused(Multigrid::new(&laplace::<2>(&space)?, &space), &["nothing is fixed"]);
+    let sliding = space.with_components(2)?.with_fixed_component(["ymin"], 1)?;
+    let a = Operator::new(sliding.backend(), hooke::Fields { u: &sliding, out: &sliding })?;
+    assert_refused(Multigrid::new(&a, &sliding), &["too little"]);
+    Ok(())
+}
+
+#[test]
+fn smoothers_follow_their_operator_when_updated() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 6)?, 2)?;
+    let (space, conductivity) = (space.with_fixed(["boundary"])?, Shared::new(1.0));
+    let fields = diffuse::Fields::<2> { u: &space, conductivity: &conductivity, out: &space };
+    let a = Operator::new(space.backend(), fields)?;
+    let (mut chebyshev, mut multigrid) = (Chebyshev::new(&a, 4)?, Multigrid::new(&a, &space)?);
+    *conductivity.write()? = 100.0;
+    chebyshev.update()?;
+    multigrid.update()?;
+    assert!(2 * iterations(&a, &chebyshev)? < iterations(&a, &Jacobi::new(&a)?)?);
+    assert!(iterations(&a, &multigrid)? <= 10);
+    Ok(())
+}
+
+/// Bratu's problem, −u″ = λ eᵘ, which has no solution beyond λ = 3.5138.
+#[qfunction]
+fn bratu(u: (Value, Grad<1>), lambda: &f64) -> (Value, Grad<1>) {
+    (Value(-*lambda * u.0.0.exp()), u.1)
+}
+
+#[test]
+fn newton_converges_quadratically_and_load_steps_stop_at_a_fold() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 4)?, 4)?;
+    let (space, lambda) = (space.with_fixed(["boundary"])?, Shared::new(3.0));
+    let fields = bratu::Fields { u: &space, lambda: &lambda, out: &space };
+    let (residual, u) = (Operator::new(space.backend(), fields)?, Shared::new(space.zeros()?));
+    let mut newton = Newton::new(&residual, &space, &u)?.tolerance(1e-12);
+    let history = newton.solve()?.report.history;
+    let relative: Vec<_> = history.iter().map(|step| step.residual / history[0].residual).collect();
+    assert!(
+        relative.windows(2).all(|pair| pair[1] <= (3.0 * pair[0] * pair[0]).max(1e-12)),
+        "{relative:?}"
+    );
+
+    u.write()?.fill(0.0)?;
+    let outcome = newton.ramp(2, |load| {
+        *lambda.write()? = 4.0 * load;
+        Ok(())
+    });
+    let Err(fem::Error::LoadLimit { reached, .. }) = outcome else { panic!("{outcome:?}") };
+    assert!((4.0 * reached - 3.5138).abs() < 3e-3, "{reached}");
+    Ok(())
+}
