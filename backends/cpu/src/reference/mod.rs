@@ -2,7 +2,7 @@
 
 mod map;
 mod nodal;
-mod plan;
+pub(crate) mod plan;
 
 use quadrille_core::Result;
 use quadrille_core::plugin::{

@@ -30,7 +30,7 @@ enum Target {
     Stored(Stored),
 }
 
-pub(super) struct PlanLoops {
+pub(crate) struct PlanLoops {
     plan: Arc<Plan>,
     sources: Vec<Source>,
     targets: Vec<Target>,

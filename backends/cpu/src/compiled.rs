@@ -1,0 +1,134 @@
+//! `/cpu/self`: an element in each SIMD lane, compiled when it is first run.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use quadrille_core::plugin::{
+    Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout, Profile,
+    Registration,
+};
+use quadrille_core::{Error, Result};
+
+use crate::lower;
+use crate::reference::Reference;
+use crate::run::{Generator, MapKernel, PlanKernel, Pool};
+use crate::x86::Isa;
+
+const NAME: &str = "/cpu/self";
+
+/// What libCEED calls its tuned CPU backends.
+const ALIASES: &[&str] = &[
+    "/cpu/self/opt/serial",
+    "/cpu/self/opt/blocked",
+    "/cpu/self/avx/serial",
+    "/cpu/self/avx/blocked",
+    "/cpu/self/xsmm/serial",
+    "/cpu/self/xsmm/blocked",
+];
+
+/// More threads than this are a slip of the pen.
+const MOST_THREADS: usize = 4096;
+
+quadrille_core::register_backend!(
+    Registration::new(NAME, INTERFACE_VERSION, open).priority(10).aliases(ALIASES)
+);
+
+pub(crate) struct Compiled {
+    resource: String,
+    generator: Generator,
+    pool: Arc<Pool>,
+}
+
+impl Compiled {
+    pub fn new(resource: String, generator: Generator, threads: usize) -> Self {
+        Self { resource, generator, pool: Arc::new(Pool::new(threads)) }
+    }
+}
+
+fn open(options: &mut Options) -> Result<Box<dyn Device>> {
+    let isa: Option<String> = options.get("isa", "")?;
+    let (threads, strict) = (threads(options)?, options.flag("strict")?);
+    let generator = match isa.as_deref() {
+        None => [Isa::Avx512, Isa::Avx2].into_iter().find_map(|isa| Generator::new(isa, strict)),
+        Some(name) => Some(forced(name, strict)?),
+    };
+    let usable = generator.ok_or_else(|| "the processor lacks AVX2 or FMA".to_string()).and_then(
+        |generator| {
+            let refusal = |error| format!("the system does not let generated code run ({error})");
+            generator.probe().map(|()| generator).map_err(refusal)
+        },
+    );
+    match (usable, isa) {
+        (Ok(generator), _) => {
+            Ok(Box::new(Compiled::new(options.resource(NAME), generator, threads)))
+        }
+        (Err(reason), Some(_)) => Err(Error::Unavailable { resource: NAME.into(), reason }),
+        (Err(reason), None) => {
+            tracing::warn!("`{NAME}` resolves to `/cpu/self/ref`, because {reason}");
+            Ok(Box::new(Reference))
+        }
+    }
+}
+
+fn threads(options: &mut Options) -> Result<usize> {
+    let expected = format!("a number of threads from 1 to {MOST_THREADS}");
+    match options.get("threads", &expected)? {
+        None => Ok(std::thread::available_parallelism().map_or(1, NonZeroUsize::get)),
+        Some(threads @ 1..=MOST_THREADS) => Ok(threads),
+        Some(threads) => Err(Error::BadSetting { setting: format!("threads={threads}"), expected }),
+    }
+}
+
+fn forced(name: &str, strict: bool) -> Result<Generator> {
+    let isa = match name {
+        "avx2" => Isa::Avx2,
+        "avx512" => Isa::Avx512,
+        _ => {
+            return Err(Error::BadSetting {
+                setting: format!("isa={name}"),
+                expected: "`avx2` or `avx512`".into(),
+            });
+        }
+    };
+    Generator::new(isa, strict).ok_or_else(|| Error::Unavailable {
+        resource: format!("{NAME}:isa={name}"),
+        reason:
+            "this processor lacks those instructions; leave `isa` out to use the best that it has"
+                .into(),
+    })
+}
+
+impl Device for Compiled {
+    fn resource(&self) -> String {
+        self.resource.clone()
+    }
+
+    fn devices(&self) -> Result<Vec<DeviceReport>> {
+        let mut report = DeviceReport::new(0, "host", self.generator.architecture());
+        report.limits =
+            vec![("lanes", self.generator.target().lanes), ("threads", self.pool.threads())];
+        Ok(vec![report])
+    }
+
+    fn profile(&self) -> Profile {
+        let mut profile = Profile::default();
+        profile.flops_per_byte = 0.5 * self.generator.target().lanes as f64;
+        profile
+    }
+
+    fn point_layout(&self, points: [usize; 3], components: usize) -> PointLayout {
+        lower::plan::point_layout(
+            self.generator.target().lanes,
+            points.iter().product(),
+            components,
+        )
+    }
+
+    fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(PlanKernel::new(plan, self.generator, self.pool.clone())))
+    }
+
+    fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(MapKernel::new(map, self.generator, self.pool.clone())?))
+    }
+}

@@ -1,0 +1,449 @@
+//! The order of a batch's work, and which parts of it share loops.
+//!
+//! A *pass* goes over the lines of one direction, and does several tasks to each line while it is
+//! in registers. The function's own pass also takes the sweeps next to it that have its direction,
+//! which is called *home*. A *nest* is a sequence of passes in the first two directions that is
+//! done one plane at a time, so that what they hand each other stays small.
+
+use std::ops::Range;
+
+use quadrille_core::ir::{self, Function, Op, Scalar, Type};
+use quadrille_core::plugin::{Input, Nodal, Output, Plan, Step, Table};
+
+use super::function;
+use crate::batches::Batches;
+use crate::program::Target;
+
+/// The longest line of nodes that is gathered at once.
+const LONGEST_LINE: usize = 16;
+/// The most entries of a table that is applied by straight-line code.
+const LARGEST_TABLE: usize = 600;
+/// The most instructions that the function may take along a whole line.
+const LARGEST_HOME: usize = 1200;
+/// The most instructions in a plane whose lines are not looped over.
+const LARGEST_PLANE: usize = 700;
+/// The most instructions in a batch that has no loop.
+const LARGEST_BATCH: usize = 2000;
+
+/// A table, ready to be applied to lines.
+pub(super) struct Kernel {
+    pub table: Table,
+    /// The straight-line form, unless the table is too large for that.
+    pub line: Option<Function>,
+}
+
+/// Some components of one run of a field's nodes.
+#[derive(Clone)]
+pub(super) struct Nodes<'a> {
+    pub nodal: &'a Nodal,
+    pub window: usize,
+    /// Each component, and its tensor.
+    pub tensors: Vec<(usize, usize)>,
+}
+
+/// The first task that writes a tensor sets it, and later ones add to it.
+#[derive(Clone)]
+pub(super) enum Task<'a> {
+    Gather(Nodes<'a>),
+    Sweep { source: usize, target: usize, kernel: usize },
+    Function,
+    Scatter(Nodes<'a>),
+}
+
+/// How a pass goes along a line.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Whole,
+    /// In a loop, so many places at a time. It has no sweep.
+    Chunks(usize),
+    /// It has only sweeps of one large table.
+    Dense,
+}
+
+pub(super) struct Pass<'a> {
+    pub direction: usize,
+    /// The shape of one of its tensors. The others differ only in its direction.
+    pub shape: [usize; 3],
+    pub form: Form,
+    pub tasks: Vec<Task<'a>>,
+}
+
+impl Pass<'_> {
+    /// The directions of its outer and inner loops.
+    pub fn across(&self) -> [usize; 2] {
+        [[2, 1], [2, 0], [1, 0]][self.direction]
+    }
+}
+
+pub(super) struct Nest {
+    pub passes: Range<usize>,
+    /// Whether the inner loops are unrolled.
+    pub is_flat: bool,
+}
+
+pub(super) struct Schedule<'a> {
+    /// The shape of each tensor.
+    pub tensors: Vec<[usize; 3]>,
+    pub kernels: Vec<Kernel>,
+    /// The tensor of each of the function's inputs and outputs, where that is nodal and matters.
+    pub inputs: Vec<Option<usize>>,
+    pub outputs: Vec<Option<usize>>,
+    pub passes: Vec<Pass<'a>>,
+    pub nests: Vec<Nest>,
+    /// Whether every loop is unrolled.
+    pub is_flat: bool,
+}
+
+/// One step of a field's evaluation, for the components that need it.
+struct Stage<'a> {
+    parent: Option<usize>,
+    /// The field, the run of nodes that the step descends from, and its distance from that run.
+    rank: (usize, usize, usize),
+    direction: usize,
+    shape: [usize; 3],
+    form: Form,
+    /// Each with its first component.
+    tasks: Vec<(usize, Task<'a>)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Input,
+    Output,
+}
+
+/// How close to the function a stage runs.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Level {
+    Apart,
+    SameNest,
+    SamePass,
+}
+
+impl<'a> Schedule<'a> {
+    /// `function` is the plan's, with its calls inlined.
+    pub fn new(plan: &'a Plan, function: &Function, batches: &Batches, target: Target) -> Self {
+        let mut schedule = Self {
+            tensors: Vec::new(),
+            kernels: Vec::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            passes: Vec::new(),
+            nests: Vec::new(),
+            is_flat: false,
+        };
+        let sides = schedule.stages(plan, function, batches, target);
+        let cost = function::cost(function) + function.inputs().len() + function.outputs().len();
+        let can_be_home =
+            |&d: &usize| (d == 0 || plan.points[d] > 1) && plan.points[d] * cost <= LARGEST_HOME;
+        let homes = (0..3).filter(can_be_home).map(|home| (home, Form::Whole));
+        let together = if function::is_straight(function) && cost <= 1000 { 2 } else { 1 };
+        let candidates = homes.chain([(0, Form::Chunks(together))]).map(|(direction, form)| {
+            let own = Pass { direction, shape: plan.points, form, tasks: vec![Task::Function] };
+            let shared =
+                if form == Form::Whole { shared_along(plan, function, direction) } else { 0 };
+            let saved = shared * (plan.point_count() - plan.point_count() / plan.points[direction]);
+            let passes = arrange(&sides, own);
+            (schedule.traffic(&passes) as isize - saved as isize, passes)
+        });
+        let best = candidates.min_by_key(|&(cost, _)| cost);
+        schedule.passes = best.expect("the function can always have a pass to itself").1;
+        schedule.nest(cost, target);
+        schedule
+    }
+
+    /// The stages of the inputs, and those of the outputs.
+    fn stages(
+        &mut self,
+        plan: &'a Plan,
+        function: &Function,
+        batches: &Batches,
+        target: Target,
+    ) -> [Vec<Stage<'a>>; 2] {
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        let used = function.used_inputs();
+        for input in &plan.inputs {
+            let needed = &used[self.inputs.len()..][..input.scalars()];
+            let tensors = match input {
+                Input::Nodal(nodal) => {
+                    self.add_field(&mut before, nodal, needed, Side::Input, batches, target)
+                }
+                _ => vec![None; needed.len()],
+            };
+            self.inputs.extend(tensors);
+        }
+        for output in &plan.outputs {
+            let results = &function.body().results[self.outputs.len()..][..output.scalars()];
+            let Output::Nodal(nodal) = output else {
+                self.outputs.extend(results.iter().map(|_| None));
+                continue;
+            };
+            let is_single =
+                batches.sums.iter().any(|sum| sum.argument == nodal.argument && sum.is_single);
+            let is_zero =
+                |value: ir::Value| matches!(function[value].op, Op::Constant(Scalar::Float(0.0)));
+            let needed: Vec<_> =
+                results.iter().map(|&value| is_single || !is_zero(value)).collect();
+            let tensors = self.add_field(&mut after, nodal, &needed, Side::Output, batches, target);
+            self.outputs.extend(tensors);
+        }
+        [before, after]
+    }
+
+    /// Adds the stages that a field's `needed` scalars depend on, and gives those scalars' tensors.
+    fn add_field(
+        &mut self,
+        stages: &mut Vec<Stage<'a>>,
+        nodal: &'a Nodal,
+        needed: &[bool],
+        side: Side,
+        batches: &Batches,
+        target: Target,
+    ) -> Vec<Option<usize>> {
+        let evaluation = match side {
+            Side::Input => nodal.evaluation.clone(),
+            Side::Output => with_distinct_channels(&nodal.evaluation),
+        };
+        let (components, channels) = (nodal.restriction.components(), &evaluation.channels);
+        let (first_stage, first_tensor) = (stages.len(), self.tensors.len());
+        let tensor = |step: usize, component: usize| first_tensor + step * components + component;
+        let scalar = |index: usize| (channels[index % channels.len()], index / channels.len());
+        let mut live = vec![vec![false; components]; evaluation.steps.len()];
+        for (mut step, component) in (0..needed.len()).filter(|&index| needed[index]).map(scalar) {
+            live[step][component] = true;
+            while let Step::Sweep { source, .. } = evaluation.steps[step] {
+                step = source;
+                live[step][component] = true;
+            }
+        }
+        for (index, step) in evaluation.steps.iter().enumerate() {
+            let shape = evaluation.shape(index);
+            self.tensors.extend(std::iter::repeat_n(shape, components));
+            let live = (0..components).filter(|&component| live[index][component]);
+            stages.push(match *step {
+                Step::Nodes { first, .. } => {
+                    let tensors = live.map(|c| (c, tensor(index, c))).collect();
+                    let nodes =
+                        Nodes { nodal, window: batches.window(nodal, first, shape), tensors };
+                    let form = if shape[0] <= LONGEST_LINE { Form::Whole } else { Form::Chunks(8) };
+                    let (rank, tasks) = ((first_stage, index, 0), node_tasks(nodes, side));
+                    Stage { parent: None, rank, direction: 0, shape, form, tasks }
+                }
+                Step::Sweep { source, direction, ref table } => {
+                    let table =
+                        if side == Side::Input { table.clone() } else { table.transposed() };
+                    let kernel = self.kernel(table, target);
+                    let task = |c| match (side, tensor(source, c), tensor(index, c)) {
+                        (Side::Input, source, target) | (Side::Output, target, source) => {
+                            (c, Task::Sweep { source, target, kernel })
+                        }
+                    };
+                    let (field, run, depth) = stages[first_stage + source].rank;
+                    let form =
+                        if self.kernels[kernel].line.is_some() { Form::Whole } else { Form::Dense };
+                    let (parent, tasks) = (Some(first_stage + source), live.map(task).collect());
+                    Stage { parent, rank: (field, run, depth + 1), direction, shape, form, tasks }
+                }
+            });
+        }
+        let of_scalar =
+            |index| Some(scalar(index)).filter(|_| needed[index]).map(|(s, c)| tensor(s, c));
+        (0..needed.len()).map(of_scalar).collect()
+    }
+
+    fn kernel(&mut self, table: Table, target: Target) -> usize {
+        self.kernels.iter().position(|kernel| kernel.table == table).unwrap_or_else(|| {
+            let entries = table.entries().iter().filter(|&&entry| entry != 0.0).count();
+            let line = (entries <= LARGEST_TABLE).then(|| line_function(&table));
+            // A long line does not stay in registers, which only a symmetric or sparse table repays.
+            let pays = |line: &Function| {
+                table.columns() < target.registers || 2 * line.flops() < 3 * table.entries().len()
+            };
+            let line = line.filter(pays);
+            self.kernels.push(Kernel { table, line });
+            self.kernels.len() - 1
+        })
+    }
+
+    /// The tensors that a task reads, and those that it writes.
+    pub fn touches(&self, task: &Task<'_>) -> [Vec<usize>; 2] {
+        let all = |nodes: &Nodes<'_>| nodes.tensors.iter().map(|&(_, tensor)| tensor).collect();
+        match task {
+            Task::Gather(nodes) => [vec![], all(nodes)],
+            Task::Sweep { source, target, .. } => [vec![*source], vec![*target]],
+            Task::Function => {
+                [&self.inputs, &self.outputs].map(|all| all.iter().flatten().copied().collect())
+            }
+            Task::Scatter(nodes) => [all(nodes), vec![]],
+        }
+    }
+
+    /// How many vectors are loaded and stored to hand tensors from pass to pass.
+    fn traffic(&self, passes: &[Pass<'_>]) -> usize {
+        let mut latest = vec![None; self.tensors.len()];
+        let mut traffic = 0;
+        for (index, pass) in passes.iter().enumerate() {
+            for tensor in pass.tasks.iter().flat_map(|task| self.touches(task)).flatten() {
+                if latest[tensor].replace(index).is_some_and(|earlier| earlier != index) {
+                    traffic += 2 * self.tensors[tensor].iter().product::<usize>();
+                }
+            }
+        }
+        traffic
+    }
+
+    /// Groups the passes into nests, and unrolls those that are small. `cost` is the function's.
+    fn nest(&mut self, cost: usize, target: Target) {
+        let task_size = |task: &Task<'_>, length: usize| match task {
+            Task::Gather(nodes) | Task::Scatter(nodes) => nodes
+                .tensors
+                .iter()
+                .map(|&(_, tensor)| self.tensors[tensor][0] * 2 * target.lanes)
+                .sum(),
+            Task::Sweep { kernel, .. } => {
+                self.kernels[*kernel].line.as_ref().map_or(0, Function::flops)
+            }
+            Task::Function => length * cost,
+        };
+        let plane_size = |pass: &Pass<'_>| {
+            let line: usize =
+                pass.tasks.iter().map(|task| task_size(task, pass.shape[pass.direction])).sum();
+            (pass.form == Form::Whole).then_some(line * pass.shape[pass.across()[1]])
+        };
+        let share_planes = |a: &Pass<'_>, b: &Pass<'_>| {
+            a.direction < 2 && b.direction < 2 && a.shape[2] == b.shape[2]
+        };
+        let (mut nests, mut start, mut total) = (Vec::new(), 0, Some(0));
+        for passes in self.passes.chunk_by(share_planes) {
+            let size: Option<usize> = passes.iter().map(plane_size).sum();
+            let planes = passes[0].shape[passes[0].across()[0]];
+            total = total.zip(size).map(|(total, size)| total + planes * size);
+            let is_flat = size.is_some_and(|size| size <= LARGEST_PLANE);
+            nests.push(Nest { passes: start..start + passes.len(), is_flat });
+            start += passes.len();
+        }
+        self.is_flat = total.is_some_and(|total| total <= LARGEST_BATCH);
+        nests.iter_mut().for_each(|nest| nest.is_flat |= self.is_flat);
+        self.nests = nests;
+    }
+}
+
+fn line_function(table: &Table) -> Function {
+    let mut builder = ir::Builder::new("line");
+    let line: Vec<_> = (0..table.columns()).map(|_| builder.input("u", Type::Float)).collect();
+    table.apply(&mut builder, &line).into_iter().for_each(|value| builder.output("v", value));
+    builder.finish()
+}
+
+/// The same evaluation, with a copy of any step that is a channel twice.
+fn with_distinct_channels(
+    evaluation: &quadrille_core::plugin::Evaluation,
+) -> quadrille_core::plugin::Evaluation {
+    let mut distinct = evaluation.clone();
+    for (index, &source) in evaluation.channels.iter().enumerate() {
+        if evaluation.channels[..index].contains(&source) {
+            let size = evaluation.shape(source)[2];
+            let table = Table::from_fn(size, size, |row, column| f64::from(row == column));
+            distinct.channels[index] = distinct.steps.len();
+            distinct.steps.push(Step::Sweep { source, direction: 2, table });
+        }
+    }
+    distinct
+}
+
+/// Components that lie side by side are taken together, and others one by one.
+fn node_tasks(nodes: Nodes<'_>, side: Side) -> Vec<(usize, Task<'_>)> {
+    let together = if nodes.nodal.restriction.addressing().component_stride == 1 { 4 } else { 1 };
+    let task = |tensors: &[(usize, usize)]| {
+        let nodes = Nodes { tensors: tensors.to_vec(), ..nodes };
+        (tensors[0].0, if side == Side::Input { Task::Gather(nodes) } else { Task::Scatter(nodes) })
+    };
+    nodes.tensors.chunks(together).map(task).collect()
+}
+
+/// The number of the function's operations that give the same result all along a line.
+fn shared_along(plan: &Plan, function: &Function, home: usize) -> usize {
+    let is_steady = |input: &Input| match input {
+        Input::Axis { direction, .. } => *direction != home,
+        input => matches!(input, Input::Element { .. }),
+    };
+    let inputs =
+        plan.inputs.iter().flat_map(|input| std::iter::repeat_n(is_steady(input), input.scalars()));
+    let inputs: Vec<_> = inputs.collect();
+    let (mut steady, mut count) = (Vec::with_capacity(function.nodes().len()), 0);
+    for node in function.nodes() {
+        let is_steady = match &node.op {
+            Op::Input(input) => inputs[*input as usize],
+            Op::Carried | Op::If(_) | Op::Loop(_) | Op::Call(_) => false,
+            op => op.operands().iter().all(|operand| steady[operand.index()]),
+        };
+        count += usize::from(is_steady && !node.op.is_leaf());
+        steady.push(is_steady);
+    }
+    count
+}
+
+/// All the passes, given the function's own. The outputs' are found as the inputs' are, and reversed.
+fn arrange<'a>([before, after]: &[Vec<Stage<'a>>; 2], mut own: Pass<'a>) -> Vec<Pass<'a>> {
+    let ((mut passes, mut tasks), (later, last)) = (lead_up(before, &own), lead_up(after, &own));
+    tasks.append(&mut own.tasks);
+    tasks.extend(last.into_iter().rev());
+    passes.push(Pass { tasks, ..own });
+    for mut pass in later.into_iter().rev() {
+        pass.tasks.reverse();
+        passes.push(pass);
+    }
+    passes
+}
+
+/// The passes from the nodes to the function's pass, and the tasks that join that one.
+fn lead_up<'a>(stages: &[Stage<'a>], own: &Pass<'a>) -> (Vec<Pass<'a>>, Vec<Task<'a>>) {
+    let mut levels = vec![Level::SamePass; stages.len()];
+    let mut pending = Vec::new();
+    for (index, stage) in
+        stages.iter().enumerate().rev().filter(|(_, stage)| !stage.tasks.is_empty())
+    {
+        let is_home =
+            (stage.direction, stage.form, own.form) == (own.direction, Form::Whole, Form::Whole);
+        levels[index] = match levels[index] {
+            Level::SamePass if is_home => Level::SamePass,
+            Level::SamePass | Level::SameNest if stage.direction.max(own.direction) < 2 => {
+                Level::SameNest
+            }
+            _ => Level::Apart,
+        };
+        if let Some(parent) = stage.parent.filter(|&parent| levels[index] < levels[parent]) {
+            levels[parent] = levels[index];
+        }
+        pending.push(index);
+    }
+    // Among equals the last direction goes first, so that the others are next to the function's nest.
+    pending.sort_by_key(|&i| {
+        (levels[i] as u8, stages[i].rank, std::cmp::Reverse(stages[i].direction))
+    });
+    let tasks_of = |members: &[usize]| {
+        let keyed = |&i: &usize| {
+            stages[i].tasks.iter().map(move |(c, task)| ((stages[i].rank.0, *c), task))
+        };
+        let mut tasks: Vec<_> = members.iter().flat_map(keyed).collect();
+        tasks.sort_by_key(|&(key, _)| key);
+        tasks.into_iter().map(|(_, task)| task.clone()).collect()
+    };
+    let mut passes = Vec::new();
+    while let Some(&first) = pending.first().filter(|&&first| levels[first] != Level::SamePass) {
+        let Stage { direction, shape, form, .. } = stages[first];
+        let mut members = vec![pending.remove(0)];
+        let fits = |other: usize, pending: &[usize]| {
+            let stage = &stages[other];
+            (stage.direction, stage.form, form) == (direction, Form::Whole, Form::Whole)
+                && (levels[other], stage.rank.0) == (levels[first], stages[first].rank.0)
+                && (0..3).all(|d| d == direction || stage.shape[d] == shape[d])
+                && stage.parent.is_none_or(|parent| !pending.contains(&parent))
+        };
+        while let Some(place) = pending.iter().position(|&other| fits(other, &pending)) {
+            members.push(pending.remove(place));
+        }
+        passes.push(Pass { direction, shape, form, tasks: tasks_of(&members) });
+    }
+    (passes, tasks_of(&pending))
+}

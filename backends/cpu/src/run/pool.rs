@@ -1,0 +1,45 @@
+//! The threads that help the caller.
+
+use std::sync::OnceLock;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// A number of threads, of which the caller's is one. The others start when they are first needed.
+pub(crate) struct Pool {
+    threads: usize,
+    helpers: OnceLock<Option<ThreadPool>>,
+}
+
+impl Pool {
+    pub fn new(threads: usize) -> Self {
+        Self { threads, helpers: OnceLock::new() }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Runs `task` on each of `states`, at once if it can. Tasks must take their work from a common
+    /// queue, so that any one of them can finish it alone.
+    pub fn run<S: Send>(&self, states: &mut [S], task: impl Fn(&mut S) + Sync) {
+        let [own, others @ ..] = states else { return };
+        let Some(helpers) = (!others.is_empty()).then(|| self.helpers()).flatten() else {
+            return states.iter_mut().for_each(task);
+        };
+        helpers.in_place_scope(|scope| {
+            for state in others {
+                scope.spawn(|_| task(state));
+            }
+            task(own);
+        });
+    }
+
+    fn helpers(&self) -> Option<&ThreadPool> {
+        let start = || {
+            let builder = ThreadPoolBuilder::new().num_threads(self.threads - 1);
+            let started = builder.thread_name(|index| format!("quadrille-{}", index + 1)).build();
+            started.inspect_err(|error| tracing::warn!(%error, "running on one thread")).ok()
+        };
+        self.helpers.get_or_init(start).as_ref()
+    }
+}
