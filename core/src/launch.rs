@@ -73,6 +73,14 @@ impl Launcher {
         }
     }
 
+    /// Compiles it, unless that has been done.
+    pub(crate) fn compile(&mut self, backend: &Backend) -> Result<&mut dyn Kernel> {
+        Ok(match &mut self.kernel {
+            Some(kernel) => &mut **kernel,
+            empty => &mut **empty.insert(self.work.compile(backend)?),
+        })
+    }
+
     /// Runs it, always on the same backend. Callers have checked the operands, with messages for users.
     #[track_caller]
     pub(crate) fn run(
@@ -94,10 +102,7 @@ impl Launcher {
         {
             operand.vector().pass_doubts(&mut doubts)?;
         }
-        let kernel = match &mut self.kernel {
-            Some(kernel) => kernel,
-            empty => empty.insert(self.work.compile(backend)?),
-        };
+        let kernel = self.compile(backend)?;
         // Every step that can fail comes before any output gives up its old values.
         for operand in operands
             .iter()

@@ -94,6 +94,9 @@ fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
     // Monomials are numbered by the set of coordinates in them, as the vertices of a cube are.
     let mut monomials = vec![form.ir.float(0.0); 1 << dimension];
     for (vertex, corner) in basis.cell().vertices().iter().enumerate() {
+        if geometry.is_affine() && corner_bits(corner).count_ones() > 1 {
+            continue;
+        }
         let tap = source.scalar(tap.component * vertices + vertex);
         monomials[corner_bits(corner)] = form.read(tap, &format!("map_{}", vertex));
     }

@@ -8,17 +8,20 @@ use smallvec::SmallVec;
 use super::form::{Data, Form};
 use super::geometry::Route;
 use super::lower::{Extent, Slot, lower};
+use super::store;
 use crate::error::ensure_size;
 use crate::ir::{Op, Parameters};
 use crate::launch::{Launcher, Operand};
 use crate::plugin::{Access, Plan};
-use crate::{Backend, ParameterSource, Result, Shared, SharedMut, SharedRef, Vector};
+use crate::{Backend, Geometry, ParameterSource, Result, Shared, SharedMut, SharedRef, Vector};
 
 /// A plan, tied to the data that it reads and writes.
 pub(super) struct Stage {
     launcher: Launcher,
     arguments: Vec<Argument>,
     parameters: Vec<Parameter>,
+    /// A stage that does the same faster, while this geometry's cells stay affine.
+    shortcut: Option<(Geometry, Box<Stage>)>,
 }
 
 struct Argument {
@@ -53,6 +56,12 @@ impl Stage {
         written: &mut Vec<Data>,
     ) -> Result<Self> {
         let device = backend.device();
+        let shortcut = match store::shortcut(form, device.profile()) {
+            Some((geometry, flat)) => {
+                Some((geometry, Box::new(Self::new(backend, &flat, route, &mut written.clone())?)))
+            }
+            None => None,
+        };
         let (mut plan, slots) = lower(form, route)?;
         if !device.profile().runs_plain_functions {
             plan.function = plan.function.with_selects();
@@ -91,11 +100,17 @@ impl Stage {
             launcher: Launcher::plan(plan, form.domain.numbers.clone()),
             arguments,
             parameters,
+            shortcut,
         })
     }
 
     pub(super) fn plan(&self) -> Option<&Plan> {
-        self.launcher.as_plan()
+        self.current().launcher.as_plan()
+    }
+
+    /// The stage that the last run used, or that the first will.
+    fn current(&self) -> &Self {
+        self.shortcut.as_ref().map_or(self, |(_, shortcut)| shortcut)
     }
 
     /// The length of the active vector that it writes, if it writes one.
@@ -107,7 +122,8 @@ impl Stage {
 
     /// The number of values in the passive vectors that it reads or writes.
     pub(super) fn passive_len(&self) -> usize {
-        self.arguments
+        self.current()
+            .arguments
             .iter()
             .filter(|argument| argument.data != Data::Active)
             .map(|argument| argument.len)
@@ -122,6 +138,15 @@ impl Stage {
         x: Option<&Vector>,
         y: Option<(&mut Vector, Access)>,
     ) -> Result<()> {
+        if let Some((geometry, shortcut)) = &mut self.shortcut {
+            if geometry.is_flat()? {
+                // Compiled now, it is ready whenever the mesh moves.
+                self.launcher.compile(backend)?;
+                return shortcut.run(backend, x, y);
+            }
+            // A mesh that has bent once will go on moving, and need not be looked at each time.
+            self.shortcut = None;
+        }
         self.refresh(backend)?;
         self.launch(backend, x, y)
     }

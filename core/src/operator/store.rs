@@ -2,9 +2,9 @@
 
 use super::form::{Data, Form, FormBuilder, Source, Sweeps, Tap};
 use super::stage::Computed;
-use crate::Quantity;
 use crate::ir::{Builder, Function, Split, Supply, Value};
 use crate::plugin::{Profile, Step};
+use crate::{Geometry, Quantity};
 
 /// What an operator does with the part of its work that its input does not affect: geometric factors,
 /// coefficients, and the state of a linearisation.
@@ -29,19 +29,59 @@ pub(super) fn plan(form: &Form, factors: Factors, profile: Profile) -> Form {
     if is_opaque || factors == Factors::Recomputed || !form.reads_active() {
         return form.clone();
     }
-    let price = size_of::<f64>() as f64 * profile.flops_per_byte;
-    let planner = Planner { form, factors, price };
+    let planner = Planner::new(form, factors, profile);
     planner.per_element().or_else(|| planner.per_point()).unwrap_or_else(|| form.clone())
+}
+
+/// With fewer points than this, a second kernel costs more to compile than it can save.
+const FEWEST_FOR_SHORTCUT: usize = 100_000;
+
+/// The geometry that a form works out in each apply, if it is worth noticing that its cells are affine.
+fn flat_geometry(form: &Form) -> Option<&Geometry> {
+    let used = form.inputs.iter().zip(form.function.used_inputs()).filter(|(_, used)| *used);
+    let geometry = used.into_iter().find_map(|(tap, _)| match &tap.source {
+        Source::Geometry { geometry, .. } => Some(geometry),
+        _ => None,
+    })?;
+    let points = form.domain.elements.saturating_mul(form.domain.points.iter().product());
+    // Coordinates that cannot be read now will give their error in the apply.
+    (points >= FEWEST_FOR_SHORTCUT && form.reads_active() && geometry.is_flat().unwrap_or(false))
+        .then_some(geometry)
+}
+
+/// A faster form than a planned one, which is right for as long as the geometry stays flat.
+pub(super) fn shortcut(form: &Form, profile: Profile) -> Option<(Geometry, Form)> {
+    if profile.runs_plain_functions || form.function.host_closure().is_some() {
+        return None;
+    }
+    let geometry = flat_geometry(form)?;
+    let (flattened, mut flat) = (geometry.flattened(), form.clone());
+    for tap in &mut flat.inputs {
+        if let Source::Geometry { geometry, .. } = &mut tap.source {
+            *geometry = flattened.clone();
+        }
+    }
+    Some((
+        geometry.clone(),
+        Planner::new(&flat, Factors::Auto, profile).per_element().unwrap_or(flat),
+    ))
 }
 
 struct Planner<'a> {
     form: &'a Form,
     factors: Factors,
+    /// Whether a shortcut will make the geometry nearly free.
+    is_flat: bool,
     /// The flops that reading one scalar from memory is worth.
     price: f64,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(form: &'a Form, factors: Factors, profile: Profile) -> Self {
+        let is_flat = factors != Factors::Stored && flat_geometry(form).is_some();
+        Self { form, factors, is_flat, price: size_of::<f64>() as f64 * profile.flops_per_byte }
+    }
+
     fn points(&self) -> f64 {
         self.form.domain.points.iter().product::<usize>() as f64
     }
@@ -96,6 +136,11 @@ impl Planner<'_> {
     }
 
     fn per_point(&self) -> Option<Form> {
+        let is_geometric =
+            |tap: &Tap| matches!(tap.source, Source::Geometry { .. } | Source::Axis { .. });
+        if self.is_flat && self.form.inputs.iter().all(|tap| tap.is_active() || is_geometric(tap)) {
+            return None;
+        }
         Some(self.rebuild(&self.split(&self.form.function, self.price)?, &[], false))
     }
 

@@ -2,6 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
 use super::{Block, Points, Scattered};
 use crate::error::ensure_size;
 use crate::operator::Data;
@@ -19,7 +22,11 @@ struct Inner {
     restriction: Restriction,
     element: Element,
     /// The map's polynomial on each element, which all operators share.
-    coefficients: OnceLock<Data>,
+    coefficients: Arc<OnceLock<Data>>,
+    /// Whether the map's terms of higher degree are to be left out.
+    is_flattened: bool,
+    /// The stamp of the coordinates that were last looked at, and whether all cells were affine.
+    flatness: Mutex<Option<(u64, bool)>>,
 }
 
 impl Geometry {
@@ -60,7 +67,15 @@ impl Geometry {
     }
 
     fn unchecked(coordinates: Shared<Vector>, restriction: Restriction, element: Element) -> Self {
-        Self(Arc::new(Inner { coordinates, restriction, element, coefficients: OnceLock::new() }))
+        let (coefficients, is_flattened, flatness) = Default::default();
+        Self(Arc::new(Inner {
+            coordinates,
+            restriction,
+            element,
+            coefficients,
+            is_flattened,
+            flatness,
+        }))
     }
 
     /// The coordinates, through which the mesh can be moved.
@@ -102,7 +117,60 @@ impl Geometry {
 
     /// Whether the Jacobian is constant on each element, wherever the nodes move.
     pub(crate) fn is_affine(&self) -> bool {
-        self.is_simplex() && self.is_multilinear()
+        self.0.is_flattened || self.is_simplex() && self.is_multilinear()
+    }
+
+    /// Whether the map is multilinear, and its cells are now all parallelograms or parallelepipeds, to
+    /// the rounding of their coordinates.
+    pub(crate) fn is_flat(&self) -> Result<bool> {
+        if self.is_affine() || !self.is_multilinear() {
+            return Ok(false);
+        }
+        let (coordinates, mut known) = (self.coordinates().read()?, self.0.flatness.lock());
+        if let Some((_, is_flat)) = known.filter(|(stamp, _)| *stamp == coordinates.stamp()) {
+            return Ok(is_flat);
+        }
+        let values = coordinates.read()?;
+        let is_flat = values.len() == self.restriction().vector_len()
+            && (0..self.elements())
+                .into_par_iter()
+                .with_min_len(1024)
+                .all(|element| self.is_flat_at(&values, element));
+        *known = Some((coordinates.stamp(), is_flat));
+        Ok(is_flat)
+    }
+
+    fn is_flat_at(&self, coordinates: &[f64], element: usize) -> bool {
+        let (restriction, vertices) = (self.restriction(), self.restriction().nodes());
+        let at = |vertex, axis| {
+            restriction.entry(element, vertex, axis).map_or(f64::NAN, |entry| coordinates[entry])
+        };
+        let axes = 0..self.dimension();
+        let size = axes
+            .clone()
+            .fold(0.0_f64, |size, axis| size.max(at(0, axis).abs() + at(vertices - 1, axis).abs()));
+        // A vertex beyond the first few closes a parallelogram, along its lowest direction.
+        let twist = |vertex: usize, axis| {
+            let step = 1 << vertex.trailing_zeros();
+            (at(vertex, axis) - at(vertex - step, axis)) - (at(step, axis) - at(0, axis))
+        };
+        let is_true = |vertex| {
+            axes.clone().all(|axis| twist(vertex, axis).abs() <= 4.0 * f64::EPSILON * size)
+        };
+        restriction.addressing().transform.is_none() && (3..vertices).all(is_true)
+    }
+
+    /// The same map without its terms of higher degree.
+    pub(crate) fn flattened(&self) -> Self {
+        let Inner { coordinates, restriction, element, coefficients, .. } = &*self.0;
+        Self(Arc::new(Inner {
+            coordinates: coordinates.clone(),
+            restriction: restriction.clone(),
+            element: element.clone(),
+            coefficients: coefficients.clone(),
+            is_flattened: true,
+            flatness: Mutex::default(),
+        }))
     }
 
     fn is_simplex(&self) -> bool {

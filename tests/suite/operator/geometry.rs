@@ -1,7 +1,7 @@
 //! Physical quantities: in cells, on faces, on surfaces and at scattered points.
 
 use quadrille::Factors;
-use quadrille::fem::{FunctionSpace, Mesh};
+use quadrille::fem::{FunctionSpace, Integration, Mesh};
 use quadrille::nalgebra::{Vector3, Vector4};
 
 use super::*;
@@ -10,6 +10,7 @@ use crate::spaces::{mixed_solid, scrambled_box};
 on_every_backend!(
     the_divergence_theorem_holds_on_every_shape,
     a_moved_mesh_is_seen_whatever_is_stored,
+    affine_cells_are_noticed_until_they_bend,
     a_surface_has_an_area_a_normal_and_a_tangential_gradient,
     evaluation_at_points_reproduces_polynomials,
 );
@@ -88,6 +89,26 @@ fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
                 );
             }
         }
+    }
+    Ok(())
+}
+
+fn affine_cells_are_noticed_until_they_bend(backend: &Backend) -> Outcome {
+    let s = &FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Hexahedron, 6)?, 1)?
+        .with_integration(Integration::Gauss(8))?;
+    let make = || Operator::new(backend, laplace::Fields::<3> { u: s, out: s });
+    let (auto, stored, x) =
+        (make()?, make()?.with_factors(Factors::Stored), seeded(backend, s.len(), 1)?);
+    let is_planned = !backend.resource().starts_with("/cpu/self/ref");
+    for (stretch, bend) in [(1.0, 0.0), (2.0, 0.0), (1.0, 1e-9), (1.0, 0.1)] {
+        s.coordinates().write()?.scale(stretch)?;
+        warp(s, bend)?;
+        assert_close(&auto.applied(&x)?.read()?, &stored.applied(&x)?.read()?, 1e-12);
+        assert_eq!(
+            auto.to_string().contains("reads 6 stored values an element"),
+            is_planned && bend == 0.0,
+            "{auto}"
+        );
     }
     Ok(())
 }

@@ -1,0 +1,122 @@
+//! The `quadrille` tool, as scripts see it.
+#![cfg(feature = "cli")]
+
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+fn run(arguments: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_quadrille"));
+    command
+        .args(arguments.split(' '))
+        .env_remove("QUADRILLE_BACKEND")
+        .output()
+        .expect("the tool starts")
+}
+
+fn text(arguments: &str) -> String {
+    let output = run(arguments);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).expect("the output is text")
+}
+
+fn objects(arguments: &str) -> Vec<Value> {
+    let parse = |line| serde_json::from_str(line).expect("each line is JSON");
+    text(&format!("{arguments} --json")).lines().map(parse).collect()
+}
+
+fn number(object: &Value, key: &str) -> f64 {
+    object[key].as_f64().unwrap_or_else(|| panic!("{object} has no number `{key}`"))
+}
+
+#[test]
+fn the_bake_off_gives_the_checksums_that_libceed_does() {
+    let expected =
+        [0.796_127_872_900_396_9, 0.081_501_721_437_910_15, 0.066_357_132_883_119_62, 0.505_344];
+    let row = &objects("bakeoff --bp 1 --order 2 --geometry affine --cells 3 --task check")[0];
+    assert_eq!([&row["bp"], &row["p"], &row["n"], &row["dofs"]], [1, 2, 3, 343]);
+    for (key, expected) in ["energy", "probe", "norm", "trace"].into_iter().zip(expected) {
+        assert!((number(row, key) / expected - 1.0).abs() < 1e-10, "{key} of {row}");
+    }
+}
+
+#[test]
+fn every_way_of_applying_a_bake_off_problem_agrees() {
+    for geometry in ["trilinear", "curved"] {
+        let case = format!("bakeoff --order 1,3 --geometry {geometry} --cells 2");
+        let plain = objects(&format!("{case} --task check --backend /cpu/self/ref"));
+        assert_eq!(plain.len(), 12);
+        for way in ["check --factors stored", "check --factors recomputed", "check-assembled"] {
+            for (found, expected) in objects(&format!("{case} --task {way}")).iter().zip(&plain) {
+                for key in ["energy", "probe", "norm", "trace"] {
+                    assert!(
+                        (number(found, key) / number(expected, key) - 1.0).abs() < 1e-10,
+                        "{found}\n{expected}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn timings_have_their_keys_and_name_the_resource() {
+    for (command, keys) in [
+        ("bakeoff --bp 3 --order 2 --dofs 1e3", &["first_seconds", "seconds", "mdofs_per_s"][..]),
+        (
+            "bakeoff --bp 3 --order 2 --dofs 1e3 --task assemble",
+            &["diagonal_seconds", "matrix_seconds"],
+        ),
+        ("bakeoff --bp 3 --order 2 --dofs 1e3 --task cg", &["seconds", "mdofs_per_s"]),
+        ("pointwise Poisson3DApply --points 1e3", &["first_seconds", "seconds", "gb_per_s"]),
+    ] {
+        let row = &objects(&format!("{command} --backend /cpu/self:threads=1"))[0];
+        assert_eq!(row["resource"], "/cpu/self:threads=1");
+        assert!(keys.iter().all(|key| number(row, key) > 0.0));
+    }
+}
+
+#[test]
+fn emit_needs_no_gpu_and_repeats_itself() {
+    assert!(text("emit --list").lines().filter(|name| !name.contains(' ')).count() >= 30);
+    for (target, mark) in [
+        ("cuda", "__global__"),
+        ("hip", "__global__"),
+        ("ir", "fn "),
+        ("avx2", "ymm"),
+        ("avx512", "zmm"),
+    ] {
+        let command = format!("emit neo_hookean --jacobian --target {target}");
+        assert!(text(&command).contains(mark));
+        assert_eq!(text(&command), text(&command));
+    }
+}
+
+#[test]
+fn a_failure_is_one_message_and_a_status() {
+    for (command, status, words) in [
+        ("bakeoff --cells 2 --backend /cpu/slef", 1, "did you mean `/cpu/self`"),
+        ("bakeoff --cells 2 --backend /cpu/self:thread=1", 1, "threads"),
+        ("bakeoff --cells 2 --order 0", 1, "order"),
+        ("bakeoff --cells 2 --order 5000", 1, "limit"),
+        ("bakeoff --cells 0", 1, "at least one cell"),
+        ("bakeoff --dofs 1e13", 1, "limit"),
+        ("pointwise mass --points 1e15", 1, "cannot allocate"),
+        ("emit neohookian", 1, "`neo_hookean`"),
+        ("bakeoff --cells 2 --dofs 9", 2, "cannot be used with"),
+        ("bakeoff --cells 2 --bp 7", 2, "--bp"),
+        ("bakeoff --dofs 1.5", 2, "whole number"),
+    ] {
+        let output = run(&format!("{command} --json"));
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(
+            (output.status.code(), output.stdout.len()),
+            (Some(status), 0),
+            "{command}: {message}"
+        );
+        assert!(
+            message.contains(words) && (status == 2 || message.lines().count() == 1),
+            "{command}: {message}"
+        );
+    }
+}
