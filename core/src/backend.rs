@@ -76,6 +76,28 @@ impl Backend {
         self.device().synchronize()
     }
 
+    /// Does `work`, and lets the backend submit the kernels that it gives as a whole. Results are the same.
+    ///
+    /// This pays where kernels take only microseconds. When the same kernels recur on the same vectors
+    /// and parameters, as in the iterations of a solver, CUDA replays them as one graph.
+    pub fn batch<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        /// Ends the batch if `work` fails or panics, whose report then takes precedence.
+        struct Open<'a>(&'a dyn Device);
+
+        impl Drop for Open<'_> {
+            fn drop(&mut self) {
+                let _ = self.0.end_batch();
+            }
+        }
+
+        self.device().begin_batch();
+        let open = Open(self.device());
+        let outcome = work()?;
+        std::mem::forget(open);
+        self.device().end_batch()?;
+        Ok(outcome)
+    }
+
     /// The device, if it has the type `D`. This is how a backend's crate adds methods of its own.
     pub fn downcast<D: Device>(&self) -> Option<&D> {
         (self.device() as &dyn Any).downcast_ref()

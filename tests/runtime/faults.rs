@@ -18,7 +18,7 @@ for_each_vendor!(
 
 /// Gives `attempt` the number of each call in turn, until it says that there was no such call.
 /// Nothing may be left of any attempt. Returns the names of the calls.
-fn for_each_call(
+pub fn for_each_call(
     mut attempt: impl FnMut(usize) -> Outcome<Option<String>>,
 ) -> Outcome<BTreeSet<String>> {
     let held = || Counts { ranges: 0, ..stand_in::counts() };

@@ -12,6 +12,7 @@ mod stand_in;
 mod support;
 
 mod applies;
+mod batches;
 mod buffers;
 mod compilers;
 mod deploying;

@@ -263,25 +263,68 @@ ONE(CALL, CUDA, cuFuncSetAttribute, (Function* function, int attribute, int byte
   return function->shared_bytes = bytes, SUCCESS;
 }
 
+// A launch as a graph's node describes it.
+struct Launch {
+  Function* function;
+  Index blocks, threads;
+  unsigned shared_bytes;
+  char** arguments;
+};
+
+// Checks a launch, and copies its arguments into the work that runs it.
+static int prepare(Vendor vendor, const Launch& launch, Work& work) {
+  auto [function, blocks, threads, shared_bytes, arguments] = launch;
+  const Entry* entry = function->entry;
+  unsigned count = threads.x * threads.y * threads.z;
+  if (function->module->device != current(vendor)) return complain(INVALID_CONTEXT, "another device's kernel");
+  if (!(blocks.x && blocks.y && blocks.z && count) || count > unsigned(entry->most_threads) ||
+      shared_bytes > unsigned(function->shared_bytes))
+    return complain(INVALID_VALUE, "a launch beyond the kernel's limits");
+  std::vector<std::vector<char>> values;
+  for (int i = 0; i < entry->argument_count; i++)
+    values.emplace_back(arguments[i], arguments[i] + entry->argument_sizes[i]);
+  Grid grid{function->name, entry, blocks, threads, shared_bytes, WARP[vendor], vendor == HIP};
+  work = [grid, values]() mutable {
+    std::vector<void*> pointers;
+    for (auto& value : values) pointers.push_back(value.data());
+    return run_grid(grid, pointers.data());
+  };
+  return SUCCESS;
+}
+
 BOTH(CALL, cuLaunchKernel, hipModuleLaunchKernel,
      (Function* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
       unsigned shared, void* handle, char** arguments, void** extra),
      (function, gx, gy, gz, bx, by, bz, shared, handle, arguments, extra)) {
   NEEDS_STREAM;
-  const Entry* entry = function->entry;
-  if (function->module->device != stream->device) return complain(INVALID_CONTEXT, "another device's kernel");
-  if (!(gx && gy && gz && bx && by && bz) || bx * by * bz > unsigned(entry->most_threads) ||
-      shared > unsigned(function->shared_bytes))
-    return complain(INVALID_VALUE, "a launch beyond the kernel's limits");
-  std::vector<std::vector<char>> values;
-  for (int i = 0; i < entry->argument_count; i++)
-    values.emplace_back(arguments[i], arguments[i] + entry->argument_sizes[i]);
-  Grid grid{function->name, entry, {gx, gy, gz}, {bx, by, bz}, shared, WARP[vendor], vendor == HIP};
-  stream->add([grid, values]() mutable {
-    std::vector<void*> pointers;
-    for (auto& value : values) pointers.push_back(value.data());
-    return run_grid(grid, pointers.data());
-  });
+  Work work;
+  int status = prepare(vendor, {function, {gx, gy, gz}, {bx, by, bz}, shared, arguments}, work);
+  if (status == SUCCESS) stream->add(work);
+  return status;
+}
+
+// Graphs, which must be chains. A node is named by its place, counting from 1.
+
+using Graph = std::vector<Work>;
+
+ONE(CALL, CUDA, cuGraphCreate, (Graph** graph), (graph)) { return counters[GRAPHS]++, *graph = new Graph, SUCCESS; }
+ONE(FINAL, CUDA, cuGraphDestroy, (Graph* graph), (graph)) { return counters[GRAPHS]--, delete graph, SUCCESS; }
+ONE(FINAL, CUDA, cuGraphExecDestroy, (Graph* graph), (graph)) { return only_cuGraphDestroy(vendor, graph); }
+
+ONE(CALL, CUDA, cuGraphAddKernelNode_v2, (size_t* node, Graph* graph, size_t* after, size_t count, Launch* launch),
+    (node, graph, after, count, launch)) {
+  if ((count ? *after : 0) != graph->size()) return complain(INVALID_VALUE, "a graph that is no chain");
+  *node = graph->size() + 1;
+  return prepare(vendor, *launch, graph->emplace_back());
+}
+
+ONE(CALL, CUDA, cuGraphInstantiateWithFlags, (Graph** executable, Graph* graph), (executable, graph)) {
+  return counters[GRAPHS]++, *executable = new Graph(*graph), SUCCESS;
+}
+
+ONE(CALL, CUDA, cuGraphLaunch, (Graph* graph, void* handle), (graph, handle)) {
+  NEEDS_STREAM;
+  for (const Work& work : *graph) stream->add(work);
   return SUCCESS;
 }
 

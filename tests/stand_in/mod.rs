@@ -153,6 +153,7 @@ pub struct Counts {
     pub streams: c_long,
     pub events: c_long,
     pub modules: c_long,
+    pub graphs: c_long,
     pub programs: c_long,
     pub contexts: c_long,
     pub open_ranges: c_long,
@@ -161,9 +162,9 @@ pub struct Counts {
 
 pub fn counts() -> Counts {
     let count: extern "C" fn(c_int) -> c_long = function("stand_in_count");
-    let [blocks, streams, events, modules, programs, contexts, open_ranges, ranges] =
+    let [blocks, streams, events, modules, graphs, programs, contexts, open_ranges, ranges] =
         std::array::from_fn(|counter| count(counter as c_int));
-    Counts { blocks, streams, events, modules, programs, contexts, open_ranges, ranges }
+    Counts { blocks, streams, events, modules, graphs, programs, contexts, open_ranges, ranges }
 }
 
 /// Does `work` with this thread's call number `call` made to fail, and names that call if it was reached.

@@ -27,7 +27,7 @@ constexpr int DEVICES = 2;
 constexpr int SHARED_BYTES[] = {227 << 10, 64 << 10};
 constexpr int WARP[] = {32, 64};
 
-enum Counter { BLOCKS, STREAMS, EVENTS, MODULES, PROGRAMS, CONTEXTS, OPEN_RANGES, RANGES, COUNTERS };
+enum Counter { BLOCKS, STREAMS, EVENTS, MODULES, GRAPHS, PROGRAMS, CONTEXTS, OPEN_RANGES, RANGES, COUNTERS };
 static std::atomic<long> counters[COUNTERS];
 
 static thread_local int selected[] = {-1, 0};

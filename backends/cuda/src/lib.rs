@@ -3,6 +3,7 @@
 //! cudarc finds the libraries at run time, so an application's own cudarc code uses the same ones,
 //! and the same primary context.
 
+mod graphs;
 mod libraries;
 mod log;
 
@@ -11,7 +12,7 @@ use quadrille_core::plugin::{INTERFACE_VERSION, Registration};
 use quadrille_core::{Error, Result, register_backend};
 use quadrille_gpu::codegen::{Dialect, Form};
 use quadrille_gpu::driver::{
-    self, Attribute, DebugInformation, Driver, Flags, Handle, Rtc, Runtime, Usage,
+    self, Attribute, DebugInformation, Driver, Flags, Graphs, Handle, Rtc, Runtime, Usage,
 };
 
 use libraries::{compiler, loaded, runtime};
@@ -146,6 +147,10 @@ unsafe impl Driver for Cuda {
             CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as i32;
         // SAFETY: the caller vouches for the function.
         Ok(unsafe { loaded(runtime())?.1.set_attribute(function, attribute, bytes) }?)
+    }
+
+    fn graphs(&self) -> Option<&'static dyn Graphs> {
+        Some(&Self)
     }
 
     fn profiler(&self) -> (&'static [&'static str], [&'static str; 2]) {

@@ -55,6 +55,18 @@ function_table! {
         fn current(context: *mut usize);
         fn make_current(context: usize);
         fn set_attribute(function: Handle, attribute: i32, value: i32);
+        fn graph_create(graph: *mut Handle, flags: u32);
+        fn graph_add(
+            node: *mut Handle,
+            graph: Handle,
+            dependencies: *const Handle,
+            dependency_count: usize,
+            launch: *const driver::sys::CUDA_KERNEL_NODE_PARAMS
+        );
+        fn graph_instantiate(executable: *mut Handle, graph: Handle, flags: u64);
+        fn graph_destroy(graph: Handle);
+        fn executable_launch(executable: Handle, stream: Handle);
+        fn executable_destroy(executable: Handle);
     }
 }
 
@@ -65,6 +77,12 @@ const OWN_RUNTIME: OwnRuntimeNames = OwnRuntimeNames {
     current: "cuCtxGetCurrent",
     make_current: "cuCtxSetCurrent",
     set_attribute: "cuFuncSetAttribute",
+    graph_create: "cuGraphCreate",
+    graph_add: "cuGraphAddKernelNode_v2",
+    graph_instantiate: "cuGraphInstantiateWithFlags",
+    graph_destroy: "cuGraphDestroy",
+    executable_launch: "cuGraphLaunch",
+    executable_destroy: "cuGraphExecDestroy",
 };
 
 const RTC: RtcNames = RtcNames {

@@ -8,6 +8,7 @@ use quadrille_core::plugin::{
 };
 use quadrille_core::{Error, Result};
 
+use crate::batch::Replays;
 use crate::codegen::{self, Form, Target};
 use crate::config::{Config, variable};
 use crate::context::{Context, Properties};
@@ -25,6 +26,7 @@ pub(crate) struct GpuDevice {
     pub queue: Arc<Queue>,
     /// The kernels that copy between buffers, one for each size of word, made on first use.
     pub copiers: Mutex<[Option<Arc<Function>>; 3]>,
+    replays: Mutex<Replays>,
 }
 
 pub(crate) fn unavailable(driver: &dyn Driver, reason: String) -> Error {
@@ -80,7 +82,7 @@ pub fn planning_profile() -> Profile {
 
 impl GpuDevice {
     pub fn new(resource: String, form: Form, queue: Arc<Queue>) -> Self {
-        Self { resource, form, queue, copiers: Mutex::default() }
+        Self { resource, form, queue, copiers: Mutex::default(), replays: Mutex::default() }
     }
 
     fn target(&self) -> Target {
@@ -132,7 +134,22 @@ impl Device for GpuDevice {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.queue.stream.synchronize()
+        self.queue.stream()?.synchronize()
+    }
+
+    fn begin_batch(&self) {
+        // Times and ranges are taken launch by launch.
+        if !self.queue.config.profile && !self.queue.config.ranges {
+            self.queue.batch.begin();
+        }
+    }
+
+    fn end_batch(&self) -> Result<()> {
+        self.queue.end_batch(&self.replays)
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.queue.stream().map(drop)
     }
 }
 

@@ -12,6 +12,7 @@ pub mod codegen;
 pub mod driver;
 
 mod application;
+mod batch;
 mod compile;
 mod config;
 mod context;

@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use quadrille_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
+use crate::batch::{Words, Work, pointers};
 use crate::compile::{Image, Request};
 use crate::context::{Context, Entered};
-use crate::driver::{Handle, Status, Usage};
+use crate::driver::{Handle, Launch, Status, Usage};
 use crate::observe::Record;
 use crate::queue::Queue;
 
@@ -166,42 +167,64 @@ impl Function {
         if shape.blocks.contains(&0) {
             return Ok(());
         }
+        let (queue, launch) = (&*self.queue, self.prepare(shape)?);
+        let _range = queue.ranges.as_ref().map(|ranges| ranges.open(&self.name));
+        let stream = queue.stream()?;
+        let start = queue.config.profile.then(|| stream.record()).transpose()?;
+        // SAFETY: the device is entered, and the caller vouches for the rest.
+        unsafe { launch.queue(self.module.context.runtime, stream.handle, arguments)? };
+        self.count(shape, bytes);
+        start.map_or(Ok(()), |start| queue.profile.time(&self.record, start, stream.record()?))
+    }
+
+    /// As [`Function::launch`], for a generated kernel, which an open batch holds back.
+    ///
+    /// # Safety
+    /// As for that, with a word for each parameter.
+    pub unsafe fn launch_or_hold(
+        &self,
+        entered: &Entered<'_>,
+        shape: Shape,
+        words: &mut [u64],
+        bytes: usize,
+    ) -> Result<()> {
+        let launch = self.prepare(shape)?;
+        let work = || Work::Launch {
+            launch,
+            words: Words::from_slice(words),
+            _module: self.module.clone(),
+        };
+        // SAFETY: the caller vouches for the launch.
+        unsafe {
+            if self.queue.batch.hold(work) {
+                self.count(shape, bytes);
+                return Ok(());
+            }
+            self.launch(entered, shape, &mut pointers(words), bytes)
+        }
+    }
+
+    /// Checks a shape, and allows the kernel its shared memory. The device must have been entered.
+    pub fn prepare(&self, shape: Shape) -> Result<Launch> {
         self.check(shape)?;
         self.allow_shared(shape.shared_bytes)?;
-        let (queue, Shape { blocks, threads, shared_bytes }) = (&*self.queue, shape);
-        tracing::trace!(target: "quadrille::launch", kernel = ?self.name, ?blocks, ?threads, shared_bytes);
-        let _range = queue.ranges.as_ref().map(|ranges| ranges.open(&self.name));
-        let start = queue.config.profile.then(|| queue.stream.record()).transpose()?;
-        let ([gx, gy, gz], [bx, by, bz]) = (blocks.map(|n| n as u32), threads.map(|n| n as u32));
-        let (shared, stream) = (shared_bytes as u32, queue.stream.handle);
-        let (arguments, extra) = (arguments.as_mut_ptr(), std::ptr::null_mut());
-        let runtime = self.module.context.runtime;
-        // SAFETY: the shape has been checked, and the caller vouches for the rest.
-        unsafe {
-            runtime.launch(
-                self.handle,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared,
-                stream,
-                arguments,
-                extra,
-            )?;
-        }
+        let [blocks, threads] = [shape.blocks, shape.threads].map(|it| it.map(|n| n as u32));
+        Ok(Launch {
+            function: self.handle,
+            blocks,
+            threads,
+            shared_bytes: shape.shared_bytes as u32,
+        })
+    }
+
+    fn count(&self, Shape { blocks, threads, shared_bytes }: Shape, bytes: usize) {
+        let kernel = &self.name;
+        tracing::trace!(target: "quadrille::launch", ?kernel, ?blocks, ?threads, shared_bytes);
         let mut record = self.record.lock();
         record.launches += 1;
         record.bytes = record.bytes.saturating_add(bytes);
         let used = self.static_shared_bytes + shared_bytes;
         record.usage.shared_bytes = record.usage.shared_bytes.max(used);
-        drop(record);
-        match start {
-            Some(start) => queue.profile.time(&self.record, start, queue.stream.record()?),
-            None => Ok(()),
-        }
     }
 
     fn check(&self, Shape { blocks, threads, shared_bytes }: Shape) -> Result<()> {
@@ -237,7 +260,7 @@ impl Function {
         let mut allowed = self.module.allowed.lock();
         let allowed = allowed.entry(self.handle.0.addr()).or_default();
         if bytes > *allowed {
-            // SAFETY: the function is loaded, and `launch` has entered its device.
+            // SAFETY: the function is loaded, and its device has been entered.
             unsafe { self.module.context.driver.allow_shared(self.handle, bytes as i32)? };
             *allowed = bytes;
         }

@@ -83,7 +83,7 @@ impl Queue {
     /// Gives this queue's idle blocks to the driver.
     pub fn release_idle(&self) {
         let blocks = self.context().pool.remove(|block| block.queue == self.id);
-        self.stream.drain();
+        self.flushed().drain();
         free(self.context(), &blocks);
     }
 
@@ -163,9 +163,11 @@ impl Drop for Block {
     fn drop(&mut self) {
         let queue = &self.queue;
         let idle = Idle { queue: queue.id, capacity: self.capacity, address: self.address };
+        // Any queue may free an idle block, after waiting only for work that is on a stream.
+        let stream = queue.flushed();
         queue.counters.released(self.capacity);
         if !queue.context().pool.keep(idle, queue.pool_bytes) {
-            queue.stream.drain();
+            stream.drain();
             free(queue.context(), &[idle]);
         }
     }

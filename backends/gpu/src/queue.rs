@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use quadrille_core::Result;
 use quadrille_core::plugin::caller;
 
+use crate::batch::{Batch, Replays};
 use crate::config::Config;
-use crate::context::Context;
+use crate::context::{Context, warn};
 use crate::observe::{Counters, Direction, Profile, Ranges};
 use crate::run::Residents;
 use crate::stream::Stream;
@@ -21,7 +23,8 @@ pub(crate) struct Queue {
     pub profile: Profile,
     pub ranges: Option<Ranges>,
     pub residents: Residents,
-    pub stream: Stream,
+    pub batch: Batch,
+    stream: Stream,
     /// For copies that overlap the main stream's work. It is made on first use.
     pub copy_stream: OnceLock<Stream>,
 }
@@ -38,6 +41,7 @@ impl Queue {
             counters: Counters::default(),
             profile: Profile::default(),
             residents: Residents::default(),
+            batch: Batch::default(),
             stream,
             copy_stream: OnceLock::new(),
         }))
@@ -45,6 +49,20 @@ impl Queue {
 
     pub fn context(&self) -> &Arc<Context> {
         &self.stream.context
+    }
+
+    /// The stream, with all the work given so far on it.
+    pub fn stream(&self) -> Result<&Stream> {
+        self.batch.flush(&self.stream).map(|()| &self.stream)
+    }
+
+    /// The same, where no caller could be told of a failure.
+    pub fn flushed(&self) -> &Stream {
+        self.stream().inspect_err(warn).unwrap_or(&self.stream)
+    }
+
+    pub fn end_batch(self: &Arc<Self>, replays: &Mutex<Replays>) -> Result<()> {
+        self.batch.end(self, &self.stream, replays)
     }
 
     /// # Safety
@@ -55,7 +73,7 @@ impl Queue {
         }
         let _entered = self.context().enter()?;
         // SAFETY: the caller vouches for the range.
-        Ok(unsafe { self.context().runtime.fill(target, byte, bytes, self.stream.handle) }?)
+        Ok(unsafe { self.context().runtime.fill(target, byte, bytes, self.stream()?.handle) }?)
     }
 
     /// # Safety
@@ -66,7 +84,7 @@ impl Queue {
         }
         let _entered = self.context().enter()?;
         // SAFETY: the caller vouches for the ranges.
-        Ok(unsafe { self.context().runtime.copy(target, source, bytes, self.stream.handle) }?)
+        Ok(unsafe { self.context().runtime.copy(target, source, bytes, self.stream()?.handle) }?)
     }
 
     /// Copies to the device and waits, since `source` might be pinned and so be read only later.
@@ -78,7 +96,7 @@ impl Queue {
         if source.is_empty() {
             return Ok(());
         }
-        let (runtime, stream) = (self.context().runtime, self.stream.handle);
+        let (runtime, stream) = (self.context().runtime, self.stream()?.handle);
         let _entered = self.context().enter()?;
         let _range = self.ranges.as_ref().map(|ranges| ranges.open(c"upload"));
         // SAFETY: the caller vouches for the target, and the source is borrowed until the copy is done.
@@ -99,7 +117,7 @@ impl Queue {
         if target.is_empty() {
             return Ok(());
         }
-        let (runtime, stream) = (self.context().runtime, self.stream.handle);
+        let (runtime, stream) = (self.context().runtime, self.stream()?.handle);
         let _entered = self.context().enter()?;
         let _range = self.ranges.as_ref().map(|ranges| ranges.open(c"download"));
         // SAFETY: the caller vouches for the source, and the target is borrowed until the copy is done.

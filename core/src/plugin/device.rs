@@ -53,6 +53,19 @@ pub trait Device: Any + Send + Sync {
     /// Prepares a map. This is called once, just before its first run.
     fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>>;
 
+    /// Lets the device hold back this thread's kernels until [`Device::end_batch`]. Batches nest.
+    fn begin_batch(&self) {}
+
+    /// Ends this thread's innermost batch.
+    fn end_batch(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Queues whatever is held back, because the application is about to queue work of its own.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Waits until all work given so far is done.
     fn synchronize(&self) -> Result<()> {
         Ok(())

@@ -168,11 +168,13 @@ impl Vector {
     pub fn device_read(&self) -> Result<DeviceView<'_>> {
         let _serving = Serving::caller();
         self.check()?;
+        self.backend.device().flush()?;
         Ok(DeviceView { address: self.argument()?.address, borrow: PhantomData })
     }
 
     /// Room for new values where the backend computes, to be filled whole.
     pub fn device_write(&mut self) -> Result<DeviceViewMut<'_>> {
+        self.backend.device().flush()?;
         let address = self.argument_mut(Access::Overwrite)?.address;
         self.set_doubts(Doubts::default());
         Ok(DeviceViewMut { address, borrow: PhantomData })
@@ -183,6 +185,7 @@ impl Vector {
     pub fn device_read_write(&mut self) -> Result<DeviceViewMut<'_>> {
         let _serving = Serving::caller();
         self.check()?;
+        self.backend.device().flush()?;
         Ok(DeviceViewMut {
             address: self.argument_mut(Access::Update)?.address,
             borrow: PhantomData,

@@ -95,7 +95,7 @@ impl Gpu {
 
     /// Its `CUstream` or `hipStream_t`, in the device's primary context.
     pub fn stream(&self) -> *mut c_void {
-        self.queue.stream.handle.0
+        self.queue.flushed().handle.0
     }
 
     /// A backend like this one, with a new stream, whose work can overlap this one's.
@@ -125,12 +125,12 @@ impl Gpu {
 
     /// Marks the end of the work given so far.
     pub fn record(&self) -> Result<Event> {
-        self.queue.stream.record()
+        self.queue.stream()?.record()
     }
 
     /// Holds back the work given from now on until `event` is reached.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        self.queue.stream.wait_for(event)
+        self.queue.stream()?.wait_for(event)
     }
 
     /// A copy of another backend's vector. From the same device, it does not pass through the host.
@@ -147,7 +147,7 @@ impl Gpu {
         unsafe { self.queue.copy(target, source, vector.len() * size_of::<f64>())? };
         self.record()
             .and_then(|copied| other.wait_for(&copied))
-            .inspect_err(|_| self.queue.stream.drain())?;
+            .inspect_err(|_| self.queue.flushed().drain())?;
         copy.into_vector()
     }
 

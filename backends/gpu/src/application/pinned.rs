@@ -137,7 +137,7 @@ impl<T: Pod> Transfer<T> {
         let (queue, bytes) = (buffer.gpu.queue.clone(), size_of_val(&*host));
         let (device, address) = (buffer.block.address, host.values.as_ptr().cast::<u8>());
         let (stream, runtime) = (queue.copy_stream()?, queue.context().runtime);
-        stream.wait_for(&queue.stream.record()?)?;
+        stream.wait_for(&queue.stream()?.record()?)?;
         let flight = Flight { gpu: buffer.gpu.clone(), end: None };
         let mut transfer = Self { flight, arrays: (buffer, host) };
         let _entered = queue.context().enter()?;

@@ -4,11 +4,13 @@
 //! call that is needed. Those calls are the tables [`Runtime`] and [`Rtc`], which a vendor fills by
 //! naming its symbols. [`Driver`] holds what differs.
 
+mod launch;
 mod library;
 mod table;
 
 use quadrille_core::Result;
 
+pub use launch::{Graphs, Launch};
 pub use library::{Library, loaded_once};
 pub use table::{Call, Handle, Rtc, RtcNames, Runtime, RuntimeNames, Status};
 
@@ -77,6 +79,11 @@ pub unsafe trait Driver: Send + Sync {
     /// # Safety
     /// `function` must belong to a loaded module of the selected device.
     unsafe fn allow_shared(&self, function: Handle, bytes: i32) -> Result<()>;
+
+    /// Its graphs. Without them, a batch is launched kernel by kernel.
+    fn graphs(&self) -> Option<&'static dyn Graphs> {
+        None
+    }
 
     /// The names of the profiler's library, and of its functions that open and close a range.
     fn profiler(&self) -> (&'static [&'static str], [&'static str; 2]);

@@ -14,6 +14,8 @@ pub struct Statistics {
     pub cache_hits: usize,
     /// Kernel launches.
     pub launches: usize,
+    /// Batches of them that went to the device as one graph.
+    pub replays: usize,
     /// Buffers that were asked for.
     pub allocations: usize,
     /// Those of them that the pool supplied, with no call to the driver.
@@ -45,6 +47,7 @@ impl Statistics {
             compilations: change(|counts| counts.compilations),
             cache_hits: change(|counts| counts.cache_hits),
             launches: change(|counts| counts.launches),
+            replays: change(|counts| counts.replays),
             allocations: change(|counts| counts.allocations),
             pool_hits: change(|counts| counts.pool_hits),
             uploads: change(|counts| counts.uploads),

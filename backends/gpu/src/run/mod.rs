@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use quadrille_core::Result;
 use quadrille_core::ir::Prologue;
-use quadrille_core::plugin::{Access, Kernel, Launch, Verdict};
+use quadrille_core::plugin::{Access, Argument, Kernel, Launch, Verdict};
 use smallvec::SmallVec;
 
 pub(crate) use resident::Residents;
 use resident::{Resident, Shadow};
 use status::StatusWords;
 
+use crate::batch::Work;
 use crate::codegen::{Entry, Program, Slot, Step};
 use crate::module::{Function, Module, Shape};
 use crate::pool::Block;
@@ -141,11 +142,14 @@ impl Loaded {
         for step in &self.steps {
             match step {
                 Step::Zero { argument } => {
-                    let vector = &launch.arguments[*argument];
-                    if vector.access == Access::Overwrite {
-                        let (address, bytes) = self.argument(Slot::Argument(*argument), launch, 0);
-                        // SAFETY: the caller lets this stream write the vector.
-                        unsafe { self.queue.fill(address as usize, 0, bytes)? };
+                    let Argument { address, len, access } = launch.arguments[*argument];
+                    let (address, bytes) = (address.addr(), len * size_of::<f64>());
+                    // SAFETY: the caller lets this stream write the vector.
+                    unsafe {
+                        let is_due = access == Access::Overwrite && len > 0;
+                        if is_due && !self.queue.batch.hold(|| Work::Zero { address, bytes }) {
+                            self.queue.fill(address, 0, bytes)?;
+                        }
                     }
                 }
                 Step::Launch { entry, grid, slots } => {
@@ -159,11 +163,9 @@ impl Loaded {
                         words.push(word);
                         bytes += size;
                     }
-                    let mut pointers: SmallVec<[_; 32]> =
-                        words.iter_mut().map(|word| std::ptr::from_mut(word).cast()).collect();
                     // SAFETY: the generator lists a slot for each parameter, and its kernels stay
                     // within our arrays and within vectors of the lengths that the caller promises.
-                    unsafe { function.launch(&entered, shape, &mut pointers, bytes)? };
+                    unsafe { function.launch_or_hold(&entered, shape, &mut words, bytes)? };
                 }
             }
         }
