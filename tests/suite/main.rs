@@ -12,6 +12,7 @@ mod example_backend;
 mod stand_in;
 
 mod borrowing;
+mod convergence;
 mod language;
 mod operator;
 mod output;

@@ -15,6 +15,7 @@ mod gmsh;
 mod group;
 pub(crate) mod lattice;
 mod locate;
+mod mapped;
 mod measure;
 mod nodes;
 mod orient;

@@ -55,7 +55,8 @@ impl FunctionSpace {
     /// The field that agrees with `function` at the nodes. Positions are padded with zeros.
     ///
     /// The first cell that has a node decides its value, so the function need not be periodic
-    /// where the space is.
+    /// where the space is. Positions are the mesh's own, wherever
+    /// [`coordinates`](Self::coordinates) have since moved it.
     pub fn interpolate<V: PointValue>(
         &self,
         function: impl Fn([f64; 3]) -> V + Sync,
