@@ -16,7 +16,7 @@ pub enum Shape {
 }
 
 impl Shape {
-    fn position(self, [r0, r1, r2]: [f64; 3]) -> [f64; 3] {
+    pub fn position(self, [r0, r1, r2]: [f64; 3]) -> [f64; 3] {
         let [x, y, z] = [r0 + 0.2 * r1 + 0.1 * r2, 0.9 * r1 + 0.15 * r2, 0.05 * r0 + 1.1 * r2];
         if self == Self::Affine {
             return [x, y, z];
