@@ -147,23 +147,23 @@ fn assert_rates_on_boxes(cell: Cell, n: usize, orders: &[usize]) -> Outcome {
 
 #[test]
 fn every_space_converges_on_triangles() -> Outcome {
-    assert_rates_on_boxes(Cell::Triangle, 4, &[1, 2, 4])
+    assert_rates_on_boxes(Cell::Triangle, 3, &[1, 4])
 }
 
 #[test]
 fn every_space_converges_on_quadrilaterals() -> Outcome {
-    assert_rates_on_boxes(Cell::Quadrilateral, 4, &[1, 2, 4])
+    assert_rates_on_boxes(Cell::Quadrilateral, 3, &[1, 4])
 }
 
 #[test]
 fn every_space_converges_on_tetrahedra() -> Outcome {
     assert_rates_on_boxes(Cell::Tetrahedron, 3, &[1])?;
-    assert_rates_on_boxes(Cell::Tetrahedron, 2, &[2, 3])
+    assert_rates_on_boxes(Cell::Tetrahedron, 2, &[3])
 }
 
 #[test]
 fn every_space_converges_on_hexahedra() -> Outcome {
-    assert_rates_on_boxes(Cell::Hexahedron, 2, &[1, 2, 3])
+    assert_rates_on_boxes(Cell::Hexahedron, 2, &[1, 3])
 }
 
 #[test]

@@ -77,6 +77,16 @@ pub fn mixed_solid() -> Outcome<Mesh> {
     scrambled(&Mesh::new(3, (0..18).flat_map(point).collect(), blocks)?, 5)
 }
 
+/// Quadrilaterals beside triangles.
+fn mixed_plane() -> Outcome<Mesh> {
+    let point = |n: usize| [(n % 3) as f64 / 2.0, (n / 3) as f64];
+    let blocks = vec![
+        CellBlock::new(Cell::Quadrilateral, 1, vec![0, 1, 3, 4])?,
+        CellBlock::new(Cell::Triangle, 1, vec![1, 2, 4, 2, 5, 4])?,
+    ];
+    scrambled(&Mesh::new(2, (0..6).flat_map(point).collect(), blocks)?.refined(1)?, 6)
+}
+
 /// A vector field whose components are polynomials of `degree`, and their gradients.
 fn polynomial(degree: usize, x: [f64; 3]) -> ([f64; 3], [[f64; 3]; 3]) {
     let slopes = [[1.0, -0.5, 0.7], [-1.0, 0.8, 0.3], [0.4, 1.0, -0.9]];
@@ -101,7 +111,7 @@ fn assert_reproduces_scalars<const D: usize>(space: &FunctionSpace) -> Outcome {
 
 #[test]
 fn scalar_spaces_reproduce_polynomials_in_any_orientation() -> Outcome {
-    let mut meshes = vec![mixed_solid()?];
+    let mut meshes = vec![mixed_plane()?, mixed_solid()?];
     for cell in [Cell::Line, Cell::Prism].into_iter().chain(SHAPES) {
         meshes.push(scrambled_box(cell, 2)?);
     }
@@ -127,10 +137,14 @@ fn scalar_spaces_reproduce_polynomials_in_any_orientation() -> Outcome {
 
 #[test]
 fn vector_spaces_reproduce_polynomials_in_any_orientation() -> Outcome {
-    for (cell, order) in SHAPES.into_iter().flat_map(|cell| [(cell, 1), (cell, 2), (cell, 3)]) {
-        let mesh = scrambled_box(cell, 2)?;
-        let curls = FunctionSpace::hcurl(&host(), &mesh, order)?;
-        let fluxes = FunctionSpace::hdiv(&host(), &mesh, order)?;
+    let mut meshes = vec![mixed_plane()?];
+    for cell in SHAPES {
+        meshes.push(scrambled_box(cell, 2)?);
+    }
+    for (mesh, order) in meshes.iter().flat_map(|mesh| [(mesh, 1), (mesh, 2), (mesh, 3)]) {
+        let cell = mesh.blocks()[0].cell();
+        let curls = FunctionSpace::hcurl(&host(), mesh, order)?;
+        let fluxes = FunctionSpace::hdiv(&host(), mesh, order)?;
         let (value, slope) = (|x| polynomial(order - 1, x).0, |x| polynomial(order - 1, x).1);
         let curl = |g: [[f64; 3]; 3]| [g[2][1] - g[1][2], g[0][2] - g[2][0], g[1][0] - g[0][1]];
         let divergence = |x| (0..cell.dimension()).map(|d| slope(x)[d][d]).sum::<f64>();
@@ -274,6 +288,25 @@ fn one_component_can_be_fixed_at_any_order() -> Outcome {
     let positions = space.interpolate(|[x, y, _]| [x, y + 1.0])?.to_vec()?;
     let on_top: Vec<_> = (0..space.len()).filter(|&entry| positions[entry] == 2.0).collect();
     assert_eq!((space.fixed_entries(), on_top.len()), (&on_top[..], 7));
+    Ok(())
+}
+
+#[test]
+fn a_mesh_with_no_cells_has_an_empty_space() -> Outcome {
+    let mesh = Mesh::new(3, Vec::new(), vec![CellBlock::new(Cell::Tetrahedron, 1, Vec::new())?])?;
+    let space = FunctionSpace::hcurl(&host(), &mesh, 2)?.with_components(2)?;
+    let u = space.interpolate(|x| [x, x])?;
+    assert!(space.is_empty() && u.is_empty() && space.export(&u)?.is_empty());
+    assert_eq!((space.l2_error(&u, |x| [x, x])?, space.on_boundary()?.elements()), (0.0, 0));
+    Ok(())
+}
+
+#[test]
+fn nodes_are_numbered_as_cells_first_touch_them() -> Outcome {
+    let mesh = Mesh::cuboid(Cell::Quadrilateral, &[2, 1], &[0.0, 0.0], &[4.0, 2.0])?;
+    let digits = FunctionSpace::h1(&host(), &mesh, 2)?.interpolate(|[x, y, _]| 10.0 * y + x)?;
+    let expected = [0, 1, 2, 10, 11, 12, 20, 21, 22, 3, 4, 13, 14, 23, 24].map(f64::from);
+    assert_close(&digits.read()?, &expected, 1e-15);
     Ok(())
 }
 

@@ -62,6 +62,8 @@ impl Quadrature {
 
     /// A rule with positive weights and interior points that integrates polynomials of `degree`:
     /// in each coordinate on a tensor cell, in (x, y) and in z on a prism, and in total elsewhere.
+    ///
+    /// On triangles up to degree 17, and tetrahedra up to 13, it is symmetric where that saves points.
     pub fn exact_to(cell: Cell, degree: usize) -> Result<Self> {
         checked_product("the degree of a rule", &[degree], 2 * Self::MAX_POINTS_PER_DIRECTION - 1)?;
         let n = degree / 2 + 1;

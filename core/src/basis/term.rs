@@ -148,10 +148,12 @@ fn sweep(table: &Table, tensor: &[f64], stride: usize) -> Vec<f64> {
     let mut result = vec![0.0; tensor.len() / columns * rows];
     for (from, to) in tensor.chunks(columns * stride).zip(result.chunks_mut(rows * stride)) {
         for (row, sums) in entries.chunks(columns).zip(to.chunks_mut(stride)) {
-            for (factor, values) in row.iter().zip(from.chunks(stride)) {
-                for index in 0..stride {
-                    sums[index] += factor * values[index];
+            for (offset, sum) in sums.iter_mut().enumerate() {
+                let mut total = 0.0;
+                for column in 0..columns {
+                    total += row[column] * from[column * stride + offset];
                 }
+                *sum = total;
             }
         }
     }

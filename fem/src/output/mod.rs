@@ -20,7 +20,7 @@ use crate::space::{FunctionSpace, Sampler};
 use crate::{Mesh, Result};
 
 /// A quantity of a field, to be shown.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Source<'a> {
     space: &'a FunctionSpace,
     values: &'a Vector,

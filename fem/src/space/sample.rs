@@ -87,6 +87,19 @@ impl Sampler {
     /// A physical quantity of `field` in the block's cell `index`: for each point in turn,
     /// [`FunctionSpace::width`] numbers, component by component.
     pub fn sample(&self, index: usize, quantity: Quantity, field: &[f64]) -> Result<Vec<f64>> {
+        let is_unmapped = (quantity, self.basis.mapping()) == (Quantity::Value, Mapping::Identity);
+        let jacobians = if is_unmapped { Vec::new() } else { self.maps.jacobians(index)? };
+        self.sample_under(&jacobians, index, quantity, field)
+    }
+
+    /// The same, given the cell's Jacobians.
+    pub(super) fn sample_under(
+        &self,
+        jacobians: &[Jacobian],
+        index: usize,
+        quantity: Quantity,
+        field: &[f64],
+    ) -> Result<Vec<f64>> {
         let (components, mapping) = (self.space.components(), self.basis.mapping());
         let nodal = self.space.nodes.blocks[self.maps.block].gather(index, components, field);
         let reference = self.basis.apply(quantity, &nodal)?;
@@ -99,7 +112,7 @@ impl Sampler {
         let is_covariant = quantity == Quantity::Gradient
             || (quantity, mapping) == (Quantity::Value, Mapping::Covariant);
         let mut physical = Vec::with_capacity(len * width);
-        for (point, jacobian) in self.maps.jacobians(index)?.iter().enumerate() {
+        for (point, jacobian) in jacobians.iter().enumerate() {
             for at in point * components..(point + 1) * components {
                 let own = [0, 1, 2].map(|d| reference.get(d * len + at).copied().unwrap_or(0.0));
                 let mapped = if is_covariant {

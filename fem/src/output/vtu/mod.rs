@@ -22,7 +22,7 @@ use crate::{Error, Mesh, Result};
 /// cells and Lagrange fields are exact between the nodes too. Cells share their points unless a
 /// field is discontinuous. Vectors in the plane get a third component of zero. The cell array `tag`
 /// holds each cell's tag in its file.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Vtu<'a> {
     mesh: &'a Mesh,
     fields: Vec<(&'a str, Source<'a>)>,
