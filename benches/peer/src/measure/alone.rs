@@ -28,6 +28,11 @@ pub fn measure(context: &Context, case: &Case) -> Outcome<Vec<Row>> {
             Task::Memory => process.resident_bytes()?,
             _ => first.seconds,
         };
+        if cost <= 0.0 {
+            return Err(
+                "free device memory did not fall; is something else using the device?".into()
+            );
+        }
         let expected = expected.get_or_insert_with(|| first.result.clone());
         let answer = Answer { x: &problem.x, result: &first.result, expected };
         rows.push(Row { cost, ..context.checked_row(case, side, answer)? });

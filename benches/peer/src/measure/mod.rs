@@ -167,8 +167,7 @@ pub fn run(arguments: &Arguments, output: impl Write) -> Outcome {
     // It stays open, so that a GPU is not started again for each case.
     let backend = Backend::new(&arguments.backend)?;
     let on_gpu = backend.capabilities().device_memory;
-    let device =
-        &backend.devices()?.first().map_or(backend.resource().into(), |it| it.name.clone());
+    let device = &device_name(&backend)?;
     let mut log = Log { output, bandwidths: HashMap::new(), failures: 0, start: Instant::now() };
     let mut plans = Vec::new();
     for suite in suites(arguments, on_gpu)? {
@@ -195,6 +194,20 @@ pub fn run(arguments: &Arguments, output: impl Write) -> Outcome {
         0 => Ok(()),
         failures => Err(format!("{failures} case(s) failed, and have no measurements").into()),
     }
+}
+
+/// The processor's model, and the instructions that we use on it.
+fn device_name(backend: &Backend) -> Outcome<String> {
+    let devices = backend.devices()?;
+    let Some(device) = devices.first() else { return Ok(backend.resource().into()) };
+    let processors = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model =
+        processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    let name = match model {
+        Some((_, model)) if !backend.capabilities().device_memory => model.trim(),
+        _ => &device.name,
+    };
+    Ok(format!("{name} ({})", device.architecture))
 }
 
 fn suites(arguments: &Arguments, on_gpu: bool) -> Outcome<Vec<Suite>> {

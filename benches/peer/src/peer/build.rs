@@ -115,6 +115,10 @@ pub fn build(arguments: &BuildArguments, directory: &Directory) -> Outcome {
     let jobs = format!("-j{}", std::thread::available_parallelism()?);
     run(Command::new("make").current_dir(&library).args([&jobs, "lib"]).args(&plan.make))?;
     compile_driver(&root, &library, &plan)?;
+    // With no input the driver only opens its backend, which finds a library that will not load.
+    for backend in plan.backends.iter().filter(|name| name.starts_with("/cpu/")) {
+        run(Command::new(root.join("driver")).arg(backend))?;
+    }
     Ok(fs::write(directory.list(), plan.backends.join("\n"))?)
 }
 

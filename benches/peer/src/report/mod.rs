@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use crate::row::{Library, Row};
+use crate::row::{Library, Row, Task};
 use crate::{Outcome, about};
 
 /// All that was measured of one case. Of several rows for one side, the best counts.
@@ -113,8 +113,8 @@ pub fn run(files: &[PathBuf], into: &Path) -> Outcome {
 fn title(row: &Row) -> String {
     let suite = row.suite.to_possible_value().map(|value| value.get_name().to_owned());
     let task = match row.task {
-        crate::row::Task::Diagonal => " (diagonal)",
-        crate::row::Task::Matrix => " (matrix)",
+        Task::Diagonal => " (diagonal)",
+        Task::Matrix => " (matrix)",
         _ => "",
     };
     match suite.unwrap_or_default() {
