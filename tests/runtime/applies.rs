@@ -14,6 +14,7 @@ for_each_vendor!(
     operators_share_one_copy_of_their_offsets,
     every_run_has_its_own_verdict,
     threads_that_race_to_a_first_apply_compile_once,
+    tuning_changes_no_result_and_is_remembered,
     the_source_needs_no_gpu,
 );
 
@@ -104,6 +105,27 @@ fn threads_that_race_to_a_first_apply_compile_once(vendor: Vendor) -> Outcome {
         [(); 16].map(|()| scope.spawn(race)).map(|it| it.join().unwrap())
     });
     answer(counts.into_iter().sum::<quadrille::Result<usize>>()?)
+}
+
+fn tuning_changes_no_result_and_is_remembered(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor, "gen:autotune=true");
+    if role().is_none() {
+        let cache = tempfile::tempdir()?;
+        let run = || ask(again("tune")?.env("QUADRILLE_CACHE_DIR", cache.path()));
+        assert_eq!(
+            [run()?, run()?],
+            ["tuned: true, compiled: true", "tuned: false, compiled: false"]
+        );
+        let both = format!("{},reproducible=true", gpu.backend().resource());
+        assert_refused(Backend::new(&both), &["autotune", "reproducible"]);
+        return Ok(());
+    }
+    let mut problem = Problem::new(gpu.backend())?;
+    let mut add = || problem.operator.apply_add(&problem.x, &mut problem.y);
+    let [_, second, third] = [(); 3].map(|()| cost(&gpu, &mut add).map(|counts| counts.launches));
+    assert_eq!(third?, 1);
+    assert!((problem.x.dot(&problem.y)? - 60.0).abs() < 1e-12);
+    answer(format_args!("tuned: {}, compiled: {}", second? > 1, gpu.statistics().compilations > 0))
 }
 
 fn the_source_needs_no_gpu(vendor: Vendor) -> Outcome {

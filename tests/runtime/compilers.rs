@@ -52,7 +52,7 @@ fn snapshots(directory: &Path, found: &mut Vec<PathBuf>) -> Outcome {
         {
             snapshots(&entry.path(), found)?;
         } else if directory.ends_with("snapshots")
-            && entry.path().extension().is_some_and(|it| it == "snap")
+            && entry.path().extension() != Some("new".as_ref())
         {
             found.push(entry.path());
         }
@@ -71,6 +71,7 @@ fn every_snapshot_compiles(vendor: Vendor) -> Outcome {
             let text = std::fs::read_to_string(&path)?;
             sources.extend(text.find(&heading).map(|start| (path, text[start..].to_owned())));
         }
+        assert!(sources.len() > 1, "there is no snapshot below the working directory");
         for ((path, source), architecture) in
             sources.iter().flat_map(|it| architectures.map(|a| (it, a)))
         {

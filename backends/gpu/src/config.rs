@@ -31,6 +31,7 @@ pub(crate) struct Config {
     pub settings: Settings,
     pub flags: Flags,
     pub pool_bytes: Option<usize>,
+    pub autotune: bool,
     pub profile: bool,
     pub ranges: bool,
     pub cache: Option<KernelCache>,
@@ -49,12 +50,18 @@ impl Config {
             flags: Flags { strict: settings.strict, debug },
             settings,
             pool_bytes: setting(options, "pool_bytes")?.map(|Bytes(bytes)| bytes),
+            autotune: setting(options, "autotune")?.unwrap_or(false),
             profile: setting(options, "profile")?.unwrap_or(false),
             ranges: setting(options, "ranges")?.unwrap_or(false),
             cache: KernelCache::if_enabled()?,
             dump: path("QUADRILLE_DUMP_DIR"),
         };
         options.ensure_all_read()?;
+        if config.autotune && settings.reproducible {
+            let expected =
+                "no `reproducible` beside it, since timings decide the order of sums".into();
+            return Err(Error::BadSetting { setting: "autotune=true".into(), expected });
+        }
         Ok(config)
     }
 }

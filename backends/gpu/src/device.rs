@@ -16,7 +16,7 @@ use crate::driver::{Driver, Runtime};
 use crate::module::Function;
 use crate::pool::Block;
 use crate::queue::Queue;
-use crate::run::Loaded;
+use crate::run::{Loaded, Tuned};
 use crate::stream::Stream;
 
 /// An open GPU backend: one stream on one device.
@@ -124,6 +124,9 @@ impl Device for GpuDevice {
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
+        if self.queue.config.autotune && self.form == Form::Fused {
+            return Ok(Box::new(Tuned::new(&self.queue, plan, self.target())?));
+        }
         let program = codegen::plan(plan, &self.target())?;
         Ok(Box::new(Loaded::new(&self.queue, plan.function.name(), program)?))
     }

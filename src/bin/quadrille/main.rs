@@ -5,6 +5,7 @@ mod bakeoff;
 mod cache;
 mod emit;
 mod info;
+mod log;
 mod mesh;
 mod output;
 mod pointwise;
@@ -27,6 +28,10 @@ struct Cli {
     /// Print one JSON object per line, and nothing else, on standard output
     #[arg(long, global = true)]
     json: bool,
+
+    /// What to tell on standard error: off, warn, info (compilations), debug (transfers) or trace (launches)
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "warn")]
+    log: tracing::level_filters::LevelFilter,
 
     #[command(subcommand)]
     command: Command,
@@ -52,6 +57,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    log::show(cli.log);
     let output = &mut Output::new(cli.json);
     let outcome: Outcome = match cli.command {
         Command::Solve(arguments) => solve::run(&arguments, output),

@@ -81,7 +81,7 @@ impl KernelCache {
         clear(WHOLE).and_then(|()| clear(PARTIAL)).map_err(|error| self.failure("clear", &error))
     }
 
-    pub(super) fn load(&self, digest: u128) -> Option<Image> {
+    pub(crate) fn load(&self, digest: u128) -> Option<Image> {
         let mut file = File::open(self.place(digest)).ok()?;
         let metadata = file.metadata().ok().filter(|metadata| metadata.len() <= self.limit)?;
         if !is_private(&metadata) {
@@ -96,7 +96,7 @@ impl KernelCache {
     }
 
     /// Stores an image if it can. The cache only saves time, so a failure is just a warning.
-    pub(super) fn store(&self, digest: u128, image: &Image) {
+    pub(crate) fn store(&self, digest: u128, image: &Image) {
         if let Err(error) = self.write(digest, image).and_then(|()| self.trim()) {
             self.warn(&error);
         }

@@ -2,6 +2,7 @@
 
 mod resident;
 mod status;
+mod tuning;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use smallvec::SmallVec;
 pub(crate) use resident::Residents;
 use resident::{Resident, Shadow};
 use status::StatusWords;
+pub(crate) use tuning::Tuned;
 
 use crate::batch::Work;
 use crate::codegen::{Entry, Program, Slot, Step};
