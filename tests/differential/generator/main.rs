@@ -1,0 +1,38 @@
+//! Writes the programs whose seeds `QUADRILLE_PROGRAMS` gives as `first..end`, as Rust source.
+
+mod grammar;
+mod program;
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::Path;
+use std::{env, fs};
+
+/// Enough to use every construct.
+const QUICK_SET: &str = "0..48";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=generator");
+    println!("cargo::rerun-if-env-changed=QUADRILLE_PROGRAMS");
+    let seeds = env::var("QUADRILLE_PROGRAMS").unwrap_or(QUICK_SET.into());
+    let (first, end) = seeds.split_once("..").ok_or("write QUADRILLE_PROGRAMS as `first..end`")?;
+
+    let constructs = grammar::CLASSES.iter().flat_map(|class| class.constructs);
+    let names = constructs.map(|construct| program::split(construct).0);
+    let exits = ["return", "continue", "break", "labelled break"];
+    let mut counts = names.chain(exits).map(|name| (name, 0)).collect();
+
+    let (mut source, mut list) = (String::new(), String::new());
+    for seed in first.parse::<u64>()?..end.parse()? {
+        let (items, exact) = (program::write(seed, &mut counts), program::has_exact_products(seed));
+        writeln!(source, "mod seed_{seed} {{\nuse super::*;\n{items}}}\n")?;
+        writeln!(
+            list,
+            "Program {{ seed: {seed}, has_exact_products: {exact}, plain: seed_{seed}::program, \
+             traced: seed_{seed}::program::qfunction }},"
+        )?;
+    }
+    writeln!(source, "pub const PROGRAMS: &[Program] = &[\n{list}];")?;
+    writeln!(source, "pub const COUNTS: &[(&str, usize)] = &{:?};", Vec::from_iter(counts))?;
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("programs.rs"), source)?)
+}

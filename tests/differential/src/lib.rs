@@ -1,0 +1,166 @@
+//! The types and helpers that generated programs use, which for them lie in another crate.
+
+#![allow(missing_docs)]
+
+use std::ops::{Add, MulAssign, Neg};
+
+use renamed::nalgebra::{Matrix3, Vector3};
+use renamed::qfunction;
+use renamed::tensor::{Complex, Sym};
+
+/// What a program reads and writes at a point.
+#[qfunction]
+#[derive(Clone, Copy, Debug)]
+pub struct World {
+    /// Results of math functions. Their last bits differ between backends, so nothing reads them.
+    pub rough: [f64; ROUGH],
+    pub a: f64,
+    pub b: f64,
+    pub c: f64,
+    pub count: i32,
+    pub byte: u8,
+    pub long: i64,
+    pub wide: u64,
+    pub flag: bool,
+    pub phase: Phase,
+    pub list: [f64; 4],
+    pub grid: [[f64; 2]; 3],
+    pub pair: (f64, i32),
+    pub vector: Vector3<f64>,
+    pub matrix: Matrix3<f64>,
+    pub tensor: Sym<3>,
+    pub wave: Complex<f64>,
+    pub body: Body<2>,
+}
+
+pub const ROUGH: usize = 4;
+pub const WEIGHTS: [f64; 4] = [0.25, -1.5, 3.0, 0.1];
+
+#[qfunction]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Solid,
+    Liquid,
+    Gas,
+}
+
+#[qfunction]
+impl Phase {
+    #[must_use]
+    pub fn next(self) -> Self {
+        match self {
+            Self::Solid => Self::Liquid,
+            Self::Liquid => Self::Gas,
+            Self::Gas => Self::Solid,
+        }
+    }
+}
+
+#[qfunction]
+#[derive(Clone, Copy, Debug)]
+pub struct Body<const D: usize> {
+    pub mass: f64,
+    pub place: [f64; D],
+}
+
+#[qfunction]
+impl<const D: usize> Body<D> {
+    pub fn at(coordinate: f64) -> Self {
+        Self { mass: D as f64, place: [coordinate; D] }
+    }
+
+    pub fn reach(&self) -> f64 {
+        self.place.iter().map(|x| x.abs()).sum::<f64>() + self.mass
+    }
+
+    /// Moves towards 0 along each axis, and stops at the first on which it gets there.
+    pub fn settle(&mut self, step: f64) {
+        for x in &mut self.place {
+            if x.abs() <= step {
+                *x = 0.0;
+                return;
+            }
+            *x -= step;
+        }
+        self.mass += 1.0;
+    }
+}
+
+#[qfunction]
+impl<const D: usize> Add for Body<D> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let place = std::array::from_fn(|i| self.place[i] + other.place[i]);
+        Self { mass: self.mass + other.mass, place }
+    }
+}
+
+#[qfunction]
+impl<const D: usize> Neg for Body<D> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self { place: self.place.map(|x| -x), ..self }
+    }
+}
+
+#[qfunction]
+impl<const D: usize> MulAssign<f64> for Body<D> {
+    fn mul_assign(&mut self, factor: f64) {
+        self.mass *= factor;
+    }
+}
+
+/// The parameter of every program.
+#[qfunction]
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub scale: f64,
+    pub limit: i32,
+    pub is_on: bool,
+    pub phase: Phase,
+    pub origin: Body<2>,
+    pub table: Vec<f64>,
+    pub bodies: Vec<Body<2>>,
+}
+
+/// A number of moderate size, even from an infinity or a NaN.
+#[qfunction]
+pub fn tame(x: f64) -> f64 {
+    if x.abs() < 8.0 { x } else { 1.5 }
+}
+
+/// A number with so few bits that a product of two is exact, whether or not it is fused.
+#[qfunction]
+pub fn snap(x: f64) -> f64 {
+    (tame(x) * 64.0).floor() / 64.0
+}
+
+/// Counts a call, and says whether the count is even.
+#[qfunction]
+pub fn tick(count: &mut i32) -> bool {
+    *count = count.wrapping_add(1);
+    *count & 1 == 0
+}
+
+#[qfunction]
+pub fn largest(values: &[f64]) -> usize {
+    let mut best = 0;
+    for (index, &value) in values.iter().enumerate() {
+        if value > values[best] {
+            best = index;
+        }
+    }
+    best
+}
+
+#[qfunction]
+pub fn twice(x: f64, function: impl Fn(f64) -> f64) -> f64 {
+    function(function(x))
+}
+
+#[qfunction]
+pub fn halved(x: Option<f64>) -> Option<f64> {
+    Some(x? / 2.0)
+}
