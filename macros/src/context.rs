@@ -32,7 +32,13 @@ impl Context {
     /// Records that `tokens` are outside the language, and returns a placeholder for them.
     pub fn refuse(&mut self, tokens: impl ToTokens, message: &str) -> TokenStream {
         self.refusals.push(syn::Error::new_spanned(tokens, message));
-        quote!(())
+        self.placeholder()
+    }
+
+    /// A type or an expression that rustc will say nothing more about, wherever it leads. It is the
+    /// latest refusal again, and rustc prints equal errors once.
+    pub fn placeholder(&self) -> TokenStream {
+        self.refusals.last().map(syn::Error::to_compile_error).unwrap_or_default()
     }
 
     /// Records a fault that a parser found.

@@ -30,7 +30,7 @@ pub fn expand_struct(context: &mut Context, item: &ItemStruct) -> TokenStream {
         types.push(context.twin_type(&field.ty));
     }
     if context.has_refused() {
-        return TokenStream::new();
+        return stand_in(context, &item.ident, &item.generics);
     }
     let definition = Struct { item, rt: context.runtime(Span::call_site()), types };
     let (twin, plain, parts) = (definition.twin(), definition.plain(), definition.parts());
@@ -44,6 +44,26 @@ pub fn expand_struct(context: &mut Context, item: &ItemStruct) -> TokenStream {
 
         #allow
         const _: () = { #twin #plain #parts };
+    }
+}
+
+/// Lets the rest of the program go on after a type has been refused, with no further errors.
+fn stand_in(context: &Context, name: &syn::Ident, generics: &syn::Generics) -> TokenStream {
+    let (rt, placeholder) = (context.runtime(Span::call_site()), context.placeholder());
+    let (generics, arguments, _) = generics.split_for_impl();
+    quote! {
+        impl #generics #rt::Stage for #name #arguments where Self: 'static {
+            type Twin = #placeholder;
+            const WORDS: usize = 0;
+
+            fn encode(&self, _: &mut #rt::Sink<'_>) {}
+
+            fn decode(_: &mut #rt::Source<'_>) -> Self {
+                ::core::unreachable!()
+            }
+        }
+
+        impl #generics #rt::Data for #name #arguments where Self: 'static {}
     }
 }
 
@@ -195,7 +215,7 @@ pub fn expand_enum(context: &mut Context, item: &ItemEnum) -> TokenStream {
         );
     }
     if context.has_refused() {
-        return TokenStream::new();
+        return stand_in(context, &item.ident, &item.generics);
     }
     let (rt, allow) = (context.runtime(Span::call_site()), allow_lints());
     let (visibility, name, twin) = (&item.vis, &item.ident, twin_name(&item.ident));

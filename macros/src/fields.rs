@@ -45,9 +45,13 @@ fn is_field(ty: &Type, signature: &Signature) -> bool {
     is_field_name(name) && !(is_size && WITH_DATA.contains(&name))
 }
 
-/// Whether every argument is a field or could be a parameter, and some field is written.
-pub fn has_fields(signature: &Signature) -> bool {
-    let arguments = arguments(signature);
+/// Whether the function writes a field.
+pub fn writes_a_field(signature: &Signature) -> bool {
+    arguments(signature).iter().any(|argument| argument.is_written() && is_field(argument.ty, signature))
+}
+
+/// Whether every argument is a field or could be a parameter.
+pub fn has_only_fields(signature: &Signature) -> bool {
     let fits = |argument: &Argument| match argument.role {
         Role::Parameter => {
             matches!(peel(argument.ty), Type::Path(_) | Type::Array(_) | Type::Tuple(_))
@@ -55,7 +59,7 @@ pub fn has_fields(signature: &Signature) -> bool {
         }
         _ => is_field(argument.ty, signature),
     };
-    arguments.iter().all(fits) && arguments.iter().any(Argument::is_written)
+    arguments(signature).iter().all(fits)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,31 +130,31 @@ pub struct Entry<'a> {
     signature: &'a Signature,
     arguments: Vec<(Ident, Argument<'a>)>,
     constants: Vec<&'a ConstParam>,
+    /// If not, it is a helper that returns a field. It gets the same names, which say when they are
+    /// used why it cannot be run.
+    is_runnable: bool,
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(context: &mut Context, signature: &'a Signature) -> Self {
+    pub fn new(context: &mut Context, signature: &'a Signature, is_runnable: bool) -> Self {
+        let mut refuse = |tokens: &TokenStream, message| is_runnable.then(|| context.refuse(tokens, message));
         let mut named: Vec<(Ident, Argument)> = Vec::new();
         for argument in arguments(signature) {
             let Some(name) = argument.name.clone() else {
-                context.refuse(
-                    &argument.pattern,
-                    "a field needs a name to be bound by; write `_name`",
-                );
+                refuse(&argument.pattern, "a field needs a name to be bound by; write `_name`");
                 continue;
             };
             match named.iter().find(|(other, _)| *other == name) {
                 Some((_, other)) if argument.role == Role::Result => {
-                    context
-                        .refuse(&other.pattern, "the return value is the field `out`; rename this");
+                    refuse(&other.pattern,, "the return value is the field `out`; rename this");
                 }
                 Some(_) => {
-                    drop(context.refuse(&argument.pattern, "two fields have this name; rename one"))
+                    refuse(&argument.pattern, "two fields have this name; rename one");
                 }
                 None => named.push((name, argument)),
             }
         }
-        Self { signature, arguments: named, constants: signature.generics.const_params().collect() }
+        Self { signature, arguments: named, constants: signature.generics.const_params().collect(), is_runnable }
     }
 
     /// The const generics, as they are declared and as they are used.
@@ -184,6 +188,7 @@ impl<'a> Entry<'a> {
             let doc = format!(" The {kind} of type `{}`.", argument.ty.to_token_stream()).replace(" <", "<");
             let doc = doc.replace("< ", "<").replace(" >", ">");
             let ty = match argument.role {
+                Role::Parameter if !self.is_runnable => quote!(&'a dyn #rt::Bind),
                 Role::Parameter => {
                     quote!(&'a dyn #rt::Parameter<<Instance<#sizes> as #rt::ParameterAt<#index>>::Type>)
                 }
@@ -207,9 +212,9 @@ impl<'a> Entry<'a> {
         });
         let all = self.with_role(|_| true);
         let inputs = self.with_role(|argument| argument.role == Role::Input);
-        let parameters = self.with_role(|argument| argument.role == Role::Parameter);
+        let parameters = self.with_role(|argument| argument.role == Role::Parameter && self.is_runnable);
         let outputs = self.with_role(|argument| argument.is_written());
-        let is_defined = quote!(where Instance<#sizes>: #rt::Definition);
+        let is_defined = quote!(where for<'later> Instance<#sizes>: #rt::Definition);
         quote! {
             #[doc(hidden)]
             #visibility struct Instance<#generics>;
@@ -246,6 +251,9 @@ impl<'a> Entry<'a> {
 
     /// The `impl`s that tie the module's names to the function and to its twin.
     pub fn definition(&self, context: &Context) -> TokenStream {
+        if !self.is_runnable {
+            return TokenStream::new();
+        }
         let (rt, (generics, sizes)) = (context.runtime(Span::call_site()), self.generics());
         let (name, bounds) = (&self.signature.ident, &self.signature.generics.where_clause);
         let (label, allow) = (text(name), allow_lints());

@@ -155,8 +155,9 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
     }
     let (name, label) = (&sig.ident, text(&sig.ident));
     let inner_vis = from_child_module(vis);
-    let has_fields = options.has_fields.unwrap_or_else(|| fields::has_fields(sig));
-    let entry = has_fields.then(|| fields::Entry::new(context, sig));
+    let is_runnable = options.has_fields.unwrap_or_else(|| fields::has_only_fields(sig));
+    let has_names = options.has_fields.unwrap_or_else(|| fields::writes_a_field(sig));
+    let entry = has_names.then(|| fields::Entry::new(context, sig, is_runnable));
     if options.derivative.is_some() {
         check_differentiable(context, sig);
     }
@@ -173,7 +174,8 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
     let (doc, names, definition) = match entry {
         Some(entry) => {
             let doc = format!(" The ways to use the QFunction [`{label}()`].");
-            (quote!(#[doc = #doc]), entry.names(context, &inner_vis), entry.definition(context))
+            let doc = if is_runnable { quote!(#[doc = #doc]) } else { quote!(#[doc(hidden)]) };
+            (doc, entry.names(context, &inner_vis), entry.definition(context))
         }
         None => (quote!(#[doc(hidden)]), TokenStream::new(), TokenStream::new()),
     };

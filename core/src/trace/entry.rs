@@ -20,6 +20,12 @@ use crate::{Mode, QFunction, Result, Role};
 pub type Prepared<'a> = Box<dyn FnMut(&mut Source, &mut Sink) + 'a>;
 
 /// One instance of a function that is marked `#[qfunction]`.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be run, since one of its arguments is neither a field nor a parameter",
+    label = "only a helper",
+    note = "wrap an argument that varies in a field type, as in `k: Stored<f64>`, or take a parameter as `k: &f64`",
+    note = "if an argument's type is an alias of a field type, write `#[qfunction(fields)]`"
+)]
 pub trait Definition: 'static {
     const NAME: &'static str;
 

@@ -1,6 +1,10 @@
 //! The QFunction language means what Rust means, on every backend.
 
+mod alone;
 mod control;
+mod failure;
+mod tracing;
+mod translating;
 mod types;
 
 use quadrille::ir::{Evaluator, Parameters};

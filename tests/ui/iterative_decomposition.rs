@@ -1,0 +1,8 @@
+use quadrille::qfunction;
+
+#[qfunction]
+fn least(a: quadrille::nalgebra::Matrix3<f64>) -> f64 {
+    a.symmetric_eigenvalues().min()
+}
+
+fn main() {}

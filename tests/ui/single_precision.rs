@@ -1,0 +1,9 @@
+use quadrille::field::Value;
+use quadrille::qfunction;
+
+#[qfunction]
+fn law(u: Value) -> Value {
+    Value((u.0 as f32) as f64)
+}
+
+fn main() {}

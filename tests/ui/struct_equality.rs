@@ -1,0 +1,12 @@
+use quadrille::qfunction;
+
+#[qfunction]
+#[derive(PartialEq)]
+struct Id(u32);
+
+#[qfunction]
+fn is_first(id: Id) -> bool {
+    id == Id(0)
+}
+
+fn main() {}

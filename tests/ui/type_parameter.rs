@@ -1,0 +1,8 @@
+use quadrille::qfunction;
+
+#[qfunction]
+fn same<T>(x: T) -> T {
+    x
+}
+
+fn main() {}
