@@ -47,7 +47,9 @@ fn is_field(ty: &Type, signature: &Signature) -> bool {
 
 /// Whether the function writes a field.
 pub fn writes_a_field(signature: &Signature) -> bool {
-    arguments(signature).iter().any(|argument| argument.is_written() && is_field(argument.ty, signature))
+    arguments(signature)
+        .iter()
+        .any(|argument| argument.is_written() && is_field(argument.ty, signature))
 }
 
 /// Whether every argument is a field or could be a parameter.
@@ -137,7 +139,8 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn new(context: &mut Context, signature: &'a Signature, is_runnable: bool) -> Self {
-        let mut refuse = |tokens: &TokenStream, message| is_runnable.then(|| context.refuse(tokens, message));
+        let mut refuse =
+            |tokens: &TokenStream, message| is_runnable.then(|| context.refuse(tokens, message));
         let mut named: Vec<(Ident, Argument)> = Vec::new();
         for argument in arguments(signature) {
             let Some(name) = argument.name.clone() else {
@@ -146,7 +149,7 @@ impl<'a> Entry<'a> {
             };
             match named.iter().find(|(other, _)| *other == name) {
                 Some((_, other)) if argument.role == Role::Result => {
-                    refuse(&other.pattern,, "the return value is the field `out`; rename this");
+                    refuse(&other.pattern, "the return value is the field `out`; rename this");
                 }
                 Some(_) => {
                     refuse(&argument.pattern, "two fields have this name; rename one");
@@ -154,7 +157,12 @@ impl<'a> Entry<'a> {
                 None => named.push((name, argument)),
             }
         }
-        Self { signature, arguments: named, constants: signature.generics.const_params().collect(), is_runnable }
+        Self {
+            signature,
+            arguments: named,
+            constants: signature.generics.const_params().collect(),
+            is_runnable,
+        }
     }
 
     /// The const generics, as they are declared and as they are used.
@@ -212,7 +220,8 @@ impl<'a> Entry<'a> {
         });
         let all = self.with_role(|_| true);
         let inputs = self.with_role(|argument| argument.role == Role::Input);
-        let parameters = self.with_role(|argument| argument.role == Role::Parameter && self.is_runnable);
+        let parameters =
+            self.with_role(|argument| argument.role == Role::Parameter && self.is_runnable);
         let outputs = self.with_role(|argument| argument.is_written());
         let is_defined = quote!(where for<'later> Instance<#sizes>: #rt::Definition);
         quote! {

@@ -89,7 +89,11 @@ impl Context {
             Type::Path(path) => {
                 let mut check = Check { context: self, refused: false };
                 check.visit_type_path(path);
-                if check.refused { self.placeholder() } else { quote_spanned!(span=> #rt::Twin<#path>) }
+                if check.refused {
+                    self.placeholder()
+                } else {
+                    quote_spanned!(span=> #rt::Twin<#path>)
+                }
             }
             Type::ImplTrait(bounds) => self.closure_type(bounds),
             Type::FnPtr(_) | Type::TraitObject(_) => self.refuse(

@@ -12,6 +12,7 @@
 
 mod entry;
 mod flow;
+mod missing;
 mod repeat;
 mod rule;
 pub(crate) mod stage;
@@ -22,6 +23,7 @@ pub(crate) mod twin;
 pub mod private {
     pub use super::entry::{Definition, ParameterAt, Ports, Prepared, qfunction};
     pub use super::flow::{Branch, Call, Join, Scope, fail, require};
+    pub use super::missing::functions as missing;
     pub use super::repeat::{Counter, Loop};
     pub use super::rule::with_rule;
     pub use super::stage::{
@@ -55,42 +57,5 @@ pub mod private {
             New9 as _, UnitVectors as _,
         };
         pub use super::super::twin::sequence::{IntoSequence as _, Sequence as _};
-    }
-
-    /// What a call resolves to when its function has no twin: a function that fails with advice.
-    pub mod missing {
-        #[diagnostic::on_unimplemented(
-            message = "a QFunction calls a function that is not marked `#[qfunction]`",
-            label = "this function exists only on the host",
-            note = "mark it `#[qfunction]`, or compute its result beforehand and pass it in a parameter",
-            note = "host code can also run through `QFunction::from_closure`, on the CPU alone"
-        )]
-        pub trait Marked<R> {}
-
-        pub struct HostFunction;
-
-        macro_rules! stand_ins {
-            ($($name:ident($($argument:ident)*))*) => {$(
-                pub mod $name {
-                    pub struct Twin;
-
-                    impl Twin {
-                        #[allow(clippy::too_many_arguments)]
-                        pub fn call<$($argument,)* R>($(_: $argument),*) -> R
-                        where
-                            super::HostFunction: super::Marked<R>,
-                        {
-                            unreachable!("nothing implements `Marked`")
-                        }
-                    }
-                }
-            )*};
-        }
-
-        stand_ins! {
-            with0() with1(A) with2(A B) with3(A B C) with4(A B C D) with5(A B C D E)
-            with6(A B C D E F) with7(A B C D E F G) with8(A B C D E F G H) with9(A B C D E F G H I)
-            with10(A B C D E F G H I J) with11(A B C D E F G H I J K) with12(A B C D E F G H I J K L)
-        }
     }
 }

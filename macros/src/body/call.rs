@@ -13,9 +13,10 @@ use crate::{fields, types};
 /// The most arguments of a call for which a missing attribute gets a message of our own.
 const MOST_ARGUMENTS: usize = 12;
 
-/// Whether `path` ends in `name`.
-pub fn is_named(path: &Path, name: &str) -> bool {
-    path.segments.last().is_some_and(|last| last.ident == name)
+/// Whether `path` is this variant of `Option`, and not one of the user's with the same name.
+pub fn is_option(path: &Path, variant: &str) -> bool {
+    let (owner, name) = last_two(path);
+    name == variant && matches!(&*owner, "" | "Option")
 }
 
 /// Whether `expr` is `Default::default()`.
@@ -31,12 +32,13 @@ fn last_two(path: &Path) -> (String, String) {
     (names.next().unwrap_or_default(), name)
 }
 
-/// Why the standard method `name` is outside the language, if it is.
-fn method_refusal(name: &str) -> Option<&'static str> {
-    Some(match name {
+/// Why a standard method is outside the language, if it is.
+fn method_refusal(call: &syn::ExprMethodCall) -> Option<&'static str> {
+    let takes_closure = matches!(call.args.first(), Some(Expr::Closure(_)));
+    Some(match &*text(&call.method) {
         "collect" | "to_vec" => "a QFunction cannot allocate; build an array with `array::from_fn`",
         "to_string" => "a QFunction has no text; use a field-less enum or an integer",
-        "filter" | "filter_map" | "take_while" | "skip_while" | "flat_map" => {
+        "filter" | "filter_map" | "take_while" | "skip_while" | "flat_map" if takes_closure => {
             "a QFunction's iterators have a length that is known beforehand; write a `for` loop with an `if`"
         }
         "sort_by" | "sort_unstable" | "sort_unstable_by" => {
@@ -45,12 +47,6 @@ fn method_refusal(name: &str) -> Option<&'static str> {
         "partial_cmp" | "total_cmp" => "a QFunction has no `Ordering`; compare with `<` and `==`",
         "to_bits" => "a QFunction cannot see the bits of a float; use `as`, `floor` or `signum`",
         "clone_from" => "a QFunction must see every write; assign with `=`",
-        "symmetric_eigen" | "symmetric_eigenvalues" | "svd" => {
-            "nalgebra's iterative decompositions are not part of the language; use `Sym::eigen`"
-        }
-        "lu" | "full_piv_lu" | "qr" | "cholesky" => {
-            "nalgebra's factorisations are not part of the language; use `tensor::solve`"
-        }
         _ => return None,
     })
 }
@@ -66,7 +62,7 @@ impl Translator<'_> {
         let last = &path.path.segments.last().expect("a path has a segment").ident;
         if self.is_local(path) {
             path.to_token_stream()
-        } else if is_named(&path.path, "None") {
+        } else if is_option(&path.path, "None") {
             let rt = self.runtime(path.span());
             quote_spanned!(path.span()=> #rt::none())
         } else if let Some(message) = types::refusal(&last_two(&path.path).0) {
@@ -84,7 +80,7 @@ impl Translator<'_> {
                 return self.refuse(call, "name the type here, as in `Material::default()`");
             }
             Expr::Path(path) if self.is_local(path) => path.to_token_stream(),
-            Expr::Path(path) if is_named(&path.path, "default") && call.args.is_empty() => {
+            Expr::Path(path) if last_two(&path.path).1 == "default" && call.args.is_empty() => {
                 return self.lift(call);
             }
             Expr::Path(path) => self.function(path, Some(call.args.len())),
@@ -104,7 +100,7 @@ impl Translator<'_> {
             return self.refuse(path, message);
         }
         match (&*owner, &*name) {
-            (_, "Some") => quote_spanned!(span=> #rt::some),
+            ("" | "Option", "Some") => quote_spanned!(span=> #rt::some),
             (_, "Ok" | "Err") => self.refuse(path, types::refusal("Result").unwrap_or_default()),
             ("Vec", _) => self.refuse(
                 path,
@@ -148,7 +144,7 @@ impl Translator<'_> {
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> TokenStream {
         let (method, name) = (&call.method, text(&call.method));
-        if let Some(message) = method_refusal(&name) {
+        if let Some(message) = method_refusal(call) {
             self.refuse(method, message);
         }
         let mut indices = TokenStream::new();

@@ -162,7 +162,8 @@ impl Translator<'_> {
         names: Names,
         out: &mut Pattern,
     ) -> TokenStream {
-        if let (true, Some(inner)) = (super::call::is_named(&pat.path, "Some"), pat.elems.first()) {
+        if let (true, Some(inner)) = (super::call::is_option(&pat.path, "Some"), pat.elems.first())
+        {
             let (rt, is_some) = (self.runtime(pat.span()), self.fresh("is_some"));
             out.tests.push(quote!(#is_some.traced_copy()));
             let value = self.shape(inner, names, out);
@@ -184,7 +185,7 @@ impl Translator<'_> {
     fn equal_shape(&mut self, constant: &Expr, out: &mut Pattern) -> TokenStream {
         let (rt, value) = (self.runtime(constant.span()), self.fresh("value"));
         out.tests.push(match constant {
-            Expr::Path(path) if super::call::is_named(&path.path, "None") => {
+            Expr::Path(path) if super::call::is_option(&path.path, "None") => {
                 quote!(#value.is_none())
             }
             _ => {

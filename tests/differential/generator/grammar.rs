@@ -178,7 +178,10 @@ pub const CLASSES: &[Class] = &[
         local: "state",
         places: &["phase"],
         literals: &["Phase::Liquid", "p.phase"],
-        constructs: &["enum method = $Phase.next()", "chosen enum = (if $B { $Phase } else { Phase::Gas })"],
+        constructs: &[
+            "enum method = $Phase.next()",
+            "chosen enum = (if $B { $Phase } else { Phase::Gas })",
+        ],
     },
     Class {
         name: "Option",
@@ -257,7 +260,10 @@ pub const CLASSES: &[Class] = &[
         local: "s",
         places: &["tensor"],
         literals: &["Sym::<3>::identity()"],
-        constructs: &["deviator = ($Tensor.deviator() - $Tensor)", "*symmetric part = Sym::from_matrix(&$Matrix)"],
+        constructs: &[
+            "deviator = ($Tensor.deviator() - $Tensor)",
+            "*symmetric part = Sym::from_matrix(&$Matrix)",
+        ],
     },
     Class {
         name: "Wave",

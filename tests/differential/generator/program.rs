@@ -48,12 +48,16 @@ struct Writer<'a> {
 /// The items of program `seed`: the QFunction `program`, and its helper if it has one.
 pub fn write(seed: u64, counts: &mut Counts) -> String {
     let (rng, has_exact_products) = (Rng::with_seed(seed), has_exact_products(seed));
-    let mut writer = Writer { rng, counts, has_exact_products, is_helper: false, scope: Vec::new() };
+    let mut writer =
+        Writer { rng, counts, has_exact_products, is_helper: false, scope: Vec::new() };
     let (body, mutable) = (writer.statements(3, 3), FIELDS.replace(", ", ", mut "));
     writer.is_helper = true;
-    let helper = body.contains("helper(").then(|| writer.statements(3, 2)).map_or(String::new(), |body| {
-        format!("#[qfunction]\nfn helper(w: &mut World, p: &Settings) -> f64 {{\n{body}w.c\n}}\n")
-    });
+    let helper =
+        body.contains("helper(").then(|| writer.statements(3, 2)).map_or(String::new(), |body| {
+            format!(
+                "#[qfunction]\nfn helper(w: &mut World, p: &Settings) -> f64 {{\n{body}w.c\n}}\n"
+            )
+        });
     format!(
         "{helper}#[qfunction]\npub fn program(x: Stored<World>, p: &Settings) -> Stored<World> {{\n\
          let World {{ mut {mutable} }} = x.0;\n{body}Stored(World {{ {FIELDS} }})\n}}\n"
@@ -86,13 +90,15 @@ impl Writer<'_> {
         let allowed: Vec<_> = allowed.collect();
         // Loops and branches matter most, and are a third of the statements: draw twice for them.
         let draws = [(); 2].map(|()| allowed[self.rng.usize(..allowed.len())]);
-        let (name, template) = draws[usize::from(is_statement && depth > 1 && !draws[0].1.contains("$block"))];
+        let (name, template) =
+            draws[usize::from(is_statement && depth > 1 && !draws[0].1.contains("$block"))];
         *self.counts.entry(name).or_default() += 1;
         self.fill(template, depth - usize::from(!is_statement), is_pure)
     }
 
     fn leaf(&mut self, class: &'static Class) -> String {
-        let has_local = self.scope.iter().any(|it| matches!(it, Scoped::Local(c) if c.name == class.name));
+        let has_local =
+            self.scope.iter().any(|it| matches!(it, Scoped::Local(c) if c.name == class.name));
         if has_local && self.rng.bool() {
             class.local.into()
         } else if class.literals.is_empty() || !class.places.is_empty() && self.rng.usize(..5) > 0 {
@@ -114,7 +120,8 @@ impl Writer<'_> {
 
     fn fill(&mut self, template: &str, depth: usize, is_pure: bool) -> String {
         let (outer, mut pieces) = (self.scope.len(), template.split('$'));
-        let mut text = pieces.next().unwrap_or_default().replace("{ a =", &format!("{{ {}a =", self.owner()));
+        let mut text =
+            pieces.next().unwrap_or_default().replace("{ a =", &format!("{{ {}a =", self.owner()));
         for piece in pieces {
             let end = piece.find(|letter: char| !letter.is_alphabetic()).unwrap_or(piece.len());
             text += &self.hole(&piece[..end], depth, is_pure);
@@ -135,7 +142,11 @@ impl Writer<'_> {
             "exit" => self.exit(),
             "maybe" if self.rng.bool() => self.fill("if $B { $exit; }", 1, false),
             "loop" | "scope" => {
-                self.scope.push(Scoped::Target(if hole == "loop" { Target::Loop } else { Target::Block }));
+                self.scope.push(Scoped::Target(if hole == "loop" {
+                    Target::Loop
+                } else {
+                    Target::Block
+                }));
                 format!("'target{}:", self.scope.len() - 1)
             }
             "rough" => format!("{}rough", self.owner()),
@@ -144,13 +155,16 @@ impl Writer<'_> {
                 FIELDS.split(", ").map(|field| format!("w.{field}")).collect::<Vec<_>>().join(", ")
             ),
             "maybe" | "end" | "value" => self.adjust_scope(hole),
-            _ => match (hole.strip_prefix("set"), hole.strip_prefix("new"), hole.strip_prefix('p')) {
+            _ => match (hole.strip_prefix("set"), hole.strip_prefix("new"), hole.strip_prefix('p'))
+            {
                 (Some(name), ..) => self.place(class(name)),
                 (_, Some(name), _) => {
                     self.scope.push(Scoped::Local(class(name)));
                     String::new()
                 }
-                (.., name) => self.any(class(name.unwrap_or(hole)), depth.min(2), is_pure || name.is_some()),
+                (.., name) => {
+                    self.any(class(name.unwrap_or(hole)), depth.min(2), is_pure || name.is_some())
+                }
             },
         }
     }
@@ -181,8 +195,12 @@ impl Writer<'_> {
                 let is_innermost = choice == targets.last() && target != Target::Block;
                 let label = if is_innermost { String::new() } else { format!("'target{label}") };
                 match target {
-                    Target::Loop | Target::ValuedLoop if self.rng.bool() => ("continue", format!("continue {label}")),
-                    Target::ValuedLoop => ("break", self.fill(&format!("break {label} $pF"), 1, true)),
+                    Target::Loop | Target::ValuedLoop if self.rng.bool() => {
+                        ("continue", format!("continue {label}"))
+                    }
+                    Target::ValuedLoop => {
+                        ("break", self.fill(&format!("break {label} $pF"), 1, true))
+                    }
                     _ if is_innermost => ("break", "break".into()),
                     _ => ("labelled break", format!("break {label}")),
                 }

@@ -78,7 +78,8 @@ impl Case {
 fn world(rng: &mut fastrand::Rng) -> Outcome<World> {
     const SPECIAL: [f64; 8] = [0.0, -0.0, 1.0, -0.5, 2.5, 1e300, f64::NEG_INFINITY, f64::NAN];
     let mut float = || *SPECIAL.get(rng.usize(..250)).unwrap_or(&(4.0 * rng.f64() - 2.0));
-    let mut scalars: Vec<_> = (0..<World as quadrille::__private::Stage>::WORDS).map(|_| float()).collect();
+    let mut scalars: Vec<_> =
+        (0..<World as quadrille::__private::Stage>::WORDS).map(|_| float()).collect();
     let whole = [rng.i32(-9..12).into(), rng.u8(..).into(), rng.i64(..) as f64, rng.u64(..) as f64];
     scalars[ROUGH + 3..][..4].copy_from_slice(&whole);
     scalars[ROUGH + 7..][..2].copy_from_slice(&[rng.u8(..2).into(), rng.u8(..3).into()]);
@@ -103,7 +104,11 @@ fn plainly(program: &Program, input: World, settings: &Settings) -> Result<World
 }
 
 /// Checks one point. Rust adds the index and the length to its message for an index out of range.
-fn compare(input: &World, expected: &Result<World, String>, found: Result<&[f64], &str>) -> Outcome {
+fn compare(
+    input: &World,
+    expected: &Result<World, String>,
+    found: Result<&[f64], &str>,
+) -> Outcome {
     let agree = |(index, (a, b)): (usize, (&f64, &f64))| {
         a.to_bits() == b.to_bits()
             || a.is_nan() && b.is_nan()
@@ -113,12 +118,15 @@ fn compare(input: &World, expected: &Result<World, String>, found: Result<&[f64]
         (Err(expected), Err(found)) if expected.starts_with(found) => return Ok(()),
         (Ok(expected), Ok(found)) => {
             let expected = flatten(&[*expected]);
-            let Some(i) = expected.iter().zip(found).enumerate().position(|pair| !agree(pair)) else {
+            let Some(i) = expected.iter().zip(found).enumerate().position(|pair| !agree(pair))
+            else {
                 return Ok(());
             };
             format!("scalar {i} is {:e}, not {:e}", found[i], expected[i])
         }
-        (expected, found) => format!("it gives {:?}, not {:?}", found.err(), expected.as_ref().err()),
+        (expected, found) => {
+            format!("it gives {:?}, not {:?}", found.err(), expected.as_ref().err())
+        }
     };
     Err(format!("{problem}, from {input:?}").into())
 }
@@ -127,7 +135,8 @@ fn evaluate(program: &Program, case: &Case) -> Outcome {
     let function = (program.traced)()?;
     let (ir, mut encoded) = (function.ir().ok_or("no IR")?, Parameters::default());
     case.settings.encode(&mut encoded)?;
-    let (mut evaluator, mut outputs) = (Evaluator::new(ir, &[&encoded]), vec![0.0; ir.outputs().len()]);
+    let (mut evaluator, mut outputs) =
+        (Evaluator::new(ir, &[&encoded]), vec![0.0; ir.outputs().len()]);
     for (input, expected) in &case.points {
         let found = match evaluator.run(&flatten(&[*input]), &mut outputs) {
             Ok(()) => Ok(&outputs[..]),
@@ -143,7 +152,8 @@ fn evaluate(program: &Program, case: &Case) -> Outcome {
 fn apply(backend: &Backend, program: &Program, case: &Case) -> Outcome {
     let pointwise = Pointwise::new(backend, &(program.traced)()?)?;
     let run = |points: &[&(World, _)]| {
-        let inputs = Vector::from_points(backend, &Vec::from_iter(points.iter().map(|point| point.0)))?;
+        let inputs =
+            Vector::from_points(backend, &Vec::from_iter(points.iter().map(|point| point.0)))?;
         let mut outputs = Vector::zeros(backend, inputs.len())?;
         pointwise.apply_slices(&[&inputs], &[&case.settings], &mut [&mut outputs])?;
         outputs.to_vec()
@@ -154,7 +164,9 @@ fn apply(backend: &Backend, program: &Program, case: &Case) -> Outcome {
             Err(Error::PointFailure { point, message, .. }) if point == first => {
                 compare(input, expected, Err(&message))?;
             }
-            other => return Err(format!("point {first} must fail, but got {:?}", other.err()).into()),
+            other => {
+                return Err(format!("point {first} must fail, but got {:?}", other.err()).into());
+            }
         }
     }
     let passing = Vec::from_iter(case.points.iter().filter(|point| point.1.is_ok()));
@@ -166,7 +178,11 @@ fn apply(backend: &Backend, program: &Program, case: &Case) -> Outcome {
 }
 
 /// Runs `check` on each program that is `wanted`, and reports all that disagree.
-fn check_programs(what: &str, wanted: fn(&Program) -> bool, check: impl Fn(&Program, &Case) -> Outcome) {
+fn check_programs(
+    what: &str,
+    wanted: fn(&Program) -> bool,
+    check: impl Fn(&Program, &Case) -> Outcome,
+) {
     let (mut faults, mut programs, mut passing) = (Vec::new(), 0, 0);
     for program in PROGRAMS.iter().filter(|program| wanted(program)) {
         let outcome = Case::new(program).and_then(|case| {
@@ -177,7 +193,9 @@ fn check_programs(what: &str, wanted: fn(&Program) -> bool, check: impl Fn(&Prog
         programs += 1;
     }
     let (agreed, points) = (programs - faults.len(), programs * POINTS);
-    println!("{what}: {agreed} of {programs} programs agree; {passing} of {points} points give results");
+    println!(
+        "{what}: {agreed} of {programs} programs agree; {passing} of {points} points give results"
+    );
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(2 * passing > points, "too many points fail for the results to say much");
 }
@@ -190,7 +208,9 @@ fn check_backend(resource: &str, wanted: fn(&Program) -> bool) {
 
 #[test]
 fn every_construct_is_used() {
-    COUNTS.iter().for_each(|(name, count)| println!("{count:7} {}", name.trim_start_matches(['*', '!'])));
+    COUNTS
+        .iter()
+        .for_each(|(name, count)| println!("{count:7} {}", name.trim_start_matches(['*', '!'])));
     let unused = Vec::from_iter(COUNTS.iter().filter(|(_, count)| *count == 0));
     assert!(unused.is_empty(), "no program uses {unused:?}");
 }

@@ -24,7 +24,11 @@ fn parameters_change_with_no_recompile(backend: &Backend) -> Outcome {
     let pointwise = Pointwise::new(backend, &scale::qfunction()?)?;
     let law = Shared::new(Law { factor: 2.0, table: vec![1.0; 1000] });
     let (u, mut out) = (Vector::from_slice(backend, &[1.0, 2.0])?, Vector::zeros(backend, 2)?);
-    let mut run = || pointwise.apply(scale::Vectors { u: &u, law: &law, out: &mut out }).and_then(|()| out.to_vec());
+    let mut run = || {
+        pointwise
+            .apply(scale::Vectors { u: &u, law: &law, out: &mut out })
+            .and_then(|()| out.to_vec())
+    };
     let counters = || Gpu::new(backend).ok().map(|gpu| gpu.statistics());
     assert_eq!(run()?, [1002.0, 1004.0]);
 
@@ -60,10 +64,13 @@ fn advance(
 fn a_function_updates_in_place_and_reduces(backend: &Backend) -> Outcome {
     let pointwise = Pointwise::new(backend, &advance::qfunction()?)?;
     for points in [0, 1, 1001] {
-        let velocities = Vec::from_iter((0..points).map(|i| Vector2::new(3.0, -4.0) * f64::from(i)));
-        let (step, velocity) = (Vector::from_slice(backend, &[0.5])?, Vector::from_points(backend, &velocities)?);
+        let velocities =
+            Vec::from_iter((0..points).map(|i| Vector2::new(3.0, -4.0) * f64::from(i)));
+        let (step, velocity) =
+            (Vector::from_slice(backend, &[0.5])?, Vector::from_points(backend, &velocities)?);
         let mut place = velocity.try_clone()?;
-        let (mut fastest, mut out) = (Vector::zeros(backend, 1)?, Vector::from_slice(backend, &[7.0; 2])?);
+        let (mut fastest, mut out) =
+            (Vector::zeros(backend, 1)?, Vector::from_slice(backend, &[7.0; 2])?);
         pointwise.apply(advance::Vectors {
             step: &step,
             velocity: &velocity,
@@ -72,9 +79,15 @@ fn a_function_updates_in_place_and_reduces(backend: &Backend) -> Outcome {
             out: &mut out,
         })?;
         let count = f64::from(points);
-        assert_eq!(place.to_points::<Vector2<f64>>()?, Vec::from_iter(velocities.iter().map(|v| 1.5 * v)));
+        assert_eq!(
+            place.to_points::<Vector2<f64>>()?,
+            Vec::from_iter(velocities.iter().map(|v| 1.5 * v))
+        );
         assert_eq!(out.to_vec()?, [count, 4.5 * count * (count - 1.0) / 2.0]);
-        assert_eq!(fastest.to_vec()?, [if points == 0 { f64::NEG_INFINITY } else { 5.0 * (count - 1.0) }]);
+        assert_eq!(
+            fastest.to_vec()?,
+            [if points == 0 { f64::NEG_INFINITY } else { 5.0 * (count - 1.0) }]
+        );
     }
     Ok(())
 }
@@ -110,7 +123,8 @@ fn wrong_vectors_are_refused(backend: &Backend) -> Outcome {
 }
 
 fn a_host_closure_runs_on_the_cpu_alone(backend: &Backend) -> Outcome {
-    let digits = |u: Value, base: Stored<u8>| Value(format!("{}", u.0).len() as f64 * f64::from(base.0));
+    let digits =
+        |u: Value, base: Stored<u8>| Value(format!("{}", u.0).len() as f64 * f64::from(base.0));
     let function = QFunction::from_closure("digits", ["u", "base"], digits)?;
     let result = apply(backend, &function, &[], &[1.25, 2.0, 100.0, 3.0]);
     match Gpu::new(backend) {

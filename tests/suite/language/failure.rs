@@ -46,7 +46,13 @@ fn faulty(fault: Stored<Fault>, x: Value) -> Value {
 
 /// Asserts that `function` fails at `point`, with a message that starts with `words`.
 #[track_caller]
-fn assert_fails(backend: &Backend, function: &QFunction, points: &[f64], point: usize, words: &str) {
+fn assert_fails(
+    backend: &Backend,
+    function: &QFunction,
+    points: &[f64],
+    point: usize,
+    words: &str,
+) {
     match apply(backend, function, &[], points) {
         Err(Error::PointFailure { function: name, message, point: found, element: 0 }) => {
             assert_eq!((&*name, found), (function.name(), point));
@@ -94,7 +100,8 @@ fn a_point_that_has_failed_stops_there(backend: &Backend) -> Outcome {
 
 fn a_failed_output_cannot_be_read_until_it_is_written_again(backend: &Backend) -> Outcome {
     let pointwise = Pointwise::new(backend, &doublings::qfunction()?)?;
-    let (bad, good) = (Vector::from_slice(backend, &[0.0])?, Vector::from_slice(backend, &[0.375])?);
+    let (bad, good) =
+        (Vector::from_slice(backend, &[0.0])?, Vector::from_slice(backend, &[0.375])?);
     let mut out = Vector::zeros(backend, 1)?;
     let applied = pointwise.apply(doublings::Vectors { x: &bad, out: &mut out });
     assert_refused(applied.and_then(|()| out.check()), &["doublings", "first"]);

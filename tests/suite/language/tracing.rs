@@ -153,7 +153,8 @@ fn a_helper_supplies_its_own_derivative(backend: &Backend) -> Outcome {
     let (function, scales) = (root::qfunction()?, vec![2.0]);
     assert_close(&apply(backend, &function, &[&scales], &[3.375, -1.0])?, &[3.0, -2.0], 1e-14);
     assert_refused(apply(backend, &function, &[&scales], &[9.0]), &["`root`", "out of range"]);
-    let tangents = apply(backend, &function.jacobian(&["a"])?, &[&scales], &[3.375, 1.0, -1.0, 3.0])?;
+    let tangents =
+        apply(backend, &function.jacobian(&["a"])?, &[&scales], &[3.375, 1.0, -1.0, 3.0])?;
     assert_close(&tangents, &[8.0 / 27.0, 2.0], 1e-14);
     Ok(())
 }
@@ -171,9 +172,14 @@ fn cube_by_eigenvalues(a: Stored<Sym<3>>) -> Stored<Sym<3>> {
 
 fn the_eigen_decomposition_has_the_right_derivative(backend: &Backend) -> Outcome {
     let derived = |function: QFunction| function.jacobian(&["a"]);
-    let (direct, spectral) = (derived(cube::qfunction()?)?, derived(cube_by_eigenvalues::qfunction()?)?);
+    let (direct, spectral) =
+        (derived(cube::qfunction()?)?, derived(cube_by_eigenvalues::qfunction()?)?);
     let points = sample(&direct, 50);
-    assert_close(&apply(backend, &spectral, &[], &points)?, &apply(backend, &direct, &[], &points)?, 1e-13);
+    assert_close(
+        &apply(backend, &spectral, &[], &points)?,
+        &apply(backend, &direct, &[], &points)?,
+        1e-13,
+    );
     Ok(())
 }
 
@@ -184,12 +190,23 @@ fn eigenvalues_stay_accurate_where_they_repeat(backend: &Backend) -> Outcome {
         Stored((eigen.values, eigen.compose(&eigen.values), Sym::gram(&eigen.vectors)))
     }
     let turn = quadrille::nalgebra::Rotation3::from_euler_angles(0.3, -1.1, 2.0).into_inner();
-    let spectra = [[0.0; 3], [1.0; 3], [1.0, 1.0, 2.0], [1.0, 1.0 + 1e-9, 1.0 + 2e-9], [-1e150, 0.0, 1e150], [1e-160, 2e-160, 2e-160]];
+    let spectra = [
+        [0.0; 3],
+        [1.0; 3],
+        [1.0, 1.0, 2.0],
+        [1.0, 1.0 + 1e-9, 1.0 + 2e-9],
+        [-1e150, 0.0, 1e150],
+        [1e-160, 2e-160, 2e-160],
+    ];
     let matrices = spectra.map(|values| Sym::from_diagonal(&values.into()).transform(&turn));
-    let (a, mut out) = (Vector::from_points(backend, &matrices)?, Vector::zeros(backend, 15 * spectra.len())?);
-    Pointwise::new(backend, &decompose::qfunction()?)?.apply(decompose::Vectors { a: &a, out: &mut out })?;
+    let (a, mut out) =
+        (Vector::from_points(backend, &matrices)?, Vector::zeros(backend, 15 * spectra.len())?);
+    Pointwise::new(backend, &decompose::qfunction()?)?
+        .apply(decompose::Vectors { a: &a, out: &mut out })?;
     let entries = |a: Sym<3>| a.to_matrix().as_slice().to_vec();
-    for (i, (values, product, gram)) in out.to_points::<(Vector3<f64>, Sym<3>, Sym<3>)>()?.into_iter().enumerate() {
+    for (i, (values, product, gram)) in
+        out.to_points::<(Vector3<f64>, Sym<3>, Sym<3>)>()?.into_iter().enumerate()
+    {
         assert_close(values.as_slice(), &spectra[i], 2e-15);
         assert_close(&entries(product), &entries(matrices[i]), 2e-15);
         assert_close(&entries(gram), &entries(Sym::identity()), 2e-15);

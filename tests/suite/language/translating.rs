@@ -1,7 +1,7 @@
 //! Faults that other translators of Rust to GPU code have had.
 
-use quadrille::field::{PerElement, Stored, Value};
 use quadrille::fem::{FunctionSpace, Mesh};
+use quadrille::field::{PerElement, Stored, Value};
 use quadrille::gpu::Language;
 use quadrille::nalgebra::{Matrix2, Vector2};
 use quadrille::{Backend, Cell, Error, Operator, PointData, Vector, qfunction, tensor};
@@ -126,7 +126,8 @@ fn integers_are_fields_and_index_tables(backend: &Backend) -> Outcome {
     let total = |ids: [usize; 4]| -> quadrille::Result<f64> {
         let id = PointData::per_element(backend, space.space(), &ids)?;
         let densities = vec![1.0, 10.0, 100.0];
-        let fields = material_mass::Fields { u: &space, id: &id, densities: &densities, out: &space };
+        let fields =
+            material_mass::Fields { u: &space, id: &id, densities: &densities, out: &space };
         let ones = Vector::from_slice(backend, &[1.0; 5])?;
         Ok(Operator::new(backend, fields)?.applied(&ones)?.to_vec()?.iter().sum())
     };

@@ -1,0 +1,69 @@
+//! Stand-ins for what the language lacks. Each has a bound that nothing meets, so that rustc's error
+//! on the user's call carries our advice.
+
+use super::twin::matrix::Matrix;
+
+pub struct Host;
+
+#[diagnostic::on_unimplemented(
+    message = "a QFunction calls a function that is not marked `#[qfunction]`",
+    label = "this function exists only on the host",
+    note = "mark it `#[qfunction]`, or compute its result beforehand and pass it in a parameter",
+    note = "host code can also run through `QFunction::from_closure`, on the CPU alone"
+)]
+pub trait Marked<R> {}
+
+#[diagnostic::on_unimplemented(
+    message = "nalgebra's decompositions are not part of the QFunction language",
+    label = "this runs only on the host",
+    note = "use `tensor::solve`, `tensor::inverse` or `Sym::eigen`"
+)]
+pub trait Decomposition<R> {}
+
+#[diagnostic::on_unimplemented(
+    message = "a QFunction cannot take a mutable view of a matrix",
+    label = "this runs only on the host",
+    note = "use `set_row` or `set_column`, or assign the entries in a loop"
+)]
+pub trait MutableView<R> {}
+
+/// What a call resolves to when its function has no twin, for each number of arguments.
+pub mod functions {
+    macro_rules! functions {
+        ($($name:ident($($argument:ident)*))*) => {$(
+            pub mod $name {
+                use super::super::{Host, Marked};
+
+                pub struct Twin;
+
+                impl Twin {
+                    #[allow(clippy::too_many_arguments)]
+                    pub fn call<$($argument,)* R>($(_: $argument),*) -> R where Host: Marked<R> {
+                        unreachable!("nothing meets the bound")
+                    }
+                }
+            }
+        )*};
+    }
+
+    functions! {
+        with0() with1(A) with2(A B) with3(A B C) with4(A B C D) with5(A B C D E)
+        with6(A B C D E F) with7(A B C D E F G) with8(A B C D E F G H) with9(A B C D E F G H I)
+        with10(A B C D E F G H I J) with11(A B C D E F G H I J K) with12(A B C D E F G H I J K L)
+    }
+}
+
+macro_rules! methods {
+    ($($Advice:ident: $($name:ident($($argument:ident)*))*;)*) => {
+        impl<T, const M: usize, const N: usize> Matrix<T, M, N> {$($(
+            pub fn $name<$($argument,)* R>(&self, $(_: $argument),*) -> R where Host: $Advice<R> {
+                unreachable!("nothing meets the bound")
+            }
+        )*)*}
+    };
+}
+
+methods! {
+    Decomposition: lu() full_piv_lu() qr() cholesky() svd(A B) symmetric_eigen() symmetric_eigenvalues();
+    MutableView: row_mut(A) column_mut(A);
+}
