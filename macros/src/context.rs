@@ -35,10 +35,11 @@ impl Context {
         self.placeholder()
     }
 
-    /// A type or an expression that rustc will say nothing more about, wherever it leads. It is the
-    /// latest refusal again, and rustc prints equal errors once.
+    /// A type or an expression that rustc will say nothing more about, wherever it leads. Its length
+    /// is the latest refusal again, and rustc prints equal errors once.
     pub fn placeholder(&self) -> TokenStream {
-        self.refusals.last().map(syn::Error::to_compile_error).unwrap_or_default()
+        let error = self.refusals.last().map(syn::Error::to_compile_error);
+        quote!([(); #error])
     }
 
     /// Records a fault that a parser found.

@@ -279,7 +279,7 @@ impl<'a> Entry<'a> {
         let (trace, prepare) = if context.has_refused() {
             (quote!(), quote!(::core::unreachable!()))
         } else {
-            (self.trace(), self.prepare(context))
+            (self.trace(&rt), self.prepare(context))
         };
         let (ports, parameters) = (hidden("ports"), hidden("parameters"));
         quote! {
@@ -326,13 +326,13 @@ impl<'a> Entry<'a> {
         quote!(#(#before)* let #result = #function::<#sizes>(#(#passed),*); #(#after;)*)
     }
 
-    fn trace(&self) -> TokenStream {
+    fn trace(&self, rt: &TokenStream) -> TokenStream {
         let (function, ports) = (&self.signature.ident, hidden("ports"));
         self.call(
             &quote!(#function::Twin::call),
             |name, Argument { role, ty, .. }| match role {
                 Role::Input => quote_spanned!(ty.span()=> #ports.input::<#ty>(#name)),
-                Role::Parameter => quote_spanned!(ty.span()=> &#ports.parameter::<#ty>(#name)),
+                Role::Parameter => quote!(&<#ty as #rt::Stage>::parameter(#ports, #name)),
                 Role::Mutable => quote_spanned!(ty.span()=> #ports.mutable::<#ty>(#name)),
                 Role::Result => quote_spanned!(ty.span()=> #ports.result::<#ty>(#name)),
             },
@@ -350,7 +350,7 @@ impl<'a> Entry<'a> {
                 Role::Parameter => {
                     let (index, value) =
                         (decoded.len(), hidden(&format!("parameter{}", decoded.len())));
-                    decoded.push(quote!(let #value = #rt::decode::<#ty>(#parameters[#index]);));
+                    decoded.push(quote!(let #value = <#ty as #rt::Stage>::decode(&mut #rt::Source::of_parameter(#parameters[#index]));));
                     quote!(&#value)
                 }
                 Role::Input | Role::Mutable => quote!(<#ty as #rt::Stage>::decode(#source)),

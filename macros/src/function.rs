@@ -74,15 +74,20 @@ impl Twin {
         let (shapes, steps): (Vec<_>, Vec<_>) =
             typed.iter().map(|argument| translator.argument(&argument.pat)).unzip();
         let (body, call) = (translator.function_body(block, &output), hidden("call"));
-        let body = if context.has_refused() {
-            quote!(::core::unreachable!())
-        } else {
-            quote! {
-                use #rt::prelude::*;
-                let #call = #rt::Call::enter(#label);
-                #(#steps)*
-                #body
-            }
+        if context.has_refused() {
+            let arguments = vec![(quote!(_), context.placeholder()); typed.len()];
+            return Self {
+                receiver,
+                arguments,
+                output: context.placeholder(),
+                body: quote!(loop {}),
+            };
+        }
+        let body = quote! {
+            use #rt::prelude::*;
+            let #call = #rt::Call::enter(#label);
+            #(#steps)*
+            #call.leave(#body)
         };
         Self { receiver, arguments: shapes.into_iter().zip(types).collect(), output, body }
     }

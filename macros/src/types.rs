@@ -80,7 +80,7 @@ impl Context {
             Type::Reference(reference) => {
                 let (lifetime, mutability) = (&reference.lifetime, &reference.mutability);
                 let target = self.twin_type(&reference.elem);
-                quote_spanned!(span=> &#lifetime #mutability #target)
+                quote_spanned!(reference.elem.span()=> &#lifetime #mutability #target)
             }
             Type::Tuple(tuple) => {
                 let elements: Vec<_> = tuple.elems.iter().map(|ty| self.twin_type(ty)).collect();
@@ -92,7 +92,7 @@ impl Context {
                 if check.refused {
                     self.placeholder()
                 } else {
-                    quote_spanned!(span=> #rt::Twin<#path>)
+                    quote_spanned!(span=> <#path as #rt::Stage>::Twin)
                 }
             }
             Type::ImplTrait(bounds) => self.closure_type(bounds),

@@ -5,7 +5,7 @@ use quadrille::qfunction;
 fn law(u: Value) -> Value {
     println!("entering");
     let terms = vec![u.0];
-    Value(terms[0] + 1.5_f32 as f64)
+    Value((terms[0] as f32).into())
 }
 
 fn main() {}

@@ -3,7 +3,7 @@ use quadrille::qfunction;
 
 #[qfunction]
 fn law(u: Value) -> Value {
-    Value(u.0 + 3_i128 as f64)
+    Value((u.0 as i128) as f64)
 }
 
 fn main() {}

@@ -146,7 +146,6 @@ macro_rules! fields {
 macro_rules! roles {
     ([$($generics:tt)*] $Type:ty:) => {};
     ([$($generics:tt)*] $Type:ty: $Role:ident $($others:ident)*) => {
-        #[diagnostic::do_not_recommend]
         impl<$($generics)*> $Role for $Type where Self: FieldType {}
         roles!([$($generics)*] $Type: $($others)*);
     };

@@ -1,6 +1,6 @@
 //! Parameters: values that are the same at every point, and may change between applies.
 
-use super::words::Sink;
+use super::words::{Sink, Source};
 use crate::ir::{Block, Parameters, Port};
 use crate::trace::stage::{Kind, Stage, layout};
 use crate::{Bind, Binding, ParameterSource, Result, Shared};
@@ -19,8 +19,11 @@ impl<P: Stage + Send + Sync> Parameter<P> for Shared<P> {}
 
 /// The layout of a parameter argument of type `P`.
 pub(crate) fn block<P: Stage>(name: &str) -> Block {
-    let words = layout::<P::Twin>(name).into_iter().filter(|(kind, _)| *kind != Kind::Block);
-    let words = words.map(|(kind, name)| Port { name: name.into(), ty: kind.ty() });
+    let words = layout::<P::Twin>("").into_iter().filter(|(kind, _)| *kind != Kind::Block);
+    let words = words.map(|(kind, path)| Port {
+        name: path.strip_prefix('_').unwrap_or("value").into(),
+        ty: kind.ty(),
+    });
     Block { name: name.into(), words: words.collect() }
 }
 
@@ -51,7 +54,7 @@ impl<P: Stage + Send + Sync> Bind for P {
     fn binding(&self) -> Binding {
         let mut encoded = Parameters::default();
         Sink::encode(self, &mut encoded);
-        Binding::parameter(super::words::decode::<P>(&encoded))
+        Binding::parameter(P::decode(&mut Source::of_parameter(&encoded)))
     }
 }
 

@@ -18,12 +18,12 @@ pub struct Source<'a> {
     is_valid: Option<bool>,
 }
 
-/// The parameter that `encoded` holds.
-pub fn decode<P: Stage>(encoded: &Parameters) -> P {
-    P::decode(&mut Source { words: &encoded.words, table: Some(&encoded.table), is_valid: None })
-}
-
 impl<'a> Source<'a> {
+    /// Reads the value that `encoded` holds.
+    pub fn of_parameter(encoded: &'a Parameters) -> Self {
+        Self { words: &encoded.words, table: Some(&encoded.table), is_valid: None }
+    }
+
     pub(crate) fn of_floats(words: &'a [u64]) -> Self {
         Self { words, table: None, is_valid: None }
     }

@@ -87,7 +87,7 @@ impl Ports {
         build(|kind| from_float(Leaf::constant(Scalar::Float(0.0)), kind))
     }
 
-    pub fn parameter<P: Stage>(&mut self, name: &str) -> P::Twin {
+    pub(super) fn parameter<P: Stage>(&mut self, name: &str) -> P::Twin {
         self.0.parameter(name);
         with(|tracer| {
             let block = tracer.builder.block(crate::field::parameter::block::<P>(name));

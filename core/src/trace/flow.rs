@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::stage::{Traced, leaves, undefined};
+use super::stage::{Leaves, Traced, leaves, undefined};
 use super::tracer::{Key, Mark, Tracer, Write, with};
 use super::twin::compare::Bool;
 use crate::ir::{Binary, Region, Scalar, Type, Unary, Value};
@@ -285,16 +285,23 @@ impl Scope {
 }
 
 /// The value of a construct that several paths can give: a branch, a loop or a function.
-pub struct Join<T>(T);
+pub struct Join<T> {
+    variables: T,
+    /// Kept so that only `new` has a bound, and a value of the wrong kind is reported once.
+    leaves: fn(&T) -> Leaves,
+}
 
-impl<T: Traced> Join<T> {
+impl<T> Join<T> {
     #[allow(clippy::new_without_default)]
-    pub fn new() -> Self {
-        Self(undefined())
+    pub fn new() -> Self
+    where
+        T: Traced,
+    {
+        Self { variables: undefined(), leaves }
     }
 
     pub fn set(&self, value: T) {
-        let (variables, values) = (leaves(&self.0), leaves(&value));
+        let (variables, values) = ((self.leaves)(&self.variables), (self.leaves)(&value));
         with(|tracer| {
             for (variable, value) in variables.into_iter().zip(values) {
                 let value = tracer.cell(value).value;
@@ -304,7 +311,7 @@ impl<T: Traced> Join<T> {
     }
 
     pub fn get(self) -> T {
-        self.0
+        self.variables
     }
 }
 
@@ -330,7 +337,8 @@ pub fn require(condition: Bool, message: &str) {
     });
 }
 
-/// Marks a twin as running, until it is dropped.
+/// Marks a twin as running. It has no `Drop`, which would give every call in a twin a landing pad
+/// and slow the user's build.
 pub struct Call(());
 
 impl Call {
@@ -348,12 +356,9 @@ impl Call {
         assert!(nested < 2 * MOST_NESTED_CALLS, "cannot translate `{name}`: {REASON}");
         Self(())
     }
-}
 
-impl Drop for Call {
-    fn drop(&mut self) {
-        if !std::thread::panicking() {
-            with(|tracer| tracer.calls.pop());
-        }
+    pub fn leave<T>(self, result: T) -> T {
+        with(|tracer| tracer.calls.pop());
+        result
     }
 }

@@ -39,7 +39,7 @@ pub mod private {
     pub use super::twin::option::{Maybe, none, some};
     pub use super::twin::real::{Real, real};
     pub use super::twin::sequence::{range, range_from, range_inclusive, sequence, zip};
-    pub use crate::field::words::{Sink, Source, decode};
+    pub use crate::field::words::{Sink, Source};
     pub use crate::field::{Data, Parameter};
     pub use crate::ir::Parameters;
     pub use crate::tensor::symmetric::__TwinOfSym;

@@ -70,7 +70,8 @@ impl Loop {
     /// Starts a `loop` or a `while`.
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
-        let (position, scope, start) = (int(0), Scope::open(), with(|tracer| tracer.mark()));
+        let (position, scope, start) = (int(0_usize), Scope::open(), with(|tracer| tracer.mark()));
+        with(|tracer| tracer.cell(position.0).name = Some("iteration".into()));
         let (stage, counter) = (Stage::Ready, Counter::Index);
         Self { scope, iteration: scope, stage, start, unrolled: 0, length: None, counter, position }
     }

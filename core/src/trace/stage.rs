@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::entry::Ports;
 use super::tracer::{Leaf, with};
 use super::twin::array::{Array, Constants, Slice};
 use crate::field::Data;
@@ -37,6 +38,12 @@ pub trait Stage: Sized + 'static {
     /// A twin with nothing in it, for a struct literal to fill.
     fn traced_blank() -> Self::Twin {
         undefined()
+    }
+
+    /// Declares a parameter of this type. Generated code reaches every type through this trait, so
+    /// that rustc reports one that lacks it in the same words each time, and so only once.
+    fn parameter(ports: &mut Ports, name: &str) -> Self::Twin {
+        ports.parameter::<Self>(name)
     }
 
     /// The twin of `From::from`.
@@ -149,7 +156,9 @@ pub(crate) fn layout<T: Traced>(name: &str) -> Vec<(Kind, String)> {
     layout
 }
 
-pub(crate) fn leaves<T: Traced>(value: &T) -> SmallVec<[Leaf; 12]> {
+pub(crate) type Leaves = SmallVec<[Leaf; 12]>;
+
+pub(crate) fn leaves<T: Traced>(value: &T) -> Leaves {
     let mut leaves = SmallVec::new();
     value.visit(&mut |leaf| leaves.push(*leaf));
     leaves

@@ -2,31 +2,27 @@
 typedef unsigned long long u64;
 typedef long long i64;
 
-__device__ __forceinline__ u64 conduct_at_point(
+__device__ __forceinline__ void conduct_at_point(
     double temperature_0, double temperature_1, double temperature_2, double x_2,
-    double layers_layers_interface, double layers_layers_conductivities_0,
-    double layers_layers_conductivities_1, double& out_0, double& out_1, double& out_2) {
-  const u64 t0 = (x_2 < layers_layers_interface) ? 0ull : 1ull;
-  const double conductivity = (t0 == 0) ? layers_layers_conductivities_0 : layers_layers_conductivities_1;
+    double layers_interface, double layers_conductivities_0, double layers_conductivities_1,
+    double& out_0, double& out_1, double& out_2) {
+  const u64 t0 = (x_2 < layers_interface) ? 0ull : 1ull;
+  const double conductivity = (t0 == 0) ? layers_conductivities_0 : layers_conductivities_1;
   out_0 = temperature_0 * conductivity;
   out_1 = temperature_1 * conductivity;
   out_2 = temperature_2 * conductivity;
-  return (t0 < 2ull) ? 0ull : 1ull;
 }
 
 extern "C" __global__ void __launch_bounds__(256) conduct_map(
     const double* __restrict__ vector0, const double* __restrict__ vector1, u64 points,
-    double* __restrict__ vector2, double given_layers_layers_interface,
-    double given_layers_layers_conductivities_0, double given_layers_layers_conductivities_1,
-    u64* status) {
+    double* __restrict__ vector2, double given_layers_interface,
+    double given_layers_conductivities_0, double given_layers_conductivities_1) {
   const u64 first = (u64)blockIdx.x * 256 + threadIdx.x;
   const u64 i = first;
   if (i < points) {
-    const u64 refusal = conduct_at_point(
+    conduct_at_point(
         vector0[i], vector0[points + i], vector0[2 * points + i], vector1[2 * points + i],
-        given_layers_layers_interface, given_layers_layers_conductivities_0,
-        given_layers_layers_conductivities_1, vector2[i], vector2[points + i],
-        vector2[2 * points + i]);
-    if (refusal) atomicMin(status, (i) << 16 | refusal);
+        given_layers_interface, given_layers_conductivities_0, given_layers_conductivities_1,
+        vector2[i], vector2[points + i], vector2[2 * points + i]);
   }
 }

@@ -4,7 +4,7 @@ use super::integer::Primitive;
 use super::option::Maybe;
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
-use crate::ir::{Binary, Scalar, Type, Unary};
+use crate::ir::{Binary, Builder, Op, Scalar, Type, Unary, Value};
 use crate::trace::stage::{Factory, Kind, Place, Stage, Traced, from_leaves, leaves};
 use crate::trace::tracer::{Leaf, compute};
 
@@ -117,7 +117,32 @@ pub fn ne<T: Equal>(a: T, b: T) -> Bool {
 }
 
 pub fn lt<T: Ordered>(a: T, b: T) -> Bool {
-    Bool(leaves(&a)[0].binary(if T::IS_UNSIGNED { Binary::ULt } else { Binary::Lt }, leaves(&b)[0]))
+    Bool(compute([leaves(&a)[0], leaves(&b)[0]], |builder, [a, b]| match builder.known(b) {
+        _ if !T::IS_UNSIGNED => builder.binary(Binary::Lt, a, b),
+        // Most bounds checks end here, and a kernel that cannot fail needs no status.
+        Some(limit) if greatest(builder, a, 4) < limit.to_word() => builder.bool(true),
+        _ => builder.binary(Binary::ULt, a, b),
+    }))
+}
+
+/// An upper bound on an unsigned integer, from the last `depth` operations that made it.
+fn greatest(builder: &Builder, value: Value, depth: usize) -> u64 {
+    let of = |operand| greatest(builder, operand, depth - 1);
+    match builder.function()[value].op {
+        Op::Constant(constant) => constant.to_word(),
+        _ if depth == 0 => u64::MAX,
+        Op::Select(condition, a, b) => match builder.function()[condition].op {
+            Op::Binary(Binary::ULt, less, more) if (less, more) == (a, b) => of(a).min(of(b)),
+            _ => of(a).max(of(b)),
+        },
+        Op::Binary(Binary::And, a, b) => of(a).min(of(b)),
+        Op::Binary(Binary::URem, _, divisor) => of(divisor).saturating_sub(1),
+        Op::Binary(Binary::UDiv, a, divisor) => {
+            of(a) / builder.known(divisor).map_or(1, |divisor| divisor.to_word().max(1))
+        }
+        Op::Binary(Binary::Add, a, b) => of(a).saturating_add(of(b)),
+        _ => u64::MAX,
+    }
 }
 
 pub fn le<T: Ordered>(a: T, b: T) -> Bool {
