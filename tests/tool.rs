@@ -120,3 +120,72 @@ fn a_failure_is_one_message_and_a_status() {
         );
     }
 }
+
+/// The rectangle [0, 2] × [0, 1] in two cells, in a directory of its own.
+fn plate() -> (tempfile::TempDir, impl Fn(&str) -> String) {
+    let directory = tempfile::tempdir().unwrap();
+    let mesh = "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n\
+        $PhysicalNames\n1\n1 1 \"wall\"\n$EndPhysicalNames\n\
+        $Nodes\n6\n1 0 0 0\n2 1 0 0\n3 2 0 0\n4 0 1 0\n5 1 1 0\n6 2 1 0\n$EndNodes\n\
+        $Elements\n3\n1 1 1 1 1 4\n2 3 1 2 1 2 5 4\n3 3 1 2 2 3 6 5\n$EndElements\n";
+    std::fs::write(directory.path().join("plate.msh"), mesh).unwrap();
+    let path = directory.path().display().to_string();
+    (directory, move |command| command.replace("DIR", &path))
+}
+
+#[test]
+fn mesh_measures_the_cells_and_each_group() {
+    let (_directory, placed) = plate();
+    let row = &objects(&placed("mesh DIR/plate.msh"))[0];
+    assert!(row["cells"] == 2 && (number(row, "measure") - 2.0).abs() < 1e-14);
+    for (group, (name, dimension)) in [("wall", 1), ("", 2)].into_iter().enumerate() {
+        let group = &row["groups"][group];
+        assert!(group["name"] == name && group["dim"] == dimension && group["tag"] == dimension);
+        assert!((number(group, "measure") - f64::from(dimension)).abs() < 1e-14);
+    }
+}
+
+/// Each problem is −u″ = f along x with u(0) = u′(2) = 0, whose work is 8 f² / 3.
+#[test]
+fn solve_finds_the_work_of_a_bar_and_writes_its_files() {
+    let (directory, placed) = plate();
+    for (problem, dofs, force, tolerance) in [
+        ("poisson --output DIR/u.vtu", 45, 1.0, 1e-12),
+        ("elasticity --load -3,0 --poisson-ratio 0 --plot DIR/u.png", 90, 3.0, 1e-12),
+        ("neo-hookean --load 1e-4,0 --poisson-ratio 0 --steps 2", 90, 1e-4, 1e-4),
+    ] {
+        let command = format!("solve {problem} DIR/plate.msh --order 2 --fixed wall --refine 1");
+        let row = &objects(&placed(&command))[0];
+        assert_eq!([&row["cells"], &row["dofs"]], [8, dofs]);
+        assert!(
+            (number(row, "work") * 3.0 / (8.0 * force * force) - 1.0).abs() < tolerance,
+            "{row}"
+        );
+        assert!(number(row, "iterations") > 0.0 && number(row, "seconds") > 0.0);
+    }
+    for (file, start) in [("u.vtu", &b"<?xml"[..]), ("u.png", b"\x89PNG")] {
+        assert!(std::fs::read(directory.path().join(file)).unwrap().starts_with(start));
+    }
+}
+
+#[test]
+fn solve_names_what_is_wrong_with_a_problem() {
+    let (_directory, placed) = plate();
+    for (arguments, status, words) in [
+        ("poisson", 1, "nothing is fixed"),
+        ("poisson --fixed wal", 1, "did you mean `wall`"),
+        ("poisson --fixed wall --refine 20", 1, "limit"),
+        ("poisson --fixed wall --max-iterations 1", 1, "did not converge"),
+        ("poisson --fixed wall --output DIR/absent/u.vtu", 1, "does not exist"),
+        ("poisson --fixed wall --output DIR/plate.msh", 1, "it is the mesh"),
+        ("elasticity --fixed wall", 1, "--load 0,-1"),
+        ("elasticity --fixed wall --load 0,nan", 2, "finite"),
+        ("poisson --fixed wall --order 0", 2, "order from 1 to"),
+        ("poisson --fixed wall --rtol 0", 2, "above 0"),
+    ] {
+        let output = run(&placed(&format!("solve {arguments} DIR/plate.msh --json")));
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!((output.status.code(), output.stdout.len()), (Some(status), 0), "{message}");
+        assert!(message.contains(words), "{arguments}: {message}");
+    }
+}

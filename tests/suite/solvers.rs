@@ -205,6 +205,22 @@ fn smoothers_follow_their_operator_when_updated() -> Outcome {
     Ok(())
 }
 
+#[qfunction]
+fn arctangent(u: Value) -> Value {
+    Value((u.0 - 3.0).atan())
+}
+
+#[test]
+fn newton_takes_back_a_step_that_leads_away() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 1)?, 1)?;
+    let residual = Operator::new(space.backend(), arctangent::Fields { u: &space, out: &space })?;
+    let u = Shared::new(space.zeros()?);
+    let history = Newton::new(&residual, &space, &u)?.solve()?.report.history;
+    assert!(history[1].residual > history[0].residual && history[2].residual < history[0].residual);
+    assert_close(&u.read()?.read()?, &[3.0; 2], 1e-10);
+    Ok(())
+}
+
 /// Bratu's problem, −u″ = λ eᵘ, which has no solution beyond λ = 3.5138.
 #[qfunction]
 fn bratu(u: (Value, Grad<1>), lambda: &f64) -> (Value, Grad<1>) {

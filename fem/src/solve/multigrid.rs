@@ -7,7 +7,11 @@ use super::algebraic::Algebraic;
 use super::{Chebyshev, LinearOperator, Preconditioner, share};
 use crate::{Error, FunctionSpace, Result};
 
-const SMOOTHING_DEGREE: usize = 3;
+/// The cost of a solve hardly depends on the smoother's degree. One that grows with the order keeps
+/// the iterations level, and with them the visits to the host.
+fn smoothing_degree(order: usize) -> usize {
+    (order + 1).min(6)
+}
 
 /// One V-cycle of p-multigrid, for a symmetric positive definite operator on an H¹ space.
 ///
@@ -68,11 +72,11 @@ impl Multigrid {
             if space.order() == 1 {
                 return Ok(Self { levels, coarsest: Algebraic::new(&operator, &space)? });
             }
-            let coarse = space.with_order(space.order() / 2)?;
+            let coarse = space.with_order(space.order().div_ceil(2))?;
             let prolongation =
                 Operator::interpolation(space.backend(), coarse.space(), space.space())?;
             levels.push(Level {
-                smoother: Chebyshev::owning(operator, SMOOTHING_DEGREE)?,
+                smoother: Chebyshev::owning(operator, smoothing_degree(space.order()))?,
                 restriction: prolongation.transpose()?,
                 prolongation,
                 coarse: Mutex::new([coarse.zeros()?, coarse.zeros()?]),

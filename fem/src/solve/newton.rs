@@ -32,8 +32,10 @@ type Precondition<'a> = Box<dyn Fn(&Operator) -> Result<Box<dyn Preconditioner +
 ///
 /// It stops when |b − R(u)| has fallen by the tolerance, relative to its first value or to |b| if
 /// that is larger, or when a correction is below 1e-11 |u|. Each linear solve is just accurate enough
-/// to keep convergence quadratic. A step is halved while a QFunction refuses a point, or while it
-/// lowers neither the residual's norm nor, by half, its part along the step.
+/// to keep convergence quadratic.
+///
+/// A step is halved while a QFunction refuses a point. One that raises the residual stands only if
+/// the next correction is smaller than its own; otherwise it is halved until it lowers the residual.
 pub struct Newton<'a> {
     residual: &'a Operator,
     jacobian: Operator,
@@ -51,8 +53,9 @@ pub struct Newton<'a> {
     /// b − R(u)
     r: Vector,
     correction: Vector,
-    /// u before the present Newton step.
-    previous: Vector,
+    /// Where the last step started, and the correction that it followed.
+    origin: Vector,
+    direction: Vector,
 }
 
 impl<'a> Newton<'a> {
@@ -79,7 +82,8 @@ impl<'a> Newton<'a> {
             linear_iterations: 0,
             r: space.zeros()?,
             correction: space.zeros()?,
-            previous: space.zeros()?,
+            origin: space.zeros()?,
+            direction: space.zeros()?,
         })
     }
 
@@ -207,31 +211,55 @@ impl<'a> Newton<'a> {
         let mut residual = self.measure(load)?;
         let scale = residual.max(load * self.b.map_or(Ok(0.0), inner::norm)?);
         let target = self.absolute.max(self.relative * scale);
-        let (mut report, mut is_settled) = (Report::default(), false);
+        let (mut report, mut standing) = (Report::default(), Standing::Safe);
         loop {
             let progress = Progress { iteration: report.history.len(), residual, target };
             report.history.push(progress);
             self.monitor.iter_mut().for_each(|monitor| monitor(&progress));
             if !residual.is_finite() {
                 return Err(report.into_error(METHOD, "the operator gives NaN or infinity"));
-            } else if residual <= target || is_settled {
+            } else if residual <= target || matches!(standing, Standing::Settled) {
                 return Ok(report);
             } else if progress.iteration >= self.max_iterations {
                 return Err(report.into_error(METHOD, "start nearer, or ramp the load up in steps"));
             }
-            self.correct((residual / scale).max(0.1 * target / residual).min(1e-3))?;
-            self.previous.copy_from(&*self.u.read()?)?;
-            is_settled =
-                inner::norm(&self.correction)? <= NEGLIGIBLE * inner::norm(&self.previous)?;
-            match if is_settled {
-                Some(self.step(1.0, load)?)
-            } else {
-                self.search(load, residual)?
-            } {
-                Some(lower) => residual = lower,
+            let tolerance = (residual / scale).max(0.1 * target / residual).min(1e-3);
+            match self.advance(load, residual, standing, tolerance)? {
+                Some(next) => (residual, standing) = next,
                 None => return Err(report.into_error(METHOD, "no step lowers the residual")),
             }
         }
+    }
+
+    /// One iteration. It gives the new residual's norm, unless the line search fails.
+    fn advance(
+        &mut self,
+        load: f64,
+        residual: f64,
+        standing: Standing,
+        tolerance: f64,
+    ) -> Result<Option<(f64, Standing)>> {
+        let size = self.correct(tolerance).and_then(|()| inner::norm(&self.correction));
+        if let Standing::OnTrial { before, size: last } = standing
+            && size.as_ref().map_or_else(may_pass_if_shorter, |&size| size >= last)
+        {
+            let lower = self.search(load, |length, norm| lowers(before, length, norm))?;
+            return Ok(lower.map(|(_, norm)| (norm, Standing::Safe)));
+        }
+        let size = size?;
+        std::mem::swap(&mut self.correction, &mut self.direction);
+        self.origin.copy_from(&*self.u.read()?)?;
+        let Some((length, norm)) = self.search(load, |_, norm| norm.is_finite())? else {
+            return Ok(None);
+        };
+        let standing = if size <= NEGLIGIBLE * inner::norm(&self.origin)? {
+            Standing::Settled
+        } else if lowers(residual, length, norm) {
+            Standing::Safe
+        } else {
+            Standing::OnTrial { before: residual, size }
+        };
+        Ok(Some((norm, standing)))
     }
 
     /// Sets r = load · b − R(u), and returns its norm.
@@ -260,34 +288,50 @@ impl<'a> Newton<'a> {
         outcome.map(drop)
     }
 
-    /// Moves u to a fraction of the correction, and returns the residual's norm there.
+    /// Moves u to a fraction of the way along the direction, and returns the residual's norm there.
     fn step(&mut self, length: f64, load: f64) -> Result<f64> {
         let mut u = self.u.write()?;
-        u.copy_from(&self.previous)?;
-        u.axpy(length, &self.correction)?;
+        u.copy_from(&self.origin)?;
+        u.axpy(length, &self.direction)?;
         drop(u);
         self.measure(load)
     }
 
-    /// Takes the longest acceptable step, and returns the residual's norm there.
-    fn search(&mut self, load: f64, residual: f64) -> Result<Option<f64>> {
-        // If R is the gradient of an energy, this is how fast the step lowers it. A slender body's
-        // best steps often raise the norm, through stresses that the next step easily removes.
-        let descent = inner::dot(&self.correction, &self.r)?;
+    /// Takes the longest step whose length and residual norm `accept` allows, and returns them.
+    fn search(
+        &mut self,
+        load: f64,
+        accept: impl Fn(f64, f64) -> bool,
+    ) -> Result<Option<(f64, f64)>> {
         for cuts in 0..=MAX_CUTS {
             let length = 0.5_f64.powi(cuts);
-            let norm = match self.step(length, load) {
-                Err(error) if cuts < MAX_CUTS && may_pass_if_shorter(&error) => continue,
-                norm => norm?,
-            };
-            if norm <= (1.0 - 1e-4 * length) * residual
-                || inner::dot(&self.correction, &self.r)?.abs() <= 0.5 * descent
-            {
-                return Ok(Some(norm));
+            match self.step(length, load) {
+                Ok(norm) if accept(length, norm) => return Ok(Some((length, norm))),
+                Err(error) if cuts == MAX_CUTS || !may_pass_if_shorter(&error) => {
+                    return Err(error);
+                }
+                _ => {}
             }
         }
         Ok(None)
     }
+}
+
+/// What is known of the last step.
+#[derive(Clone, Copy)]
+enum Standing {
+    /// It lowered the residual.
+    Safe,
+    /// It raised the residual's norm from `before`, along a correction of this `size`. A slender
+    /// body's best steps do, through stresses that the next step easily removes.
+    OnTrial { before: f64, size: f64 },
+    /// It changed nothing but rounding.
+    Settled,
+}
+
+/// Armijo's condition on the residual's norm.
+fn lowers(before: f64, length: f64, after: f64) -> bool {
+    after <= (1.0 - 1e-4 * length) * before
 }
 
 fn may_pass_if_shorter(error: &Error) -> bool {

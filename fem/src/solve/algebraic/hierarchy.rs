@@ -1,11 +1,10 @@
 //! The levels of smoothed aggregation, and the cycle through them.
 
-use rayon::prelude::*;
-
 use super::aggregate::{self, Unknowns, dot};
 use super::dense::Factors;
 use super::inverse;
-use super::sparse::{CHUNK, Sparse};
+use super::smoother::Smoother;
+use super::sparse::Sparse;
 use crate::Result;
 use crate::solve::spectrum::noise;
 
@@ -19,8 +18,7 @@ pub(super) enum Hierarchy {
 
 pub(super) struct Level {
     matrix: Sparse,
-    /// The inverse of the diagonal that the smoother divides by.
-    scales: Vec<f64>,
+    smoother: Smoother,
     prolongation: Sparse,
     restriction: Sparse,
     coarse: Hierarchy,
@@ -39,12 +37,13 @@ impl Hierarchy {
         let (piecewise, coarse_unknowns) = aggregate::coarsen(&matrix, unknowns);
         let prolongation = smoothed(&matrix, &piecewise);
         let restriction = prolongation.transposed();
-        let coarse = restriction.times(&matrix.times(&prolongation));
+        // Transposing twice sorts each row, as the smoother needs.
+        let coarse = restriction.times(&matrix.times(&prolongation)).transposed().transposed();
         // A W-cycle keeps the rate independent of the depth, and is cheap where levels shrink fast.
         let shrinks = 3 * coarse.values.len() < matrix.values.len();
         Ok(Self::Level(Box::new(Level {
             visits: if shrinks && coarse.height() > DIRECT { 2 } else { 1 },
-            scales: smoother_scales(&matrix),
+            smoother: Smoother::new(&matrix),
             scratch: vec![0.0; matrix.height()],
             coarse_b: vec![0.0; coarse.height()],
             coarse_x: vec![0.0; coarse.height()],
@@ -69,43 +68,13 @@ impl Hierarchy {
 
 impl Level {
     fn cycle(&mut self, b: &[f64], x: &mut [f64]) {
-        self.smooth(b, x);
+        self.smoother.smooth(&self.matrix, b, x, &mut self.scratch);
         self.matrix.apply(x, &mut self.scratch, |row, product, rest| *rest = b[row] - product);
         self.restriction.apply(&self.scratch, &mut self.coarse_b, |_, product, b| *b = product);
         self.coarse.solve(&self.coarse_b, &mut self.coarse_x, self.visits);
         self.prolongation.apply(&self.coarse_x, x, |_, product, x| *x += product);
-        self.smooth(b, x);
+        self.smoother.smooth(&self.matrix, b, x, &mut self.scratch);
     }
-
-    /// Symmetric Gauss-Seidel within each chunk of rows, and Jacobi between chunks.
-    fn smooth(&mut self, b: &[f64], x: &mut [f64]) {
-        self.scratch.copy_from_slice(x);
-        x.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, own)| {
-            let (first, rows) = (chunk * CHUNK, 0..own.len());
-            for at in rows.clone().chain(rows.rev()) {
-                let latest = |column: usize| own.get(column.wrapping_sub(first));
-                let term =
-                    |(column, value)| value * latest(column).unwrap_or(&self.scratch[column]);
-                let product: f64 = self.matrix.row(first + at).map(term).sum();
-                own[at] += (b[first + at] - product) * self.scales[first + at];
-            }
-        });
-    }
-}
-
-/// The ℓ₁ diagonal of Baker, Falgout, Kolev and Yang, with which the smoother always converges:
-/// half of a row's entries outside its chunk join it, where they are large enough to matter.
-fn smoother_scales(matrix: &Sparse) -> Vec<f64> {
-    let diagonal = matrix.diagonal();
-    let scale = |(row, &own): (usize, &f64)| {
-        let outside = matrix.row(row).filter(|entry| entry.0 / CHUNK != row / CHUNK);
-        let relative = |(column, value): (usize, f64)| {
-            value.abs() * (inverse(own) * inverse(diagonal[column])).abs().sqrt()
-        };
-        let growth = 1.0 + 0.5 * outside.map(relative).sum::<f64>();
-        inverse(if growth > 4.0 / 3.0 { growth * own } else { own })
-    };
-    diagonal.par_iter().with_min_len(CHUNK).enumerate().map(scale).collect()
 }
 
 /// (I − ω D⁻¹A) P, with the ω that damps the upper two thirds of the spectrum best.

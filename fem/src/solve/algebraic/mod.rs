@@ -6,6 +6,7 @@
 mod aggregate;
 mod dense;
 mod hierarchy;
+mod smoother;
 mod sparse;
 
 use parking_lot::Mutex;

@@ -62,7 +62,7 @@ impl Sparse {
         self.starts.len() - 1
     }
 
-    fn range(&self, row: usize) -> Range<usize> {
+    pub(super) fn range(&self, row: usize) -> Range<usize> {
         self.starts[row]..self.starts[row + 1]
     }
 

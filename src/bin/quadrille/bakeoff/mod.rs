@@ -4,6 +4,7 @@ mod cube;
 mod problem;
 
 use clap::ValueEnum;
+use quadrille::fem::{self, solve::Krylov};
 use quadrille::{Assembler, Backend, Factors, Norm, Operator, Vector};
 use serde_json::{Value, json};
 
@@ -57,6 +58,8 @@ enum Task {
     Apply,
     /// Time the diagonal, and the values of the sparse matrix
     Assemble,
+    /// Time an iteration of conjugate gradients, with no preconditioner
+    Cg,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -94,7 +97,7 @@ fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outco
     let side = (arguments.dofs.unwrap_or(0) as f64 / components(bp) as f64).cbrt();
     let cells = arguments.cells.unwrap_or(((side - 1.0) / order as f64).round().max(1.0) as usize);
     let problem = Problem::new(bp, order, cells, arguments.geometry)?;
-    let x = Vector::from_slice(backend, &problem.grid.sample(components(bp), cube::trial))?;
+    let mut x = Vector::from_slice(backend, &problem.grid.sample(components(bp), cube::trial))?;
     let probe = matches!(arguments.task, Task::Check | Task::CheckAssembled)
         .then(|| problem.grid.sample(components(bp), cube::probe));
     let mut y = Vector::zeros(backend, x.len())?;
@@ -115,6 +118,7 @@ fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outco
             json!({ "first_seconds": first_seconds, "seconds": seconds, "mdofs_per_s": x.len() as f64 / seconds / 1e6 })
         }
         Task::Assemble => assemble(&operator)?,
+        Task::Cg => conjugate_gradients(&operator, &y, &mut x)?,
     };
     let mut row = json!({
         "resource": backend.resource(),
@@ -154,4 +158,22 @@ fn assemble(operator: &Operator) -> Outcome<Value> {
         "diagonal_seconds": timing::typical(backend, || Ok(diagonal.assemble(&mut values)?))?,
         "matrix_seconds": timing::typical(backend, || Ok(matrix.refill()?))?,
     }))
+}
+
+/// Times 30 iterations from zero, less the first residual; fewer if the problem is solved sooner.
+fn conjugate_gradients(operator: &Operator, b: &Vector, x: &mut Vector) -> Outcome<Value> {
+    let mut cg = Krylov::cg().max_iterations(30);
+    x.fill(0.0)?;
+    let iterations = match cg.solve_plain(operator, b, x) {
+        Ok(report) | Err(fem::Error::NotConverged { report, .. }) => report.iterations().max(1),
+        Err(error) => return Err(error.into()),
+    };
+    let mut time = |iterations| {
+        timing::typical(operator.backend(), || {
+            x.fill(0.0)?;
+            Ok(cg.iterate(operator, None, b, x, iterations).map(drop)?)
+        })
+    };
+    let seconds = (time(iterations)? - time(0)?) / iterations as f64;
+    Ok(json!({ "seconds": seconds, "mdofs_per_s": b.len() as f64 / seconds / 1e6 }))
 }

@@ -86,9 +86,13 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
         .try_for_each(|path| check_target(path, arguments))?;
     output.progress("reading the mesh");
     let mesh = read_mesh(arguments)?;
-    watch.lap("mesh");
+    problem::check(arguments, &mesh)?;
+    watch.lap("read");
     let backend = arguments.backend.open()?;
     watch.lap("backend");
+    problem::check_size(arguments, &mesh, &backend)?;
+    let mesh = mesh.reordered().refined(arguments.refine)?;
+    watch.lap("refine");
     output.progress("numbering the unknowns");
     let space = problem::space(arguments, &backend, &mesh)?;
     watch.lap("space");
@@ -117,9 +121,7 @@ fn check_target(path: &Path, arguments: &Arguments) -> Outcome {
 
 fn read_mesh(arguments: &Arguments) -> Outcome<Mesh> {
     let reader = if arguments.periodic { GmshReader::new().periodic() } else { GmshReader::new() };
-    let mesh = reader.read(&arguments.file)?;
-    problem::check(arguments, &mesh)?;
-    Ok(mesh.reordered().refined(arguments.refine)?)
+    Ok(reader.read(&arguments.file)?)
 }
 
 fn write_files(arguments: &Arguments, space: &FunctionSpace, u: &Vector) -> Outcome {

@@ -2,10 +2,11 @@
 
 use std::sync::Mutex;
 
+use quadrille::fem::mesh::MAX_ENTITIES;
 use quadrille::fem::solve::{Krylov, Multigrid, Newton, Progress, Report};
 use quadrille::fem::{self, FunctionSpace, Integration, Mesh};
 use quadrille::nalgebra::SVector;
-use quadrille::{Backend, Bind, Operator, Shared, Vector, gallery};
+use quadrille::{Backend, Bind, Cell, Operator, Shared, Vector, ensure_host_memory, gallery};
 
 use super::Arguments;
 use super::stopwatch::Stopwatch;
@@ -59,6 +60,30 @@ pub fn check(arguments: &Arguments, mesh: &Mesh) -> Outcome {
         _ => return Ok(()),
     };
     Err(fault.into())
+}
+
+/// Refuses a problem whose vectors or numbering could not fit, before the mesh is refined.
+pub fn check_size(arguments: &Arguments, mesh: &Mesh, backend: &Backend) -> Outcome {
+    let dimension = mesh.dimension() as i32;
+    // A box of p^d unknowns is one tensor cell, two triangles or prisms, or six tetrahedra.
+    let boxes = mesh.blocks().iter().map(|block| match block.cell() {
+        Cell::Tetrahedron => block.len() as f64 / 6.0,
+        Cell::Triangle | Cell::Prism => block.len() as f64 / 2.0,
+        _ => block.len() as f64,
+    });
+    let cells = boxes.sum::<f64>() * 2_f64.powf(arguments.refine as f64).powi(dimension);
+    if cells > MAX_ENTITIES as f64 {
+        // Refinement names that limit.
+        return Ok(());
+    }
+    let components = if arguments.problem == Problem::Poisson { 1.0 } else { dimension.into() };
+    let nodes = cells * (arguments.order as f64).powi(dimension);
+    // At the least: the nodes' numbers, eight vectors, and the matrix of order 1 with its copy.
+    let vectors = if backend.resource().starts_with("/cpu") { 64.0 * components } else { 0.0 };
+    let matrix = 24.0 * cells * 3_f64.powi(dimension) * components * components;
+    ensure_host_memory(((8.0 + vectors) * nodes + matrix) as u128).map_err(|error| {
+        format!("{:.1e} unknowns are too many: {error}", nodes * components).into()
+    })
 }
 
 pub fn space(arguments: &Arguments, backend: &Backend, mesh: &Mesh) -> Outcome<FunctionSpace> {

@@ -1,0 +1,97 @@
+//! Pulls a bar past its yield stress and lets go, with a restart from a checkpoint in between.
+//!
+//! The material remembers its plastic strain at each point. With linear hardening the bar stays
+//! longer by (σ − σ₀) / H, and thinner by half of that.
+//!
+//! `cargo run --release --example plasticity [RESOURCE]`
+
+use std::path::Path;
+
+use quadrille::fem::output::Checkpoint;
+use quadrille::fem::solve::Newton;
+use quadrille::fem::{FunctionSpace, Mesh, Result};
+use quadrille::gallery::{Elastic, Plastic, j2_plasticity, vector_load};
+use quadrille::nalgebra::Vector3;
+use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector};
+
+const STEEL: Plastic = Plastic {
+    elastic: Elastic { young: 200e3, poisson: 0.3 },
+    yield_stress: 250.0,
+    hardening: 10e3,
+    saturation: 0.0,
+    rate: 0.0,
+};
+const PEAK: f64 = 300.0;
+
+struct Bar {
+    space: FunctionSpace,
+    u: Shared<Vector>,
+    /// The six plastic strains and their accumulated size.
+    history: PointState,
+}
+
+impl Bar {
+    /// An unstrained bar that slides on three planes of symmetry.
+    fn new(backend: &Backend) -> Result<Self> {
+        let mesh = Mesh::cuboid(Cell::Hexahedron, &[4, 2, 2], &[0.0; 3], &[4.0, 1.0, 1.0])?;
+        let mut space = FunctionSpace::h1(backend, &mesh, 2)?.with_components(3)?;
+        for (component, side) in ["xmin", "ymin", "zmin"].into_iter().enumerate() {
+            space = space.with_fixed_component([side], component)?;
+        }
+        let history = PointState::zeros(backend, space.space(), 7)?;
+        Ok(Self { u: Shared::new(space.zeros()?), history, space })
+    }
+
+    /// Takes the stress on the far end from one value to another.
+    fn pull(&self, from: f64, to: f64) -> Result<()> {
+        let Self { space, u, history } = self;
+        let force = Shared::new(Vector3::zeros());
+        let inner = j2_plasticity::Fields::<3> { u: space, history, material: &STEEL, out: space };
+        let outer = vector_load::Fields::<3> { force: &force, out: &space.on_faces("xmax")? };
+        let terms =
+            [Operator::new(space.backend(), inner)?, Operator::new(space.backend(), outer)?];
+        let residual = Operator::sum(&terms)?;
+
+        let stress = |load: f64| from + load * (to - from);
+        let steps = Newton::new(&residual, space, u)?.committing(history).ramp(4, |load| {
+            force.write()?.x = -stress(load);
+            Ok(())
+        })?;
+        steps.iter().for_each(|step| println!("{:>5} MPa: {}", stress(step.load), step.report));
+        Ok(())
+    }
+
+    fn save(&self, path: &Path) -> Result<()> {
+        let mut checkpoint = Checkpoint::new(self.space.mesh());
+        checkpoint.set_field("u", &self.space, &*self.u.read()?)?;
+        checkpoint.set_points("history", self.history.committed())?;
+        checkpoint.write(path)
+    }
+
+    fn restore(&self, path: &Path) -> Result<()> {
+        let checkpoint = Checkpoint::read(path, self.space.mesh())?;
+        *self.u.write()? = checkpoint.field("u", &self.space)?;
+        Ok(self.history.set(&checkpoint.points("history", self.history.committed())?)?)
+    }
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let backend = Backend::new(&std::env::args().nth(1).unwrap_or("/cpu/self".into()))?;
+    let directory = tempfile::tempdir()?;
+    let path = directory.path().join("bar.npz");
+
+    let loaded = Bar::new(&backend)?;
+    loaded.pull(0.0, PEAK)?;
+    loaded.save(&path)?;
+
+    let bar = Bar::new(&backend)?;
+    bar.restore(&path)?;
+    bar.pull(PEAK, 0.0)?;
+
+    let strain = (PEAK - STEEL.yield_stress) / STEEL.hardening;
+    let set = |[x, y, z]: [f64; 3]| [strain * x, -0.5 * strain * y, -0.5 * strain * z];
+    let error = bar.space.l2_error(&*bar.u.read()?, set)?;
+    println!("the bar keeps a strain of {strain}, to an L² error of {error:.1e}");
+    assert!(error < 1e-10);
+    Ok(())
+}
