@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::error::ensure_size;
-use crate::ir::{Builder, Function, Parameters, Port, Type};
+use crate::ir::{Block, Builder, Function, Parameters, Port, Type};
 use crate::launch::{Launcher, Operand};
 use crate::plugin::{Access, Map, MapInput, MapOutput, Reduction};
 use crate::{Argument, Backend, Error, Mode, ParameterSource, QFunction, Result, Role, Vector};
@@ -119,6 +119,14 @@ impl Pointwise {
         for ((source, encoded), block) in
             parameters.iter().zip(&mut *encoded).zip(self.function.blocks())
         {
+            // A layout costs an allocation, so only the first value's is compared.
+            let types = |block: &Block| Vec::from_iter(block.words.iter().map(|word| word.ty));
+            if encoded.words.is_empty() && types(&source.block()) != types(block) {
+                let name = &block.name;
+                return Err(Error::invalid(format!(
+                    "parameter `{name}` is given a value of another type"
+                )));
+            }
             source.encode(encoded)?;
             let what = format_args!("the size of parameter `{}`", block.name);
             ensure_size(what, encoded.words.len(), "its type has", block.words.len())?;

@@ -19,9 +19,10 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// Reads the value that `encoded` holds.
+    /// Reads the value that `encoded` holds. If that has another type, with words of the same kinds,
+    /// the result means nothing, but there is one.
     pub fn of_parameter(encoded: &'a Parameters) -> Self {
-        Self { words: &encoded.words, table: Some(&encoded.table), is_valid: None }
+        Self { words: &encoded.words, table: Some(&encoded.table), is_valid: Some(true) }
     }
 
     pub(crate) fn of_floats(words: &'a [u64]) -> Self {
@@ -61,7 +62,9 @@ impl<'a> Source<'a> {
 
     pub(crate) fn table<T: Stage>(&mut self) -> Vec<T> {
         let (start, len) = (self.word() as usize, self.word());
-        let mut elements = Self { words: &self.table.unwrap_or_default()[start..], ..*self };
+        let words = self.table.and_then(|table| table.get(start..)).unwrap_or_default();
+        let len = words.len().checked_div(T::WORDS).map_or(len, |most| len.min(most as u64));
+        let mut elements = Self { words, ..*self };
         (0..len).map(|_| T::decode(&mut elements)).collect()
     }
 }

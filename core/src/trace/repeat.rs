@@ -283,6 +283,7 @@ fn repeats(tracer: &mut Tracer, flow: &Flow, is_bounded: bool) -> Value {
     let has_left = tracer.any(&flow.exits);
     let mut repeat = tracer.builder.unary(Unary::Not, has_left);
     if !is_bounded {
+        tracer.has_open_loop = true;
         let is_fine = tracer.is_fine();
         repeat = tracer.builder.binary(Binary::And, repeat, is_fine);
     }

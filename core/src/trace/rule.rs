@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::stage::{Traced, from_leaves, layout, leaves, undefined};
 use super::tracer::{Leaf, Tracer, record, with};
+use super::twin::compare::Bool;
+use super::twin::option::choose;
 use crate::ir::{Builder, Callee, Function, Scalar, Type};
 
 /// One scalar of a helper's arguments or result.
@@ -60,17 +62,34 @@ pub fn with_rule<A: Traced, R: Traced>(
         let floats = outputs.iter().zip(leaves(&change)).filter(|(slot, _)| slot.ty == Type::Float);
         floats.map(|(slot, leaf)| (format!("d{}", slot.name), leaf)).collect()
     });
-    if body.is_none() || rule.is_none() {
+    let (Some((body, body_is_open)), Some((rule, rule_is_open))) = (body, rule) else {
         return undefined();
-    }
+    };
     let types = outputs.iter().map(|slot| slot.ty).collect();
-    let callee = Arc::new(Callee { name: name.into(), outputs: types, body, native: None, rule });
+    let callee = Arc::new(Callee {
+        name: name.into(),
+        outputs: types,
+        body: Some(body),
+        native: None,
+        rule: Some(rule),
+    });
     let unknown = inputs.iter().zip(actual).filter(|(slot, _)| slot.known.is_none());
-    from_leaves(with(|tracer| call(tracer, &callee, unknown.map(|(_, leaf)| leaf))))
+    let call = || from_leaves(with(|tracer| call(tracer, &callee, unknown.map(|(_, leaf)| leaf))));
+    if !body_is_open && !rule_is_open {
+        return call();
+    }
+    // The helper's loops stop on its own failures, but know nothing of the caller's.
+    let is_fine = with(|tracer| {
+        tracer.has_open_loop = true;
+        let is_fine = tracer.is_fine();
+        Bool(tracer.make(|_| is_fine))
+    });
+    choose(is_fine, call, undefined)
 }
 
 /// Records `twin`, which gives its named outputs, as a function with the caller's parameters.
-fn separately(name: &str, twin: impl FnOnce() -> Vec<(String, Leaf)>) -> Option<Function> {
+/// Also says whether it has a loop that may not end.
+fn separately(name: &str, twin: impl FnOnce() -> Vec<(String, Leaf)>) -> Option<(Function, bool)> {
     let inner = with(|outer| {
         let mut builder = Builder::new(name);
         for block in outer.builder.function().blocks() {
@@ -85,7 +104,9 @@ fn separately(name: &str, twin: impl FnOnce() -> Vec<(String, Leaf)>) -> Option<
         let value = inner.value(leaf);
         inner.builder.output(&name, value);
     }
-    inner.finish().map_err(|fault| with(|outer| outer.fault = Some(fault))).ok()
+    let has_open_loop = inner.has_open_loop;
+    let function = inner.finish().map_err(|fault| with(|outer| outer.fault = Some(fault))).ok()?;
+    Some((function, has_open_loop))
 }
 
 fn call(

@@ -158,6 +158,8 @@ pub(crate) struct Tracer {
     pub(super) targeted: Vec<bool>,
     /// The variable that holds the first failure at this point, or 0.
     pub(super) status: Leaf,
+    /// Whether a loop has been recorded that only its own condition ends.
+    pub(super) has_open_loop: bool,
     /// The twins that are running, outermost first.
     pub(super) calls: Vec<&'static str>,
     /// Why the trace has been given up. From then on no arm or loop runs, so the twin soon returns.
@@ -175,6 +177,7 @@ impl Tracer {
             flow: Flow::default(),
             targeted: Vec::new(),
             status: Leaf::UNUSED,
+            has_open_loop: false,
             calls: Vec::new(),
             fault: None,
         };

@@ -8,6 +8,7 @@ use syn::{Expr, ExprPath, GenericArgument, Lit, Path, PathArguments};
 use super::Translator;
 use super::analysis::peel;
 use crate::context::{is_capitalised, text};
+use crate::function::twin_path;
 use crate::{fields, types};
 
 /// The most arguments of a call for which a missing attribute gets a message of our own.
@@ -70,7 +71,7 @@ impl Translator<'_> {
         } else if is_capitalised(last) {
             self.lift(path)
         } else {
-            self.function(path, None)
+            self.function(path).unwrap_or_else(|| twin_path(&path.path))
         }
     }
 
@@ -83,23 +84,31 @@ impl Translator<'_> {
             Expr::Path(path) if last_two(&path.path).1 == "default" && call.args.is_empty() => {
                 return self.lift(call);
             }
-            Expr::Path(path) => self.function(path, Some(call.args.len())),
+            Expr::Path(path) => match self.function(path) {
+                Some(function) => function,
+                None => return self.helper_call(&path.path, call),
+            },
             _ => self.expr(&call.func),
         };
-        let arguments = self.exprs(&call.args);
-        quote_spanned!(call.paren_token.span.join()=> #function(#(#arguments),*))
+        let arguments = self.arguments(call);
+        quote!(#function #arguments)
     }
 
-    /// The twin of the function at `path`.
-    fn function(&mut self, path: &ExprPath, arity: Option<usize>) -> TokenStream {
+    fn arguments(&mut self, call: &syn::ExprCall) -> TokenStream {
+        let arguments = self.exprs(&call.args);
+        quote_spanned!(call.paren_token.span.join()=> (#(#arguments),*))
+    }
+
+    /// The twin of the function at `path`, unless it is a free function of the user's.
+    fn function(&mut self, path: &ExprPath) -> Option<TokenStream> {
         let (span, rt) = (path.span(), self.runtime(path.span()));
         let (owner, name) = last_two(&path.path);
         let last = path.path.segments.last().expect("a path has a segment");
         let function = &last.ident;
         if let Some(message) = types::refusal(&owner) {
-            return self.refuse(path, message);
+            return Some(self.refuse(path, message));
         }
-        match (&*owner, &*name) {
+        Some(match (&*owner, &*name) {
             ("" | "Option", "Some") => quote_spanned!(span=> #rt::some),
             (_, "Ok" | "Err") => self.refuse(path, types::refusal("Result").unwrap_or_default()),
             ("Vec", _) => self.refuse(
@@ -118,28 +127,35 @@ impl Translator<'_> {
             }
             _ if is_capitalised(function) => constructor(path),
             _ if path.qself.is_some() || owner.starts_with(char::is_uppercase) => associated(path),
-            _ => self.helper(&path.path, arity),
-        }
+            _ if self.function.is_some_and(|own| path.path.is_ident(own)) => {
+                self.refuse(path, "a QFunction cannot call itself; write a loop")
+            }
+            _ => return None,
+        })
     }
 
     /// A free function's twin is in the module of the same name. Where there is no such module,
     /// the name resolves to an outer one, whose function fails with advice.
-    fn helper(&mut self, path: &Path, arity: Option<usize>) -> TokenStream {
-        if path.get_ident().is_some() && path.get_ident() == self.function {
-            return self.refuse(path, "a QFunction cannot call itself; write a loop");
+    fn helper_call(&mut self, path: &Path, call: &syn::ExprCall) -> TokenStream {
+        let (span, rt, arguments) = (path.span(), self.runtime(path.span()), self.arguments(call));
+        let has_generics = path.segments.iter().any(|segment| !segment.arguments.is_none());
+        if has_generics || call.args.len() > MOST_ARGUMENTS {
+            let function = twin_path(path);
+            return quote!(#function #arguments);
         }
-        let (span, rt) = (path.span(), self.runtime(path.span()));
-        let is_inferred = path.segments.iter().all(|segment| segment.arguments.is_none());
-        match arity {
-            Some(arity) if arity <= MOST_ARGUMENTS && is_inferred => {
-                let missing = format_ident!("with{arity}", span = span);
-                quote_spanned!(span=> ({
-                    use #rt::missing::#missing as __helper;
-                    { use #path as __helper; __helper::Twin::call }
-                }))
-            }
-            _ => crate::function::twin_path(path),
-        }
+        // Outside the block, the arguments' temporaries live as long as in the original. But rustc
+        // gives a closure the types of its arguments only where the callee is a plain path.
+        let takes_closure = call.args.iter().any(|argument| match peel(argument) {
+            Expr::Reference(reference) => matches!(peel(&reference.expr), Expr::Closure(_)),
+            argument => matches!(argument, Expr::Closure(_)),
+        });
+        let (inside, outside) =
+            if takes_closure { (arguments, quote!()) } else { (quote!(), arguments) };
+        let missing = format_ident!("with{}", call.args.len(), span = span);
+        quote_spanned!(span=> ({
+            use #rt::missing::#missing as __helper;
+            { use #path as __helper; __helper::Twin::call #inside }
+        }) #outside)
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> TokenStream {

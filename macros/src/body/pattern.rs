@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, Member, Pat, RangeLimits, Token};
 
 use super::Translator;
-use crate::context::is_capitalised;
+use crate::context::{is_capitalised, text};
 
 /// What a lone capitalised name in a pattern means.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,11 +94,9 @@ impl Translator<'_> {
                 "a QFunction has no `ref` patterns; match on `&value` or `&mut value`",
             );
         }
-        if names == Names::Match
-            && is_capitalised(ident)
-            && mutability.is_none()
-            && subpat.is_none()
-        {
+        // Where a variable has this name, no constant can.
+        let is_constant = is_capitalised(ident) && !self.locals.contains(&text(ident));
+        if names == Names::Match && is_constant && mutability.is_none() && subpat.is_none() {
             return self.equal_shape(&syn::parse_quote!(#ident), out);
         }
         out.bindings.push(Binding { name: ident.clone(), mutability: *mutability });

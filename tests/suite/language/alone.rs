@@ -118,6 +118,8 @@ fn wrong_vectors_are_refused(backend: &Backend) -> Outcome {
     assert_refused(run(advance::qfunction()?, &u), &["applies `advance`", "`scale`"]);
     let foreign = Vector::zeros(&Backend::new("/cpu/self/ref")?, 4)?;
     assert_refused(run(scale::qfunction()?, &foreign), &["field `u`", "another backend"]);
+    let mistyped = apply(backend, &scale::qfunction()?, &[&[1.0; 3]], &[1.0]);
+    assert_refused(mistyped, &["parameter `law`", "another type"]);
     assert_refused(u.to_points::<[f64; 2]>(), &["is 3", "[f64; 2]"]);
     Ok(())
 }

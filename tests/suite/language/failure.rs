@@ -92,9 +92,31 @@ fn doublings(x: Value) -> Value {
     Value(x)
 }
 
+#[qfunction(derivative = scaled)]
+fn normalise(mut x: f64) -> f64 {
+    while x < 1.0 {
+        x *= 2.0;
+    }
+    x
+}
+
+#[qfunction]
+fn scaled(x: f64, result: f64, dx: f64) -> f64 {
+    result / x * dx
+}
+
+#[qfunction]
+fn doublings_in_a_helper(x: Value) -> Value {
+    assert!(x.0 > 0.0, "first");
+    Value(normalise(x.0))
+}
+
 fn a_point_that_has_failed_stops_there(backend: &Backend) -> Outcome {
     // Past its assertion, the second point would loop for ever.
     assert_fails(backend, &doublings::qfunction()?, &[0.3, -1.0], 1, "first");
+    let function = doublings_in_a_helper::qfunction()?;
+    assert_fails(backend, &function, &[0.3, -1.0], 1, "first");
+    assert_eq!(apply(backend, &function.jacobian(&["x"])?, &[], &[0.25, 1.0])?, [4.0]);
     Ok(())
 }
 

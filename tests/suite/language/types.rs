@@ -269,7 +269,7 @@ fn tables(x: Stored<[f64; 2]>, model: &Model, other: &Vec<f64>) -> Stored<[f64; 
     }
     Stored([
         interpolate(curve, x[1] + 1.0, linear),
-        interpolate(FIXED, x[0] + 1.0, linear) + interpolate(&x.0, 0.5, |a, b, _| a * b),
+        interpolate(FIXED, x[0] + 1.0, linear) + interpolate(&x.0, 0.5, |a, b, _| a.abs() * b),
         if model.doubles { 2.0 * total } else { total },
         curve.get((x[0] + 2.0) as usize).copied().unwrap_or(-1.0),
     ])

@@ -21,7 +21,7 @@ pub fn none<T: Traced>() -> Maybe<T> {
 }
 
 /// `if condition { then() } else { otherwise() }`.
-pub(super) fn choose<T: Traced>(
+pub(crate) fn choose<T: Traced>(
     condition: Bool,
     then: impl FnOnce() -> T,
     otherwise: impl FnOnce() -> T,
