@@ -13,6 +13,7 @@ mod stand_in;
 
 mod borrowing;
 mod convergence;
+mod gallery;
 mod language;
 mod operator;
 mod output;
