@@ -60,8 +60,9 @@ pub fn deform<const D: usize>(gradient: &SMatrix<f64, D, D>) -> (SMatrix<f64, D,
 #[qfunction]
 pub fn neo_hookean<const D: usize>(u: VectorGrad<D, D>, material: &Elastic) -> VectorGrad<D, D> {
     let (deformation, log_volume) = deform(&u.0);
-    let pressure = material.lambda() * log_volume - material.mu();
-    VectorGrad(material.mu() * deformation + pressure * inverse(&deformation).transpose())
+    let (lambda, mu) = (material.lambda(), material.mu());
+    let pressure = lambda * log_volume - mu;
+    VectorGrad(mu * deformation + pressure * inverse(&deformation).transpose())
 }
 
 /// `W = μ/2 (F : F − D) − μ ln J + λ/2 (ln J)²`.

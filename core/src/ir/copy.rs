@@ -10,6 +10,7 @@ type Hook<'h> = dyn FnMut(&mut Builder, &Op, Type) -> Option<Value> + 'h;
 enum Calls {
     Keep,
     Inline,
+    InlineButForRules,
 }
 
 struct Copier<'a, 'h> {
@@ -132,8 +133,13 @@ impl<'a, 'h> Copier<'a, 'h> {
     fn call(&mut self, builder: &mut Builder, call: &Call) -> Vec<Value> {
         let arguments = self.all(&call.arguments);
         let blocks: Vec<_> = call.blocks.iter().map(|&block| self.blocks[block as usize]).collect();
+        let is_inlined = match self.calls {
+            Calls::Keep => false,
+            Calls::Inline => true,
+            Calls::InlineButForRules => call.callee.rule.is_none(),
+        };
         match &call.callee.body {
-            Some(body) if self.calls == Calls::Inline => {
+            Some(body) if is_inlined => {
                 let outcome = Copier::new(body, &arguments, &blocks, self.calls, &mut *self.hook)
                     .run(builder);
                 outcome.outputs.into_iter().chain(outcome.status).collect()
@@ -170,12 +176,20 @@ impl Function {
         &self,
         mut hook: impl FnMut(&mut Builder, &Op, Type) -> Option<Value>,
     ) -> Self {
+        self.copied(Calls::Inline, &mut hook)
+    }
+
+    /// As [`Function::inlined`], but a call that has a derivative rule remains too.
+    pub(super) fn inlined_but_for_rules(&self) -> Self {
+        self.copied(Calls::InlineButForRules, &mut |_, _, _| None)
+    }
+
+    fn copied(&self, calls: Calls, hook: &mut Hook) -> Self {
         let mut builder = Builder::like(self);
         let arguments: Vec<_> =
             self.inputs.iter().map(|port| builder.input(&port.name, port.ty)).collect();
         let blocks: Vec<_> = (0..self.blocks.len() as u32).collect();
-        let outcome =
-            Copier::new(self, &arguments, &blocks, Calls::Inline, &mut hook).run(&mut builder);
+        let outcome = Copier::new(self, &arguments, &blocks, calls, hook).run(&mut builder);
         for (port, value) in self.outputs.iter().zip(outcome.outputs) {
             builder.output(&port.name, value);
         }

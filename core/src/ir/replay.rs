@@ -2,6 +2,9 @@
 
 use super::{Builder, Function, If, Loop, Op, Region, Scalar, Value};
 
+/// Offers a value in place of a statement that has no region.
+pub(super) type Hook<'a> = &'a dyn Fn(&mut Builder, &Replay, Value) -> Option<Value>;
+
 /// Copies a function into a builder that has the same parameter arguments.
 pub(super) struct Replay<'a> {
     source: &'a Function,
@@ -12,6 +15,7 @@ pub(super) struct Replay<'a> {
     /// Whether every value in an arm stays visible after its `if`, as zero if it was not reached.
     /// Pruning drops those that nothing reads. Values within loops never leave them.
     pub exports: bool,
+    pub hook: Option<Hook<'a>>,
     /// The values of each `if`, loop and call.
     results: Vec<Vec<Value>>,
 }
@@ -24,6 +28,7 @@ impl<'a> Replay<'a> {
             copies: vec![None; count],
             flattened: vec![false; count],
             exports: false,
+            hook: None,
             results: vec![Vec::new(); count],
         }
     }
@@ -82,7 +87,8 @@ impl<'a> Replay<'a> {
                 op => match op.map_values(|operand| self.get(operand)) {
                     Op::Call(call) => self.results[value.index()] = builder.call_results(*call),
                     op => {
-                        let copy = builder.emit(op, node.ty);
+                        let offered = self.hook.and_then(|hook| hook(builder, self, value));
+                        let copy = offered.unwrap_or_else(|| builder.emit(op, node.ty));
                         self.define(builder, value, copy);
                     }
                 },

@@ -14,7 +14,7 @@ const MOST_SWEEPS: usize = 30;
 /// `A = V diag(λ) Vᵀ`, from [`Sym::eigen`].
 ///
 /// Its derivative is that of the mathematical decomposition. Within a repeated eigenvalue the
-/// vectors have none, and are taken not to turn.
+/// vectors have none, so a derivative that reads them is taken with the values 10⁻⁸ apart.
 #[qfunction]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Eigen<const D: usize> {
@@ -33,8 +33,9 @@ impl<const D: usize> Eigen<D> {
     }
 }
 
+/// The derivative pass knows this function by its name.
 #[qfunction(derivative = perturb)]
-pub(super) fn decompose<const D: usize>(mut a: Sym<D>) -> Eigen<D> {
+pub(super) fn decompose_symmetric_tensor<const D: usize>(mut a: Sym<D>) -> Eigen<D> {
     let mut vectors = SMatrix::<f64, D, D>::identity();
     for _ in 0..MOST_SWEEPS {
         for p in 0..D {

@@ -8,7 +8,7 @@ use std::ops::{
 use nalgebra::{SMatrix, SVector};
 
 use super::dense;
-use super::eigen::{Eigen, decompose};
+use super::eigen::{Eigen, decompose_symmetric_tensor};
 use super::triangle::Triangle;
 use crate::qfunction;
 
@@ -128,7 +128,7 @@ impl<const D: usize> Sym<D> {
 
     /// The eigenvalues, in ascending order, and orthonormal eigenvectors.
     pub fn eigen(&self) -> Eigen<D> {
-        decompose(*self)
+        decompose_symmetric_tensor(*self)
     }
 }
 

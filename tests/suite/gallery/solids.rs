@@ -4,7 +4,8 @@ use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::*;
 use quadrille::gallery::*;
 use quadrille::nalgebra::{Matrix2, Matrix3, Rotation3};
-use quadrille::{Bind, Cell, Factors, Operator, PointState, Shared};
+use quadrille::tensor::Sym;
+use quadrille::{Bind, Cell, Factors, Operator, PointState, Shared, qfunction};
 
 use super::*;
 use crate::harness::{assert_close, assert_refused, seeded};
@@ -12,6 +13,7 @@ use crate::harness::{assert_close, assert_refused, seeded};
 on_every_backend!(
     ogden_from_its_energy_is_hookes_law_when_undeformed,
     ogden_has_its_tangent_where_two_stretches_are_equal,
+    a_law_in_principal_stretches_needs_no_rule_for_seven_digits,
     a_law_from_its_energy_is_the_law_from_its_stress,
     the_plastic_tangent_follows_the_committed_state,
 );
@@ -149,6 +151,31 @@ fn ogden_has_its_tangent_where_two_stretches_are_equal(backend: &Backend) -> Out
             at(1e-5)?.iter().zip(at(-1e-5)?).map(|(a, b)| (a - b) / 2e-5).collect();
         assert_close(&tangent(backend, &energy, &OGDEN, &u)?, &difference, 1e-8);
     }
+    Ok(())
+}
+
+#[qfunction]
+fn plain_ogden(u: VectorGrad<3, 3>, material: &Ogden<3>) -> Value {
+    let (deformation, log_volume) = deform(&u.0);
+    let squares = Sym::gram(&deformation).eigen().values;
+    let term = |p: usize| {
+        let exponent = material.exponents[p];
+        let sum = squares.map(|square| square.powf(0.5 * exponent)).sum();
+        material.moduli[p] * ((sum - 3.0) / exponent - log_volume)
+    };
+    Value((0..3).map(term).sum::<f64>() + 0.5 * material.lambda * log_volume.powi(2))
+}
+
+fn a_law_in_principal_stretches_needs_no_rule_for_seven_digits(backend: &Backend) -> Outcome {
+    let (plain, exact) = (plain_ogden::qfunction()?, ogden_energy::qfunction::<3, 3>()?);
+    let uniaxial = [0.4, 0.0, 0.0, 0.0, -0.1, 0.0, 0.0, 0.0, -0.1];
+    for (u, tolerance) in
+        [([0.0; 9], 2e-7), (shear(1e-14), 2e-7), (uniaxial, 2e-7), (GENERAL, 1e-13)]
+    {
+        let expected = tangent(&oracle()?, &exact, &OGDEN, &u)?;
+        assert_close(&tangent(backend, &plain, &OGDEN, &u)?, &expected, tolerance);
+    }
+    assert_close(&stress(&plain, &OGDEN, &uniaxial)?, &stress(&exact, &OGDEN, &uniaxial)?, 1e-14);
     Ok(())
 }
 

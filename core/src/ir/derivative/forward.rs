@@ -1,8 +1,7 @@
 //! Forward mode: a function replayed with tangents, in any number of directions at once.
 
-use super::partials;
-use super::refuse;
 use super::term::{Arm, Term};
+use super::{eigen, partials, refuse};
 use crate::Result;
 use crate::ir::{Builder, Call, Function, If, Op, Region, Scalar, Type, Value};
 
@@ -79,6 +78,7 @@ pub(super) struct Forward<'a> {
 impl<'a> Forward<'a> {
     /// Replays the function that `builder` was modelled on, status included, and gives its outputs.
     pub fn run_whole(builder: &mut Builder, source: &Function, seeds: Seeds) -> Result<Vec<Dual>> {
+        let source = &source.regrouped();
         let (mut results, refusal) = Forward::new(builder, source, seeds).run()?;
         let status = source.status.and_then(|_| results.pop());
         builder.fail_on(status.map(|status| status.value));
@@ -142,7 +142,7 @@ impl<'a> Forward<'a> {
             match &self.source[value].op {
                 Op::If(branch) => self.results[value.index()] = self.branch(branch)?,
                 Op::Loop(repeat) => self.results[value.index()] = self.repeat(repeat)?,
-                Op::Call(call) => self.results[value.index()] = self.call(call)?,
+                Op::Call(call) => self.results[value.index()] = self.call(value, call)?,
                 &Op::Result(node, slot) => {
                     self.define(value, self.results[node.index()][slot as usize].clone());
                 }
@@ -208,7 +208,7 @@ impl<'a> Forward<'a> {
         Ok(Arm { region: self.builder.close(results), terms })
     }
 
-    fn call(&mut self, call: &Call) -> Result<Vec<Dual>> {
+    fn call(&mut self, node: Value, call: &Call) -> Result<Vec<Dual>> {
         let callee = &call.callee;
         let inputs = self.all(&call.arguments);
         let blocks: Vec<_> =
@@ -223,7 +223,14 @@ impl<'a> Forward<'a> {
                 "its derivative rule has no tangent for the tables that it reads; look the numbers \
                  up outside the helper, and pass them to it",
             )),
-            (_, Some(rule)) if moves => self.apply_rule(call, rule, &inputs, &blocks),
+            (_, Some(rule)) if moves => {
+                let mut results = self.keep(call, &inputs, &blocks);
+                if let Some(count) = self.source.eigenvalues_to_separate(node) {
+                    eigen::separate(self.builder, &mut results[..count]);
+                }
+                self.apply_rule(call, rule, &inputs, &blocks, &mut results)?;
+                Ok(results)
+            }
             (Some(body), None) if moves => self.enter(body, inputs, blocks),
             (None, None) if moves => Err(refuse(
                 &callee.name,
@@ -264,8 +271,8 @@ impl<'a> Forward<'a> {
         rule: &Function,
         inputs: &[Dual],
         blocks: &[BlockSeed],
-    ) -> Result<Vec<Dual>> {
-        let mut results = self.keep(call, inputs, blocks);
+        results: &mut [Dual],
+    ) -> Result<()> {
         let outputs = &mut results[..call.callee.outputs.len()];
         let mut arguments: Vec<_> =
             inputs.iter().chain(&*outputs).map(|dual| Dual::fixed(dual.value)).collect();
@@ -289,7 +296,7 @@ impl<'a> Forward<'a> {
         for (output, tangent) in floats.zip(tangents) {
             output.tangents = tangent.tangents;
         }
-        Ok(results)
+        Ok(())
     }
 }
 
@@ -307,7 +314,7 @@ impl Function {
         })
     }
 
-    fn use_counts(&self) -> Vec<u32> {
+    pub(super) fn use_counts(&self) -> Vec<u32> {
         let mut uses = vec![0; self.nodes.len()];
         let graph = self.graph();
         let operands = self.values().flat_map(|value| graph.needs(value));

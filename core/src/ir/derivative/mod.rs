@@ -7,11 +7,13 @@
 //! A derivative has no plain Rust twin to match bit for bit, so these passes use algebra: they drop
 //! `x * 0` and `x + 0`, and regroup products.
 
+mod eigen;
 mod fingerprint;
 mod forward;
 mod jacobian;
 mod loops;
 mod partials;
+mod regroup;
 mod reverse;
 mod term;
 #[cfg(test)]

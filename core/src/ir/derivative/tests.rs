@@ -253,6 +253,27 @@ fn zero_constant_and_opposite_entries_are_known() {
 }
 
 #[test]
+fn scalings_of_a_vector_are_merged_unless_a_condition_reads_them() {
+    let scaled = |is_compared: bool| {
+        function(|b, [s, t, d, x @ ..]: [_; 9]| {
+            let entries = x.map(|x| {
+                let quotient = b.div(x, d);
+                let inner = b.mul(t, quotient);
+                b.mul(s, inner)
+            });
+            if is_compared {
+                entries.into_iter().for_each(|entry| require_positive(b, entry, "negative"));
+            }
+            entries.into()
+        })
+    };
+    assert_eq!([false, true].map(|is_compared| scaled(is_compared).regrouped().flops()), [9, 18]);
+    let rng = &mut Rng::with_seed(1);
+    let x = numbers(rng, 9);
+    check(&scaled(false), rng, &x);
+}
+
+#[test]
 fn dependence_follows_single_results_and_conditions() {
     let f = function(|b, [x, y, z, w]| {
         let condition = b.binary(Binary::Lt, z, w);
