@@ -125,7 +125,8 @@ def solve_quadrille(arguments: argparse.Namespace) -> Result:
         row = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     except (OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"error: {error}")
-    seconds = row["seconds"] - row["phase_seconds"]["mesh"]
+    phases = row["phase_seconds"]
+    seconds = row["seconds"] - phases["read"] - phases["refine"]
     return Result("quadrille", row["dofs"], row["iterations"], row["work"], seconds)
 
 

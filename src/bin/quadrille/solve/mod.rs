@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use quadrille::fem::mesh::GmshReader;
 use quadrille::fem::output::{Plot, Vtu};
 use quadrille::fem::{FunctionSpace, Mesh};
+use quadrille::gpu::Gpu;
 use quadrille::{Backend, Element, Vector};
 use serde_json::json;
 
@@ -168,6 +169,9 @@ fn report(
         "seconds": watch.total(),
         "phase_seconds": watch.to_json(),
     });
+    if let Ok(gpu) = Gpu::new(backend) {
+        object["peak_device_bytes"] = json!(gpu.statistics().peak_bytes);
+    }
     let mut steps = iterations.to_string();
     if let Some(newton) = newton_iterations {
         object["newton_iterations"] = json!(newton);
