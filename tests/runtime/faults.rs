@@ -29,6 +29,7 @@ pub fn for_each_call(
         let Some(name) = failed else { break };
         names.insert(name);
     }
+    assert!(!names.is_empty(), "no call was made to fail");
     Ok(names)
 }
 

@@ -22,6 +22,8 @@ fn the_pool_reuses_blocks_up_to_its_cap(vendor: Vendor) -> Outcome {
     assert_eq!((gpu.statistics().idle_bytes, gpu.statistics().peak_bytes), (8192, 16384));
     let hit = |len| zeros(len).map(|_| gpu.statistics().pool_hits);
     assert_eq!([hit(1024)?, hit(1000)?, hit(1025)?, hit(512)?], [1, 2, 2, 2]);
+    // The newest block stays, unless it could never fit.
+    assert_eq!([hit(2000)?, hit(512)?], [2, 3]);
     gpu.release_idle_memory();
     assert_eq!((gpu.statistics().idle_bytes, gpu.statistics().live_bytes), (0, 0));
     Ok(())

@@ -117,9 +117,12 @@ fn build(compiler: &[u8]) -> io::Result<PathBuf> {
         fs::write(directory.join("include/hip/hip_runtime_api.h"), "")?;
         fs::copy(directory.join(CORE), directory.join("lib/libamdhip64.so"))?;
         fs::write(directory.join("built"), "")?;
-        let _ = fs::remove_file(root.join("latest"));
+    }
+    let latest = root.join("latest");
+    if fs::read_link(&latest).ok().as_ref() != Some(&directory) {
+        let _ = fs::remove_file(&latest);
         #[cfg(unix)]
-        std::os::unix::fs::symlink(&directory, root.join("latest"))?;
+        std::os::unix::fs::symlink(&directory, latest)?;
     }
     lock.unlock()?;
     Ok(directory)

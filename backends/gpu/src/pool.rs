@@ -43,15 +43,24 @@ impl Pool {
         Some(block)
     }
 
-    /// Keeps a block unless that would pass `cap`.
-    fn keep(&self, block: Idle, cap: usize) -> bool {
-        let mut shelf = self.0.lock();
-        let fits = shelf.bytes + block.capacity <= cap;
-        if fits {
-            shelf.bytes += block.capacity;
-            shelf.blocks.insert(block);
+    /// Keeps a block, making room under `cap` at the expense of its queue's largest, so that sizes
+    /// which are no longer asked for cannot fill the pool. Returns the blocks that are not kept.
+    fn keep(&self, block: Idle, cap: usize) -> Vec<Idle> {
+        let (mut shelf, mut evicted) = (self.0.lock(), Vec::new());
+        let own = Idle { capacity: 0, ..block }..Idle { capacity: usize::MAX, ..block };
+        while shelf.bytes + block.capacity > cap {
+            let largest = shelf.blocks.range(own.clone()).next_back().copied();
+            let Some(largest) = largest.filter(|_| block.capacity <= cap) else {
+                evicted.push(block);
+                return evicted;
+            };
+            shelf.blocks.remove(&largest);
+            shelf.bytes -= largest.capacity;
+            evicted.push(largest);
         }
-        fits
+        shelf.bytes += block.capacity;
+        shelf.blocks.insert(block);
+        evicted
     }
 
     fn remove(&self, chosen: impl Fn(&Idle) -> bool) -> Vec<Idle> {
@@ -166,9 +175,10 @@ impl Drop for Block {
         // Any queue may free an idle block, after waiting only for work that is on a stream.
         let stream = queue.flushed();
         queue.counters.released(self.capacity);
-        if !queue.context().pool.keep(idle, queue.pool_bytes) {
+        let evicted = queue.context().pool.keep(idle, queue.pool_bytes);
+        if !evicted.is_empty() {
             stream.drain();
-            free(queue.context(), &[idle]);
+            free(queue.context(), &evicted);
         }
     }
 }
