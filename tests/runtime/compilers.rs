@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use quadrille::gpu::Language;
-use quadrille::{Backend, Error};
+use quadrille::{Backend, Error, gallery};
 
 use crate::harness::{Outcome, assert_refused, is_required, skip};
 use crate::problem::Problem;
@@ -72,6 +72,10 @@ fn every_snapshot_compiles(vendor: Vendor) -> Outcome {
             sources.extend(text.find(&heading).map(|start| (path, text[start..].to_owned())));
         }
         assert!(sources.len() > 1, "there is no snapshot below the working directory");
+        // The gallery's snapshots are of its CUDA alone.
+        for entry in gallery::entries().iter().filter(|_| language == Language::Hip) {
+            sources.push((entry.name().into(), language.source(&entry.qfunction()?)?));
+        }
         for ((path, source), architecture) in
             sources.iter().flat_map(|it| architectures.map(|a| (it, a)))
         {
