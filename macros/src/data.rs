@@ -108,7 +108,7 @@ impl Struct<'_> {
                 }
 
                 fn build(factory: &mut #rt::Factory<'_>) -> Self {
-                    Self { #(#members: factory.part(#labels)),* }
+                    Self { #(#members: factory.part(&#labels)),* }
                 }
             }
 

@@ -196,6 +196,7 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
         #allow
         impl #name::Twin {
             #[doc(hidden)]
+            #[cold]
             #vis #twin
             #rule
         }

@@ -74,7 +74,7 @@ fn method(
     let conditions = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
     let hide = (!matches!(vis, Visibility::Inherited)).then(|| quote!(#[doc(hidden)]));
     let twin = twin.item(&name, sig);
-    quote!(#(#conditions)* #hide #vis #twin)
+    quote!(#(#conditions)* #hide #[cold] #vis #twin)
 }
 
 /// What stands between `impl<..>` and the body of the twin's block.

@@ -6,7 +6,7 @@ use super::words::{Sink, Source};
 use super::{FieldType, InputField, OutputField};
 use crate::ir::{Callee, Function, Native, Parameters, Plain, Type};
 use crate::trace::private::Prepared;
-use crate::{Argument, Error, QFunction, Result, Role};
+use crate::{Argument, Error, Part, QFunction, Result, Role};
 
 /// The arguments that have been declared, and where their scalars go.
 #[derive(Default)]
@@ -22,14 +22,15 @@ pub struct Signature {
 
 impl Signature {
     pub(crate) fn field<F: FieldType>(&mut self, name: &str, role: Role) {
-        self.add(Argument { name: name.into(), role, parts: F::parts() }, &F::order());
+        self.add(name, role, F::parts(), &F::order());
     }
 
     pub(crate) fn parameter(&mut self, name: &str) {
-        self.add(Argument { name: name.into(), role: Role::Parameter, parts: Vec::new() }, &[]);
+        self.add(name, Role::Parameter, Vec::new(), &[]);
     }
 
-    fn add(&mut self, argument: Argument, order: &[usize]) {
+    fn add(&mut self, name: &str, role: Role, parts: Vec<Part>, order: &[usize]) {
+        let argument = Argument { name: name.into(), role, parts };
         let (read, written) = (self.words_read, self.outputs.len());
         if argument.is_read() {
             self.inputs.extend(order.iter().map(|index| read + index));

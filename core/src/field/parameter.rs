@@ -2,7 +2,7 @@
 
 use super::words::{Sink, Source};
 use crate::ir::{Block, Parameters, Port};
-use crate::trace::stage::{Kind, Stage, layout};
+use crate::trace::stage::{Kind, Layout, Stage, layout};
 use crate::{Bind, Binding, ParameterSource, Result, Shared};
 
 /// What can be given for a parameter of type `P`: a `P`, which an operator copies when it is built,
@@ -17,9 +17,9 @@ impl<P: Stage + Send + Sync> Parameter<P> for P {}
 #[diagnostic::do_not_recommend]
 impl<P: Stage + Send + Sync> Parameter<P> for Shared<P> {}
 
-/// The layout of a parameter argument of type `P`.
-pub(crate) fn block<P: Stage>(name: &str) -> Block {
-    let words = layout::<P::Twin>("").into_iter().filter(|(kind, _)| *kind != Kind::Block);
+/// The words of a parameter argument, from the layout of its type with no name.
+pub(crate) fn block(name: &str, layout: &Layout) -> Block {
+    let words = layout.iter().filter(|(kind, _)| *kind != Kind::Block);
     let words = words.map(|(kind, path)| Port {
         name: path.strip_prefix('_').unwrap_or("value").into(),
         ty: kind.ty(),
@@ -29,23 +29,22 @@ pub(crate) fn block<P: Stage>(name: &str) -> Block {
 
 impl<P: Stage + Send + Sync> ParameterSource for P {
     fn block(&self) -> Block {
-        block::<P>("parameter")
+        block("parameter", &layout::<P::Twin>(""))
     }
 
     fn encode(&self, encoded: &mut Parameters) -> Result<()> {
-        Sink::encode(self, encoded);
+        Sink::fill(encoded, &|sink| Stage::encode(self, sink));
         Ok(())
     }
 }
 
 impl<P: Stage + Send + Sync> ParameterSource for Shared<P> {
     fn block(&self) -> Block {
-        block::<P>("parameter")
+        block("parameter", &layout::<P::Twin>(""))
     }
 
     fn encode(&self, encoded: &mut Parameters) -> Result<()> {
-        Sink::encode(&*self.read()?, encoded);
-        Ok(())
+        ParameterSource::encode(&*self.read()?, encoded)
     }
 }
 
@@ -53,7 +52,7 @@ impl<P: Stage + Send + Sync> ParameterSource for Shared<P> {
 impl<P: Stage + Send + Sync> Bind for P {
     fn binding(&self) -> Binding {
         let mut encoded = Parameters::default();
-        Sink::encode(self, &mut encoded);
+        Sink::fill(&mut encoded, &|sink| Stage::encode(self, sink));
         Binding::parameter(P::decode(&mut Source::of_parameter(&encoded)))
     }
 }

@@ -90,13 +90,13 @@ impl<'a> Sink<'a> {
         Self { words, table: None }
     }
 
-    /// Makes `encoded` hold `value`. Its stamp changes only if its tables do.
-    pub(crate) fn encode(value: &impl Stage, encoded: &mut Parameters) {
+    /// Makes `encoded` hold what `encode` writes. Its stamp changes only if its tables do.
+    pub(crate) fn fill(encoded: &mut Parameters, encode: &dyn Fn(&mut Sink)) {
         let old_len = encoded.table.len();
         encoded.words.clear();
         let heap = Heap { words: &mut encoded.table, len: 0, position: None, has_changed: false };
         let mut sink = Sink { words: &mut encoded.words, table: Some(heap) };
-        value.encode(&mut sink);
+        encode(&mut sink);
         if let Some(Heap { len, has_changed, .. }) = sink.table
             && (has_changed || len != old_len)
         {

@@ -53,7 +53,7 @@ impl<const D: usize> Traced for Triangle<Array<Array<Real, D>, D>> {
     fn build(factory: &mut Factory) -> Self {
         let mut entries = [[Real(Leaf::UNUSED); D]; D];
         for (i, j) in packed(D) {
-            entries[i][j] = factory.part(format_args!("{i}{j}"));
+            entries[i][j] = factory.part(&format_args!("{i}{j}"));
             entries[j][i] = entries[i][j];
         }
         Self(Array(entries.map(Array)))

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use super::flow::require;
-use super::stage::{Kind, Stage, build, from_leaves, layout, leaves};
+use super::stage::{Kind, Layout, Stage, from_leaves, layout, leaves};
 use super::tracer::{Leaf, Tracer, record, with};
 use super::twin::compare::{Bool, eq};
 use super::twin::integer::{Int, convert, int};
@@ -84,20 +84,25 @@ impl Ports {
             return read::<F>(name);
         }
         self.result::<F>(name);
-        build(|kind| from_float(Leaf::constant(Scalar::Float(0.0)), kind))
+        from_leaves(&zeros(layout::<F::Twin>(name)))
     }
 
     pub(super) fn parameter<P: Stage>(&mut self, name: &str) -> P::Twin {
+        from_leaves(&self.parameter_leaves(name, &layout::<P::Twin>("")))
+    }
+
+    fn parameter_leaves(&mut self, name: &str, layout: &Layout) -> Vec<Leaf> {
         self.0.parameter(name);
         with(|tracer| {
-            let block = tracer.builder.block(crate::field::parameter::block::<P>(name));
+            let block = tracer.builder.block(crate::field::parameter::block(name, layout));
             let mut words = 0..;
-            build(|kind| {
+            let leaf = |&(kind, _): &(Kind, String)| {
                 tracer.make(|builder| match kind {
                     Kind::Block => builder.int(block.into()),
                     _ => builder.parameter(block, words.next().unwrap_or_default()),
                 })
-            })
+            };
+            layout.iter().map(leaf).collect()
         })
     }
 
@@ -107,11 +112,15 @@ impl Ports {
 }
 
 fn read<F: FieldType>(name: &str) -> F::Twin {
-    from_leaves(read_leaves(layout::<F::Twin>(name), &F::order()))
+    from_leaves(&read_leaves(layout::<F::Twin>(name), &F::order()))
+}
+
+fn zeros(layout: Layout) -> Vec<Leaf> {
+    layout.iter().map(|&(kind, _)| from_float(Leaf::constant(Scalar::Float(0.0)), kind)).collect()
 }
 
 /// Adds an input for each scalar of a field. Scalar `i` is leaf `order[i]`.
-fn read_leaves(layout: Vec<(Kind, String)>, order: &[usize]) -> Vec<Leaf> {
+fn read_leaves(layout: Layout, order: &[usize]) -> Vec<Leaf> {
     let mut leaves = vec![Leaf::UNUSED; order.len()];
     for &index in order {
         let (kind, name) = &layout[index];
@@ -121,7 +130,7 @@ fn read_leaves(layout: Vec<(Kind, String)>, order: &[usize]) -> Vec<Leaf> {
     leaves
 }
 
-fn write(layout: Vec<(Kind, String)>, order: &[usize], leaves: &[Leaf]) {
+fn write(layout: Layout, order: &[usize], leaves: &[Leaf]) {
     for &index in order {
         let (kind, name) = &layout[index];
         let float = convert(leaves[index], *kind, Kind::Float);

@@ -297,22 +297,25 @@ impl<T> Join<T> {
     where
         T: Traced,
     {
-        Self { variables: undefined(), leaves }
+        Self { variables: undefined(), leaves: |value| leaves(value) }
     }
 
     pub fn set(&self, value: T) {
-        let (variables, values) = ((self.leaves)(&self.variables), (self.leaves)(&value));
-        with(|tracer| {
-            for (variable, value) in variables.into_iter().zip(values) {
-                let value = tracer.cell(value).value;
-                tracer.update(Key::Variable(variable), variable, value);
-            }
-        });
+        update((self.leaves)(&self.variables), (self.leaves)(&value));
     }
 
     pub fn get(self) -> T {
         self.variables
     }
+}
+
+fn update(variables: Leaves, values: Leaves) {
+    with(|tracer| {
+        for (variable, value) in variables.into_iter().zip(values) {
+            let value = tracer.cell(value).value;
+            tracer.update(Key::Variable(variable), variable, value);
+        }
+    });
 }
 
 /// `panic!`: the point fails, and this path ends.
@@ -358,7 +361,11 @@ impl Call {
     }
 
     pub fn leave<T>(self, result: T) -> T {
-        with(|tracer| tracer.calls.pop());
+        self.pop();
         result
+    }
+
+    fn pop(self) {
+        with(|tracer| tracer.calls.pop());
     }
 }

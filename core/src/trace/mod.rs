@@ -10,9 +10,11 @@
 //! - [`twin`] holds the twins of scalars, arrays, matrices, tables and iterators.
 //! - [`entry`] turns a twin into a [`crate::QFunction`], and [`rule`] keeps a helper whole.
 
+mod constant;
 mod entry;
 mod flow;
 mod missing;
+mod naming;
 mod repeat;
 mod rule;
 pub(crate) mod stage;
@@ -21,14 +23,15 @@ pub(crate) mod twin;
 
 /// What generated code refers to. Nothing here is part of the public API.
 pub mod private {
+    pub use super::constant::lift;
     pub use super::entry::{Definition, ParameterAt, Ports, Prepared, qfunction};
     pub use super::flow::{Branch, Call, Join, Scope, fail, require};
     pub use super::missing::functions as missing;
+    pub use super::naming::Named;
     pub use super::repeat::{Counter, Loop};
     pub use super::rule::with_rule;
     pub use super::stage::{
-        Factory, Kind, Named, Parts, Place, Stage, Traced, Twin, assign, lift, replace, swap,
-        undefined,
+        Factory, Kind, Parts, Place, Stage, Traced, Twin, assign, replace, swap, undefined,
     };
     pub use super::tracer::Leaf;
     pub use super::twin::array::{Array, Slice, from_fn};
@@ -47,9 +50,8 @@ pub mod private {
 
     /// The traits whose methods a twin calls.
     pub mod prelude {
-        pub use super::super::stage::{
-            NameNothing as _, NameValue as _, Parts as _, Place as _, Stage as _,
-        };
+        pub use super::super::naming::{NameNothing as _, NameValue as _};
+        pub use super::super::stage::{Parts as _, Place as _, Stage as _};
         pub use super::super::twin::array::Slice as _;
         pub use super::super::twin::complex::ComplexFunctions as _;
         pub use super::super::twin::constructors::{

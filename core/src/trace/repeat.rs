@@ -78,11 +78,11 @@ impl Loop {
 
     /// Starts a `for` loop.
     pub fn over(sequence: &impl Sequence, counter: Counter) -> Self {
-        Self {
-            length: sequence.len().known(),
-            counter: counter.max(sequence.counter()),
-            ..Self::new()
-        }
+        Self::counted(sequence.len(), counter.max(sequence.counter()))
+    }
+
+    fn counted(len: Int<usize>, counter: Counter) -> Self {
+        Self { length: len.known(), counter, ..Self::new() }
     }
 
     /// Ends the last run of the body, and says whether to run it again.
@@ -149,14 +149,18 @@ impl Loop {
 
     /// The next item of a `for` loop, unless every path has left it.
     pub fn next<S: Sequence>(&self, sequence: &mut S) -> Option<S::Item> {
+        self.advance(sequence.len()).map(|index| sequence.at(index))
+    }
+
+    fn advance(&self, len: Int<usize>) -> Option<Int<usize>> {
         let index = self.position + int(0);
-        self.proceed(lt(index, sequence.len())).then(|| {
+        self.proceed(lt(index, len)).then(|| {
             let (variable, next) = (self.position.0, (index + int(1)).0);
             with(|tracer| {
                 let next = tracer.value(next);
                 tracer.update(Key::Variable(variable), variable, Some(next));
             });
-            sequence.at(index)
+            index
         })
     }
 

@@ -49,7 +49,7 @@ pub fn with_rule<A: Traced, R: Traced>(
     let inputs = slots::<A>("x", |index| actual[index].known());
     let outputs = slots::<R>("y", |_| None);
     let body = separately(name, || {
-        let result = body(from_leaves(inputs.iter().map(|slot| slot.input(""))));
+        let result = body(from_leaves(&Vec::from_iter(inputs.iter().map(|slot| slot.input("")))));
         outputs.iter().zip(leaves(&result)).map(|(slot, leaf)| (slot.name.clone(), leaf)).collect()
     });
     let rule = separately(&format!("{name}_derivative"), || {
@@ -58,7 +58,7 @@ pub fn with_rule<A: Traced, R: Traced>(
         let tangent =
             |(slot, &at): (&Slot, _)| if slot.ty == Type::Float { slot.input("d") } else { at };
         let tangents: Vec<_> = inputs.iter().zip(&at).map(tangent).collect();
-        let change = rule(from_leaves(at), from_leaves(result), from_leaves(tangents));
+        let change = rule(from_leaves(&at), from_leaves(&result), from_leaves(&tangents));
         let floats = outputs.iter().zip(leaves(&change)).filter(|(slot, _)| slot.ty == Type::Float);
         floats.map(|(slot, leaf)| (format!("d{}", slot.name), leaf)).collect()
     });
@@ -74,7 +74,7 @@ pub fn with_rule<A: Traced, R: Traced>(
         rule: Some(rule),
     });
     let unknown = inputs.iter().zip(actual).filter(|(slot, _)| slot.known.is_none());
-    let call = || from_leaves(with(|tracer| call(tracer, &callee, unknown.map(|(_, leaf)| leaf))));
+    let call = || from_leaves(&with(|tracer| call(tracer, &callee, unknown.map(|(_, leaf)| leaf))));
     if !body_is_open && !rule_is_open {
         return call();
     }

@@ -1,19 +1,20 @@
 //! The correspondence between a plain type and its twin.
 //!
 //! Both are flat lists of scalars, in the same order: a plain value as words, a twin as leaves.
+//!
+//! Generic functions are compiled into the user's crate, once for each type. So here and throughout
+//! the tracer they only take values apart and put them together, and leave the work to plain ones.
 
 use std::fmt::{Display, Write as _};
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::entry::Ports;
 use super::tracer::{Leaf, with};
-use super::twin::array::{Array, Constants, Slice};
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
-use crate::ir::{Parameters, Scalar, Type};
+use crate::ir::Type;
 
 /// The type that stands for `T` in a twin.
 pub type Twin<T> = <T as Stage>::Twin;
@@ -114,90 +115,141 @@ pub trait Parts {
     fn traced_parts(self) -> Self::Parts;
 }
 
+/// The kind and the name of each leaf of a type.
+pub(crate) type Layout = Vec<(Kind, String)>;
+
+pub(crate) type Leaves = SmallVec<[Leaf; 12]>;
+
 /// Supplies the leaves of a value that is being built.
-pub struct Factory<'a> {
-    supply: &'a mut dyn FnMut(Kind, &str) -> Leaf,
-    /// The name of the part that is being built, where names are wanted.
-    path: Option<String>,
+pub struct Factory<'a>(Supply<'a>);
+
+enum Supply<'a> {
+    Given(&'a [Leaf]),
+    Undefined,
+    /// Notes what is asked for. `path` names the part that is being built.
+    Survey {
+        path: String,
+        layout: Layout,
+    },
 }
 
 impl Factory<'_> {
     pub fn leaf(&mut self, kind: Kind) -> Leaf {
-        (self.supply)(kind, self.path.as_deref().unwrap_or_default())
+        match &mut self.0 {
+            Supply::Given(leaves) => {
+                *leaves.split_off_first().expect("there is a leaf for each scalar")
+            }
+            Supply::Undefined => with(|tracer| tracer.new_cell(None, kind.ty())),
+            Supply::Survey { path, layout } => {
+                layout.push((kind, path.clone()));
+                Leaf::UNUSED
+            }
+        }
     }
 
     /// Builds a field or an element.
-    pub fn part<T: Traced>(&mut self, name: impl Display) -> T {
-        let outer = self.path.as_mut().map(|path| {
-            let outer = path.len();
-            write!(path, "_{name}").expect("a string accepts any text");
-            outer
-        });
+    pub fn part<T: Traced>(&mut self, name: &dyn Display) -> T {
+        let outer = self.enter(name);
         let part = T::build(self);
-        if let (Some(path), Some(outer)) = (&mut self.path, outer) {
+        self.leave(outer);
+        part
+    }
+
+    fn enter(&mut self, name: &dyn Display) -> usize {
+        let Supply::Survey { path, .. } = &mut self.0 else { return 0 };
+        let outer = path.len();
+        write!(path, "_{name}").expect("a string accepts any text");
+        outer
+    }
+
+    fn leave(&mut self, outer: usize) {
+        if let Supply::Survey { path, .. } = &mut self.0 {
             path.truncate(outer);
         }
-        part
     }
 }
 
-/// A value whose leaves `supply` gives, in order.
-pub(crate) fn build<T: Traced>(mut supply: impl FnMut(Kind) -> Leaf) -> T {
-    T::build(&mut Factory { supply: &mut |kind, _| supply(kind), path: None })
+/// The layout of a `T` that is called `name`.
+pub(crate) fn layout<T: Traced>(name: &str) -> Layout {
+    survey(name, |factory| _ = T::build(factory))
 }
 
-/// The kind and the name of each leaf of a `T` that is called `name`.
-pub(crate) fn layout<T: Traced>(name: &str) -> Vec<(Kind, String)> {
-    let mut layout = Vec::new();
-    let supply = &mut |kind, name: &str| {
-        layout.push((kind, name.to_string()));
-        Leaf::UNUSED
-    };
-    T::build(&mut Factory { supply, path: Some(name.into()) });
-    layout
+fn survey(name: &str, build: fn(&mut Factory)) -> Layout {
+    let mut factory = Factory(Supply::Survey { path: name.into(), layout: Vec::new() });
+    build(&mut factory);
+    match factory.0 {
+        Supply::Survey { layout, .. } => layout,
+        _ => unreachable!("a factory keeps its supply"),
+    }
 }
 
-pub(crate) type Leaves = SmallVec<[Leaf; 12]>;
+/// A traced value of any type.
+pub(crate) trait Erased {
+    fn for_each_leaf(&self, visitor: &mut dyn FnMut(&Leaf));
+}
 
-pub(crate) fn leaves<T: Traced>(value: &T) -> Leaves {
+impl<T: Traced> Erased for T {
+    fn for_each_leaf(&self, visitor: &mut dyn FnMut(&Leaf)) {
+        self.visit(visitor);
+    }
+}
+
+pub(crate) fn leaves(value: &dyn Erased) -> Leaves {
     let mut leaves = SmallVec::new();
-    value.visit(&mut |leaf| leaves.push(*leaf));
+    value.for_each_leaf(&mut |leaf| leaves.push(*leaf));
     leaves
 }
 
 /// The value that has these leaves.
-pub(crate) fn from_leaves<T: Traced>(leaves: impl IntoIterator<Item = Leaf>) -> T {
-    let mut leaves = leaves.into_iter();
-    build(|_| leaves.next().expect("there is a leaf for each scalar"))
+#[inline(never)]
+pub(crate) fn from_leaves<T: Traced>(leaves: &[Leaf]) -> T {
+    T::build(&mut Factory(Supply::Given(leaves)))
 }
 
 /// A value that has not been assigned.
+#[inline(never)]
 pub fn undefined<T: Traced>() -> T {
-    with(|tracer| build(|kind| tracer.new_cell(None, kind.ty())))
+    T::build(&mut Factory(Supply::Undefined))
+}
+
+/// `array::from_fn`, compiled once for each type of array rather than for each closure.
+#[inline(never)]
+pub(crate) fn filled<T, const N: usize>(element: &mut dyn FnMut(usize) -> T) -> [T; N] {
+    std::array::from_fn(element)
 }
 
 /// Gives a value the lifetime of whatever it was read from. Each function is traced once in a
 /// process, so what is never freed is bounded.
 pub(crate) fn keep<'a, T>(value: T) -> &'a mut T {
-    // Remembering the address keeps it out of a leak checker's report.
-    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let kept = Box::leak(Box::new(value));
-    KEPT.lock().push(std::ptr::from_mut(kept).addr());
+    remember(std::ptr::from_mut(kept).addr());
     kept
 }
 
+/// Keeps an allocation out of a leak checker's report.
+fn remember(address: usize) {
+    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    KEPT.lock().push(address);
+}
+
 /// `*place = value`.
+#[inline(never)]
 pub fn assign<T: Place>(value: T, place: &mut T) {
-    let mut new = leaves(&value);
+    *place = from_leaves(&assigned(&value, place));
+}
+
+/// The leaves that `place` must hold for it to have `value`.
+fn assigned(value: &dyn Erased, place: &dyn Erased) -> Leaves {
+    let mut new = leaves(value);
     let mut slots = new.iter_mut();
     with(|tracer| {
-        place.visit(&mut |old| {
+        place.for_each_leaf(&mut |old| {
             let slot = slots.next().expect("values of one type have as many leaves");
             let value = tracer.cell(*slot).value;
             *slot = tracer.assign(old.address(), *old, value);
         });
     });
-    *place = from_leaves(new);
+    new
 }
 
 /// `std::mem::replace`.
@@ -210,106 +262,6 @@ pub fn replace<T: Place>(place: &mut T, value: T) -> T {
 /// `std::mem::swap`.
 pub fn swap<T: Place>(a: &mut T, b: &mut T) {
     assign(replace(a, *b), b);
-}
-
-/// A value that is computed as plain Rust while tracing.
-#[diagnostic::on_unimplemented(
-    message = "a QFunction cannot use a constant of type `{Self}`",
-    label = "not a type of the QFunction language",
-    note = "mark a struct or a field-less enum of your own `#[qfunction]`"
-)]
-pub trait Constant {
-    type Twin;
-
-    fn lift(&self) -> Self::Twin;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Stage> Constant for T {
-    type Twin = T::Twin;
-
-    fn lift(&self) -> T::Twin {
-        let mut encoded = Parameters::default();
-        Sink::encode(self, &mut encoded);
-        if !encoded.table.is_empty() {
-            with(|tracer| tracer.give_up("it makes a `Vec`; pass the table in a parameter"));
-        }
-        let mut words = encoded.words.into_iter();
-        build(|kind| {
-            let word = if kind == Kind::Block { None } else { words.next() };
-            Leaf::constant(Scalar::from_word(kind.ty(), word.unwrap_or(0)))
-        })
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Stage> Constant for &[T] {
-    type Twin = &'static dyn Slice<T::Twin>;
-
-    fn lift(&self) -> Self::Twin {
-        keep(Constants(self.iter().map(lift).collect()))
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Stage, const N: usize> Constant for &[T; N] {
-    type Twin = &'static Array<T::Twin, N>;
-
-    fn lift(&self) -> Self::Twin {
-        keep(lift::<[T; N]>(self))
-    }
-}
-
-/// The twin of a constant.
-pub fn lift<T: Constant>(constant: &T) -> T::Twin {
-    constant.lift()
-}
-
-/// A variable, whose name is passed on to its values if it holds any.
-pub struct Named<T>(pub T);
-
-pub trait NameValue {
-    fn traced_name(self, name: &str);
-}
-
-/// What a method call falls back on, by taking a reference, where [`NameValue`] does not apply.
-pub trait NameNothing: Sized {
-    fn traced_name(self, _name: &str) {}
-}
-
-impl<T> NameNothing for &Named<T> {}
-
-fn names(name: &str, count: usize) -> impl Iterator<Item = String> {
-    (0..count).map(move |index| if count == 1 { name.into() } else { format!("{name}_{index}") })
-}
-
-impl<T: Place> NameValue for Named<&T> {
-    fn traced_name(self, name: &str) {
-        let leaves = leaves(self.0);
-        with(|tracer| {
-            for (leaf, name) in leaves.iter().zip(names(name, leaves.len())) {
-                if let Some(value) = tracer.cell(*leaf).value {
-                    tracer.builder.name(value, &name);
-                }
-            }
-        });
-    }
-}
-
-/// A mutable variable gets cells of its own, which pass the name on to each later value.
-impl<T: Place> NameValue for Named<&mut T> {
-    fn traced_name(self, name: &str) {
-        let old = leaves(self.0);
-        *self.0 = with(|tracer| {
-            from_leaves(old.iter().zip(names(name, old.len())).map(|(&old, name)| {
-                let (value, ty) = (tracer.cell(old).value, tracer.cell(old).ty);
-                let leaf = tracer.new_cell(None, ty);
-                tracer.cell(leaf).name = Some(Arc::from(name));
-                tracer.set(leaf, value);
-                leaf
-            }))
-        });
-    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -346,7 +298,7 @@ macro_rules! tuples {
             }
 
             fn build(factory: &mut Factory) -> Self {
-                ($(factory.part::<$T>($index),)*)
+                ($(factory.part::<$T>(&$index),)*)
             }
         }
 

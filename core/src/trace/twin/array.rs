@@ -8,13 +8,15 @@ use crate::field::Data;
 use crate::field::words::{Sink, Source};
 use crate::trace::flow::require;
 use crate::trace::stage::{
-    Factory, Parts, Place, Stage, Traced, assign, from_leaves, keep, leaves, undefined,
+    Erased, Factory, Leaves, Parts, Place, Stage, Traced, assign, filled, from_leaves, keep,
+    leaves, undefined,
 };
 use crate::trace::tracer::{Leaf, Proxy, with};
 
 pub(crate) const OUT_OF_BOUNDS: &str = "index out of bounds";
 
 /// `elements[index]`, or any value if that is out of range.
+#[inline(never)]
 pub(crate) fn pick<T: Traced>(elements: &[T], index: Int<usize>) -> &T {
     if let Some(element) = index.known().and_then(|index| elements.get(index)) {
         return element;
@@ -22,45 +24,57 @@ pub(crate) fn pick<T: Traced>(elements: &[T], index: Int<usize>) -> &T {
     if elements.is_empty() {
         return keep(undefined());
     }
-    let choices: Vec<_> = elements.iter().map(leaves).collect();
-    keep(with(|tracer| {
+    keep(from_leaves(&picked(&|position| &elements[position], elements.len(), index)))
+}
+
+/// The elements of an array of any type, by their position.
+type Elements<'a, 'b> = &'a dyn Fn(usize) -> &'b dyn Erased;
+
+fn picked(elements: Elements, len: usize, index: Int<usize>) -> Leaves {
+    let choices: Vec<_> = (0..len).map(|position| leaves(elements(position))).collect();
+    with(|tracer| {
         let index = tracer.value(index.0);
-        from_leaves((0..choices[0].len()).map(|leaf| {
-            let values: Vec<_> = choices.iter().map(|choice| tracer.value(choice[leaf])).collect();
+        let pick = |leaf| {
+            let values: Vec<_> =
+                choices.iter().map(|choice: &Leaves| tracer.value(choice[leaf])).collect();
             tracer.make(|builder| builder.pick(index, &values))
-        }))
-    }))
+        };
+        (0..choices[0].len()).map(pick).collect()
+    })
 }
 
 /// `&mut elements[index]`. For a run-time index this is a proxy, whose writes the tracer passes on
 /// to every element, under the condition that it is the one.
+#[inline(never)]
 pub(crate) fn pick_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut T {
     if let Some(index) = index.known().filter(|&index| index < elements.len()) {
         return &mut elements[index];
     }
     let proxy = keep(*pick(elements, index));
-    let mut targets = vec![Vec::new(); leaves(proxy).len()];
     for (position, element) in elements.iter_mut().enumerate() {
-        let is_picked = eq(index, int(position));
-        let mut renewed = Vec::new();
-        with(|tracer| {
-            let is_picked = tracer.value(is_picked.0);
-            element.visit(&mut |old| {
-                let leaf = tracer.renew(old.address(), *old);
-                targets[renewed.len()].push((old.address(), leaf, is_picked));
-                renewed.push(leaf);
-            });
-        });
-        *element = from_leaves(renewed);
+        *element = from_leaves(&attach(proxy, element, eq(index, int(position))));
     }
-    let mut targets = targets.into_iter();
+    proxy
+}
+
+/// Makes `element` a target of `proxy`, and gives the leaves that it must hold from now on.
+fn attach(proxy: &dyn Erased, element: &dyn Erased, is_picked: Bool) -> Leaves {
+    let (mut addresses, mut renewed) = (Vec::new(), Leaves::new());
+    proxy.for_each_leaf(&mut |leaf| addresses.push(leaf.address()));
     with(|tracer| {
-        proxy.visit(&mut |leaf| {
-            let (born, targets) = (tracer.mark(), targets.next().unwrap_or_default());
-            tracer.proxies.insert(leaf.address(), Proxy { born, targets });
+        let (is_picked, born) = (tracer.value(is_picked.0), tracer.mark());
+        element.for_each_leaf(&mut |old| {
+            let leaf = tracer.renew(old.address(), *old);
+            let proxy = tracer.proxies.entry(addresses[renewed.len()]);
+            proxy.or_insert(Proxy { born, targets: Vec::new() }).targets.push((
+                old.address(),
+                leaf,
+                is_picked,
+            ));
+            renewed.push(leaf);
         });
     });
-    proxy
+    renewed
 }
 
 /// The twin of `[T]`: an array, a matrix or a table.
@@ -188,12 +202,12 @@ pub struct Array<T, const N: usize>(pub [T; N]);
 
 /// `std::array::from_fn`.
 pub fn from_fn<T, const N: usize, F: FnMut(Int<usize>) -> T>(mut function: F) -> Array<T, N> {
-    Array(std::array::from_fn(|index| function(int(index))))
+    Array(filled(&mut |index| function(int(index))))
 }
 
-impl<T, const N: usize> Array<T, N> {
-    pub fn map<U>(self, function: impl FnMut(T) -> U) -> Array<U, N> {
-        Array(self.0.map(function))
+impl<T: Copy, const N: usize> Array<T, N> {
+    pub fn map<U>(self, mut function: impl FnMut(T) -> U) -> Array<U, N> {
+        Array(filled(&mut |index| function(self.0[index])))
     }
 }
 
@@ -255,7 +269,7 @@ impl<T: Traced, const N: usize> Traced for Array<T, N> {
     }
 
     fn build(factory: &mut Factory) -> Self {
-        Self(std::array::from_fn(|index| factory.part(index)))
+        Self(filled(&mut |index| factory.part(&index)))
     }
 }
 

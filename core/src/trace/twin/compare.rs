@@ -5,7 +5,9 @@ use super::option::Maybe;
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
 use crate::ir::{Binary, Builder, Op, Scalar, Type, Unary, Value};
-use crate::trace::stage::{Factory, Kind, Place, Stage, Traced, from_leaves, leaves};
+use crate::trace::stage::{
+    Erased, Factory, Kind, Leaves, Place, Stage, Traced, from_leaves, leaves,
+};
 use crate::trace::tracer::{Leaf, compute};
 
 #[derive(Clone, Copy)]
@@ -18,7 +20,11 @@ impl Bool {
 
     /// `if self { a } else { b }`, for values that have both been computed.
     pub(crate) fn select<T: Traced>(self, a: T, b: T) -> T {
-        from_leaves(leaves(&a).into_iter().zip(leaves(&b)).map(|(a, b)| self.0.select(a, b)))
+        from_leaves(&self.select_leaves(&a, &b))
+    }
+
+    fn select_leaves(self, a: &dyn Erased, b: &dyn Erased) -> Leaves {
+        leaves(a).into_iter().zip(leaves(b)).map(|(a, b)| self.0.select(a, b)).collect()
     }
 
     pub fn then_some<T>(self, value: T) -> Maybe<T> {
@@ -96,6 +102,10 @@ impl<T: Ordered> Ordered for &T {
 }
 
 pub fn eq<T: Equal>(a: T, b: T) -> Bool {
+    all_equal(&a, &b)
+}
+
+fn all_equal(a: &dyn Erased, b: &dyn Erased) -> Bool {
     let equal = |(a, b)| {
         Bool(compute([a, b], |builder, [a, b]| match builder.ty(a) {
             Type::Bool => {
@@ -105,11 +115,7 @@ pub fn eq<T: Equal>(a: T, b: T) -> Bool {
             _ => builder.binary(Binary::Eq, a, b),
         }))
     };
-    leaves(&a)
-        .into_iter()
-        .zip(leaves(&b))
-        .map(equal)
-        .fold(Bool::known(true), |all, next| all & next)
+    leaves(a).into_iter().zip(leaves(b)).map(equal).fold(Bool::known(true), |all, next| all & next)
 }
 
 pub fn ne<T: Equal>(a: T, b: T) -> Bool {
@@ -117,8 +123,12 @@ pub fn ne<T: Equal>(a: T, b: T) -> Bool {
 }
 
 pub fn lt<T: Ordered>(a: T, b: T) -> Bool {
-    Bool(compute([leaves(&a)[0], leaves(&b)[0]], |builder, [a, b]| match builder.known(b) {
-        _ if !T::IS_UNSIGNED => builder.binary(Binary::Lt, a, b),
+    less(&a, &b, T::IS_UNSIGNED)
+}
+
+fn less(a: &dyn Erased, b: &dyn Erased, is_unsigned: bool) -> Bool {
+    Bool(compute([leaves(a)[0], leaves(b)[0]], |builder, [a, b]| match builder.known(b) {
+        _ if !is_unsigned => builder.binary(Binary::Lt, a, b),
         // Most bounds checks end here, and a kernel that cannot fail needs no status.
         Some(limit) if greatest(builder, a, 4) < limit.to_word() => builder.bool(true),
         _ => builder.binary(Binary::ULt, a, b),

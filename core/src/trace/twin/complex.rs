@@ -42,7 +42,7 @@ impl Traced for Complex {
     }
 
     fn build(factory: &mut Factory) -> Self {
-        Self { re: factory.part("re"), im: factory.part("im") }
+        Self { re: factory.part(&"re"), im: factory.part(&"im") }
     }
 }
 
@@ -76,6 +76,7 @@ impl<'a> Parts for &'a mut Complex {
 
 impl Entry for Complex {
     type Plain = Plain<f64>;
+    const UNSET: Self = Self { re: Real::UNSET, im: Real::UNSET };
 
     fn constant(value: f64) -> Self {
         real(value).into()

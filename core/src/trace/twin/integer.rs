@@ -315,7 +315,7 @@ pub trait Primitive: Traced {
 
 /// `value as To`.
 pub fn cast<To: Primitive, From: Primitive>(value: From) -> To {
-    from_leaves([convert(leaves(&value)[0], From::KIND, To::KIND)])
+    from_leaves(&[convert(leaves(&value)[0], From::KIND, To::KIND)])
 }
 
 pub(crate) fn convert(leaf: Leaf, from: Kind, to: Kind) -> Leaf {

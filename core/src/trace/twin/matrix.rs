@@ -2,7 +2,6 @@
 //!
 //! Sums run in nalgebra's order, so that both copies of a function give the same bits.
 
-use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use nalgebra::{ArrayStorage, SMatrix};
@@ -15,7 +14,7 @@ use super::sequence::Total;
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
 use crate::tensor;
-use crate::trace::stage::{Factory, Place, Stage, Traced, assign};
+use crate::trace::stage::{Factory, Place, Stage, Traced, assign, filled};
 use crate::trace::tracer::Leaf;
 
 /// The twin of a matrix's scalar type: `f64`, or a complex number.
@@ -34,6 +33,9 @@ pub trait Entry:
 {
     type Plain;
 
+    /// Fills a matrix that is about to be written.
+    const UNSET: Self;
+
     fn constant(value: f64) -> Self;
 
     fn conjugate(self) -> Self;
@@ -43,6 +45,7 @@ pub trait Entry:
 
 impl Entry for Real {
     type Plain = f64;
+    const UNSET: Self = Self(Leaf::UNUSED);
 
     fn constant(value: f64) -> Self {
         real(value)
@@ -85,9 +88,9 @@ impl<T: Entry, const R: usize, const C: usize> Traced for Matrix<T, R, C> {
     }
 
     fn build(factory: &mut Factory) -> Self {
-        Self::tabulate(
-            |i, j| if C == 1 { factory.part(i) } else { factory.part(format_args!("{i}_{j}")) },
-        )
+        Self::tabulate(|i, j| {
+            if C == 1 { factory.part(&i) } else { factory.part(&format_args!("{i}_{j}")) }
+        })
     }
 }
 
@@ -111,7 +114,7 @@ fn long_dot<T: Entry>(mut total: T, products: &[T]) -> T {
     let (whole, rest) = products.as_chunks::<8>();
     if !whole.is_empty() {
         let parts: [T; 8] =
-            from_fn(|k| whole.iter().fold(T::constant(0.0), |sum, chunk| sum + chunk[k]));
+            filled(&mut |k| whole.iter().fold(T::constant(0.0), |sum, chunk| sum + chunk[k]));
         total = (0..4).fold(total, |sum, k| sum + (parts[k] + parts[k + 4]));
     }
     rest.iter().fold(total, |sum, &product| sum + product)
@@ -120,7 +123,16 @@ fn long_dot<T: Entry>(mut total: T, products: &[T]) -> T {
 impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
     /// The matrix of `entry(row, column)`, made column by column.
     pub(crate) fn tabulate(mut entry: impl FnMut(usize, usize) -> T) -> Self {
-        Self(from_fn(|j| from_fn(|i| entry(i, j))))
+        Self::tabulate_erased(&mut entry)
+    }
+
+    #[inline(never)]
+    fn tabulate_erased(entry: &mut dyn FnMut(usize, usize) -> T) -> Self {
+        let mut columns = [[T::UNSET; R]; C];
+        for (index, place) in columns.as_flattened_mut().iter_mut().enumerate() {
+            *place = entry(index % R, index / R);
+        }
+        Self(columns)
     }
 
     fn entries(&self) -> impl Iterator<Item = T> {

@@ -65,7 +65,7 @@ impl<T: Traced> Traced for Maybe<T> {
     }
 
     fn build(factory: &mut Factory) -> Self {
-        Self { is_some: factory.part("is_some"), value: T::build(factory) }
+        Self { is_some: factory.part(&"is_some"), value: T::build(factory) }
     }
 }
 

@@ -5,8 +5,11 @@ use std::marker::PhantomData;
 use super::array::{Slice, slice_methods};
 use super::integer::{Int, int};
 use crate::field::words::{Sink, Source};
-use crate::trace::stage::{Factory, Kind, Place, Stage, Traced, build, keep, layout};
-use crate::trace::tracer::{Leaf, compute};
+use crate::ir::{Scalar, Type};
+use crate::trace::stage::{
+    Factory, Kind, Layout, Leaves, Place, Stage, Traced, from_leaves, keep, layout,
+};
+use crate::trace::tracer::{Leaf, compute, with};
 
 #[derive(Clone, Copy)]
 pub struct Table<T> {
@@ -38,7 +41,12 @@ impl<T: Traced> Traced for Table<T> {
 
     fn build(factory: &mut Factory) -> Self {
         let block = factory.leaf(Kind::Block);
-        Self { block, start: factory.part("start"), len: factory.part("len"), element: PhantomData }
+        Self {
+            block,
+            start: factory.part(&"start"),
+            len: factory.part(&"len"),
+            element: PhantomData,
+        }
     }
 }
 
@@ -54,32 +62,37 @@ impl<T: Traced> Slice<T> for Table<T> {
     }
 
     fn element(&self, index: Int<usize>) -> &T {
-        let stride = layout::<T>("").iter().filter(|(kind, _)| *kind != Kind::Block).count();
-        let (first, mut word) = (self.start + index * int(stride), 0);
-        keep(build(|kind| {
-            if kind == Kind::Block {
-                return self.block;
-            }
-            word += 1;
-            // A branch may have chosen among the tables of several arguments. If not, this folds.
-            compute([self.block, (first + int(word - 1)).0], |builder, [block, position]| {
-                let blocks = 0..builder.function().blocks().len() as u32;
-                let words: Vec<_> =
-                    blocks.map(|block| builder.lookup(block, position, kind.ty())).collect();
-                match words.is_empty() {
-                    true => builder.constant(crate::ir::Scalar::from_word(kind.ty(), 0)),
-                    false => builder.pick(block, &words),
-                }
-            })
-        }))
+        keep(from_leaves(&look_up(self.block, self.start, index, &layout::<T>(""))))
     }
 
     fn elements_mut(&mut self) -> &mut [T] {
-        crate::trace::tracer::with(|tracer| {
-            tracer.give_up("it writes to a table; copy the entries to an array")
-        });
+        with(|tracer| tracer.give_up("it writes to a table; copy the entries to an array"));
         &mut []
     }
+}
+
+/// The leaves of element `index` of the table at `start`.
+fn look_up(block: Leaf, start: Int<usize>, index: Int<usize>, layout: &Layout) -> Leaves {
+    let stride = layout.iter().filter(|(kind, _)| *kind != Kind::Block).count();
+    let (first, mut words) = (start + index * int(stride), 0..);
+    let leaf = |&(kind, _): &(Kind, String)| match kind {
+        Kind::Block => block,
+        _ => word(block, first + int(words.next().unwrap_or_default()), kind.ty()),
+    };
+    layout.iter().map(leaf).collect()
+}
+
+fn word(block: Leaf, position: Int<usize>, ty: Type) -> Leaf {
+    compute([block, position.0], |builder, [block, position]| {
+        // A branch may have chosen among the tables of several arguments. If not, this folds.
+        let blocks = 0..builder.function().blocks().len() as u32;
+        let words: Vec<_> = blocks.map(|block| builder.lookup(block, position, ty)).collect();
+        if words.is_empty() {
+            builder.constant(Scalar::from_word(ty, 0))
+        } else {
+            builder.pick(block, &words)
+        }
+    })
 }
 
 slice_methods!([T: Traced] Table<T>);
