@@ -25,9 +25,10 @@ fn with_compiler(vendor: Vendor, check: fn(Language, [&str; 3]) -> Outcome) -> O
     if role().is_none() {
         let missing = ask(&mut again("compile")?)?;
         assert!(missing.is_empty() || !is_required(name), "{missing}");
-        return Ok(if !missing.is_empty() {
-            skip(&missing)
-        });
+        if !missing.is_empty() {
+            skip(&missing);
+        }
+        return Ok(());
     }
     match language.usage(NOTHING, architectures[1]) {
         Err(error @ Error::Unavailable { .. }) => return answer(error),

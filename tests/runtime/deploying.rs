@@ -135,12 +135,12 @@ fn probing_for_a_gpu_never_panics(vendor: Vendor) -> Outcome {
         return answer(error);
     }
     if cfg!(feature = "hip-sys") && vendor == Vendor::Hip {
-        return Ok(crate::harness::skip(
-            &"with `hip-sys` the library is linked, and cannot be missing",
-        ));
+        crate::harness::skip(&"with `hip-sys` the library is linked, and cannot be missing");
+        return Ok(());
     }
     if let Err(reason) = stand_in::directory() {
-        return Ok(crate::harness::skip(&reason));
+        crate::harness::skip(&reason);
+        return Ok(());
     }
     let (stubs, file) = (tempfile::tempdir()?, vendor.libraries()[0]);
     let name = file.trim_end_matches(".so");

@@ -27,7 +27,8 @@ fn a_vector_that_leaves_its_loan_takes_a_copy(backend: &Backend) -> Outcome {
     let mut values = vec![1.0, 2.0];
     let mut untouched = Vector::from_slice(backend, &[3.0, 4.0])?;
     Vector::with_slice(backend, &mut values, |y| {
-        Result::<()>::Ok(std::mem::swap(y, &mut untouched))
+        std::mem::swap(y, &mut untouched);
+        Result::<()>::Ok(())
     })?;
     assert_eq!(values, [3.0, 4.0]);
 
