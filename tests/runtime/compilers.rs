@@ -17,7 +17,7 @@ for_each_vendor!(every_snapshot_compiles, registers_spills_and_shared_memory_are
 const NOTHING: &str = r#"extern "C" __global__ void nothing() {}"#;
 
 /// Runs `check` with the vendor's language and architectures, if its compiler is here.
-fn with_compiler(vendor: Vendor, check: fn(Language, [&str; 3]) -> Outcome) -> Outcome {
+pub fn with_compiler(vendor: Vendor, check: fn(Language, [&str; 3]) -> Outcome) -> Outcome {
     let (language, name, mut architectures) = match vendor {
         Vendor::Cuda => (Language::Cuda, "nvrtc", ["sm_70", "sm_90", "sm_100"]),
         Vendor::Hip => (Language::Hip, "hiprtc", ["gfx90a", "gfx942", "gfx1100"]),

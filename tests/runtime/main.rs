@@ -18,6 +18,7 @@ mod compilers;
 mod deploying;
 mod examples;
 mod faults;
+mod kernels;
 mod launches;
 mod memory;
 mod mirrors;

@@ -48,6 +48,7 @@ typedef unsigned long size_t;
 #define __ldg(p) *(p)
 #define __double_as_longlong(x) __builtin_bit_cast(long long, (double)(x))
 #define __longlong_as_double(x) __builtin_bit_cast(double, (long long)(x))
+#define __ffs __builtin_ffs
 #define isnan __builtin_isnan
 #define isinf __builtin_isinf
 #define isfinite __builtin_isfinite
@@ -65,6 +66,13 @@ template <class T, class U>
 T atomicMin(T* place, U value) {
   T old = *place;
   if (T(value) < old) *place = value;
+  return old;
+}
+
+template <class T, class U>
+T atomicOr(T* place, U value) {
+  T old = *place;
+  *place = old | value;
   return old;
 }
 

@@ -1,6 +1,6 @@
 //! The pullbacks between reference and physical quantities at a point.
 
-use crate::ir::{Binary, Builder, Unary, Value};
+use crate::ir::{Binary, Builder, Op, Unary, Value};
 use crate::{Mapping, Quantity};
 
 type Matrix = Vec<Vec<Value>>;
@@ -164,8 +164,20 @@ impl Frame {
         let Pushforward { matrix, factor } = self.pushforward(mapping, quantity);
         let factor =
             if is_integrated { self.weighted(ir, factor) } else { self.factor(ir, factor) };
-        let scaled: Vec<_> = physical.iter().map(|&x| ir.dot([(x, factor)])).collect();
+        let scaled: Vec<_> = physical.iter().map(|&x| self.scale(ir, x, factor)).collect();
         matrix.map_or(scaled.clone(), |matrix| multiply(ir, &transpose(&matrix), &scaled))
+    }
+
+    /// `x` times `factor`. If `x` is a pushed quantity as it came, the two factors are multiplied
+    /// first, which all its entries share.
+    fn scale(&self, ir: &mut Builder, x: Value, factor: Value) -> Value {
+        match ir.function()[x].op {
+            Op::Binary(Binary::Mul, turned, reciprocal) if reciprocal == self.reciprocal => {
+                let both = ir.mul(reciprocal, factor);
+                ir.mul(turned, both)
+            }
+            _ => ir.dot([(x, factor)]),
+        }
     }
 }
 

@@ -45,9 +45,31 @@ pub fn case(seed: u64) -> Case {
     for _ in 0..generator.rng.usize(1..3) {
         outputs.push(generator.output(outputs.last()));
     }
-    let function = generator.function(&inputs, &outputs);
+    let function = generator.function(&inputs, &outputs, 6);
     let plan = Plan { elements, points, inputs, outputs, function };
     Case { plan, arguments: generator.arguments, first_output }
+}
+
+/// A strip of elements with two components, most of which meet the next along x. The last entries of
+/// the vector belong to none.
+pub fn strip(elements: usize, layout: fn(usize, usize) -> Layout) -> Case {
+    let (rng, points) = (Rng::with_seed(0), [3, 4, 2]);
+    let mut generator = Generator { rng, elements, points, alike: None, arguments: Vec::new() };
+    let nodes = |e: u32| [0, 3, 1, 4, 2, 5].map(|node| 3 * e + node + u32::from(e % 7 == 5));
+    let offsets: Vec<_> = (0..elements as u32).flat_map(nodes).collect();
+    let restriction = Restriction::new(offsets, 6, layout(3 * elements + 50, 2)).unwrap();
+    let mut evaluation = Evaluation::identity([2, 3, 1]);
+    evaluation.channels = vec![generator.channel(&mut evaluation, &mut 0)];
+    let mut nodal = || Nodal {
+        argument: generator.argument(Contents::Nodes(restriction.vector_len())),
+        prescribed: None,
+        restriction: restriction.clone(),
+        evaluation: evaluation.clone(),
+    };
+    let (inputs, outputs) = (vec![Input::Nodal(nodal())], vec![Output::Nodal(nodal())]);
+    let function = generator.function(&inputs, &outputs, 0);
+    let plan = Plan { elements, points, inputs, outputs, function };
+    Case { plan, arguments: generator.arguments, first_output: 1 }
 }
 
 impl Generator {
@@ -202,8 +224,8 @@ impl Generator {
         }
     }
 
-    /// A quadratic function of the inputs and of one parameter, which may refuse some points.
-    fn function(&mut self, inputs: &[Input], outputs: &[Output]) -> Function {
+    /// A quadratic function of the inputs and of one parameter. One in `odds` refuses some points.
+    fn function(&mut self, inputs: &[Input], outputs: &[Output], odds: usize) -> Function {
         let (mut builder, parts) = (Builder::new("seeded"), self.alike.unwrap_or(1));
         let words = vec![Port { name: "scale".into(), ty: Type::Float }];
         let block = builder.block(Block { name: "given".into(), words });
@@ -232,7 +254,7 @@ impl Generator {
                 builder.output("v", value);
             }
         }
-        if self.alike.is_none() && self.one_in(6) {
+        if self.alike.is_none() && odds > 0 && self.one_in(odds) {
             refuse_above(&mut builder, seen[0][seen[0].len() - 1], self.rng.f64());
         }
         builder.finish()

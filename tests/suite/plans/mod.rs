@@ -2,9 +2,9 @@
 
 mod generate;
 
-use quadrille::Backend;
 use quadrille::ir::Parameters;
 use quadrille::plugin::{Access, Argument, Fault, Launch, Verdict};
+use quadrille::{Backend, Layout};
 
 use crate::harness::{Outcome, assert_close, open};
 use generate::{Case, Contents, case};
@@ -24,8 +24,8 @@ fn seeded_plans_agree_with_the_reference(backend: &Backend) -> Outcome {
 /// Each launch shape, in both of the stand-in's orders of threads.
 #[test]
 fn every_launch_shape_agrees_with_the_reference() -> Outcome {
-    for seed in seeds(1000, 45) {
-        let tiling = ["element", "planes", "slabs", "lines", "points"][seed as usize % 5];
+    for seed in seeds(1000, 36) {
+        let tiling = ["element", "lines", "points"][seed as usize / 3 % 3];
         let components = ["held", "spread", "split"][seed as usize % 3];
         let (elements, threads) = ([1, 3, 8, 32][seed as usize % 4], 7 + seed % 7 * 20);
         let options = format!(
@@ -34,6 +34,19 @@ fn every_launch_shape_agrees_with_the_reference() -> Outcome {
         for vendor in ["cuda", "hip"] {
             let Some(backend) = open(&format!("/gpu/{vendor}/gen:{options}")) else { continue };
             check(&backend, seed)?;
+        }
+    }
+    Ok(())
+}
+
+/// HIP's stand-in starts the last block first, which then has to zero all that it needs by itself.
+#[test]
+fn zeroing_ahead_reaches_every_entry_in_time() -> Outcome {
+    for (vendor, tiling) in [("cuda", "lines"), ("cuda", "points"), ("hip", "lines")] {
+        let options = format!("zero_ahead=true,tiling={tiling},block_elements=3,block_threads=32");
+        let Some(backend) = open(&format!("/gpu/{vendor}/gen:{options}")) else { continue };
+        for layout in [Layout::blocked, Layout::interleaved] {
+            compare(&backend, &generate::strip(2100, layout))?;
         }
     }
     Ok(())
@@ -65,9 +78,13 @@ fn reproducible_mode_does_not_depend_on_the_order_of_threads() -> Outcome {
 
 fn check(backend: &Backend, seed: u64) -> Outcome {
     println!("seed {seed} on {}", backend.resource());
-    let (case, reference) = (case(seed), Backend::new("/cpu/self/ref")?);
+    compare(backend, &case(seed))
+}
+
+fn compare(backend: &Backend, case: &Case) -> Outcome {
+    let reference = Backend::new("/cpu/self/ref")?;
     for access in [Access::Overwrite, Access::Update] {
-        match (run(backend, &case, access)?, run(&reference, &case, access)?) {
+        match (run(backend, case, access)?, run(&reference, case, access)?) {
             (Ok(found), Ok(expected)) => assert_close(&found, &expected, 1e-12),
             (found, expected) => assert_eq!(found.err(), expected.err()),
         }

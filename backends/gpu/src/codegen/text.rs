@@ -100,7 +100,8 @@ impl Text {
     /// Defines an array, given all of its declaration but the brackets.
     pub fn array(&mut self, declaration: &str, values: &[String]) {
         self.open(&format!("{declaration}[{}] =", values.len()));
-        for row in values.chunks(4) {
+        let longest = values.iter().map(String::len).max().unwrap_or(0);
+        for row in values.chunks(((WIDTH - 4) / (longest + 2)).max(1)) {
             put!(self, "{},", row.join(", "));
         }
         self.close_with(";");

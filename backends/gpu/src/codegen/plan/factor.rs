@@ -94,10 +94,11 @@ impl Run<'_> {
     }
 }
 
-fn intern(tables: &mut Vec<Table>, table: Table) -> usize {
-    tables.iter().position(|other| *other == table).unwrap_or_else(|| {
-        tables.push(table);
-        tables.len() - 1
+/// The place of `item` in a list, to which it is added unless it is there.
+pub(super) fn intern<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|other| *other == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
     })
 }
 

@@ -30,8 +30,6 @@ pub(super) fn groups(factored: &Factored, tiling: Tiling) -> Option<Vec<Group>> 
     let is_long = |d| factored.tables_along(d).any(|t| t.rows() + t.columns() > LONGEST_LINES);
     let parts = match (tiling, directions.len()) {
         (Tiling::Element, _) => vec![&directions[..]],
-        (Tiling::Planes, 3) => vec![&directions[..2], &directions[2..]],
-        (Tiling::Slabs, 3) => vec![&directions[..1], &directions[1..]],
         (Tiling::Lines, 2..) => directions.chunks(1).collect(),
         (Tiling::Points, _) => directions.chunks(1).chain([&[][..]]).collect(),
         _ => return None,
@@ -204,7 +202,14 @@ impl Lowering<'_> {
             Work::Contraction(passes.into_iter().flat_map(|pass| pass.ops).map(sweep).collect())
         } else {
             let spread = (self.components != Components::Held).then(|| run.components());
-            Work::Task(self.task(group, passes, spread))
+            let mut task = self.task(group, passes, spread);
+            // The rows of neighbouring elements often follow one another in the vector.
+            if let (false, [(0, _), second, third @ (ELEMENT, _), ..]) =
+                (task.is_inner(), &mut task.spread[..])
+            {
+                std::mem::swap(second, third);
+            }
+            Work::Task(task)
         };
         self.schedule.phases[phase].push(work);
     }

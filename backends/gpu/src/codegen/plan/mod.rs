@@ -1,11 +1,13 @@
 //! The kernels of a plan.
 //!
-//! A plan is factored into one table for each direction ([`factor`]). A model picks a launch
-//! shape ([`model`]), which gives a schedule of tasks in phases ([`lower`], [`schedule`]) and a
-//! place for each tensor that passes between threads ([`storage`]). Only then is text written
-//! ([`writer`]), by the same code whether the phases share a kernel or have one each.
+//! A plan is factored into one table for each direction (`factor`). A model picks a launch
+//! shape (`model`), which gives a schedule of tasks in phases (`lower`, `schedule`) and a
+//! place for each tensor that passes between threads (`storage`). Only then is text written
+//! (`writer`), by the same code whether the phases share a kernel or have one each.
 
+mod banks;
 mod contraction;
+mod cut;
 mod factor;
 mod lower;
 mod model;
@@ -20,6 +22,7 @@ mod storage;
 mod tables;
 mod task;
 mod writer;
+mod zeroing;
 
 use quadrille_core::Result;
 use quadrille_core::plugin::Plan;

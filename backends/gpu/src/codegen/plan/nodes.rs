@@ -3,7 +3,7 @@
 use quadrille_core::plugin::{Addressing, Nodal, Output, Plan, Transform};
 
 use super::factor::Run;
-use super::patterns::Patterns;
+use super::patterns::{PATTERN, Patterns, SEAM_AFTER, SEAM_BEFORE};
 use crate::codegen::helper::Helper;
 use crate::codegen::text::{linear, put};
 use crate::codegen::unit::{Kernel, Unit};
@@ -45,13 +45,14 @@ pub(super) struct Field<'a, 'u> {
 
 impl Field<'_, '_> {
     /// Defines where the element's offsets are. It comes before any other code for the field.
-    pub fn locate(&mut self) {
+    /// `row` is the number of nodes in a row, for seams.
+    pub fn locate(&mut self, row: usize) {
         let (restriction, name) = (&self.nodal.restriction, &self.name.clone());
         let (Some(offsets), nodes) = (restriction.addressing().offsets, restriction.nodes()) else {
             return;
         };
         // Whether there are patterns is left to run time, so that the source is the same for every mesh.
-        let (heads, patterns) = match Patterns::of(offsets, nodes) {
+        let (heads, patterns) = match Patterns::of(offsets, nodes, row) {
             Some(found) => (self.unit.constant(Constant::Indices(found.heads)), found.patterns),
             None => (Slot::Word(0), offsets.clone()),
         };
@@ -60,8 +61,20 @@ impl Field<'_, '_> {
         let patterns =
             self.kernel.bind("const unsigned* __restrict__", format!("{name}_patterns"), patterns);
         let text = &mut self.kernel.text;
-        put!(text, "const u64 {name}_head = {heads} ? {heads}[element] : element << 32;");
-        put!(text, "const unsigned* {name}_pattern = {patterns} + ({name}_head >> 32) * {nodes};");
+        put!(text, "const u64 {name}_head = {heads} ? {heads}[element] : 0;");
+        let number = format!("({heads} ? {name}_head >> {PATTERN} : element)");
+        put!(text, "const unsigned* {name}_pattern = {patterns} + {number} * {nodes};");
+    }
+
+    /// Lets the first line of an element take over the last of the one before, if they have a seam.
+    /// Two atomic additions to one address travel apart, and so split a row's requests in two.
+    /// It opens a scope for the lines that are left, where `takes_over` is defined.
+    pub fn join_seams(&mut self, row: usize) {
+        let (text, head) = (&mut self.kernel.text, format!("{}_head", self.name));
+        put!(text, "const bool takes_over = x == 0 && e > 0 && {head} >> {SEAM_BEFORE} & 1;");
+        let hands_on =
+            format!("x == {} && e + 1 < elements && {head} >> {SEAM_AFTER} & 1", row - 1);
+        text.open(&format!("if (!({hands_on}))"));
     }
 
     /// Gives `target` the value of the node, for the component `component`.

@@ -2,77 +2,100 @@
 
 use quadrille_core::plugin::{Input, Output};
 
-use super::schedule::{AXES, COMPONENT, Pass};
+use super::schedule::{AXES, COMPONENT, Pass, Task};
 use super::task::{Tile, place};
+use super::writer::Writer;
 use crate::codegen::helper::Helper;
 use crate::codegen::point_layout;
 use crate::codegen::text::{linear, put};
 
-impl Tile<'_, '_> {
-    /// Writes the call, leaving its loop open.
-    pub(super) fn function(&mut self, pass: &Pass) {
-        let (plan, schedule, callee) =
-            (self.writer.factored.plan, self.writer.schedule, self.writer.callee);
-        self.open(pass.direction, &plan.points);
-        let point = place(0, plan.points);
-        let (mut takes, mut inputs, mut outputs) = (callee.takes.iter(), Vec::new(), Vec::new());
-        let mut has_point = false;
-        for (input, channels) in plan.inputs.iter().zip(&schedule.inputs) {
-            for scalar in
-                (0..self.share(input.scalars(), channels)).filter(|_| takes.next() == Some(&true))
-            {
-                has_point |= matches!(input, Input::Points { .. });
-                inputs.push(self.input(input, channels, scalar));
+/// One scalar of one of a plan's inputs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Scalar {
+    field: usize,
+    index: usize,
+}
+
+impl Scalar {
+    /// The array that holds it for each point of a tile, if it is loaded early.
+    fn array(self) -> String {
+        format!("early{}_{}", self.field, self.index)
+    }
+}
+
+/// How many of a field's scalars one call sees.
+fn share(task: &Task, scalars: usize, channels: &[Option<usize>]) -> usize {
+    if task.held[COMPONENT] || channels.is_empty() { scalars } else { channels.len() }
+}
+
+impl Writer<'_> {
+    /// The scalars that the function takes, in order.
+    fn taken(&self, home: &Task) -> Vec<Scalar> {
+        let fields = self.factored.plan.inputs.iter().zip(&self.schedule.inputs).enumerate();
+        let all = fields.flat_map(|(field, (input, channels))| {
+            (0..share(home, input.scalars(), channels)).map(move |index| Scalar { field, index })
+        });
+        all.zip(&self.callee.takes).filter(|(_, takes)| **takes).map(|(scalar, _)| scalar).collect()
+    }
+
+    /// The extents of the values that a thread at home needs of a stored scalar.
+    fn tile_of(&self, home: &Task, scalar: Scalar) -> Option<[usize; 3]> {
+        let plan = self.factored.plan;
+        match plan.inputs[scalar.field] {
+            Input::Element { .. } => Some([1; 3]),
+            Input::Points { .. } => {
+                Some([0, 1, 2].map(|d| if home.held[d] { plan.points[d] } else { 1 }))
+            }
+            _ => None,
+        }
+    }
+
+    /// Loads up to `most` of the stored values that each thread will need at home. They are then on
+    /// their way during the first sweeps, which have registers to spare.
+    pub(super) fn load_early(&mut self, home: &Task, most: usize) {
+        let (mut room, mut tiles) = (most, Vec::new());
+        for scalar in self.taken(home) {
+            let Some(tile) = self.tile_of(home, scalar) else { continue };
+            let len: usize = tile.iter().product();
+            if len <= room && home.tiles() <= self.threads {
+                put!(self.kernel.text, "double {}[{len}];", scalar.array());
+                room -= len;
+                tiles.push((scalar, tile));
             }
         }
-        for (output, channels) in plan.outputs.iter().zip(&schedule.outputs) {
-            has_point |= matches!(output, Output::Points { .. });
-            outputs.extend((0..self.share(output.scalars(), channels)).map(
-                |scalar| match *output {
-                    Output::Nodal(_) => self.channel(channels, scalar, false),
-                    Output::Points { argument, components } => {
-                        self.stored(argument, plan.points, components, scalar)
-                    }
-                },
-            ));
+        if tiles.is_empty() {
+            return;
         }
-        if has_point || callee.can_fail() {
-            put!(self.writer.kernel.text, "const int point = {point};");
+        self.open_tiles(home);
+        let depth = self.kernel.text.depth();
+        for &(scalar, tile) in &tiles {
+            (0..3)
+                .rev()
+                .filter(|&d| tile[d] > 1)
+                .for_each(|d| self.kernel.text.unrolled(AXES[d], tile[d]));
+            let value = self.load(scalar);
+            put!(self.kernel.text, "{}[{}] = {value};", scalar.array(), place(0, tile));
+            self.kernel.text.close_to(depth);
         }
-        let place = linear([("element", plan.point_count()), ("point", 1)]);
-        callee.call(&mut self.writer.kernel, inputs, outputs, &place);
+        self.kernel.text.close_to(0);
+        self.early = tiles;
     }
 
-    /// How many of a field's scalars one call sees.
-    fn share(&self, scalars: usize, channels: &[Option<usize>]) -> usize {
-        if self.task.held[COMPONENT] || channels.is_empty() { scalars } else { channels.len() }
-    }
-
-    fn input(&mut self, input: &Input, channels: &[Option<usize>], scalar: usize) -> String {
-        match *input {
-            Input::Nodal(_) => self.channel(channels, scalar, true),
+    /// A stored scalar at the current point, from global memory.
+    fn load(&mut self, Scalar { field, index }: Scalar) -> String {
+        match self.factored.plan.inputs[field] {
             Input::Points { argument, components } => {
-                let entry =
-                    self.stored(argument, self.writer.factored.plan.points, components, scalar);
-                if self.writer.unit.writes(argument) || !self.task.held[COMPONENT] {
+                let entry = self.stored(argument, self.factored.plan.points, components, index);
+                if self.unit.writes(argument) {
                     return entry;
                 }
-                format!("{}(&{entry})", self.writer.unit.helpers.name(Helper::LoadOnce))
+                format!("{}(&{entry})", self.unit.helpers.name(Helper::LoadOnce))
             }
             Input::Element { argument, components } => {
-                self.stored(argument, [1; 3], components, scalar)
+                self.stored(argument, [1; 3], components, index)
             }
-            Input::Axis { direction, ref values } => {
-                let index = if values.len() > 1 { AXES[direction] } else { "0" };
-                format!("{}[{index}]", self.writer.tables.array(values))
-            }
+            _ => unreachable!("only stored values are loaded"),
         }
-    }
-
-    fn channel(&self, channels: &[Option<usize>], scalar: usize, is_read: bool) -> String {
-        let tensor = channels[scalar % channels.len()].expect("a channel in use has a tensor");
-        let component = (scalar / channels.len()).to_string();
-        self.entry(tensor, if self.task.held[COMPONENT] { &component } else { "c" }, is_read)
     }
 
     /// One component of the values that a vector stores at points of some shape.
@@ -88,12 +111,58 @@ impl Tile<'_, '_> {
             1 => linear([("element", layout.group_stride)]),
             lanes => format!("element / {lanes} * {} + element % {lanes}", layout.group_stride),
         };
-        let point_stride = if points == [1; 3] { 0 } else { layout.point_stride };
+        let point = place(0, points);
+        let point = if point.contains(' ') { format!("({point})") } else { point };
         let terms = [
             (element.as_str(), 1),
-            ("point", point_stride),
+            (&point, layout.point_stride),
             ("1", component * layout.component_stride),
         ];
-        format!("{}[{}]", self.writer.unit.vector(&mut self.writer.kernel, argument), linear(terms))
+        format!("{}[{}]", self.unit.vector(&mut self.kernel, argument), linear(terms))
+    }
+}
+
+impl Tile<'_, '_> {
+    /// Writes the call, leaving its loop open.
+    pub(super) fn function(&mut self, pass: &Pass) {
+        let (plan, schedule) = (self.writer.factored.plan, self.writer.schedule);
+        self.open(pass.direction, &plan.points);
+        let inputs =
+            self.writer.taken(self.task).into_iter().map(|scalar| self.input(scalar)).collect();
+        let mut outputs = Vec::new();
+        for (output, channels) in plan.outputs.iter().zip(&schedule.outputs) {
+            outputs.extend((0..share(self.task, output.scalars(), channels)).map(|index| {
+                match *output {
+                    Output::Nodal(_) => self.channel(channels, index, false),
+                    Output::Points { argument, components } => {
+                        self.writer.stored(argument, plan.points, components, index)
+                    }
+                }
+            }));
+        }
+        let place = linear([("element", plan.point_count()), (&place(0, plan.points), 1)]);
+        self.writer.callee.call(&mut self.writer.kernel, inputs, outputs, &place);
+    }
+
+    fn input(&mut self, scalar: Scalar) -> String {
+        if let Some((_, tile)) = self.writer.early.iter().find(|(other, _)| *other == scalar) {
+            return format!("{}[{}]", scalar.array(), place(0, *tile));
+        }
+        match &self.writer.factored.plan.inputs[scalar.field] {
+            Input::Nodal(_) => {
+                self.channel(&self.writer.schedule.inputs[scalar.field], scalar.index, true)
+            }
+            Input::Axis { direction, values } => {
+                let index = if values.len() > 1 { AXES[*direction] } else { "0" };
+                format!("{}[{index}]", self.writer.tables.array(values))
+            }
+            _ => self.writer.load(scalar),
+        }
+    }
+
+    fn channel(&self, channels: &[Option<usize>], index: usize, is_read: bool) -> String {
+        let tensor = channels[index % channels.len()].expect("a channel in use has a tensor");
+        let component = (index / channels.len()).to_string();
+        self.entry(tensor, if self.task.held[COMPONENT] { &component } else { "c" }, is_read)
     }
 }

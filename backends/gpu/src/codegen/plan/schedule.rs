@@ -114,8 +114,19 @@ impl Task {
         self.passes.iter().flat_map(|pass| &pass.ops)
     }
 
+    /// Whether it only sweeps, and so touches no vector.
+    pub fn is_inner(&self) -> bool {
+        self.ops().all(|op| matches!(op, Op::Sweep(_)))
+    }
+
     pub fn has_function(&self) -> bool {
         self.ops().any(|op| matches!(op, Op::Function))
+    }
+}
+
+impl Work {
+    pub fn scatters(&self) -> bool {
+        matches!(self, Self::Task(task) if task.ops().any(|op| matches!(op, Op::Scatter { .. })))
     }
 }
 
@@ -149,6 +160,11 @@ impl Schedule {
             }
         }
         lifetimes
+    }
+
+    /// The task that applies the function.
+    pub fn home(&self) -> &Task {
+        self.tasks().find(|task| task.has_function()).expect("every schedule has a function")
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {

@@ -10,10 +10,6 @@ use quadrille_core::plugin::Options;
 pub enum Tiling {
     /// A whole element, so that no shared memory is needed.
     Element,
-    /// A plane for the first two sweeps, then a line for the last and the function.
-    Planes,
-    /// A line for the first sweep, then a plane for the other two and the function.
-    Slabs,
     /// A line for each sweep. The function runs along the last.
     Lines,
     /// A line for each sweep, or a few entries of a large one, and a point for the function.
@@ -45,6 +41,10 @@ pub struct Wishes {
     pub threads: Option<usize>,
     /// The option `resident_blocks`.
     pub resident: Option<usize>,
+    /// The option `zero_ahead`.
+    pub zero_ahead: Option<bool>,
+    /// The option `early_loads`.
+    pub early: Option<usize>,
 }
 
 impl Wishes {
@@ -57,15 +57,16 @@ impl Wishes {
             elements: count("block_elements")?,
             threads: count("block_threads")?,
             resident: count("resident_blocks")?,
-            tiling: options.get("tiling", "`element`, `planes`, `slabs`, `lines` or `points`")?,
+            zero_ahead: options.get("zero_ahead", "`true` or `false`")?,
+            early: options.get("early_loads", "a count")?,
+            tiling: options.get("tiling", "`element`, `lines` or `points`")?,
             components: options.get("components", "`held`, `spread` or `split`")?,
         })
     }
 }
 
 impl Tiling {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Element, Self::Planes, Self::Slabs, Self::Lines, Self::Points];
+    pub(super) const ALL: [Self; 3] = [Self::Element, Self::Lines, Self::Points];
 }
 
 impl Components {

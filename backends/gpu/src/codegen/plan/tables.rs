@@ -6,6 +6,7 @@ use quadrille_core::ir::{Builder, Function, Op, Scalar, Type};
 use quadrille_core::plugin::Table;
 use rustc_hash::FxHashMap;
 
+use super::factor::intern;
 use crate::codegen::Constant;
 use crate::codegen::body::{self, Surroundings};
 use crate::codegen::expression::Expression;
@@ -26,7 +27,8 @@ pub(super) struct Tables {
     /// Magnitudes that an instruction reads straight from constant memory, at a fixed place.
     coefficients: Vec<f64>,
     places: FxHashMap<u64, usize>,
-    arrays: Vec<(String, Arc<[f64]>)>,
+    axes: Vec<Arc<[f64]>>,
+    deals: Vec<Vec<usize>>,
     columns: FxHashMap<(usize, usize), Constant>,
 }
 
@@ -101,12 +103,12 @@ impl Tables {
 
     /// The name of an array of `values` that threads may index each in their own way.
     pub fn array(&mut self, values: &Arc<[f64]>) -> String {
-        if let Some((name, _)) = self.arrays.iter().find(|(_, other)| other == values) {
-            return name.clone();
-        }
-        let name = format!("axis{}", self.arrays.len());
-        self.arrays.push((name.clone(), values.clone()));
-        name
+        format!("axis{}", intern(&mut self.axes, values.clone()))
+    }
+
+    /// The name of an array that gives each thread its tile.
+    pub fn deal(&mut self, tiles: Vec<usize>) -> String {
+        format!("deal{}", intern(&mut self.deals, tiles))
     }
 
     /// A table's entries column by column, each filled up with zeros to `rows`.
@@ -126,8 +128,12 @@ impl Tables {
         if !self.coefficients.is_empty() {
             unit.data.array("__constant__ double coefficients", &literals(&self.coefficients));
         }
-        for (name, values) in &self.arrays {
-            unit.data.array(&format!("__device__ const double {name}"), &literals(values));
+        for (index, values) in self.axes.iter().enumerate() {
+            unit.data.array(&format!("__device__ const double axis{index}"), &literals(values));
+        }
+        for (index, tiles) in self.deals.iter().enumerate() {
+            let tiles: Vec<_> = tiles.iter().map(usize::to_string).collect();
+            unit.data.array(&format!("__device__ const unsigned short deal{index}"), &tiles);
         }
     }
 }

@@ -1,18 +1,20 @@
 //! A task as device code.
 
-use super::nodes::Field;
+use super::factor::Run;
+use super::nodes::{Delivery, Field};
 use super::schedule::{AXES, COMPONENT, Op, Pass, Sweep, Task};
 use super::writer::Writer;
 use crate::codegen::text::{linear, put};
+
+/// The current indices.
+const HERE: [&str; 4] = ["x", "y", "z", "c"];
 
 /// Writes one task into the writer's kernel.
 pub(super) fn write(writer: &mut Writer, task: &Task) {
     let depth = writer.kernel.text.depth();
     put!(writer.kernel.text, "// {}", describe(task));
-    writer.open_items(&task.spread);
-    writer.define_element(&task.spread);
-    writer.kernel.text.open("if (element < end)");
-    let mut tile = Tile { writer, task, arrays: Vec::new() };
+    writer.open_tiles(task);
+    let mut tile = Tile { writer, task, arrays: Vec::new(), seam: None };
     tile.prepare();
     task.passes.iter().for_each(|pass| tile.pass(pass));
     writer.kernel.text.close_to(depth);
@@ -36,6 +38,8 @@ pub(super) struct Tile<'a, 'w> {
     pub task: &'a Task,
     /// The tensors that have an array in registers, and whether it has been filled.
     arrays: Vec<(usize, bool)>,
+    /// The last index along x, if lines there are handed on to the next element.
+    seam: Option<usize>,
 }
 
 impl<'w> Tile<'_, 'w> {
@@ -49,9 +53,14 @@ impl<'w> Tile<'_, 'w> {
                     self.arrays.push((tensor, false));
                 }
             }
+            let (row, joins) = (self.run(op).map_or(1, |run| run.shape[0]), self.joins_seams(op));
             if let Some(mut field) = self.field(op).filter(|field| !fields.contains(&field.name)) {
-                field.locate();
+                field.locate(row);
+                if joins {
+                    field.join_seams(row);
+                }
                 fields.push(field.name);
+                self.seam = joins.then_some(row - 1);
             }
         }
         for &(tensor, _) in &self.arrays {
@@ -60,13 +69,34 @@ impl<'w> Tile<'_, 'w> {
         }
     }
 
+    /// Whether `op` is a scatter whose lines can be summed across seams before they are swept.
+    fn joins_seams(&self, op: &Op) -> bool {
+        let (Op::Scatter { .. }, Some(run)) = (op, self.run(op)) else { return false };
+        let (restriction, [row, ..]) = (&run.nodal.restriction, run.shape);
+        let is_plain = restriction.addressing().offsets.is_some()
+            && restriction.addressing().transform.is_none();
+        is_plain
+            && self.writer.deliveries[run.field] == Delivery::Atomic
+            && run.shape.iter().product::<usize>() == restriction.nodes()
+            && row > 1
+            && self.writer.elements > 1
+            && !self.task.held[0]
+            && !self.task.has_function()
+    }
+
+    /// The run that `op` gathers or scatters.
+    fn run(&self, op: &Op) -> Option<&'w Run<'w>> {
+        match *op {
+            Op::Gather { run, .. } => Some(&self.writer.factored.inputs[run]),
+            Op::Scatter { run, .. } => Some(&self.writer.factored.outputs[run]),
+            _ => None,
+        }
+    }
+
     fn field(&mut self, op: &Op) -> Option<Field<'_, 'w>> {
-        let Writer { factored, unit, kernel, .. } = &mut *self.writer;
-        let (side, run) = match *op {
-            Op::Gather { run, .. } => ("in", &factored.inputs[run]),
-            Op::Scatter { run, .. } => ("out", &factored.outputs[run]),
-            _ => return None,
-        };
+        let (run, side) =
+            (self.run(op)?, if matches!(op, Op::Gather { .. }) { "in" } else { "out" });
+        let Writer { unit, kernel, .. } = &mut *self.writer;
         Some(Field { unit, kernel, nodal: run.nodal, name: format!("{side}{}", run.field) })
     }
 
@@ -132,7 +162,7 @@ impl<'w> Tile<'_, 'w> {
         self.open(Some(COMPONENT), &self.writer.schedule.tensors[*any].extents);
         for &tensor in reads {
             if self.arrays.contains(&(tensor, false)) {
-                self.copy(tensor, direction, |array, memory| format!("{array} = {memory};"));
+                self.load(tensor, direction);
                 self.mark_filled(tensor);
             }
         }
@@ -142,27 +172,33 @@ impl<'w> Tile<'_, 'w> {
         }
         for &tensor in writes {
             if self.writer.storage.buffer(tensor).is_some() {
-                self.copy(tensor, direction, |array, memory| format!("{memory} = {array};"));
+                let (array, memory) =
+                    (self.in_array(tensor, HERE), self.writer.in_memory(tensor, "c"));
+                self.along(tensor, direction, &format!("{memory} = {array};"));
             }
         }
     }
 
-    fn copy(
-        &mut self,
-        tensor: usize,
-        direction: Option<usize>,
-        statement: fn(&str, &str) -> String,
-    ) {
-        let array = self.in_array(tensor, ["x", "y", "z", "c"]);
-        let statement = statement(&array, &self.writer.in_memory(tensor, "c"));
+    fn load(&mut self, tensor: usize, direction: Option<usize>) {
+        let (array, memory) = (self.in_array(tensor, HERE), self.writer.in_memory(tensor, "c"));
+        self.along(tensor, direction, &format!("{array} = {memory};"));
+        if let Some(last) = self.seam {
+            let before =
+                self.writer.in_memory_at(tensor, [&last.to_string(), "y", "z", "c", "(e - 1)"]);
+            self.along(tensor, direction, &format!("if (takes_over) {array} += {before};"));
+        }
+    }
+
+    /// Runs a statement for each entry of a line of `tensor`.
+    fn along(&mut self, tensor: usize, direction: Option<usize>, statement: &str) {
         let depth = self.writer.kernel.text.depth();
         self.open(direction, &self.writer.schedule.tensors[tensor].extents);
-        self.writer.kernel.text.line(&statement);
+        self.writer.kernel.text.line(statement);
         self.writer.kernel.text.close_to(depth);
     }
 
     fn sweep(&mut self, sweep: &Sweep) {
-        let (mut start, direction) = (["x", "y", "z", "c"], sweep.direction);
+        let (mut start, direction) = (HERE, sweep.direction);
         start[direction] = "0";
         let extents = self.writer.schedule.tensors[sweep.target].extents;
         let step: usize =
@@ -177,22 +213,16 @@ impl<'w> Tile<'_, 'w> {
 
     /// Gathers or scatters one line of `tensor`.
     fn transfer(&mut self, op: &Op, tensor: usize, direction: Option<usize>) {
-        let (factored, extents) =
-            (self.writer.factored, self.writer.schedule.tensors[tensor].extents);
-        let (run, delivery) = match *op {
-            Op::Gather { run, .. } => (&factored.inputs[run], None),
-            Op::Scatter { run, .. } => {
-                (&factored.outputs[run], Some(self.writer.deliveries[factored.outputs[run].field]))
-            }
-            _ => unreachable!("only gathers and scatters touch nodes"),
-        };
+        let run = self.run(op).expect("only gathers and scatters touch nodes");
+        let delivery = matches!(op, Op::Scatter { .. }).then(|| self.writer.deliveries[run.field]);
+        let extents = self.writer.schedule.tensors[tensor].extents;
         let depth = self.writer.kernel.text.depth();
         self.open(direction, &extents);
         if self.writer.kernel.text.depth() == depth {
             self.writer.kernel.text.open("");
         }
         put!(self.writer.kernel.text, "const int node = {};", place(run.first, run.shape));
-        let value = self.in_array(tensor, ["x", "y", "z", "c"]);
+        let value = self.in_array(tensor, HERE);
         let component = if run.components() > 1 { "c" } else { "0" };
         let mut field = self.field(op).expect("a gather or a scatter has a field");
         match delivery {

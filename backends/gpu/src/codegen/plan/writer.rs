@@ -1,14 +1,19 @@
 //! A schedule as kernels: one with a barrier between phases, or one for each phase.
 
-use quadrille_core::Result;
-use quadrille_core::plugin::Output;
+use std::collections::BTreeSet;
 
+use quadrille_core::Result;
+use quadrille_core::plugin::{Nodal, Output};
+
+use super::banks::Walk;
 use super::factor::Factored;
 use super::model::Design;
 use super::nodes::{Delivery, is_one_to_one};
-use super::schedule::{AXES, ELEMENT, Schedule, Work};
+use super::point::Scalar;
+use super::schedule::{AXES, Schedule, Task, Work};
 use super::storage::Storage;
 use super::tables::Tables;
+use super::zeroing::{self, Zeroing};
 use super::{contraction, ordered, task};
 use crate::codegen::function::PointFunction;
 use crate::codegen::text::{linear, put};
@@ -36,6 +41,8 @@ pub(super) struct Writer<'a> {
     pub unit: Unit<'a>,
     pub tables: Tables,
     pub kernel: Kernel,
+    /// The stored scalars that are in registers from the start, with the extents of their tiles.
+    pub early: Vec<(Scalar, [usize; 3])>,
     /// The name of the block's work memory.
     memory: &'static str,
 }
@@ -62,11 +69,12 @@ pub(super) fn write(factored: &Factored, design: &Design, target: &Target) -> Re
         unit,
         tables: Tables::default(),
         kernel: Kernel::default(),
+        early: Vec::new(),
         memory: if design.form == Form::Fused { "shared" } else { "work" },
     };
     writer.prepare_outputs()?;
     match design.form {
-        Form::Fused => writer.fused(design.resident),
+        Form::Fused => writer.fused(design),
         Form::Staged => writer.staged(),
     }
     let Writer { mut unit, tables, deliveries, .. } = writer;
@@ -79,8 +87,8 @@ pub(super) fn write(factored: &Factored, design: &Design, target: &Target) -> Re
     Ok(unit.finish())
 }
 
-impl Writer<'_> {
-    /// Decides how each output is delivered, and zeroes those that are summed.
+impl<'a> Writer<'a> {
+    /// Decides how each output is delivered.
     fn prepare_outputs(&mut self) -> Result<()> {
         let plan = self.factored.plan;
         for (field, output) in plan.outputs.iter().enumerate() {
@@ -93,10 +101,6 @@ impl Writer<'_> {
                     continue;
                 }
             };
-            let zero = Step::Zero { argument: nodal.argument };
-            if !self.unit.program.steps.contains(&zero) {
-                self.unit.program.steps.push(zero);
-            }
             self.deliveries.push(match self.unit.target.settings.reproducible {
                 true => Delivery::Ordered(self.unit.scratch(ordered::len(nodal)?)),
                 false => Delivery::Atomic,
@@ -105,19 +109,61 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn fused(&mut self, resident: Option<usize>) {
+    /// The outputs that are summed into their vectors.
+    fn sums(&self) -> Vec<&'a Nodal> {
+        let sum = |(output, delivery): (&'a Output, &Delivery)| match output {
+            Output::Nodal(nodal) if *delivery != Delivery::Store => Some(nodal),
+            _ => None,
+        };
+        self.factored.plan.outputs.iter().zip(&self.deliveries).filter_map(sum).collect()
+    }
+
+    fn zero_beforehand(&mut self) {
+        let arguments: BTreeSet<_> = self.sums().iter().map(|nodal| nodal.argument).collect();
+        self.unit
+            .program
+            .steps
+            .extend(arguments.into_iter().map(|argument| Step::Zero { argument }));
+    }
+
+    /// The zeroing of the one summed output from inside the kernel, if it can be done.
+    fn zeroing(&mut self) -> Option<Zeroing> {
+        let Target { settings, limits, .. } = self.unit.target;
+        let [nodal] = self.sums()[..] else { return None };
+        let is_possible = !settings.reproducible
+            && nodal.restriction.addressing().offsets.is_some()
+            && self.threads >= zeroing::WINDOW
+            && 8 * self.storage.len < limits.shared_bytes
+            && self.factored.plan.elements.div_ceil(self.elements) <= MOST_THREADS / self.threads;
+        let (stem, elements) = (&self.callee.stem, self.elements);
+        is_possible.then(|| Zeroing::new(&mut self.unit, stem, nodal, elements, self.threads))
+    }
+
+    fn fused(&mut self, design: &Design) {
+        let (zeroing, len) = (if design.zeroes { self.zeroing() } else { None }, self.storage.len);
         self.start_kernel();
+        match &zeroing {
+            Some(zeroing) => zeroing.begin(&self.unit, &mut self.kernel, len),
+            None => self.zero_beforehand(),
+        }
+        self.load_early(self.schedule.home(), design.early);
+        let mut unfinished = zeroing.as_ref();
         for (index, phase) in self.schedule.phases.iter().enumerate() {
-            if index > 0 {
+            let due = unfinished.take_if(|_| phase.iter().any(Work::scatters));
+            due.inspect(|zeroing| zeroing.finish(&mut self.kernel));
+            if index > 0 || due.is_some() {
                 self.kernel.text.line("__syncthreads();");
             }
             self.phase(phase);
         }
-        let kernel = self.end_kernel("apply", 8 * self.storage.len, resident);
+        unfinished.inspect(|zeroing| zeroing.finish(&mut self.kernel));
+        let kernel =
+            self.end_kernel("apply", 8 * (len + usize::from(zeroing.is_some())), design.resident);
         self.launch(&[kernel], MOST_THREADS / self.threads);
     }
 
     fn staged(&mut self) {
+        self.zero_beforehand();
         let (len, blocks) = (self.storage.len, self.factored.plan.elements.div_ceil(self.elements));
         let most_blocks = (MOST_STAGED_VALUES / len.max(self.threads)).max(1);
         let scratch = self.unit.scratch(len * blocks.min(most_blocks));
@@ -140,6 +186,12 @@ impl Writer<'_> {
         self.kernel.word("end", 0);
         let block = linear([("(u64)blockIdx.x", self.elements)]);
         put!(self.kernel.text, "const u64 first = begin + {block};");
+        if let most @ 2.. = self.elements {
+            put!(
+                self.kernel.text,
+                "const int elements = end - first < {most} ? end - first : {most};"
+            );
+        }
     }
 
     fn end_kernel(
@@ -191,10 +243,27 @@ impl Writer<'_> {
         }
     }
 
-    /// Opens a scope that runs once for each value of some axes, and defines their indices.
-    pub fn open_items(&mut self, axes: &[(usize, usize)]) {
-        self.open_count(axes.iter().map(|(_, extent)| extent).product());
-        self.define_indices("item", axes);
+    /// Opens a scope that runs once for each of a task's tiles, and defines its indices and its `element`.
+    pub fn open_tiles(&mut self, task: &Task) {
+        self.open_count(task.tiles());
+        let first = task.ops().flat_map(|op| self.schedule.access(op).reads).next();
+        let buffer = first.and_then(|tensor| self.storage.buffer(tensor));
+        let tile = match buffer.and_then(|buffer| Walk::of(task).deal(buffer.strides)) {
+            Some(tiles) => {
+                put!(self.kernel.text, "const unsigned tile = {}[item];", self.tables.deal(tiles));
+                "tile"
+            }
+            None => "item",
+        };
+        self.define_indices(tile, &task.spread);
+        // Elements past the end do no harm in work memory.
+        if !task.is_inner() {
+            if self.elements > 1 {
+                self.kernel.text.open("if (e < elements)");
+            }
+            let place = if self.elements > 1 { " + e" } else { "" };
+            put!(self.kernel.text, "const u64 element = first{place};");
+        }
     }
 
     /// Defines the indices of `axes` as the digits of `number`.
@@ -212,17 +281,16 @@ impl Writer<'_> {
         }
     }
 
-    pub fn define_element(&mut self, axes: &[(usize, usize)]) {
-        let several = axes.iter().any(|&(axis, _)| axis == ELEMENT);
-        put!(self.kernel.text, "const u64 element = first{};", if several { " + e" } else { "" });
-    }
-
     /// One component of a tensor in the block's work memory, at the current indices.
     pub fn in_memory(&self, tensor: usize, component: &str) -> String {
+        self.in_memory_at(tensor, ["x", "y", "z", component, "e"])
+    }
+
+    pub fn in_memory_at(&self, tensor: usize, indices: [&str; 5]) -> String {
         let buffer =
             self.storage.buffer(tensor).expect("a tensor that leaves its thread has a buffer");
         let [x, y, z, c] = self.schedule.tensors[tensor].extents;
-        let axes = ["x", "y", "z", component, "e"].into_iter().zip([x, y, z, c, self.elements]);
+        let axes = indices.into_iter().zip([x, y, z, c, self.elements]);
         let terms = axes.zip(buffer.strides).filter(|((_, extent), _)| *extent > 1);
         let terms = terms.map(|((index, _), stride)| (index, stride));
         format!("{}[{}]", self.memory, linear([("1", buffer.start)].into_iter().chain(terms)))

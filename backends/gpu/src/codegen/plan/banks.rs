@@ -1,0 +1,112 @@
+//! Keeping threads that are served together out of each other's banks of shared memory.
+
+use super::schedule::{ELEMENT, Task};
+
+/// The eight-byte banks of shared memory, which is also how many threads are served together.
+const BANKS: usize = 16;
+
+/// The most tiles of a task whose conflicts are counted, or that are dealt out by a table.
+const MOST_TILES: usize = 320;
+
+/// How a task's threads run over a buffer.
+#[derive(Clone, PartialEq)]
+pub(super) struct Walk {
+    spread: Vec<(usize, usize)>,
+    /// Whether any thread may take any tile.
+    is_free: bool,
+}
+
+impl Walk {
+    pub fn of(task: &Task) -> Self {
+        Self { spread: task.spread.clone(), is_free: task.is_inner() && task.tiles() <= MOST_TILES }
+    }
+
+    /// The bank in which each tile starts.
+    fn banks(&self, strides: [usize; 5]) -> Vec<u8> {
+        let mut banks = Vec::with_capacity(MOST_TILES);
+        banks.push(0);
+        for &(axis, extent) in &self.spread {
+            let (run, step) = (banks.len(), (strides[axis] % BANKS) as u8);
+            for tile in run..MOST_TILES.min(run * extent) {
+                banks.push((banks[tile - run] + step) % BANKS as u8);
+            }
+        }
+        banks
+    }
+
+    /// The tile for each thread, if some other order than their own has fewer conflicts.
+    pub fn deal(&self, strides: [usize; 5]) -> Option<Vec<usize>> {
+        let banks = self.banks(strides);
+        let mut counts = [0; BANKS];
+        let mut rank = |bank: u8| {
+            counts[usize::from(bank)] += 1;
+            counts[usize::from(bank)]
+        };
+        let ranks: Vec<usize> = banks.iter().map(|&bank| rank(bank)).collect();
+        let mut tiles: Vec<_> = (0..banks.len()).collect();
+        tiles.sort_by_key(|&tile| (ranks[tile], banks[tile]));
+        let dealt: Vec<_> = tiles.iter().map(|&tile| banks[tile]).collect();
+        (self.is_free && turns(&dealt) + 1 < turns(&banks)).then_some(tiles)
+    }
+
+    /// The turns that a request takes on average; 1 if there is no conflict.
+    fn conflicts(&self, strides: [usize; 5]) -> f64 {
+        let banks = self.banks(strides);
+        let turns = if self.is_free {
+            turns(&banks).min(most_in_a_bank(&banks) + 1)
+        } else {
+            turns(&banks)
+        };
+        turns as f64 / banks.len().div_ceil(BANKS) as f64
+    }
+}
+
+fn most_in_a_bank(banks: &[u8]) -> usize {
+    let mut counts = [0; BANKS];
+    banks.iter().for_each(|&bank| counts[usize::from(bank)] += 1);
+    counts.into_iter().max().unwrap_or(0)
+}
+
+fn turns(banks: &[u8]) -> usize {
+    banks.chunks(BANKS).map(most_in_a_bank).sum()
+}
+
+/// The strides of a buffer that leaves some values unused after each row, plane and element.
+pub(super) fn strides(extents: [usize; 4], elements: usize, padding: [usize; 3]) -> [usize; 5] {
+    let y = extents[0] + padding[0];
+    let z = y * extents[1] + padding[1];
+    let e = z * extents[2] + padding[2];
+    [1, y, z, e * elements, e]
+}
+
+/// The mean conflicts of some walks, each of which is made a number of times.
+fn conflicts(walks: &[(Walk, usize)], strides: [usize; 5]) -> f64 {
+    let total: f64 =
+        walks.iter().map(|(walk, times)| walk.conflicts(strides) * *times as f64).sum();
+    let times: usize = walks.iter().map(|(_, times)| times).sum();
+    if times == 0 { 1.0 } else { total / times as f64 }
+}
+
+/// Searches the paddings, giving up a fifth more room for a twentieth fewer conflicts.
+pub(super) fn best_strides(
+    extents: [usize; 4],
+    elements: usize,
+    walks: &[(Walk, usize)],
+) -> [usize; 5] {
+    let choices = |extent: usize, most| if extent > 1 { 0..most } else { 0..1 };
+    let [_, rows, planes, components] = extents;
+    let mut best = (f64::INFINITY, [0; 5]);
+    for row in choices(rows, 3) {
+        for plane in choices(planes, BANKS) {
+            for element in choices(elements * components, BANKS) {
+                let strides = strides(extents, elements, [row, plane, element]);
+                let room = (strides[ELEMENT] as f64).sqrt().sqrt();
+                let cost = if room < best.0 { room * conflicts(walks, strides) } else { room };
+                if cost < best.0 {
+                    best = (cost, strides);
+                }
+            }
+        }
+    }
+    best.1
+}

@@ -1,0 +1,96 @@
+//! What one way of cutting up a plan asks of a thread and of a block.
+
+use quadrille_core::ir::{self, Function};
+use quadrille_core::plugin::Input;
+
+use super::factor::Factored;
+use super::lower::{groups, lower};
+use super::schedule::{COMPONENT, Op, Schedule, Task, Work};
+use super::shape::{Components, Tiling};
+use super::storage::{Padding, Storage};
+use crate::codegen::Limits;
+
+/// A thread's 255 registers hold no more values than this.
+const MOST_VALUES: usize = 128;
+
+/// Beyond this, repeating the function costs too much in compile time and in the instruction cache.
+const MOST_CODE: usize = 4000;
+
+/// A tiling and a way to take components, with their needs for one element.
+pub(super) struct Cut {
+    pub tiling: Tiling,
+    pub components: Components,
+    /// The threads that apply the function.
+    pub threads: usize,
+    /// The most threads that any other task has.
+    pub sweepers: usize,
+    /// Whether some sweep is a contraction.
+    pub contracts: bool,
+    /// Roughly the most values that a thread holds.
+    pub values: usize,
+    /// The size of the function, times the points at which a thread runs it if they are several.
+    pub code: usize,
+    /// The shared memory, without padding.
+    pub bytes: usize,
+    reads_points: bool,
+}
+
+impl Cut {
+    /// `function` is the one that a thread applies. There is no cut if the plan cannot have the tiling.
+    pub fn new(
+        factored: &Factored,
+        function: &Function,
+        tiling: Tiling,
+        components: Components,
+    ) -> Option<Self> {
+        let (schedule, plan) =
+            (lower(factored, &groups(factored, tiling)?, components, 1), factored.plan);
+        let home = schedule.home();
+        let points: usize = (0..3).filter(|&d| home.held[d]).map(|d| plan.points[d]).product();
+        let has_loop = function.nodes().iter().any(|node| matches!(node.op, ir::Op::Loop(_)));
+        let size = (function.nodes().len() + function.flops()) / 2 * if has_loop { 4 } else { 1 };
+        let others = schedule.tasks().filter(|task| !task.has_function());
+        Some(Self {
+            tiling,
+            components,
+            threads: home.tiles(),
+            sweepers: others.map(Task::tiles).max().unwrap_or(1),
+            contracts: schedule
+                .phases
+                .iter()
+                .flatten()
+                .any(|work| matches!(work, Work::Contraction(_))),
+            values: schedule.tasks().map(|task| held_values(&schedule, task)).max()?,
+            code: if points > 1 { size * points } else { 0 },
+            bytes: 8 * Storage::new(&schedule, 1, Padding::None).len,
+            reads_points: plan.inputs.iter().any(|input| matches!(input, Input::Points { .. })),
+        })
+    }
+
+    /// Whether it is worth compiling at all. A thread for each point is the last resort, and always is.
+    pub fn fits(&self, limits: &Limits) -> bool {
+        let is_lean = self.values <= MOST_VALUES && self.code <= MOST_CODE;
+        self.bytes <= limits.shared_bytes && (is_lean || self.tiling == Tiling::Points)
+    }
+
+    /// Whether loading stored values early costs no occupancy. Those of an element are held anyway.
+    pub fn has_spare_registers(&self) -> bool {
+        !self.reads_points || self.values <= 21 || self.tiling == Tiling::Points
+    }
+}
+
+/// The most that one pass of a task makes, or takes back after the function.
+fn held_values(schedule: &Schedule, task: &Task) -> usize {
+    // Away from the function, a thread is done with one component before it starts on the next.
+    let is_held = |&axis: &usize| task.held[axis] && (axis != COMPONENT || task.has_function());
+    let size = |tensor: usize| -> usize {
+        (0..4).filter(is_held).map(|axis| schedule.tensors[tensor].extents[axis]).product()
+    };
+    let of_pass = |ops: &[Op]| -> usize {
+        let mut halves = ops.split(|op| matches!(op, Op::Function));
+        let made = halves.next().into_iter().flatten().flat_map(|op| schedule.access(op).writes);
+        let taken = halves.flatten().flat_map(|op| schedule.access(op).reads);
+        made.map(size).sum::<usize>().max(taken.map(size).sum())
+    };
+    task.passes.iter().map(|pass| of_pass(&pass.ops)).max().unwrap_or(0)
+}
