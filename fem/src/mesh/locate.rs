@@ -105,3 +105,9 @@ fn excess(cell: Cell, [x, y, z]: [f64; 3]) -> f64 {
     };
     (reach - 1.0).max(-x.min(y).min(z))
 }
+
+impl std::fmt::Debug for Locator {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Locator").field("mesh", &self.mesh).finish_non_exhaustive()
+    }
+}

@@ -38,8 +38,9 @@ impl Mesh {
             return Err(Error::invalid("pyramids cannot be refined; split them into tetrahedra"));
         }
         let (dimension, order) = (self.dimension(), self.highest_order());
-        let factor = (1_u128 << dimension).saturating_pow(times.min(128) as u32);
-        let cells = factor.saturating_mul(self.cell_count() as u128);
+        ensure_limit("the number of refinements", times as u128, MAX_ENTITIES.ilog2() as usize)?;
+        let factor = 1_u128 << (dimension * times);
+        let cells = factor * self.cell_count() as u128;
         ensure_limit(
             format!("the number of cells after {times} refinements"),
             cells,

@@ -145,8 +145,8 @@ fn reordered_cells_each_touch_the_one_before() {
 #[test]
 fn hopeless_sizes_are_refused_at_once() {
     let mesh = Mesh::unit_box(Cell::Hexahedron, 2).unwrap();
-    for times in [12, usize::MAX] {
-        assert!(mesh.refined(times).unwrap_err().to_string().contains("limit of 2147483647"));
+    for (times, limit) in [(12, "limit of 2147483647"), (usize::MAX, "limit of 30")] {
+        assert!(mesh.refined(times).unwrap_err().to_string().contains(limit));
     }
     assert!(
         Mesh::unit_box(Cell::Hexahedron, usize::MAX).unwrap_err().to_string().contains("limit")

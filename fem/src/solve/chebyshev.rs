@@ -162,3 +162,12 @@ fn step(
     change.0 = *kept * change.0 + *weight * inverse.0 * (b.0 - image.0);
     x.0 += change.0;
 }
+
+impl std::fmt::Debug for Chebyshev {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Chebyshev")
+            .field("degree", &self.degree)
+            .field("largest", &self.largest)
+            .finish_non_exhaustive()
+    }
+}

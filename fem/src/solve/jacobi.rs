@@ -123,3 +123,15 @@ fn solve_block<const N: usize>(
     let matrix = SMatrix::<f64, N, N>::from_fn(|row, column| block.0[row][column]);
     Value(tensor::inverse(&matrix) * x.0)
 }
+
+impl std::fmt::Debug for Jacobi {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Jacobi").field("len", &self.inverse.len()).finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for BlockJacobi {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("BlockJacobi").field("len", &self.solve.input_len()).finish_non_exhaustive()
+    }
+}

@@ -236,3 +236,13 @@ impl Watch<'_, '_> {
         ((left / 2.0) as usize).min(last.iteration / 4).clamp(1, LONGEST).min(allowed)
     }
 }
+
+impl std::fmt::Debug for Krylov<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Krylov")
+            .field("relative", &self.relative)
+            .field("absolute", &self.absolute)
+            .field("max_iterations", &self.max_iterations)
+            .finish_non_exhaustive()
+    }
+}

@@ -108,3 +108,14 @@ impl Preconditioner for Multigrid {
         self.coarsest.update()
     }
 }
+
+impl std::fmt::Debug for Multigrid {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Multigrid")
+            .field(
+                "smoothers",
+                &self.levels.iter().map(|level| &level.smoother).collect::<Vec<_>>(),
+            )
+            .finish_non_exhaustive()
+    }
+}

@@ -342,3 +342,13 @@ fn may_pass_if_shorter(error: &Error) -> bool {
             | Error::Core(quadrille_core::Error::PointFailure { .. })
     )
 }
+
+impl std::fmt::Debug for Newton<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Newton")
+            .field("relative", &self.relative)
+            .field("absolute", &self.absolute)
+            .field("max_iterations", &self.max_iterations)
+            .finish_non_exhaustive()
+    }
+}

@@ -78,9 +78,9 @@ pub fn check_size(arguments: &Arguments, mesh: &Mesh, backend: &Backend) -> Outc
     }
     let components = if arguments.problem == Problem::Poisson { 1.0 } else { dimension.into() };
     let nodes = cells * (arguments.order as f64).powi(dimension);
-    // At the least: the nodes' numbers, eight vectors, and the matrix of order 1 with its copy.
+    // At the least: the nodes' numbers, eight vectors, and what assembles and solves order 1.
     let vectors = if backend.resource().starts_with("/cpu") { 64.0 * components } else { 0.0 };
-    let matrix = 24.0 * cells * 3_f64.powi(dimension) * components * components;
+    let matrix = 60.0 * cells * 3_f64.powi(dimension) * components * components;
     ensure_host_memory(((8.0 + vectors) * nodes + matrix) as u128).map_err(|error| {
         format!("{:.1e} unknowns are too many: {error}", nodes * components).into()
     })
