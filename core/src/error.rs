@@ -90,6 +90,18 @@ pub enum Error {
         point: usize,
     },
 
+    /// A backend that watches for it found an entry that was never given a value.
+    #[error(
+        "entry {entry} of {what} was left unwritten; a write-only view does not keep the old values, \
+         so fill it whole, or use `read_write`"
+    )]
+    Unwritten {
+        /// The field or vector that was about to be read.
+        what: String,
+        /// The first such entry.
+        entry: usize,
+    },
+
     /// A QFunction could not be traced or differentiated.
     #[error("cannot translate `{function}`: {reason}")]
     Translation {

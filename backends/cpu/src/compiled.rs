@@ -12,7 +12,6 @@ use quadrille_core::{Error, Result};
 use crate::lower;
 use crate::reference::Reference;
 use crate::run::{Generator, MapKernel, PlanKernel, Pool};
-use crate::x86::Isa;
 
 const NAME: &str = "/cpu/self";
 
@@ -48,26 +47,29 @@ impl Compiled {
 fn open(options: &mut Options) -> Result<Box<dyn Device>> {
     let isa: Option<String> = options.get("isa", "")?;
     let (threads, strict) = (threads(options)?, options.flag("strict")?);
-    let generator = match isa.as_deref() {
-        None => [Isa::Avx512, Isa::Avx2].into_iter().find_map(|isa| Generator::new(isa, strict)),
-        Some(name) => Some(forced(name, strict)?),
-    };
-    let usable = generator.ok_or_else(|| "the processor lacks AVX2 or FMA".to_string()).and_then(
-        |generator| {
-            let refusal = |error| format!("the system does not let generated code run ({error})");
-            generator.probe().map(|()| generator).map_err(refusal)
+    let generator = match isa {
+        Some(name) => forced(&name, strict)?,
+        None => match best(strict) {
+            Ok(generator) => generator,
+            Err(reasons) => {
+                tracing::warn!("`{NAME}` resolves to `/cpu/self/ref`: {reasons}");
+                return Ok(Box::new(Reference));
+            }
         },
-    );
-    match (usable, isa) {
-        (Ok(generator), _) => {
-            Ok(Box::new(Compiled::new(options.resource(NAME), generator, threads)))
-        }
-        (Err(reason), Some(_)) => Err(Error::Unavailable { resource: NAME.into(), reason }),
-        (Err(reason), None) => {
-            tracing::warn!("`{NAME}` resolves to `/cpu/self/ref`, because {reason}");
-            Ok(Box::new(Reference))
+    };
+    Ok(Box::new(Compiled::new(options.resource(NAME), generator, threads)))
+}
+
+/// The first generator that can run here, or why each cannot.
+fn best(strict: bool) -> Result<Generator, String> {
+    let mut reasons = Vec::new();
+    for name in Generator::NAMES {
+        match Generator::new(name, strict) {
+            Ok(generator) => return Ok(generator),
+            Err(reason) => reasons.push(format!("isa={name}: {reason}")),
         }
     }
+    Err(reasons.join("; "))
 }
 
 fn threads(options: &mut Options) -> Result<usize> {
@@ -80,21 +82,13 @@ fn threads(options: &mut Options) -> Result<usize> {
 }
 
 fn forced(name: &str, strict: bool) -> Result<Generator> {
-    let isa = match name {
-        "avx2" => Isa::Avx2,
-        "avx512" => Isa::Avx512,
-        _ => {
-            return Err(Error::BadSetting {
-                setting: format!("isa={name}"),
-                expected: "`avx2` or `avx512`".into(),
-            });
-        }
+    let Some(name) = Generator::NAMES.into_iter().find(|&known| known == name) else {
+        let expected = format!("one of {}", Generator::NAMES.join(", "));
+        return Err(Error::BadSetting { setting: format!("isa={name}"), expected });
     };
-    Generator::new(isa, strict).ok_or_else(|| Error::Unavailable {
+    Generator::new(name, strict).map_err(|reason| Error::Unavailable {
         resource: format!("{NAME}:isa={name}"),
-        reason:
-            "this processor lacks those instructions; leave `isa` out to use the best that it has"
-                .into(),
+        reason: format!("{reason}; leave `isa` out to use the best that can run here"),
     })
 }
 
@@ -104,7 +98,7 @@ impl Device for Compiled {
     }
 
     fn devices(&self) -> Result<Vec<DeviceReport>> {
-        let mut report = DeviceReport::new(0, "host", self.generator.architecture());
+        let mut report = DeviceReport::new(0, "host", self.generator.name());
         report.limits =
             vec![("lanes", self.generator.target().lanes), ("threads", self.pool.threads())];
         Ok(vec![report])

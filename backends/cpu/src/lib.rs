@@ -1,15 +1,18 @@
 //! Quadrille's CPU backends. Linking this crate registers them.
 //!
-//! `reference` runs plans and maps in plain loops. `compiled` takes them through these stages:
+//! `reference` runs plans and maps in plain loops, and `memcheck` watches it. `compiled` takes them through these stages:
 //!
 //! 1. `batches` lays out a plan's offsets for SIMD lanes, and cuts its elements into patches for threads;
 //! 2. `lower` schedules the work and records it as a `program` of operations on vectors;
-//! 3. `x86` allocates registers and encodes instructions;
+//! 3. `x86` allocates registers and encodes instructions, or `cranelift` does;
 //! 4. `run` maps the code, and calls it on a pool of threads.
 
 mod batches;
 mod compiled;
+#[cfg(any(feature = "cranelift", target_arch = "aarch64"))]
+mod cranelift;
 mod lower;
+mod memcheck;
 mod program;
 mod reference;
 mod run;

@@ -42,6 +42,12 @@ pub trait Device: Any + Send + Sync {
         PointLayout::by_component(1, points.iter().product(), components)
     }
 
+    /// A value that marks entries as unwritten. If a device that works on the host's memory has one,
+    /// write-only views start out full of it, and a vector that still holds it cannot be read.
+    fn poison(&self) -> Option<f64> {
+        None
+    }
+
     /// Says, without compiling it, why a function cannot run here.
     fn accepts(&self, _function: &Function) -> Result<()> {
         Ok(())

@@ -141,7 +141,13 @@ impl Vector {
         let _serving = Serving::caller();
         let mut state = self.state.lock();
         state.doubts.settle()?;
-        let values = std::ptr::from_ref(state.copies.host()?);
+        let values = state.copies.host()?;
+        if let Some(poison) = self.backend.device().poison()
+            && let Some(entry) = values.iter().position(|x| x.to_bits() == poison.to_bits())
+        {
+            return Err(crate::Error::Unwritten { what: "a vector that is read".into(), entry });
+        }
+        let values = std::ptr::from_ref(values);
         // SAFETY: a current host copy neither moves nor changes until an access that is not a read,
         // and each of those takes `&mut self`, which the view's borrow rules out.
         Ok(View(unsafe { &*values }))
@@ -151,6 +157,9 @@ impl Vector {
     pub fn write(&mut self) -> Result<ViewMut<'_>> {
         let state = self.state.get_mut();
         let values = state.copies.host_mut(Access::Overwrite)?;
+        if let Some(poison) = self.backend.device().poison() {
+            values.fill(poison);
+        }
         state.doubts = Doubts::default();
         Ok(ViewMut(values))
     }
@@ -175,6 +184,9 @@ impl Vector {
     /// Room for new values where the backend computes, to be filled whole.
     pub fn device_write(&mut self) -> Result<DeviceViewMut<'_>> {
         self.backend.device().flush()?;
+        if self.backend.device().poison().is_some() {
+            self.write()?;
+        }
         let address = self.argument_mut(Access::Overwrite)?.address;
         self.set_doubts(Doubts::default());
         Ok(DeviceViewMut { address, borrow: PhantomData })

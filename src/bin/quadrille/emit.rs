@@ -1,5 +1,6 @@
 //! `quadrille emit`: what a QFunction of the gallery is compiled to.
 
+use quadrille::cpu::{Isa, assembly};
 use quadrille::gallery;
 use quadrille::gpu::Language;
 
@@ -30,6 +31,8 @@ enum Target {
     Cuda,
     Hip,
     Ir,
+    Avx2,
+    Avx512,
 }
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
@@ -41,6 +44,8 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     let text = match arguments.target {
         Target::Cuda => Language::Cuda.source(&function)?,
         Target::Hip => Language::Hip.source(&function)?,
+        Target::Avx2 => assembly(&function, Isa::Avx2)?,
+        Target::Avx512 => assembly(&function, Isa::Avx512)?,
         Target::Ir => function.ir().ok_or("a host closure has no IR")?.to_string(),
     };
     output.line(text.trim_end())

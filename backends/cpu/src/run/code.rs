@@ -1,10 +1,12 @@
 //! A program as machine code that can be called.
 
-use memmap2::{Mmap, MmapMut};
+use std::any::Any;
+
+use memmap2::MmapMut;
 use quadrille_core::{Error, Result};
 
 use super::{Line, aligned};
-use crate::program::{Binding, Header, Program, Service, Target, WORD};
+use crate::program::{Binding, Builder, Header, Program, Service, Target, WORD};
 use crate::x86::{self, Isa};
 
 #[cfg(target_arch = "x86_64")]
@@ -12,63 +14,100 @@ type Entry = unsafe extern "sysv64" fn(*mut Header, *const u64);
 #[cfg(not(target_arch = "x86_64"))]
 type Entry = unsafe extern "C" fn(*mut Header, *const u64);
 
+/// Whatever keeps a function's pages mapped.
+type Pages = Box<dyn Any + Send + Sync>;
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    X86(Isa),
+    #[cfg(any(feature = "cranelift", target_arch = "aarch64"))]
+    Cranelift,
+}
+
 /// What turns programs into code for this processor.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Generator {
-    isa: Isa,
-    strict: bool,
+    name: &'static str,
+    kind: Kind,
+    target: Target,
 }
 
 impl Generator {
-    /// The generator for an instruction set, if this processor has it.
-    pub fn new(isa: Isa, strict: bool) -> Option<Self> {
-        isa.is_available().then_some(Self { isa, strict })
+    /// Every generator's name, the fastest first.
+    pub const NAMES: [&str; 3] = ["avx512", "avx2", "cranelift"];
+
+    /// The generator of that name if its code can run here, and otherwise the reason.
+    pub fn new(name: &'static str, strict: bool) -> Result<Self, String> {
+        let of_x86 = |isa: Isa| {
+            let lack = || format!("this processor lacks {name}");
+            isa.is_available().then(|| (Kind::X86(isa), isa.target(strict))).ok_or_else(lack)
+        };
+        let (kind, target) = match name {
+            "avx512" => of_x86(Isa::Avx512)?,
+            "avx2" => of_x86(Isa::Avx2)?,
+            #[cfg(any(feature = "cranelift", target_arch = "aarch64"))]
+            "cranelift" => (Kind::Cranelift, crate::cranelift::target(strict)),
+            _ => return Err("this processor needs the cargo feature `cranelift` for that".into()),
+        };
+        let generator = Self { name, kind, target };
+        let probe = Builder::new(target).finish("").and_then(|empty| generator.map(&mut { empty }));
+        probe.map(|_| generator).map_err(|error| error.to_string())
+    }
+
+    pub fn name(self) -> &'static str {
+        self.name
     }
 
     pub fn target(self) -> Target {
-        self.isa.target(self.strict)
+        self.target
     }
 
-    pub fn architecture(self) -> &'static str {
-        match self.isa {
-            Isa::Avx2 => "avx2",
-            Isa::Avx512 => "avx512",
+    /// Generates a program's code in pages that are executable, and no longer writable.
+    fn map(self, program: &mut Program) -> Result<(*const u8, Pages)> {
+        let failure = |error: &dyn std::fmt::Display| Error::Driver {
+            call: "mapping generated code".into(),
+            message: format!("{error}; `/cpu/self/ref` needs none"),
+        };
+        match self.kind {
+            Kind::X86(isa) => {
+                let code = x86::generate(program, isa);
+                let mut pages = MmapMut::map_anon(code.len()).map_err(|error| failure(&error))?;
+                pages.copy_from_slice(&code);
+                let pages = pages.make_exec().map_err(|error| failure(&error))?;
+                Ok((pages.as_ptr(), Box::new(pages)))
+            }
+            #[cfg(any(feature = "cranelift", target_arch = "aarch64"))]
+            Kind::Cranelift => {
+                let (entry, pages) =
+                    crate::cranelift::generate(program).map_err(|error| failure(&error))?;
+                Ok((entry, Box::new(pages)))
+            }
         }
     }
 
-    /// Whether the system lets this process run code that it has written.
-    pub fn probe(self) -> std::io::Result<()> {
-        executable(&[0]).map(drop)
-    }
-
     pub fn generate(self, mut program: Program, name: &str) -> Result<Code> {
-        let bytes = x86::generate(&mut program, self.isa);
-        tracing::debug!(kernel = name, isa = ?self.isa, bytes = bytes.len(), frame = program.frame, "compiled");
-        let mapping = executable(&bytes).map_err(|error| Error::Driver {
-            call: "mapping generated code".into(),
-            message: format!("{error}; `/cpu/self/ref` needs none"),
-        })?;
+        let (entry, pages) = self.map(&mut program)?;
+        tracing::debug!(
+            kernel = name,
+            isa = self.name,
+            operations = program.order.len(),
+            frame = program.frame,
+            "compiled"
+        );
         let mut data = aligned(program.data.len() * WORD)?;
         for (line, words) in data.iter_mut().zip(program.data.chunks(size_of::<Line>() / WORD)) {
             line.0[..words.len()].copy_from_slice(words);
         }
-        // SAFETY: the mapping holds a function of this type, and lives as long as the pointer.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(mapping.as_ptr()) };
+        // SAFETY: the pages hold a function of this type, and live as long as the pointer.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(entry) };
         let Program { target, frame, bindings, services, .. } = program;
-        Ok(Code { entry, _mapping: mapping, data, target, frame, bindings, services })
+        Ok(Code { entry, _pages: pages, data, target, frame, bindings, services })
     }
-}
-
-/// A copy of `code` in pages that are executable, and no longer writable.
-fn executable(code: &[u8]) -> std::io::Result<Mmap> {
-    let mut pages = MmapMut::map_anon(code.len())?;
-    pages.copy_from_slice(code);
-    pages.make_exec()
 }
 
 pub(crate) struct Code {
     entry: Entry,
-    _mapping: Mmap,
+    _pages: Pages,
     data: Vec<Line>,
     pub target: Target,
     /// The bytes in its frame.

@@ -5,6 +5,9 @@ mod math;
 mod plans;
 mod programs;
 
+use std::io::Write;
+use std::sync::Once;
+
 use quadrille_core::ir::{Builder, Function, Parameters, Type, Value};
 use quadrille_core::plugin::{
     Access, Argument, Device, Fault, Kernel, Launch, Map, MapInput, MapOutput, Verdict,
@@ -18,14 +21,14 @@ const ISAS: [Isa; 2] = [Isa::Avx2, Isa::Avx512];
 
 /// A device for each code generator that can run here.
 fn devices(strict: bool, threads: usize) -> Vec<Compiled> {
-    let device = |isa| {
-        let generator = Generator::new(isa, strict);
-        if generator.is_none() {
-            eprintln!("skipped running {isa:?} code: this processor lacks it");
-        }
-        generator.map(|generator| Compiled::new(format!("{isa:?}"), generator, threads))
+    static NOTICES: [Once; 3] = [const { Once::new() }; 3];
+    let device = |(name, notice): (_, &Once)| {
+        let generator = Generator::new(name, strict).inspect_err(|reason| {
+            notice.call_once(|| drop(writeln!(std::io::stderr(), "skipped isa={name}: {reason}")));
+        });
+        Some(Compiled::new(name.into(), generator.ok()?, threads))
     };
-    ISAS.into_iter().filter_map(device).collect()
+    Generator::NAMES.into_iter().zip(&NOTICES).filter_map(device).collect()
 }
 
 /// Runs a kernel on vectors that are large enough for it.
