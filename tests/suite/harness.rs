@@ -40,7 +40,8 @@ pub fn run(resource: &str, behaviour: fn(&Backend) -> Outcome) {
     }
 }
 
-/// As [`open_exactly`], except that an NVIDIA GPU runs the HIP backends' kernel text if there is no AMD one.
+/// As [`open_exactly`], except that an NVIDIA GPU runs the HIP backends' kernel text if there is no AMD one,
+/// and that with the feature `cranelift` that generator is the one under test.
 pub fn open(resource: &str) -> Option<Backend> {
     static NOTICE: Once = Once::new();
     match resource.strip_prefix("/gpu/hip") {
@@ -48,6 +49,9 @@ pub fn open(resource: &str) -> Option<Backend> {
             let notice = "the text for HIP runs through NVRTC on an NVIDIA GPU, not on an AMD one";
             NOTICE.call_once(|| drop(writeln!(std::io::stderr(), "{notice}")));
             open_exactly(&format!("/gpu/cuda{rest}:dialect=hip"))
+        }
+        _ if cfg!(feature = "cranelift") && resource == "/cpu/self" => {
+            open_exactly("/cpu/self:isa=cranelift")
         }
         _ => open_exactly(resource),
     }

@@ -13,6 +13,7 @@ mod stand_in;
 
 mod borrowing;
 mod convergence;
+mod cpu;
 mod gallery;
 mod language;
 mod operator;

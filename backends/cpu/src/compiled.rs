@@ -106,7 +106,8 @@ impl Device for Compiled {
 
     fn profile(&self) -> Profile {
         let mut profile = Profile::default();
-        profile.flops_per_byte = 0.5 * self.generator.target().lanes as f64;
+        // It may not depend on the threads, since what the planner stores changes the rounding.
+        profile.flops_per_byte = 1.0 + self.generator.target().lanes as f64 / 4.0;
         profile
     }
 

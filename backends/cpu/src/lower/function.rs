@@ -43,9 +43,10 @@ fn node_cost(node: &ir::Node) -> usize {
     }
 }
 
-/// Roughly how many instructions a function takes.
+/// Roughly how many instructions a function takes at a point, loads and stores included. It is at least 1.
 pub(super) fn cost(function: &Function) -> usize {
-    function.nodes().iter().map(node_cost).sum()
+    let ports = function.inputs().len() + function.outputs().len();
+    function.nodes().iter().map(node_cost).sum::<usize>() + ports.max(1)
 }
 
 /// Whether a function has no conditional, loop or call.

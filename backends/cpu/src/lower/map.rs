@@ -7,8 +7,14 @@ use quadrille_core::plugin::{Map, Reduction};
 
 use super::function::{self, Points};
 use crate::program::{
-    Address, Binary, Binding, Builder, Count, Header, Index, Pointer, Program, Target, Value, WORD,
+    Address, Binary, Binding, Builder, Count, Header, Index, LINE, Pointer, Program, Stream,
+    Target, Value, WORD,
 };
+
+/// The streams through memory that a processor follows well by itself.
+const FOLLOWED: usize = 8;
+/// How many bytes ahead more streams than that are asked for.
+const LEAD: usize = 256;
 
 /// The entries between one component and the next.
 pub(crate) const STRIDE: Binding = Binding::Own(0);
@@ -63,7 +69,7 @@ enum Sink {
 
 pub(crate) fn lower(map: &Map, target: Target) -> Result<Lowered> {
     let function = map.function.inlined();
-    let cost = 1 + function::cost(&function) + function.inputs().len() + function.outputs().len();
+    let cost = function::cost(&function);
     let copies = match cost {
         ..=12 => 4,
         ..=1000 if function::is_straight(&function) => 2,
@@ -94,6 +100,11 @@ pub(crate) fn lower(map: &Map, target: Target) -> Result<Lowered> {
             }
         }
     }
+    let streams = streams(&mut builder, map, &sinks);
+    for base in streams.iter().filter(|_| streams.len() > FOLLOWED) {
+        let start = entry(&mut builder, *base, 0).plus(LEAD);
+        builder.prefetch(Stream { start, list: None, lines: (width * WORD).div_ceil(LINE) });
+    }
     function::lower(&mut builder, &function, &all, &mut |builder, copy, output, value| match sinks
         [output]
     {
@@ -115,6 +126,23 @@ pub(crate) fn lower(map: &Map, target: Target) -> Result<Lowered> {
 fn component(builder: &mut Builder, argument: usize, component: usize) -> Pointer {
     let (base, stride) = (builder.bound(Binding::Argument(argument)), builder.word(STRIDE));
     if component == 0 { base } else { builder.indexed(base, stride, component * WORD) }
+}
+
+/// The start of each component that is read or written point by point.
+fn streams(builder: &mut Builder, map: &Map, sinks: &[Sink]) -> Vec<Pointer> {
+    let mut streams = Vec::new();
+    for input in map.inputs.iter().filter(|input| !input.uniform) {
+        streams
+            .extend((0..input.components).map(|index| component(builder, input.argument, index)));
+    }
+    for sink in sinks {
+        if let Sink::Vector(base) = sink
+            && !streams.contains(base)
+        {
+            streams.push(*base);
+        }
+    }
+    streams
 }
 
 fn sinks(builder: &mut Builder, map: &Map, copies: usize) -> Vec<Sink> {

@@ -31,8 +31,7 @@ pub(crate) struct PlanKernel {
 impl PlanKernel {
     pub fn new(plan: &Plan, generator: Generator, pool: Arc<Pool>) -> Self {
         let plan = Plan { function: plan.function.inlined(), ..plan.clone() };
-        let batches =
-            Batches::new(&plan, generator.target().lanes, lower::plan::work(&plan, &plan.function));
+        let batches = Batches::new(&plan, generator.target().lanes, lower::plan::work(&plan));
         let finished = batches.patches.waits.iter().map(|_| AtomicBool::new(false)).collect();
         Self { plan, generator, pool, batches, variants: Vec::new(), finished }
     }
@@ -44,15 +43,10 @@ impl PlanKernel {
         if let Some(index) = self.variants.iter().position(fits) {
             return Ok(index);
         }
-        let (overwrites, function): (Vec<_>, _) = (wanted.collect(), &self.plan.function);
-        let program = lower::plan::lower(
-            &self.plan,
-            function,
-            &self.batches,
-            &overwrites,
-            self.generator.target(),
-        )?;
-        let code = self.generator.generate(program, function.name())?;
+        let overwrites: Vec<_> = wanted.collect();
+        let program =
+            lower::plan::lower(&self.plan, &self.batches, &overwrites, self.generator.target())?;
+        let code = self.generator.generate(program, self.plan.function.name())?;
         self.variants.push(Variant { overwrites, code, workers: Vec::new() });
         Ok(self.variants.len() - 1)
     }

@@ -25,23 +25,20 @@ fn arguments(rng: &mut Rng) -> Vec<f64> {
 }
 
 fn assert_within_two_ulp(map: &Map, inputs: &[f64], expected: &[f64], name: &str) {
+    let points = expected.len();
     for device in [false, true].into_iter().flat_map(|strict| devices(strict, 1)) {
         let found = apply(&device, map, inputs, &[]).unwrap();
         for (index, (&found, &expected)) in found.iter().zip(expected).enumerate() {
             let is_near = found.is_finite()
                 && expected.is_finite()
                 && found.to_bits().abs_diff(expected.to_bits()) <= 2;
-            let at: Vec<_> = inputs.iter().skip(index).step_by(expected_len(map, inputs)).collect();
+            let at: Vec<_> = inputs.iter().skip(index).step_by(points).collect();
             assert!(
                 is_near || is_same(found, expected),
                 "{name}{at:?} is {found:e}, not {expected:e}"
             );
         }
     }
-}
-
-fn expected_len(map: &Map, inputs: &[f64]) -> usize {
-    inputs.len() / map.function.inputs().len()
 }
 
 /// The standard library's inverse hyperbolic functions lose digits near ±1, so there these forms stand in.

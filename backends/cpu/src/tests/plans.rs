@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use quadrille_core::ir::{Binary, Builder, Failure, Function, Type, Unary};
 use quadrille_core::plugin::{
-    Access, Device, Evaluation, Input, Kernel, Nodal, Output, Plan, Step, Table,
+    Access, Argument, Device, Evaluation, Input, Kernel, Launch, Nodal, Output, Plan, Step, Table,
 };
 use quadrille_core::{Layout, Restriction};
 
@@ -240,8 +240,7 @@ fn plans_encode_for_every_instruction_set_on_any_host() {
     for (seed, isa) in (0..12).flat_map(|seed| ISAS.map(|isa| (seed, isa))) {
         let (plan, target) = (random_plan(&mut Rng::with_seed(seed), 11, None), isa.target(false));
         let batches = Batches::new(&plan, target.lanes, 1);
-        let mut program =
-            crate::lower::plan::lower(&plan, &plan.function, &batches, &[true; 3], target).unwrap();
+        let mut program = crate::lower::plan::lower(&plan, &batches, &[true; 3], target).unwrap();
         let listing = crate::x86::listing(&crate::x86::generate(&mut program, isa));
         assert!(listing.contains("ret") && !listing.contains("bad"), "seed {seed}");
     }
@@ -327,4 +326,49 @@ fn patches_leave_room_for_many_threads_however_elements_are_ordered() {
         Batches::new(&random_plan(&mut Rng::with_seed(1), 40, None), 4, 1000).patches.waits.len(),
         1
     );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn entries_beyond_32_bits_are_reached() {
+    // Only the pages that are touched take memory.
+    let (stride, mut options) = (1 << 32, memmap2::MmapOptions::new());
+    let Ok(mut pages) = options.len((stride + 2) * 8).no_reserve_swap().map_anon() else {
+        return eprintln!("skipped: the system does not grant 34 GB of addresses");
+    };
+    for (entry, value) in [(0, 1.0), (1, 2.0), (stride, 3.0), (stride + 1, 4.0_f64)] {
+        pages[entry * 8..][..8].copy_from_slice(&value.to_ne_bytes());
+    }
+    let far_nodes = Restriction::new([1, 0], 1, Layout::strided(stride + 2, 2, stride, 1));
+    let far_components = Restriction::new([1, 0], 1, Layout::strided(stride + 2, 2, 1, stride));
+    for (restriction, expected) in [(far_nodes, [34.0, 12.0]), (far_components, [24.0, 13.0])] {
+        let (restriction, evaluation) = (restriction.unwrap(), Evaluation::identity([1; 3]));
+        let inputs =
+            vec![Input::Nodal(Nodal { argument: 0, prescribed: None, restriction, evaluation })];
+        let function = super::formula(2, |builder, x| {
+            let ten = builder.float(10.0);
+            builder.mul_add(x[0], ten, x[1])
+        });
+        let outputs = vec![Output::Points { argument: 1, components: 1 }];
+        let plan = Plan { elements: 2, points: [1; 3], inputs, outputs, function };
+        for device in devices(false, 1) {
+            let mut found = [0.0; 8];
+            let arguments = [
+                Argument {
+                    address: pages.as_mut_ptr().cast(),
+                    len: stride + 2,
+                    access: Access::Read,
+                },
+                Argument {
+                    address: found.as_mut_ptr(),
+                    len: found.len(),
+                    access: Access::Overwrite,
+                },
+            ];
+            let launch = Launch { arguments: &arguments, parameters: &[], points: 0 };
+            // SAFETY: both vectors are ours, and as long as the plan needs.
+            unsafe { device.compile_plan(&plan).unwrap().run(&launch) }.unwrap();
+            assert_eq!(found[..2], expected);
+        }
+    }
 }

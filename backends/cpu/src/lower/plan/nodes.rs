@@ -1,9 +1,11 @@
 //! Gathering and scattering part of a line of nodes, two entries at a time where they are adjacent.
 
 use super::storage::Position;
-use super::term::{SHIFTER, SIGN};
 use crate::batches::{Slots, Window};
-use crate::program::{Address, Binary, Builder, Deposit, Entries, Index, Op, Pointer, Value, WORD};
+use crate::lower::term::{SHIFTER, SIGN};
+use crate::program::{
+    Address, Binary, Builder, Count, Deposit, Entries, Index, LINE, Op, Pointer, Value, WORD,
+};
 
 /// Consecutive nodes in the first direction, for some components. Their values are listed by component.
 pub(super) struct Line<'a> {
@@ -227,10 +229,10 @@ impl Line<'_> {
 /// Zeroes the blocks of `vector` that a list names. `record` holds the list's address, then its length.
 pub(super) fn zero_blocks(builder: &mut Builder, vector: Pointer, record: Address) {
     let (list, zero) = (builder.indexed(Pointer::NULL, record, 1), builder.bits(0));
-    let index = builder.begin_repeat(crate::program::Count::Stored(record.plus(WORD)));
+    let index = builder.begin_repeat(Count::Stored(record.plus(WORD)));
     let entry = builder.address(list, 0, &[(index, WORD)]);
     let block = Address { pointer: builder.indexed(vector, entry, WORD), offset: 0 };
-    for offset in (0..crate::program::LINE).step_by(builder.target().vector()) {
+    for offset in (0..LINE).step_by(builder.target().vector()) {
         builder.store(block.plus(offset), zero);
     }
     builder.end(None);
