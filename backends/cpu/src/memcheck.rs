@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use quadrille_core::ir::Function;
+use quadrille_core::ir::{Function, Port};
 use quadrille_core::plugin::{
     Access, Device, INTERFACE_VERSION, Input, Kernel, Launch, Map, Options, Output, Plan, Profile,
     Registration, Verdict,
@@ -88,13 +88,9 @@ impl Checked {
     }
 
     /// A field's scalars are called after it, with their indices appended.
-    fn watch(&mut self, argument: usize, scalars: &[quadrille_core::ir::Port]) {
-        let Some(first) = scalars.first() else { return };
-        let field = match scalars.len() {
-            1 => &first.name,
-            _ => first.name.trim_end_matches("_0"),
-        };
-        self.watched.push((argument, field.into()));
+    fn watch(&mut self, argument: usize, scalars: &[Port]) {
+        let field = scalars.first().map(|first| first.name.trim_end_matches("_0"));
+        self.watched.extend(field.map(|field| (argument, field.into())));
     }
 }
 
