@@ -10,3 +10,8 @@ pub use quadrille_qfunctions as gallery;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct Language;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/derivatives.md")]
+#[doc = include_str!("../docs/gallery.md")]
+struct Physics;

@@ -7,6 +7,7 @@ mod derivatives;
 mod fluids;
 mod forms;
 mod laws;
+mod linearized;
 mod methods;
 mod solids;
 mod source;
