@@ -32,7 +32,8 @@ pub(super) struct Cut {
     pub code: usize,
     /// The shared memory, without padding.
     pub bytes: usize,
-    reads_points: bool,
+    /// The values that are stored at each point.
+    stored: usize,
 }
 
 impl Cut {
@@ -49,6 +50,7 @@ impl Cut {
         let points: usize = (0..3).filter(|&d| home.held[d]).map(|d| plan.points[d]).product();
         let has_loop = function.nodes().iter().any(|node| matches!(node.op, ir::Op::Loop(_)));
         let size = (function.nodes().len() + function.flops()) / 2 * if has_loop { 4 } else { 1 };
+        let is_stored = |input: &&Input| matches!(input, Input::Points { .. });
         let others = schedule.tasks().filter(|task| !task.has_function());
         Some(Self {
             tiling,
@@ -63,7 +65,7 @@ impl Cut {
             values: schedule.tasks().map(|task| held_values(&schedule, task)).max()?,
             code: if points > 1 { size * points } else { 0 },
             bytes: 8 * Storage::new(&schedule, 1, Padding::None).len,
-            reads_points: plan.inputs.iter().any(|input| matches!(input, Input::Points { .. })),
+            stored: plan.inputs.iter().filter(is_stored).map(Input::scalars).sum(),
         })
     }
 
@@ -73,9 +75,15 @@ impl Cut {
         self.bytes <= limits.shared_bytes && (is_lean || self.tiling == Tiling::Points)
     }
 
+    /// Whether the kernel waits on memory, and has blocks slow enough for zeroing to keep ahead of them.
+    pub fn gains_by_zeroing(&self, factored: &Factored) -> bool {
+        let components = factored.outputs.iter().map(|run| run.components()).max().unwrap_or(1);
+        self.stored >= 4 * components && factored.plan.point_count() >= 200
+    }
+
     /// Whether loading stored values early costs no occupancy. Those of an element are held anyway.
     pub fn has_spare_registers(&self) -> bool {
-        !self.reads_points || self.values <= 21 || self.tiling == Tiling::Points
+        self.stored == 0 || self.values <= 21 || self.tiling == Tiling::Points
     }
 }
 

@@ -115,7 +115,7 @@ impl<'a> Choices<'a> {
                 .min(limits.threads),
             resident: wishes.resident,
             early: if has_barrier { wishes.early.unwrap_or(early) } else { 0 },
-            zeroes: has_barrier && wishes.zero_ahead.unwrap_or(true),
+            zeroes: has_barrier && wishes.zero_ahead.unwrap_or(cut.gains_by_zeroing(self.factored)),
         })
     }
 
@@ -160,7 +160,7 @@ impl<'a> Choices<'a> {
                 2 * usual + usize::from(usual % 2 == 1 && usual > 1),
             ];
             counts.dedup();
-            let ways = if cut.bytes > 0 { &[None, Some(false)][..] } else { &[None] };
+            let ways = if cut.bytes > 0 { &[Some(false), Some(true)][..] } else { &[None] };
             for elements in counts.into_iter().filter(|n| n * cut.bytes <= self.limits.shared_bytes)
             {
                 let (tiling, components) = (Some(cut.tiling), Some(cut.components));
@@ -182,7 +182,7 @@ fn rank(factored: &Factored, cut: &Cut) -> u8 {
     let holds_lines = cut.values <= 72 && cut.code <= 2000;
     match (cut.tiling, cut.components) {
         (Tiling::Element, Components::Held) if is_small && cut.values <= 84 => 0,
-        (Tiling::Element, _) if is_small && cut.values <= 84 => 1,
+        (Tiling::Element, _) if is_small && cut.values <= 84 && cut.code <= 2000 => 1,
         (Tiling::Lines, Components::Held) if holds_lines => 2,
         (Tiling::Lines, Components::Spread) if holds_lines => 3,
         (Tiling::Points, Components::Held | Components::Spread) => 4,
