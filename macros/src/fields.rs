@@ -49,17 +49,17 @@ fn is_field(ty: &Type, signature: &Signature) -> bool {
 pub fn writes_a_field(signature: &Signature) -> bool {
     arguments(signature)
         .iter()
-        .any(|argument| argument.is_written() && is_field(argument.ty, signature))
+        .any(|argument| argument.is_written() && is_field(&argument.ty, signature))
 }
 
 /// Whether every argument is a field or could be a parameter.
 pub fn has_only_fields(signature: &Signature) -> bool {
     let fits = |argument: &Argument| match argument.role {
         Role::Parameter => {
-            matches!(peel(argument.ty), Type::Path(_) | Type::Array(_) | Type::Tuple(_))
-                && !is_field(argument.ty, signature)
+            matches!(peel(&argument.ty), Type::Path(_) | Type::Array(_) | Type::Tuple(_))
+                && !is_field(&argument.ty, signature)
         }
-        _ => is_field(argument.ty, signature),
+        _ => is_field(&argument.ty, signature),
     };
     arguments(signature).iter().all(fits)
 }
@@ -72,27 +72,27 @@ enum Role {
     Result,
 }
 
-struct Argument<'a> {
+struct Argument {
     /// What `Fields` calls it, unless its pattern names nothing.
     name: Option<Ident>,
     pattern: TokenStream,
     role: Role,
-    /// Its type, without the reference.
-    ty: &'a Type,
+    /// Its type, without the reference. A parameter that is taken as a slice is given as a `Vec`.
+    ty: Type,
 }
 
-impl Argument<'_> {
+impl Argument {
     fn is_written(&self) -> bool {
         matches!(self.role, Role::Mutable | Role::Result)
     }
 }
 
-fn arguments(signature: &Signature) -> Vec<Argument<'_>> {
+fn arguments(signature: &Signature) -> Vec<Argument> {
     let arguments = typed_arguments(signature).map(|argument| {
         let (role, ty) = match peel(&argument.ty) {
-            Type::Reference(to) if to.mutability.is_some() => (Role::Mutable, &*to.elem),
-            Type::Reference(to) => (Role::Parameter, &*to.elem),
-            ty => (Role::Input, ty),
+            Type::Reference(to) if to.mutability.is_some() => (Role::Mutable, (*to.elem).clone()),
+            Type::Reference(to) => (Role::Parameter, owned(&to.elem)),
+            ty => (Role::Input, ty.clone()),
         };
         Argument {
             name: first_name(&argument.pat),
@@ -105,11 +105,25 @@ fn arguments(signature: &Signature) -> Vec<Argument<'_>> {
         ReturnType::Type(_, ty) if !matches!(peel(ty), Type::Tuple(unit) if unit.elems.is_empty()) =>
         {
             let name = Some(Ident::new("out", Span::call_site()));
-            Some(Argument { name, pattern: ty.to_token_stream(), role: Role::Result, ty })
+            Some(Argument {
+                name,
+                pattern: ty.to_token_stream(),
+                role: Role::Result,
+                ty: (**ty).clone(),
+            })
         }
         _ => None,
     };
     arguments.chain(result).collect()
+}
+
+fn owned(ty: &Type) -> Type {
+    match peel(ty) {
+        Type::Slice(syn::TypeSlice { elem, .. }) if !matches!(**elem, Type::Reference(_)) => {
+            syn::parse_quote_spanned!(ty.span()=> ::std::vec::Vec<#elem>)
+        }
+        _ => ty.clone(),
+    }
 }
 
 /// The first variable of a pattern, without the underscore that marks it as unused.
@@ -130,7 +144,7 @@ fn first_name(pat: &syn::Pat) -> Option<Ident> {
 /// A function with fields.
 pub struct Entry<'a> {
     signature: &'a Signature,
-    arguments: Vec<(Ident, Argument<'a>)>,
+    arguments: Vec<(Ident, Argument)>,
     constants: Vec<&'a ConstParam>,
     /// If not, it is a helper that returns a field. It gets the same names, which say when they are
     /// used why it cannot be run.

@@ -92,12 +92,10 @@ fn a_function_updates_in_place_and_reduces(backend: &Backend) -> Outcome {
     Ok(())
 }
 
+type Unpacked = (Matrix2x3<f64>, Vector2<Complex<f64>>, [f64; 3]);
+
 #[qfunction]
-fn unpack(
-    u: VectorGrad<2, 3>,
-    z: Grad<2, Complex<f64>>,
-    s: Stored<Sym<3>>,
-) -> Stored<(Matrix2x3<f64>, Vector2<Complex<f64>>, [f64; 3])> {
+fn unpack(u: VectorGrad<2, 3>, z: Grad<2, Complex<f64>>, s: Stored<Sym<3>>) -> Stored<Unpacked> {
     Stored((u.0, z.0, [s[(2, 1)], s[(0, 2)], s[(1, 0)]]))
 }
 

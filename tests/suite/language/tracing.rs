@@ -142,30 +142,33 @@ fn a_loop_with_no_way_out_is_refused() {
     assert_refused(endless::qfunction(), &["`endless`", "never ends"]);
 }
 
+#[qfunction]
+struct Scales(Vec<f64>);
+
 /// Finds a cube root by bisection, whose own derivative is zero almost everywhere.
 #[qfunction(derivative = implicitly)]
-fn cube_root(a: f64, steps: u32, scales: &Vec<f64>) -> f64 {
+fn cube_root(a: f64, steps: u32, scales: &Scales) -> f64 {
     assert!(a.abs() < 8.0, "out of range");
     let (mut low, mut high) = (-2.0_f64, 2.0);
     for _ in 0..steps {
         let middle = 0.5 * (low + high);
         if middle.powi(3) < a { low = middle } else { high = middle }
     }
-    low * scales[0]
+    low * scales.0[0]
 }
 
 #[qfunction]
-fn implicitly(a: f64, _: u32, _: &Vec<f64>, root: f64, da: f64, _: u32, _: &Vec<f64>) -> f64 {
+fn implicitly(a: f64, _: u32, _: &Scales, root: f64, da: f64, _: u32, _: &Scales) -> f64 {
     root / (3.0 * a) * da
 }
 
 #[qfunction]
-fn root(a: Value, scales: &Vec<f64>) -> Value {
+fn root(a: Value, scales: &Scales) -> Value {
     Value(cube_root(a.0, 60, scales))
 }
 
 fn a_helper_supplies_its_own_derivative(backend: &Backend) -> Outcome {
-    let (function, scales) = (root::qfunction()?, vec![2.0]);
+    let (function, scales) = (root::qfunction()?, Scales(vec![2.0]));
     assert_close(&apply(backend, &function, &[&scales], &[3.375, -1.0])?, &[3.0, -2.0], 1e-14);
     assert_refused(apply(backend, &function, &[&scales], &[9.0]), &["`root`", "out of range"]);
     let tangents =

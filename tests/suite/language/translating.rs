@@ -117,7 +117,7 @@ fn a_helper_of_another_crate_needs_no_file(backend: &Backend) -> Outcome {
 }
 
 #[qfunction]
-fn material_mass(u: Value, id: PerElement<usize>, densities: &Vec<f64>) -> Value {
+fn material_mass(u: Value, id: PerElement<usize>, densities: &[f64]) -> Value {
     Value(densities[id.0] * u.0)
 }
 
