@@ -159,7 +159,7 @@ impl<'a> Translator<'a> {
 
     fn result(&mut self, node: &Node, operands: &[Value]) -> Value {
         match node.op {
-            Op::Load(address) => self.load(I64X2, address),
+            Op::Load(address) | Op::BroadcastPair(address) => self.load(I64X2, address),
             Op::Bytes(address) => self.by_lanes(|this, lane| {
                 let byte = this.load(I8, address.plus(lane.into()));
                 this.out.ins().sextend(I64, byte)

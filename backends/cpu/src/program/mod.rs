@@ -280,6 +280,8 @@ pub(crate) enum Op {
     Load(Address),
     /// A word that never changes, in every lane.
     Broadcast(Address),
+    /// Two words that never change, in every pair of lanes.
+    BroadcastPair(Address),
     /// A signed byte for each lane, as an integer.
     Bytes(Address),
     /// A pointer's value in every lane.
@@ -318,9 +320,11 @@ impl Op {
     /// The pointers that it reads, apart from those that a [`Derivation`] names.
     pub fn pointers(self) -> [Option<Pointer>; 2] {
         match self {
-            Self::Load(at) | Self::Broadcast(at) | Self::Bytes(at) | Self::Store(at) => {
-                [Some(at.pointer), None]
-            }
+            Self::Load(at)
+            | Self::Broadcast(at)
+            | Self::BroadcastPair(at)
+            | Self::Bytes(at)
+            | Self::Store(at) => [Some(at.pointer), None],
             Self::Begin(Scope::Repeat(_, Count::Stored(at))) => [Some(at.pointer), None],
             Self::Splat(pointer) | Self::Lookup(pointer) => [Some(pointer), None],
             Self::Gather(entries) | Self::Scatter(entries, _) => {

@@ -83,7 +83,7 @@ impl Program {
                     Op::Begin(_) => passes.push(outer),
                     Op::End(_) => drop(passes.pop()),
                     Op::Gather(_) | Op::Scatter(..) => work += outer * 2 * self.target.lanes,
-                    Op::Constant(_) | Op::Load(_) | Op::Broadcast(_) => {}
+                    Op::Constant(_) | Op::Load(_) | Op::Broadcast(_) | Op::BroadcastPair(_) => {}
                     _ => work += outer,
                 }
                 len += 1;

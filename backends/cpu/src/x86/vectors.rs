@@ -169,6 +169,10 @@ impl Assembler {
             Op::Fused(signs) => self.fused(signs, result, operands),
             Op::Select => self.select(to, operands),
             Op::Store(address) => self.store(address, operands[0]),
+            Op::BroadcastPair(address) => {
+                let forms = [VEX_Vbroadcastf128_ymm_m128, EVEX_Vbroadcastf64x2_zmm_k1z_m128];
+                self.compute(forms, &[to], Operand::Memory(Place::Vector(address)), None);
+            }
             Op::Bytes(address) => {
                 let forms = [VEX_Vpmovsxbq_ymm_xmmm32, EVEX_Vpmovsxbq_zmm_k1z_xmmm64];
                 self.compute(forms, &[to], Operand::Memory(Place::Vector(address)), None);

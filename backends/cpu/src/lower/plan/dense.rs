@@ -3,7 +3,7 @@
 use quadrille_core::plugin::Table;
 
 use super::storage::{Position, Storage};
-use crate::program::{Address, Binary, Builder, Index, Value, WORD};
+use crate::program::{Address, Binary, Builder, Index, Op, Value, WORD};
 
 /// The most components that share each entry of the table once it is loaded.
 pub(super) const TOGETHER: usize = 3;
@@ -32,7 +32,7 @@ impl Blocked {
     pub fn new(builder: &mut Builder, table: &Table, components: usize) -> Self {
         let (rows, columns) = (table.rows(), table.columns());
         let most = builder.target().registers * 3 / 4 / components.min(TOGETHER);
-        let block = rows.div_ceil(rows.div_ceil(most));
+        let block = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(2);
         let entries = (0..rows).step_by(block).flat_map(|top| {
             (0..columns).flat_map(move |j| {
                 (top..rows.min(top + block)).map(move |i| table[(i, j)].to_bits())
@@ -82,38 +82,66 @@ impl Tile<'_> {
         self.storage.address(builder, tensor, at)
     }
 
+    /// The address of the table's entry in one of the block's rows.
+    fn entry(&self, builder: &mut Builder, row: usize, column: Index) -> Address {
+        let Blocked { data, columns, .. } = *self.table;
+        let terms = [(self.top, columns * WORD), (column, self.rows * WORD)];
+        builder.address(data.pointer, data.offset as usize + row * WORD, &terms)
+    }
+
     /// Adds the terms of some columns to the targets.
+    ///
+    /// A lone component would load an entry for every multiplication, which only AVX-512 does for
+    /// nothing. So elsewhere two rows share a load: a pair of entries multiplies the values, and
+    /// also the values with neighbouring lanes swapped, and the lanes are sorted out at the end.
     fn add(&self, builder: &mut Builder, left: Index, columns: usize) {
-        let mut sums: Vec<(Address, Option<Value>)> = Vec::new();
-        for row in 0..self.rows {
-            for product in self.products {
-                let address = self.address(builder, product.target, self.top.plus(row));
-                sums.push((
-                    address,
-                    (product.adds || !self.is_first).then(|| builder.load(address)),
-                ));
-            }
-        }
-        let Blocked { data, columns: width, .. } = *self.table;
+        let count = self.products.len();
+        let paired = if count == 1 && builder.target().lanes < 8 { self.rows / 2 * 2 } else { 0 };
+        let mut sums = vec![None; self.rows * count];
         for column in (0..columns).map(|column| left.plus(column)) {
             let load = |product: &Product| {
                 let address = self.address(builder, product.source, column);
                 builder.load(address)
             };
             let values: Vec<_> = self.products.iter().map(load).collect();
-            for (row, sums) in sums.chunks_mut(values.len()).enumerate() {
-                let terms = [(self.top, width * WORD), (column, self.rows * WORD)];
-                let entry =
-                    builder.address(data.pointer, data.offset as usize + row * WORD, &terms);
+            let odd = builder.binary(Binary::ZipOdd, values[0], values[0]);
+            let swapped = builder.binary(Binary::ZipEven, odd, values[0]);
+            for row in (0..paired).step_by(2) {
+                let entries = self.entry(builder, row, column);
+                let entries = builder.here(Op::BroadcastPair(entries), &[]);
+                accumulate(builder, &mut sums[row..], &[values[0], swapped], entries);
+            }
+            for row in paired..self.rows {
+                let entry = self.entry(builder, row, column);
                 let entry = builder.broadcast(entry);
-                for ((_, sum), &value) in sums.iter_mut().zip(&values) {
-                    let term = builder.binary(Binary::Mul, value, entry);
-                    *sum = Some(sum.map_or(term, |sum| builder.binary(Binary::Add, sum, term)));
-                }
+                accumulate(builder, &mut sums[row * count..], &values, entry);
             }
         }
-        for (address, sum) in sums {
-            builder.store(address, sum.expect("there is a column"));
+        let sums: Vec<_> = sums.into_iter().flatten().collect();
+        for (place, &own) in sums.iter().enumerate() {
+            let sum = match place % 2 {
+                _ if place >= paired => own,
+                0 => builder.binary(Binary::ZipEven, own, sums[place + 1]),
+                _ => builder.binary(Binary::ZipOdd, own, sums[place - 1]),
+            };
+            self.deposit(builder, self.products[place % count], place / count, sum);
         }
+    }
+
+    fn deposit(&self, builder: &mut Builder, product: Product, row: usize, mut sum: Value) {
+        let address = self.address(builder, product.target, self.top.plus(row));
+        if product.adds || !self.is_first {
+            let so_far = builder.load(address);
+            sum = builder.binary(Binary::Add, sum, so_far);
+        }
+        builder.store(address, sum);
+    }
+}
+
+/// Adds `factor` times each value to the matching sum.
+fn accumulate(builder: &mut Builder, sums: &mut [Option<Value>], values: &[Value], factor: Value) {
+    for (sum, &value) in sums.iter_mut().zip(values) {
+        let term = builder.binary(Binary::Mul, value, factor);
+        *sum = Some(sum.map_or(term, |sum| builder.binary(Binary::Add, sum, term)));
     }
 }
