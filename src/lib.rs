@@ -2,6 +2,8 @@
 
 pub mod cpu;
 pub mod gpu;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 
 pub use quadrille_core::*;
 pub use quadrille_fem as fem;

@@ -1,11 +1,11 @@
 //! The user's handle to a place where things run.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::plugin::{Capabilities, Device, DeviceReport, registry};
 use crate::vector::Builtins;
-use crate::{Error, Result};
+use crate::{Communicator, Error, Result};
 
 /// Where vectors live and operators run, chosen by a resource string. Clones refer to the same backend.
 ///
@@ -26,6 +26,7 @@ struct Inner {
     builtins: Builtins,
     resource: String,
     device: Box<dyn Device>,
+    world: OnceLock<Communicator>,
 }
 
 impl Backend {
@@ -48,7 +49,27 @@ impl Backend {
 
     /// Wraps a device that was opened without the registry.
     pub fn from_device(device: Box<dyn Device>) -> Self {
-        Self(Arc::new(Inner { builtins: Builtins::default(), resource: device.resource(), device }))
+        Self(Arc::new(Inner {
+            builtins: Builtins::default(),
+            resource: device.resource(),
+            device,
+            world: OnceLock::new(),
+        }))
+    }
+
+    /// Makes this backend, clones included, one rank's share of a parallel run. Its vectors are then
+    /// parts of longer ones: dot products, norms and a QFunction's `Sum` and `Max` span the ranks, and
+    /// are collective. With one rank nothing changes.
+    pub fn across(self, world: &Communicator) -> Result<Self> {
+        if world.size() > 1 && self.0.world.get_or_init(|| world.clone()) != world {
+            return Err(Error::invalid("this backend already spans other ranks; open another"));
+        }
+        Ok(self)
+    }
+
+    /// The ranks that it spans, if there are several.
+    pub fn communicator(&self) -> Option<&Communicator> {
+        self.0.world.get()
     }
 
     /// The resource string of what really runs.

@@ -166,6 +166,15 @@ pub enum Error {
         message: String,
     },
 
+    /// Another rank of a parallel run has failed and stopped.
+    #[error("on rank {rank}: {message}")]
+    OnRank {
+        /// The rank.
+        rank: usize,
+        /// Its error.
+        message: String,
+    },
+
     /// An argument makes no sense, for a reason that no other variant covers.
     #[error("{message}")]
     Invalid {

@@ -93,6 +93,24 @@ impl Pointwise {
         parameters: &[&dyn ParameterSource],
         outputs: &mut [&mut Vector],
     ) -> Result<()> {
+        self.apply_here(inputs, parameters, outputs)?;
+        let Some(world) = self.backend.communicator() else { return Ok(()) };
+        for (output, field) in outputs.iter_mut().zip(&self.fields[self.inputs..]) {
+            if let Some(reduction) = field.reduction {
+                world.reduce(&mut output.read_write()?, reduction)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies the function to this rank's points.
+    #[track_caller]
+    fn apply_here(
+        &self,
+        inputs: &[&Vector],
+        parameters: &[&dyn ParameterSource],
+        outputs: &mut [&mut Vector],
+    ) -> Result<()> {
         let takes = format_args!("`{}` takes", self.function.name());
         ensure_size("the number of inputs", inputs.len(), takes, self.inputs)?;
         ensure_size(

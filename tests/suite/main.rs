@@ -19,6 +19,8 @@ mod language;
 mod operator;
 mod output;
 mod plans;
+mod ranks;
+mod restart;
 mod restriction;
 mod solvers;
 mod spaces;

@@ -34,6 +34,11 @@ impl Bilinear {
     /// Each term of an operator, with its fixed entries marked.
     pub(super) fn terms(operator: &Operator) -> Result<Vec<Self>> {
         operator.both_sides("assembly")?;
+        if operator.border().is_some() {
+            return Err(crate::Error::invalid(
+                "this matrix spans ranks; assemble each one's term of it, from `Operator::rank_part`",
+            ));
+        }
         operator
             .planned()
             .iter()

@@ -112,7 +112,11 @@ impl Operator {
         Self::from_forms(
             self.backend(),
             forms,
-            Sides { output: Some(Side::free(len)), ..Sides::default() },
+            Sides {
+                output: Some(Side::free(len)),
+                images: self.sides().images.clone(),
+                ..Sides::default()
+            },
         )
         .evaluate()
     }

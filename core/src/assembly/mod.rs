@@ -9,6 +9,7 @@ mod csr;
 mod faer;
 mod local;
 mod pairing;
+mod ranks;
 mod routing;
 mod sparsity;
 
@@ -18,6 +19,8 @@ pub use csr::{CsrMatrix, SparseIndex};
 pub use faer::FaerOperator;
 pub use local::DenseMatrices;
 use pairing::{MatrixForm, Pairing};
+use ranks::Collector;
+pub use ranks::RankPart;
 use routing::{Places, Router};
 
 use crate::error::{checked_product, ensure_size};
@@ -29,12 +32,15 @@ use crate::{Error, Operator, Result, Vector};
 /// It follows the operator's data as that changes, and shares its stored factors. For a nonlinear
 /// operator, assemble [`Operator::linearize`]. Constrained rows and columns are as in an apply.
 #[derive(Debug)]
-pub struct Assembler(Operator);
+pub struct Assembler(Operator, Option<Collector>);
 
 impl Assembler {
     /// For the diagonal of a square operator.
     pub fn diagonal(operator: &Operator) -> Result<Self> {
         let len = square_len(operator, "a diagonal")?;
+        if let Some(across_ranks) = Collector::around(operator, Self::diagonal)? {
+            return Ok(across_ranks);
+        }
         let locate = |row, column| Ok((row == column).then_some(row));
         Self::near_diagonal(
             operator,
@@ -48,6 +54,9 @@ impl Assembler {
     /// The operator's active fields must be in one space, with a blocked or interleaved layout.
     pub fn block_diagonal(operator: &Operator) -> Result<Self> {
         let len = square_len(operator, "a point-block diagonal")?;
+        if let Some(across_ranks) = Collector::around(operator, Self::block_diagonal)? {
+            return Ok(across_ranks);
+        }
         let taps =
             operator.planned().iter().flat_map(|form| form.inputs.iter().chain(&form.outputs));
         let restrictions: Vec<_> = taps
@@ -115,7 +124,7 @@ impl Assembler {
             own.into_iter().for_each(|form| router.push(form.finish()));
             router.add(&bilinear, "diagonal", &parts)?;
         }
-        router.finish().map(Self)
+        Ok(Self(router.finish()?, None))
     }
 
     /// For the coordinate (COO) form, whose rows and columns are [`Operator::coo_indices`].
@@ -148,12 +157,12 @@ impl Assembler {
                 router.add(&bilinear, "matrix", &parts)?;
             }
         }
-        router.finish().map(Self)
+        Ok(Self(router.finish()?, None))
     }
 
     /// The number of values.
     pub fn len(&self) -> usize {
-        self.0.output_len()
+        self.1.as_ref().map_or(self.0.output_len(), |collector| collector.len)
     }
 
     /// Whether there are no values.
@@ -164,19 +173,28 @@ impl Assembler {
     /// The values, in a new vector.
     #[track_caller]
     pub fn values(&self) -> Result<Vector> {
-        self.0.evaluate()
+        let mut values = Vector::blank(self.0.backend(), self.len())?;
+        self.assemble(&mut values).map(|()| values)
     }
 
     /// Overwrites `values`.
     #[track_caller]
     pub fn assemble(&self, values: &mut Vector) -> Result<()> {
-        self.0.evaluate_into(values)
+        self.run(values, Access::Overwrite)
     }
 
     /// Adds into `values`.
     #[track_caller]
     pub fn assemble_add(&self, values: &mut Vector) -> Result<()> {
-        self.0.run(None, Some(values), Access::Update)
+        self.run(values, Access::Update)
+    }
+
+    #[track_caller]
+    fn run(&self, values: &mut Vector, access: Access) -> Result<()> {
+        match &self.1 {
+            Some(collector) => collector.run(&self.0, values, access),
+            None => self.0.run(None, Some(values), access),
+        }
     }
 }
 

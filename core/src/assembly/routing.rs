@@ -82,7 +82,11 @@ impl<'a> Router<'a> {
             }
             self.forms.push(sparse::ones(sparse::listed(places, self.len)?));
         }
-        let sides = Sides { output: Some(Side::free(self.len)), ..Sides::default() };
+        let sides = Sides {
+            output: Some(Side::free(self.len)),
+            images: self.sides.images.clone(),
+            ..Sides::default()
+        };
         Ok(Operator::from_forms(self.backend, self.forms, sides))
     }
 

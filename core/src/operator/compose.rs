@@ -11,8 +11,8 @@ use crate::error::ensure_size;
 use crate::ir::Value;
 use crate::space::{Block, Points};
 use crate::{
-    Argument, Backend, Binding, Error, Mapping, Mode, Part, PointData, QFunction, Quantity, Result,
-    Role, Space,
+    Argument, Backend, Binding, Error, Field, Mapping, Mode, Part, PointData, QFunction, Quantity,
+    Result, Role, Space,
 };
 
 /// The form of one block.
@@ -122,6 +122,11 @@ impl Composer<'_> {
     fn read(&mut self, argument: &Argument, bound: &Bound) -> Result<Vec<Value>> {
         let (space, data) = match bound {
             Bound::Space(space) => (space, Data::Active),
+            Bound::Field(Field { space, image: Some(image), .. })
+                if space.blocks[self.site.block.0].restriction.on_border =>
+            {
+                (space, image.data(self.backend)?)
+            }
             Bound::Field(field) => {
                 (&field.space, Data::Shared(field.values.clone(), label(argument)))
             }

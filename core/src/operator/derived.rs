@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
 use super::schedule::{Side, Sides};
 use super::stage::{Computed, ensure_fits};
-use super::{Operator, merge, sparse};
+use super::{Image, Operator, merge, sparse};
 use crate::error::ensure_size;
 use crate::space::Block;
 use crate::{Basis, Error, ParameterSource, Result, Shared, Space, Vector, ir};
@@ -30,6 +30,7 @@ impl Operator {
                     merge(side, other, format_args!("a vector length of operator `{name}`"))
                 })?;
             }
+            sides.images.extend_from_slice(&operator.sides.images);
             sides.zero_rows &= operator.sides.zero_rows;
             forms.extend_from_slice(&operator.forms);
             planned.extend_from_slice(operator.planned());
@@ -44,7 +45,11 @@ impl Operator {
     /// An operator that runs `change` of each of this one's planned forms, and so shares what it stores.
     fn sharing(&self, sides: Sides, change: impl FnMut(&Form) -> Result<Form>) -> Result<Self> {
         let forms: Vec<_> = self.planned().iter().map(change).collect::<Result<_>>()?;
-        Ok(Self { planned: forms.clone().into(), ..self.sibling(forms, sides) })
+        Ok(self.with_planned(forms, sides))
+    }
+
+    pub(crate) fn with_planned(&self, forms: Vec<Form>, sides: Sides) -> Self {
+        Self { planned: forms.clone().into(), ..self.sibling(forms, sides) }
     }
 
     /// The input and output sides, which `purpose` needs.
@@ -71,7 +76,7 @@ impl Operator {
         let sides = Sides {
             input: Some(output.homogeneous()),
             output: Some(input.homogeneous()),
-            ..self.sides
+            ..self.sides.clone()
         };
         self.sharing(sides, |form| {
             let form = form.active_part();
@@ -131,25 +136,33 @@ impl Operator {
                 &*vector.read()?,
                 input.len,
             )?;
-            if !self.forms.iter().flat_map(|form| &form.inputs).any(|tap| reads(tap, vector)) {
+            let mut taps = self.forms.iter().flat_map(|form| &form.inputs);
+            let is_spread = self.sides.images.iter().any(|image| image.source.is(vector));
+            if !is_spread && !taps.any(|tap| reads(tap, vector, &[])) {
                 return Err(Error::invalid(format!(
                     "`{}` has no passive field with that vector to differentiate by",
                     self.name()
                 )));
             }
         }
-        let at = |tap: &Tap| tap.with_data(&at).constrained(&input.constraints);
+        let image = Image::new(state, input.clone());
+        let border = image.as_ref().map(|image| image.data(&self.backend)).transpose()?;
+        let at = |tap: &Tap| {
+            let data = border.as_ref().filter(|_| tap.is_on_border()).unwrap_or(&at);
+            tap.with_data(data).constrained(&input.constraints)
+        };
         let forms = self
             .forms
             .iter()
-            .map(|form| tangent(&form.active_part(), at, passive))
+            .map(|form| tangent(&form.active_part(), at, passive, &self.sides.images))
             .collect::<Result<_>>()?;
         Ok(self.sibling(
             forms,
             Sides {
                 input: Some(input.homogeneous()),
                 output: Some(output.homogeneous()),
-                ..self.sides
+                images: self.sides.images.iter().cloned().chain(image).collect(),
+                ..self.sides.clone()
             },
         ))
     }
@@ -174,7 +187,7 @@ impl Operator {
         super::transfer::ensure_alike(coarse, fine)?;
         let side = Side { len: coarse.len(), constraints: coarse.constraints.clone() };
         self.sharing(
-            Sides { input: Some(side.clone()), output: Some(side), ..self.sides },
+            Sides { input: Some(side.clone()), output: Some(side), ..self.sides.clone() },
             |form| {
                 let form = form.active_part();
                 let mut known: Vec<(Source, Nodes)> = Vec::new();
@@ -214,8 +227,10 @@ impl ParameterSource for Weight {
     }
 }
 
-fn reads(tap: &Tap, vector: &Shared<Vector>) -> bool {
-    matches!(tap.nodes(), Some(Nodes { data: Data::Shared(own, _), .. }) if own.is(vector))
+/// Whether a tap reads `vector`, or one of the `images` of it.
+fn reads(tap: &Tap, vector: &Shared<Vector>, images: &[Arc<Image>]) -> bool {
+    let Some(Nodes { data: Data::Shared(own, _), .. }) = tap.nodes() else { return false };
+    own.is(vector) || images.iter().any(|image| image.source.is(vector) && image.holds(own))
 }
 
 /// The derivative of a form along its active input. `at` gives the tap of the state behind an active one.
@@ -223,6 +238,7 @@ fn tangent(
     form: &Form,
     at: impl Fn(&Tap) -> Result<Tap>,
     passive: &[(&Shared<Vector>, &Shared<f64>)],
+    images: &[Arc<Image>],
 ) -> Result<Form> {
     let mut builder = FormBuilder::named_like(&format!("{}_jacobian", form.function.name()), form);
     let mut weights = Vec::new();
@@ -238,7 +254,7 @@ fn tangent(
         let own = passive
             .iter()
             .zip(&weights)
-            .filter(|((vector, _), _)| reads(tap, vector))
+            .filter(|((vector, _), _)| reads(tap, vector, images))
             .map(|(_, &weight)| weight);
         let factors: Vec<_> = own.chain(tap.is_active().then(|| builder.ir.float(1.0))).collect();
         if !factors.is_empty() {
@@ -265,7 +281,7 @@ fn coarse_nodes(form: &Form, tap: &Tap, coarse: &Space) -> Result<Nodes> {
     };
     let what = format_args!("the number of components of an active field of `{name}`");
     ensure_size(what, restriction.components(), "the coarse space has", coarse.components())?;
-    let block: Block = coarse.numbered(&form.domain.numbers, form.domain.elements)?;
+    let block: Block = coarse.numbered(&form.domain.numbers, form.domain.elements, basis.cell())?;
     let lower = Basis::new(block.element("a coarse operator")?, basis.quadrature())?;
     if lower.mapping() != basis.mapping() {
         return Err(Error::invalid(format!("{lower} is not of the same family as {basis}")));

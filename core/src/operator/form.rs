@@ -140,6 +140,10 @@ impl Tap {
         self.nodes().is_some_and(|nodes| nodes.data == Data::Active)
     }
 
+    pub(crate) fn is_on_border(&self) -> bool {
+        self.nodes().is_some_and(|nodes| nodes.restriction.on_border)
+    }
+
     /// The same scalar of another vector.
     pub(crate) fn with_data(&self, data: &Data) -> Self {
         let mut tap = self.clone();
@@ -149,9 +153,12 @@ impl Tap {
         tap
     }
 
-    /// A nodal tap that heeds the fixed entries and prescribed values of `constraints`.
+    /// A nodal tap that heeds the fixed entries and prescribed values of `constraints`. A border's
+    /// values heed them already.
     pub(crate) fn constrained(&self, constraints: &Constraints) -> Result<Self> {
-        let Some(nodes) = self.nodes().filter(|_| !constraints.fixed.is_empty()) else {
+        let Some(nodes) =
+            self.nodes().filter(|_| !constraints.fixed.is_empty() && !self.is_on_border())
+        else {
             return Ok(self.clone());
         };
         let (restriction, component) = match &constraints.apply(&nodes.restriction)?[..] {

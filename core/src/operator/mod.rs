@@ -6,6 +6,7 @@
 mod compose;
 mod derived;
 mod describe;
+mod exchange;
 mod form;
 mod frame;
 mod geometry;
@@ -23,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 pub use describe::Cost;
+pub(crate) use exchange::Image;
 pub(crate) use form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
 use schedule::Schedule;
 pub(crate) use schedule::{Side, Sides};
@@ -33,7 +35,7 @@ use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::plugin::Access;
 use crate::space::Constraints;
-use crate::{Backend, Binding, Error, Fields, Mode, QFunction, Result, Role, Vector};
+use crate::{Backend, Binding, Error, Field, Fields, Mode, QFunction, Result, Role, Vector};
 
 /// A finite-element operator, applied without forming its matrix.
 ///
@@ -245,6 +247,16 @@ impl Sides {
                 }
                 (_, Role::Input) if argument.parts.iter().all(|part| is_geometric(part.mode)) => {
                     continue;
+                }
+                (Bound::Field(Field { image: Some(image), .. }), Role::Input) => {
+                    self.images.push(image.clone());
+                    continue;
+                }
+                (Bound::Field(Field { image: Some(_), .. }), _) if with_outputs => {
+                    return Err(Error::invalid(format!(
+                        "field `{}` is a passive output in a distributed space; make it the active one",
+                        argument.name
+                    )));
                 }
                 (Bound::Space(space), Role::Input) => (&mut self.input, space),
                 (Bound::Space(space), Role::Output) if with_outputs => (&mut self.output, space),

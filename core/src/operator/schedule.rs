@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::exchange::{Exchange, Image, crossings};
 use super::form::Form;
 use super::geometry::Route;
 use super::sparse;
@@ -34,6 +35,8 @@ pub(crate) struct Sides {
     pub output: Option<Side>,
     /// Whether constrained rows are zero even if both sides are alike.
     pub zero_rows: bool,
+    /// The passive vectors that span ranks, in the same order on each.
+    pub images: Vec<Arc<Image>>,
 }
 
 impl Sides {
@@ -83,6 +86,8 @@ pub(super) struct Schedule {
     pub terms: Vec<Stage>,
     after: Option<Tied>,
     identity_rows: Vec<Stage>,
+    exchange: Option<Exchange>,
+    images: Vec<Arc<Image>>,
 }
 
 impl Schedule {
@@ -92,6 +97,8 @@ impl Schedule {
         } else {
             Route::Polynomial
         };
+        let mut forms: Vec<_> = forms.iter().collect();
+        forms.sort_by_key(|form| crossings(form)[0]);
         let mut written = Vec::new();
         let mut stage = |form: &Form| Stage::new(backend, form, route, &mut written);
         let rows = sides
@@ -99,6 +106,8 @@ impl Schedule {
             .map(|side| sparse::identity_rows(&side.constraints, side.len))
             .transpose()?;
         Ok(Self {
+            exchange: Exchange::new(backend, sides, &forms)?,
+            images: sides.images.clone(),
             before: Tied::new(backend, sides, false)?,
             terms: forms
                 .iter()
@@ -118,6 +127,13 @@ impl Schedule {
         y: Option<&mut Vector>,
         access: Access,
     ) -> Result<()> {
+        self.images.iter().try_for_each(|image| image.refresh(backend))?;
+        if let Some(exchange) = &mut self.exchange {
+            let mut y = y;
+            exchange.run(backend, &mut self.terms, x, y.as_deref_mut().map(|y| (y, access)))?;
+            return y
+                .map_or(Ok(()), |y| sum(backend, &mut self.identity_rows, x, y, Access::Update));
+        }
         let mut input = x;
         if let Some(Tied { stage, scratch }) = &mut self.before {
             stage.run(backend, x, Some((scratch, Access::Overwrite)))?;

@@ -29,15 +29,10 @@ impl Operator {
 
     fn transfer(backend: &Backend, from: &Space, to: &Space, differentiate: bool) -> Result<Self> {
         ensure_alike(from, to)?;
-        let mut counts = vec![0.0_f64; to.len()];
-        to.blocks.iter().for_each(|block| block.restriction.count_into(&mut counts));
-        let shares = Vector::from_fn(backend, to.len(), |entry| counts[entry].max(1.0).recip())?;
-        let shares = Data::Shared(Shared::new(shares), "the shares of nodes".into());
-        let forms = from
-            .blocks
-            .iter()
-            .zip(&*to.blocks)
-            .map(|(from, to)| form(from, to, &shares, differentiate));
+        let shares = shares(backend, to)?;
+        let forms = from.blocks.iter().zip(&*to.blocks).map(|(from, to)| {
+            form(from, to, &shares[usize::from(to.restriction.on_border)], differentiate)
+        });
         let side = |space: &Space| {
             Some(Side { len: space.len(), constraints: space.constraints.clone() }.homogeneous())
         };
@@ -46,10 +41,30 @@ impl Operator {
             // A tied entry of the result follows from the others: it must not be added back onto them.
             side.constraints = side.constraints.ties_fixed()?;
         }
-        let sides = Sides { input: side(from), output, zero_rows: true };
+        let sides = Sides { input: side(from), output, zero_rows: true, ..Sides::default() };
         Ok(Self::from_forms(backend, forms.collect::<Result<_>>()?, sides)
             .with_factors(super::Factors::Recomputed))
     }
+}
+
+/// The reciprocal of the number of elements at each entry, of the vector and of its border.
+fn shares(backend: &Backend, space: &Space) -> Result<[Data; 2]> {
+    let border = space.constraints.border.as_ref();
+    let mut counts =
+        [space.len(), border.map_or(0, |border| border.len())].map(|len| vec![0.0; len]);
+    for Block { restriction, .. } in &*space.blocks {
+        restriction.count_into(&mut counts[usize::from(restriction.on_border)]);
+    }
+    if let (Some(border), [owned, copies]) = (border, &mut counts) {
+        border.add_into(owned, copies, border.components)?;
+        *copies = border.spread(owned, border.components)?;
+    }
+    let data = |counts: &[f64]| -> Result<_> {
+        let shares =
+            Vector::from_fn(backend, counts.len(), |entry| counts[entry].max(1.0).recip())?;
+        Ok(Data::Shared(Shared::new(shares), "the shares of nodes".into()))
+    };
+    Ok([data(&counts[0])?, data(&counts[1])?])
 }
 
 /// Checks that two spaces have the same elements and components.

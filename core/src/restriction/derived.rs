@@ -68,6 +68,15 @@ impl Restriction {
         self.layout
     }
 
+    /// The same elements and transform, with as many other offsets.
+    pub(crate) fn renumbered(&self, offsets: Vec<u32>, layout: Layout) -> Result<Self> {
+        Ok(Self::new(offsets, self.nodes, layout)?.with_transform(self.transform.clone()))
+    }
+
+    pub(crate) fn marked(self, on_border: bool) -> Self {
+        Self { on_border, ..self }
+    }
+
     /// The restriction of one component.
     pub(crate) fn component(&self, component: usize) -> Self {
         let first = self.layout.first + component * self.layout.component_stride;

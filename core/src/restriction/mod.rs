@@ -105,6 +105,8 @@ pub struct Restriction {
     offsets: Option<Arc<Vec<u32>>>,
     constrained: bool,
     transform: Option<Transform>,
+    /// Whether it addresses its space's [`Border`](crate::parallel::Border), not the space's vector.
+    pub(crate) on_border: bool,
 }
 
 impl Restriction {
@@ -138,6 +140,7 @@ impl Restriction {
             offsets: Some(Arc::new(offsets)),
             constrained: least == 0,
             transform: None,
+            on_border: false,
         };
         restriction.checked(end.checked_sub(1).map(|last| (0, last as usize)))
     }
@@ -163,6 +166,7 @@ impl Restriction {
             offsets: None,
             constrained: false,
             transform: None,
+            on_border: false,
         };
         restriction.checked(elements.checked_sub(1).map(|last| (last, nodes - 1)))
     }

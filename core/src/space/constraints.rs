@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::Space;
 use crate::error::ensure_size;
+use crate::parallel::Border;
 use crate::{Error, Restriction, Result, Shared, Vector};
 
 /// An entry that is a weighted sum of others, as at a hanging node or across a periodic boundary.
@@ -31,6 +32,8 @@ pub(crate) struct Constraints {
     pub prescribed: Option<Shared<Vector>>,
     /// No tied entry is fixed, or appears among the terms.
     pub ties: BTreeMap<usize, Vec<(usize, f64)>>,
+    /// How the vector continues on other ranks, if it does.
+    pub border: Option<Arc<Border>>,
     /// What restrictions have become under these constraints, so that operators share their offsets.
     applied: Mutex<Vec<(Restriction, Vec<Restriction>)>>,
 }
@@ -42,7 +45,7 @@ impl PartialEq for Constraints {
 }
 
 impl Constraints {
-    fn new(
+    pub(crate) fn new(
         mut fixed: Vec<usize>,
         prescribed: Option<Shared<Vector>>,
         mut ties: BTreeMap<usize, Vec<(usize, f64)>>,
@@ -50,7 +53,17 @@ impl Constraints {
         fixed.sort_unstable();
         fixed.dedup();
         ties.retain(|entry, _| fixed.binary_search(entry).is_err());
-        Ok(Self { fixed, prescribed, ties: resolve_chains(ties)?, applied: Mutex::default() })
+        Ok(Self {
+            fixed,
+            prescribed,
+            ties: resolve_chains(ties)?,
+            border: None,
+            applied: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn with_border(self, border: Option<Arc<Border>>) -> Self {
+        Self { border, ..self }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -76,9 +89,22 @@ impl Constraints {
             }
             (x, y) => x.clone().or(y.clone()),
         };
+        let border = a.border.clone().or(b.border.clone());
+        let differs = |other: &Arc<Border>| {
+            border.as_ref().is_some_and(|own| !Arc::ptr_eq(own, other) && own != other)
+        };
+        if b.border.as_ref().is_some_and(differs) {
+            return Err(Error::invalid(
+                "two spaces on one vector were distributed apart; derive both from one distributed space",
+            ));
+        }
+        if border.is_some() && !(a.ties.is_empty() && b.ties.is_empty()) {
+            return Err(Error::invalid("a distributed space cannot have ties; solve on one rank"));
+        }
         for (whole, part) in [(a, b), (b, a)] {
             if (part.is_empty() || whole == part)
                 && whole.prescribed.is_some() == prescribed.is_some()
+                && whole.border.is_some() == border.is_some()
             {
                 return Ok(whole.clone());
             }
@@ -91,7 +117,9 @@ impl Constraints {
                 )));
             }
         }
-        Ok(Arc::new(Self::new([&a.fixed[..], &b.fixed].concat(), prescribed, ties)?))
+        Ok(Arc::new(
+            Self::new([&a.fixed[..], &b.fixed].concat(), prescribed, ties)?.with_border(border),
+        ))
     }
 
     /// The same entries, with zero prescribed at each.
@@ -109,10 +137,21 @@ impl Constraints {
 
     fn prescribing(&self, prescribed: Option<Shared<Vector>>) -> Self {
         let applied = Mutex::new(self.applied.lock().clone());
-        Self { fixed: self.fixed.clone(), prescribed, ties: self.ties.clone(), applied }
+        Self {
+            fixed: self.fixed.clone(),
+            prescribed,
+            ties: self.ties.clone(),
+            border: self.border.clone(),
+            applied,
+        }
     }
 
     pub(super) fn shifted(&self, shift: usize) -> Result<Self> {
+        if self.border.is_some() {
+            return Err(Error::invalid(
+                "distributed spaces cannot be stacked; keep a vector for each",
+            ));
+        }
         if self.prescribed.is_some() {
             return Err(Error::invalid(
                 "prescribe values after `Space::stack`, in a vector of the whole length",

@@ -15,6 +15,7 @@ pub use point_data::{PointData, PointState};
 use crate::bind::Bound;
 use crate::error::{checked_product, ensure_size};
 use crate::launch::ElementNumbers;
+use crate::operator::{Image, Side};
 use crate::{
     Basis, Bind, Binding, Element, Error, Quadrature, Restriction, Result, Shared, Vector,
 };
@@ -241,7 +242,9 @@ impl Space {
     /// A passive field: the function that `values` holds in this space, fixed entries included.
     /// As an output, each apply overwrites it.
     pub fn field(&self, values: &Shared<Vector>) -> Field {
-        Field { space: self.clone(), values: values.clone() }
+        let free = Constraints::default().with_border(self.constraints.border.clone());
+        let image = Image::new(values, Side { len: self.len, constraints: Arc::new(free) });
+        Field { space: self.clone(), values: values.clone(), image }
     }
 
     /// The mesh's coordinates as a passive field at this space's points, for QFunctions that work out
@@ -273,7 +276,7 @@ impl Space {
     }
 
     /// Says that the blocks now restrict another vector, on which nothing is constrained.
-    fn over(self, len: usize, components: usize) -> Self {
+    pub(crate) fn over(self, len: usize, components: usize) -> Self {
         Self { len, components, blocks: self.blocks, constraints: Arc::default() }
     }
 }
@@ -289,6 +292,7 @@ impl Bind for Space {
 pub struct Field {
     pub(crate) space: Space,
     pub(crate) values: Shared<Vector>,
+    pub(crate) image: Option<Arc<Image>>,
 }
 
 impl Bind for Field {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Block, Points, Scattered, Space};
 use crate::error::checked_product;
 use crate::launch::ElementNumbers;
+use crate::parallel::Border;
 use crate::plugin::Addressing;
 use crate::{Basis, Cell, Element, Error, Layout, Mapping, Quadrature, Restriction, Result};
 
@@ -111,7 +112,9 @@ impl Space {
 
     /// The space of functions that are constant over all this one's elements, at the same points.
     /// A `Value` output bound to it is integrated, into a vector of `components` entries.
+    /// If this space is distributed, every rank gets the whole integral.
     pub fn constants(&self, components: usize) -> Result<Self> {
+        let border = self.constraints.border.as_ref();
         let space = self.map_blocks(|block| {
             let restriction =
                 Restriction::strided(block.elements(), 1, 0, Layout::interleaved(1, components))?;
@@ -125,16 +128,27 @@ impl Space {
                     Basis::from_tables(rule, Mapping::Identity, 1, &vec![1.0; rule.len()], None)?
                 }
             };
+            let restriction = restriction.marked(border.is_some());
             Ok(Block { restriction, points: Points::Basis(basis), ..block.clone() })
         })?;
-        Ok(space.over(components, components))
+        let space = space.over(components, components);
+        Ok(match border {
+            Some(border) => space.with_border(Border::replicated(&border.routes.world, components)),
+            None => space,
+        })
     }
 
-    /// The block on the `count` elements that have these numbers.
-    pub(crate) fn numbered(&self, numbers: &ElementNumbers, count: usize) -> Result<Block> {
+    /// The block on the `count` elements that have these numbers, and this shape.
+    pub(crate) fn numbered(
+        &self,
+        numbers: &ElementNumbers,
+        count: usize,
+        cell: Cell,
+    ) -> Result<Block> {
         let wanted = || (0..count).map(|element| numbers.get(element));
         let is_same = |block: &&Block| {
-            wanted().eq((0..block.elements()).map(|element| block.numbers.get(element)))
+            block.basis().is_none_or(|basis| basis.cell() == cell)
+                && wanted().eq((0..block.elements()).map(|element| block.numbers.get(element)))
         };
         if let Some(block) = self.blocks.iter().find(is_same) {
             return Ok(block.clone());

@@ -175,7 +175,12 @@ impl Vector {
     fn reduce(&self, builtin: Builtin, reads: &[&Self]) -> Result<f64> {
         let mut result = Self::blank(&self.backend, 1)?;
         result.run(builtin, reads, [0.0; 2], self.len)?;
-        Ok(if self.is_empty() { 0.0 } else { result.read()?[0] })
+        let mut total = [if self.is_empty() { 0.0 } else { result.read()?[0] }];
+        if let (Some(world), (.., Some(reduction))) = (self.backend.communicator(), builtin.shape())
+        {
+            world.reduce(&mut total, reduction)?;
+        }
+        Ok(total[0])
     }
 
     #[track_caller]

@@ -54,6 +54,11 @@ impl CellBlock {
         Ok(self)
     }
 
+    /// A block of the same kind with no cells.
+    pub(super) fn emptied(&self) -> Self {
+        Self { corners: self.corners.clone(), nodes: Vec::new(), tags: Vec::new(), ..*self }
+    }
+
     pub(super) fn tag_from(&mut self, first: usize) {
         if self.tags.is_empty() {
             self.tags = (first as u64..).take(self.len()).collect();

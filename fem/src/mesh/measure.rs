@@ -15,6 +15,7 @@ impl Mesh {
     /// The cells, faces or edges of a group as a mesh with no groups. It shares this one's nodes, and
     /// each of its cells has the tag of the cell that it is a part of.
     pub fn part<'a>(&self, group: impl Into<GroupKey<'a>>) -> Result<Self> {
+        self.ensure_whole("a group's own mesh")?;
         let group = self.group(group)?;
         if group.dimension() == 0 || group.entities().is_empty() {
             return Err(Error::invalid(format!("group {group} has no cell, face or edge")));
@@ -57,7 +58,9 @@ impl Mesh {
         };
         let cells = Space::join(self.blocks.iter().map(space).collect::<Result<Vec<_>>>()?)?;
         let integral = Operator::new(backend, one::Fields { out: &cells.constants(1)? })?;
-        Ok(integral.evaluate()?.read()?[0])
+        let mut measure = [integral.evaluate()?.read()?[0]];
+        self.distribution().map(|whole| whole.world.sum(&mut measure)).transpose()?;
+        Ok(measure[0])
     }
 }
 

@@ -11,6 +11,7 @@
 
 mod block;
 mod boxes;
+mod distribute;
 mod gmsh;
 mod group;
 pub(crate) mod lattice;
@@ -33,6 +34,7 @@ use std::sync::{Arc, OnceLock};
 use quadrille_core::Cell;
 
 pub use block::CellBlock;
+pub(crate) use distribute::{Distribution, PRIVATE, joint_label};
 pub use gmsh::GmshReader;
 pub use group::{Group, GroupKey};
 pub use locate::{Location, Locator};
@@ -60,6 +62,8 @@ pub struct Mesh {
     periodic: Arc<Vec<PeriodicLink>>,
     /// The numbers of the vertices, edges and faces, made when first asked for.
     numberings: Arc<[OnceLock<Numbering>; 3]>,
+    /// If this is one rank's share of a mesh.
+    distribution: Option<Arc<Distribution>>,
 }
 
 impl Mesh {
@@ -112,6 +116,7 @@ impl Mesh {
             groups: Arc::default(),
             periodic: Arc::default(),
             numberings: Arc::default(),
+            distribution: None,
         }
     }
 
@@ -171,7 +176,8 @@ impl Mesh {
 
     /// The least and the greatest coordinates of the nodes, padded with zeros.
     pub fn bounds(&self) -> [[f64; 3]; 2] {
-        bounds((0..self.node_count() as u32).map(|node| self.point(node)))
+        let own = || bounds((0..self.node_count() as u32).map(|node| self.point(node)));
+        self.distribution().map_or_else(own, |whole| whole.bounds)
     }
 
     /// Each cell's block and its index there, by rising tag: an order that survives reordering.

@@ -67,6 +67,7 @@ impl Mesh {
         copy: impl Into<GroupKey<'a>>,
         original: impl Into<GroupKey<'a>>,
     ) -> Result<Self> {
+        self.ensure_whole("a periodic link")?;
         let (copy, original) = (self.face_group(copy)?, self.face_group(original)?);
         let link = self
             .match_by_translation(copy.entities(), original.entities())

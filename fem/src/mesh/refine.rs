@@ -33,7 +33,7 @@ impl Mesh {
         self.blocks.iter().map(CellBlock::order).max().unwrap_or(1)
     }
 
-    fn check_refinement(&self, times: usize) -> Result<()> {
+    pub(super) fn check_refinement(&self, times: usize) -> Result<()> {
         if self.blocks.iter().any(|block| block.cell() == Cell::Pyramid) {
             return Err(Error::invalid("pyramids cannot be refined; split them into tetrahedra"));
         }

@@ -167,6 +167,9 @@ impl Mesh {
 
     /// The faces that belong to one cell only, in rising order.
     pub fn boundary(&self) -> Vec<Entity> {
+        if let Some(whole) = self.distribution() {
+            return whole.boundary.clone();
+        }
         let faces = self.numbering(self.dimension() - 1);
         let mut uses = vec![0_u8; faces.count];
         for &face in faces.blocks.iter().flatten() {

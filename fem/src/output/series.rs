@@ -48,6 +48,7 @@ impl TimeSeries {
                 "the times of a series must be finite and rise, but the next is {time}"
             )));
         }
+        state.mesh().ensure_whole("a time series")?;
         state.write(self.path.with_file_name(self.file_name(self.times.len())))?;
         self.times.push(time);
         atomic::write(&self.path, |file| file.write_all(self.text().as_bytes()))

@@ -264,7 +264,12 @@ impl<'a> Newton<'a> {
 
     /// Sets r = load · b − R(u), and returns its norm.
     fn measure(&mut self, load: f64) -> Result<f64> {
-        self.residual.apply(&*self.u.read()?, &mut self.r)?;
+        let outcome = self.residual.apply(&*self.u.read()?, &mut self.r);
+        match self.residual.backend().communicator() {
+            // A point that fails on one rank must cut the step on all.
+            Some(world) => world.agree(outcome.and_then(|()| self.r.check()))?,
+            None => outcome?,
+        }
         match self.b {
             Some(b) => self.r.axpby(load, b, -1.0)?,
             None => self.r.scale(-1.0)?,

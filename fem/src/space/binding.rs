@@ -86,5 +86,6 @@ pub(super) fn unconstrained(
         let basis = Basis::new(&block.element, &rule)?;
         Space::new(block.restriction.with_layout(layout)?, basis)?.with_geometry(geometry)
     });
-    Ok(Space::join(blocks.collect::<quadrille_core::Result<Vec<_>>>()?)?)
+    let local = Space::join(blocks.collect::<quadrille_core::Result<Vec<_>>>()?)?;
+    Ok(nodes.halo.iter().try_fold(local, |local, halo| local.distributed(halo))?)
 }

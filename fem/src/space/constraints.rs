@@ -4,6 +4,7 @@ use quadrille_core::{Quantity, Shared, Space, Vector};
 
 use super::interpolate::Function;
 use super::nodes::Nodes;
+use super::ranks::to_owners;
 use super::{FunctionSpace, PointValue};
 use crate::mesh::GroupKey;
 use crate::{Error, Result};
@@ -41,12 +42,13 @@ impl Constraints {
             nodes.visit_group(nodes.mesh.group(key)?, |block, index, own| {
                 let offsets = nodes.blocks[block].offsets(index);
                 for first in own.iter().map(|&node| offsets[node] as usize * components) {
-                    entries.extend(first + fixed.start..first + fixed.end);
+                    entries.extend(fixed.clone().map(|component| (first + component, 0.0)));
                 }
                 Ok(())
             })?;
         }
-        let fixed = free.fix(&entries)?;
+        let entries = to_owners(nodes, components, &entries)?;
+        let fixed = free.fix(&entries.iter().map(|entry| entry.0).collect::<Vec<_>>())?;
         Ok(match &self.prescribed {
             Some(values) => fixed.prescribe(values)?,
             None => fixed,
@@ -141,9 +143,13 @@ impl FunctionSpace {
         let mut changes = Vec::new();
         for &key in keys {
             let group = self.mesh().group(key)?;
-            let mut own = self.interpolate_group(group, function)?;
+            let own = self.interpolate_group(group, function)?;
+            let mut own = to_owners(&self.nodes, self.components, &own)?.into_owned();
+            let mut counts = [own.len() as f64, 0.0];
             own.retain(|(entry, _)| self.fixed_entries().binary_search(entry).is_ok());
-            if own.is_empty() && !group.entities().is_empty() {
+            counts[1] = own.len() as f64;
+            self.backend.communicator().map(|world| world.sum(&mut counts)).transpose()?;
+            if counts[0] > 0.0 && counts[1] == 0.0 {
                 return Err(Error::invalid(format!(
                     "nothing is fixed on group {group}; name it in `with_prescribed` first"
                 )));

@@ -14,6 +14,8 @@ pub(super) struct Entities<'a> {
     /// Each block's numbers, cell by cell. A vertex needs none: its node's number serves.
     numbers: &'a [Vec<u32>],
     copies: FxHashMap<u32, Original>,
+    /// On a rank's share, the order of vertices on which all ranks agree.
+    order: Option<Vec<u32>>,
 }
 
 /// What a periodic copy stands for, which may be a copy in turn.
@@ -29,7 +31,9 @@ impl<'a> Entities<'a> {
             0 => (mesh.node_count(), &[][..]),
             _ => (mesh.numbering(dimension).count, &mesh.numbering(dimension).blocks[..]),
         };
-        let mut entities = Self { mesh, dimension, count, numbers, copies: FxHashMap::default() };
+        let order = mesh.distribution().filter(|_| dimension > 0).map(super::ranks::vertex_order);
+        let mut entities =
+            Self { mesh, dimension, count, numbers, copies: FxHashMap::default(), order };
         for link in mesh.periodic_links() {
             link.faces().iter().for_each(|&faces| entities.join(link, faces));
         }
@@ -46,6 +50,9 @@ impl<'a> Entities<'a> {
                 let pair = original.vertices.iter().find(|(own, _)| own == label);
                 *label = pair.map_or(*label, |&(_, image)| image);
             }
+        }
+        if let Some(order) = &self.order {
+            labels.iter_mut().for_each(|label| *label = order[*label as usize]);
         }
         number
     }

@@ -12,8 +12,7 @@ impl FunctionSpace {
     /// them, and nodes in the order of the cell's [`Element`](quadrille_core::Element). A shared
     /// node appears in each cell that has it.
     pub fn export(&self, field: &Vector) -> Result<Vec<f64>> {
-        self.check_len(field)?;
-        let field = field.read()?;
+        let field = self.local_values(field)?;
         let mut values = Vec::with_capacity(self.export_len());
         for (block, index) in self.mesh().cells_by_tag() {
             values.extend(self.nodes.blocks[block].gather(index, self.components, &field));
@@ -26,8 +25,14 @@ impl FunctionSpace {
     pub fn import(&self, values: &[f64]) -> Result<Vector> {
         let reason = "the nodes of this space's cells hold";
         ensure_size("the number of values to import", values.len(), reason, self.export_len())?;
-        let (mut vector, components) = (self.zeros()?, self.components);
-        let (mut field, mut rest) = (vector.write()?, values);
+        self.field_from(|field| {
+            self.import_into(field, values);
+            Ok(())
+        })
+    }
+
+    fn import_into(&self, field: &mut [f64], mut rest: &[f64]) {
+        let components = self.components;
         for (block, index) in self.mesh().cells_by_tag() {
             let block = &self.nodes.blocks[block];
             let (own, others) = rest.split_at(block.element.len() * components);
@@ -38,7 +43,6 @@ impl FunctionSpace {
             }
             rest = others;
         }
-        Ok(vector)
     }
 
     fn export_len(&self) -> usize {

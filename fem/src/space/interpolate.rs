@@ -61,7 +61,8 @@ impl FunctionSpace {
         &self,
         function: impl Fn([f64; 3]) -> V + Sync,
     ) -> Result<Vector> {
-        self.interpolate_erased(&self.erase(Quantity::Value, function)?)
+        let function = self.erase(Quantity::Value, function)?;
+        self.field_from(|values| self.interpolate_into(values, &function))
     }
 
     /// Checks that `function` returns as many numbers as `quantity` has.
@@ -80,10 +81,8 @@ impl FunctionSpace {
         Ok(move |position, value: &mut [f64]| value.copy_from_slice(function(position).flat()))
     }
 
-    fn interpolate_erased(&self, function: &Function) -> Result<Vector> {
-        let mut vector = self.zeros()?;
-        let mut values = vector.write()?;
-        let (mut rest, mut next) = (&mut values[..], 0);
+    fn interpolate_into(&self, values: &mut [f64], function: &Function) -> Result<()> {
+        let (mut rest, mut next) = (values, 0);
         for (number, block) in self.nodes.blocks.iter().enumerate() {
             // Nodes are numbered as cells first touch them, so a run of cells owns a run of nodes.
             let offsets = block.all_offsets().par_chunks(CELLS_PER_TASK * block.element.len());
@@ -101,7 +100,7 @@ impl FunctionSpace {
                 self.interpolate_run(number, &maps, task * CELLS_PER_TASK, function, first, owned)
             })?;
         }
-        Ok(vector)
+        Ok(())
     }
 
     /// Fills `owned` with the nodes from `first` on, which the cells from `start` on first touch.

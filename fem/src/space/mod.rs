@@ -18,6 +18,7 @@ mod numbering;
 mod pattern;
 mod probe;
 mod project;
+mod ranks;
 mod sample;
 
 use std::sync::Arc;
@@ -88,6 +89,12 @@ impl FunctionSpace {
     }
 
     fn new(backend: &Backend, mesh: &Mesh, family: Family, order: usize) -> Result<Self> {
+        if backend.communicator() != mesh.distribution().map(|whole| &whole.world) {
+            return Err(Error::invalid(
+                "the backend and the mesh do not span the same ranks; pass that backend to \
+                 `Mesh::distributed`, after any other change to the mesh's cells",
+            ));
+        }
         let nodes = Arc::new(Nodes::new(mesh, family, order)?);
         Self::on_nodes(backend, nodes, binding::geometries(backend, mesh)?)
     }
@@ -167,14 +174,14 @@ impl FunctionSpace {
         self.integration
     }
 
-    /// The number of unknowns, fixed ones included: the length of a field's vector.
+    /// The length of a field's vector: the number of unknowns that this rank owns, fixed ones included.
     pub fn len(&self) -> usize {
-        self.nodes.count * self.components
+        self.space.len()
     }
 
     /// Whether there are no unknowns, as on a mesh with no cells.
     pub fn is_empty(&self) -> bool {
-        self.nodes.count == 0
+        self.space.is_empty()
     }
 
     /// The element on a block of the mesh, or `None` if there is no such block.
@@ -190,12 +197,6 @@ impl FunctionSpace {
     /// Whether fields are continuous in every component.
     pub(crate) fn is_continuous(&self) -> bool {
         self.nodes.family == Family::H1
-    }
-
-    /// The global nodes of each cell of a block in turn.
-    #[allow(dead_code)]
-    pub(crate) fn offsets(&self, block: usize) -> &[u32] {
-        self.nodes.blocks[block].all_offsets()
     }
 
     pub(crate) fn mapping(&self) -> Mapping {

@@ -1,7 +1,7 @@
 //! A family of elements laid over a mesh: everything about a space that needs no backend.
 
 use quadrille_core::plugin::Transform;
-use quadrille_core::{Element, Layout, Restriction};
+use quadrille_core::{Element, Halo, Layout, Restriction};
 
 use super::numbering::{BlockNodes, Numbering};
 use super::pattern::{UNCHANGED, closure};
@@ -25,6 +25,8 @@ pub(super) struct Nodes {
     pub count: usize,
     /// One for each block of the mesh.
     pub blocks: Vec<Block>,
+    /// If the mesh is a rank's share.
+    pub halo: Option<Halo>,
 }
 
 /// The element of a block of cells, and its restriction for one component.
@@ -52,13 +54,9 @@ impl Nodes {
         let Numbering { count, blocks } = Numbering::new(mesh, &elements)?;
         let blocks = elements.into_iter().zip(blocks);
         let blocks = blocks.map(|(element, nodes)| Block::new(element, nodes, count));
-        Ok(Self {
-            mesh: mesh.clone(),
-            family,
-            order,
-            count,
-            blocks: blocks.collect::<Result<_>>()?,
-        })
+        let blocks = blocks.collect::<Result<Vec<_>>>()?;
+        let halo = super::ranks::halo(mesh, &blocks, count)?;
+        Ok(Self { mesh: mesh.clone(), family, order, count, blocks, halo })
     }
 
     /// Calls `visit` with the block, the index in it, and the element's nodes on each member of

@@ -29,9 +29,8 @@ impl FunctionSpace {
     }
 
     fn distance(&self, quantity: Quantity, field: &Vector, exact: &Function) -> Result<f64> {
-        self.check_len(field)?;
-        let field = &field.read()?[..];
-        let mut total = 0.0;
+        let field = &self.local_values(field)?[..];
+        let mut total = [0.0];
         for (block, cells) in self.mesh().blocks().iter().enumerate() {
             let rule = Quadrature::exact_to(cells.cell(), 2 * self.order() + 4)?;
             let sampler = Sampler::new(self, block, &rule)?;
@@ -51,8 +50,9 @@ impl FunctionSpace {
             };
             // Summing in the order of the cells keeps the result free of the number of threads.
             let squares: Result<Vec<_>> = (0..cells.len()).into_par_iter().map(square).collect();
-            total += squares?.iter().sum::<f64>();
+            total[0] += squares?.iter().sum::<f64>();
         }
-        Ok(total.sqrt())
+        self.backend.communicator().map(|world| world.sum(&mut total)).transpose()?;
+        Ok(total[0].sqrt())
     }
 }

@@ -19,6 +19,7 @@ pub struct Probe {
 impl FunctionSpace {
     /// Finds the cells that hold `points`, each of which has a number for each coordinate of the mesh.
     pub fn probe(&self, points: impl IntoIterator<Item = impl AsRef<[f64]>>) -> Result<Probe> {
+        self.mesh().ensure_whole("a probe")?;
         let locator = Locator::new(self.mesh())?;
         let mut probe = Probe { space: self.clone(), locations: Vec::new(), samplers: Vec::new() };
         points.into_iter().try_for_each(|point| probe.add(&locator, point.as_ref()))?;

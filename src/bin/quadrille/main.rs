@@ -9,6 +9,7 @@ mod log;
 mod mesh;
 mod output;
 mod pointwise;
+mod ranks;
 mod solve;
 mod timing;
 
@@ -59,14 +60,23 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     log::show(cli.log);
     let output = &mut Output::new(cli.json);
-    let outcome: Outcome = match cli.command {
+    let outcome = ranks::run(|rank| {
+        output.is_silent = rank > 0;
+        run(cli.command, output)
+    });
+    output.finish(outcome)
+}
+
+fn run(command: Command, output: &mut Output) -> Outcome {
+    match command {
         Command::Solve(arguments) => solve::run(&arguments, output),
+        Command::Bakeoff(arguments) => bakeoff::run(&arguments, output),
+        // The other commands are the first rank's alone.
+        _ if output.is_silent => Ok(()),
         Command::Mesh(arguments) => mesh::run(&arguments, output),
         Command::Info(arguments) => info::run(&arguments, output),
-        Command::Bakeoff(arguments) => bakeoff::run(&arguments, output),
         Command::Emit(arguments) => emit::run(&arguments, output),
         Command::Pointwise(arguments) => pointwise::run(&arguments, output),
         Command::Cache(arguments) => cache::run(&arguments, output),
-    };
-    output.finish(outcome)
+    }
 }

@@ -10,6 +10,8 @@ use crate::Outcome;
 
 pub struct Output {
     json: bool,
+    /// Whether another rank does the printing.
+    pub is_silent: bool,
     /// The names and widths of the columns of the table that is being printed.
     columns: Vec<(String, usize)>,
     shows_progress: bool,
@@ -17,7 +19,7 @@ pub struct Output {
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json, columns: Vec::new(), shows_progress: false }
+        Self { json, is_silent: false, columns: Vec::new(), shows_progress: false }
     }
 
     /// Prints an object: as JSON, or as a row of a table, under a heading if its keys are new.
@@ -44,13 +46,16 @@ impl Output {
 
     /// Prints a line, whatever the format.
     pub fn line(&mut self, text: impl Display) -> Outcome {
+        if self.is_silent {
+            return Ok(());
+        }
         self.clear_progress();
         Ok(writeln!(io::stdout(), "{text}")?)
     }
 
     /// Shows what is going on, if a person is watching. The next output replaces it.
     pub fn progress(&mut self, text: impl Display) {
-        if !self.json && io::stderr().is_terminal() {
+        if !self.json && !self.is_silent && io::stderr().is_terminal() {
             self.shows_progress = write!(io::stderr(), "\r\x1b[K{text}").is_ok();
         }
     }
@@ -58,7 +63,8 @@ impl Output {
     /// Reports how the command ended. A reader that has had enough is no failure.
     pub fn finish(&mut self, outcome: Outcome) -> ExitCode {
         self.clear_progress();
-        let Err(error) = outcome else { return ExitCode::SUCCESS };
+        // The first rank fails for all: a launcher might kill it, unheard, if another exited first.
+        let (Err(error), false) = (outcome, self.is_silent) else { return ExitCode::SUCCESS };
         if error
             .downcast_ref::<io::Error>()
             .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)

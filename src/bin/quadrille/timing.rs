@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use quadrille::Backend;
 
-use crate::Outcome;
+use crate::{Outcome, ranks};
 
 const BATCHES: usize = 5;
 const BATCH_SECONDS: f64 = 0.1;
@@ -12,10 +12,12 @@ const BATCH_SECONDS: f64 = 0.1;
 /// The time that `work` takes, until the backend has finished it, and its result.
 pub fn once<T>(backend: &Backend, work: impl FnOnce() -> Outcome<T>) -> Outcome<(f64, T)> {
     backend.synchronize()?;
+    // Ranks start together, and all report the slowest, so that they repeat the work alike.
+    ranks::greatest(backend, 0.0)?;
     let start = Instant::now();
     let result = work()?;
     backend.synchronize()?;
-    Ok((start.elapsed().as_secs_f64(), result))
+    Ok((ranks::greatest(backend, start.elapsed().as_secs_f64())?, result))
 }
 
 /// The time of one call of `work`: the median of five batches of about 0.1 s, after a warm-up.

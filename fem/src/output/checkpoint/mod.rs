@@ -84,11 +84,13 @@ impl Checkpoint {
 
     /// Writes the file.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.mesh.ensure_whole("a checkpoint")?;
         atomic::write(path.as_ref(), |file| npz::write(file, &self.arrays))
     }
 
     /// Reads a file that was written for the cells of `mesh`, however they were ordered.
     pub fn read(path: impl AsRef<Path>, mesh: &Mesh) -> Result<Self> {
+        mesh.ensure_whole("a checkpoint")?;
         let path = path.as_ref();
         let file = File::open(path).map_err(Error::io(path))?;
         let length = file.metadata().map_err(Error::io(path))?.len();

@@ -68,6 +68,7 @@ impl<'a> Plot<'a> {
 
     fn check(&self) -> Result<()> {
         let mesh = self.source.space.mesh();
+        mesh.ensure_whole("a plot")?;
         self.source.check(mesh)?;
         if !(200..=4000).contains(&self.width) || self.cut.is_some_and(|(axis, _)| axis > 2) {
             return Err(Error::invalid(

@@ -3,9 +3,10 @@
 mod cells;
 mod xml;
 
+use std::io::Write;
 use std::path::Path;
 
-use quadrille_core::{Cell, Element, Quantity, Vector};
+use quadrille_core::{Cell, Communicator, Element, Quantity, Vector};
 use rayon::prelude::*;
 
 use self::xml::Grid;
@@ -67,7 +68,12 @@ impl<'a> Vtu<'a> {
         self
     }
 
-    /// Writes the file, binary and compressed.
+    pub(super) fn mesh(&self) -> &Mesh {
+        self.mesh
+    }
+
+    /// Writes the file, binary and compressed. On a rank's share of a mesh this is collective, and `u.vtu`
+    /// becomes a piece `u_RANK.vtu` for each rank and their index `u.pvtu`.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check()?;
         let points = self.points()?;
@@ -87,12 +93,31 @@ impl<'a> Vtu<'a> {
                 &blocks.iter().flat_map(CellBlock::tags).copied().collect::<Vec<_>>(),
             );
             for (name, values) in &self.cell_values {
-                grid.array(name, values.len() / cell_count, values);
+                grid.array(name, values.len() / cell_count.max(1), values);
             }
         });
         grid.section("Points", |grid| grid.array("position", 3, points.coordinates.as_flattened()));
         grid.section("Cells", |grid| points.write_cells(blocks, grid));
-        atomic::write(path.as_ref(), |file| grid.write(file))
+        match self.mesh.distribution() {
+            Some(whole) => self.write_piece(&whole.world, &grid, path.as_ref()),
+            None => atomic::write(path.as_ref(), |file| grid.write(file)),
+        }
+    }
+
+    /// The index comes last, from the first rank that has cells.
+    fn write_piece(&self, world: &Communicator, grid: &Grid, path: &Path) -> Result<()> {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let (piece, cells) = (|rank: usize| format!("{stem}_{rank}.vtu"), self.mesh.cell_count());
+        if cells > 0 {
+            atomic::write(&path.with_file_name(piece(world.rank())), |file| grid.write(file))?;
+        }
+        let counts = world.concatenate(&[cells as f64])?;
+        let ranks = (0..world.size()).filter(|&rank| counts[rank] > 0.0);
+        if ranks.clone().next() != Some(world.rank()) {
+            return Ok(());
+        }
+        let index = grid.index(ranks.map(piece));
+        atomic::write(&path.with_extension("pvtu"), |file| file.write_all(index.as_bytes()))
     }
 
     fn check(&self) -> Result<()> {
@@ -102,7 +127,7 @@ impl<'a> Vtu<'a> {
         self.fields.iter().try_for_each(|(_, source)| source.check(self.mesh))?;
         let cells = self.mesh.cell_count();
         for (name, values) in &self.cell_values {
-            if values.is_empty() || !values.len().is_multiple_of(cells) {
+            if (values.is_empty() && cells > 0) || !values.len().is_multiple_of(cells) {
                 return Err(Error::invalid(format!(
                     "`{name}` has {} values, which is no multiple of the {cells} cells",
                     values.len()
@@ -174,7 +199,7 @@ impl Points {
 
     /// The number of values at each point, and the values.
     fn sample(&self, blocks: &[CellBlock], source: &Source) -> Result<(usize, Vec<f64>)> {
-        let (field, own) = (source.values.read()?, source.width());
+        let (field, own) = (source.space.local_values(source.values)?, source.width());
         let width = if own == 2 { 3 } else { own };
         let mut values = vec![0.0; self.coordinates.len() * width];
         for (number, (block, list)) in blocks.iter().zip(&self.lists).enumerate() {

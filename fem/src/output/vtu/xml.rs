@@ -35,6 +35,8 @@ impl Scalar for u8 {
 /// An unstructured grid while its sections are added.
 pub(super) struct Grid {
     text: String,
+    /// The sections and arrays as an index of pieces declares them.
+    declarations: String,
     appended: Vec<Vec<u8>>,
 }
 
@@ -46,12 +48,18 @@ impl Grid {
              header_type=\"UInt64\" compressor=\"vtkZLibDataCompressor\">\n\
              <UnstructuredGrid>\n<Piece NumberOfPoints=\"{points}\" NumberOfCells=\"{cells}\">\n"
         );
-        Self { text, appended: Vec::new() }
+        Self { text, declarations: String::new(), appended: Vec::new() }
     }
 
     pub(super) fn section<T>(&mut self, name: &str, fill: impl FnOnce(&mut Self) -> T) -> T {
         self.text += &format!("<{name}>\n");
+        let start = self.declarations.len();
+        self.declarations += &format!("<P{name}>\n");
         let outcome = fill(self);
+        self.declarations += &format!("</P{name}>\n");
+        if name == "Cells" {
+            self.declarations.truncate(start);
+        }
         self.text += &format!("</{name}>\n");
         outcome
     }
@@ -63,6 +71,11 @@ impl Grid {
             T::NAME,
             escape(name),
             self.appended.iter().map(Vec::len).sum::<usize>(),
+        );
+        self.declarations += &format!(
+            "<PDataArray type=\"{}\" Name=\"{}\" NumberOfComponents=\"{components}\"/>\n",
+            T::NAME,
+            escape(name),
         );
         self.append(bytemuck::cast_slice(values));
     }
@@ -77,6 +90,17 @@ impl Grid {
         let header = sizes.into_iter().chain(blocks.iter().map(Vec::len));
         self.appended.push(header.flat_map(|size| (size as u64).to_ne_bytes()).collect());
         self.appended.extend(blocks);
+    }
+
+    /// The PVTU file that lists `pieces`, each of which has this grid's arrays.
+    pub(super) fn index(&self, pieces: impl Iterator<Item = String>) -> String {
+        let pieces: String =
+            pieces.map(|name| format!("<Piece Source=\"{}\"/>\n", escape(&name))).collect();
+        format!(
+            "<?xml version=\"1.0\"?>\n<VTKFile type=\"PUnstructuredGrid\" version=\"2.2\">\n\
+             <PUnstructuredGrid GhostLevel=\"0\">\n{}{pieces}</PUnstructuredGrid>\n</VTKFile>\n",
+            self.declarations
+        )
     }
 
     pub(super) fn write(&self, file: &mut impl Write) -> io::Result<()> {

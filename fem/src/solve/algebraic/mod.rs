@@ -5,41 +5,55 @@
 
 mod aggregate;
 mod dense;
+mod gather;
 mod hierarchy;
 mod smoother;
 mod sparse;
 
 use parking_lot::Mutex;
-use quadrille_core::{CsrMatrix, Operator, Vector, ensure_host_memory};
+use quadrille_core::{Operator, Vector};
 
 use self::aggregate::Unknowns;
+use self::gather::Gathered;
 use self::hierarchy::Hierarchy;
-use self::sparse::Sparse;
 use super::{LinearOperator, Preconditioner};
 use crate::error::ensure_size;
 use crate::{FunctionSpace, Result};
 
 pub(super) struct Algebraic {
-    matrix: CsrMatrix,
+    matrix: Gathered,
+    /// The length of this rank's vectors.
+    len: usize,
     unknowns: Unknowns,
     hierarchy: Mutex<Hierarchy>,
 }
 
 impl Algebraic {
     pub(super) fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
-        let nodes = (0..space.len()).map(|entry| (entry / space.components()) as u32).collect();
-        let (matrix, unknowns) = (operator.assemble()?, Unknowns { nodes, modes: modes(space)? });
-        let hierarchy = Mutex::new(hierarchy(&matrix, &unknowns)?);
-        Ok(Self { matrix, unknowns, hierarchy })
+        let nodes =
+            (0..space.total_len()).map(|entry| (entry / space.components()) as u32).collect();
+        let matrix = Gathered::new(operator)?;
+        let modes =
+            modes(space)?.into_iter().map(|mode| matrix.whole(mode)).collect::<Result<_>>()?;
+        let unknowns = Unknowns { nodes, modes };
+        let hierarchy = Mutex::new(Hierarchy::new(matrix.to_sparse()?, &unknowns)?);
+        Ok(Self { matrix, len: space.len(), unknowns, hierarchy })
     }
 }
 
 impl LinearOperator for Algebraic {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
-        let len = self.unknowns.nodes.len();
+        let len = self.len;
         ensure_size("the length of the preconditioner's input", b.len(), "its space has", len)?;
         ensure_size("the length of the preconditioner's output", x.len(), "its space has", len)?;
-        self.hierarchy.lock().solve(&b.read()?, &mut x.write()?, 1);
+        let Some(ranks) = &self.matrix.ranks else {
+            self.hierarchy.lock().solve(&b.read()?, &mut x.write()?, 1);
+            return Ok(());
+        };
+        let b = ranks.world.concatenate(&b.read()?)?;
+        let mut whole = vec![0.0; b.len()];
+        self.hierarchy.lock().solve(&b, &mut whole, 1);
+        x.write()?.copy_from_slice(&whole[ranks.first..][..len]);
         Ok(())
     }
 }
@@ -47,21 +61,9 @@ impl LinearOperator for Algebraic {
 impl Preconditioner for Algebraic {
     fn update(&mut self) -> Result<()> {
         self.matrix.refill()?;
-        *self.hierarchy.get_mut() = hierarchy(&self.matrix, &self.unknowns)?;
+        *self.hierarchy.get_mut() = Hierarchy::new(self.matrix.to_sparse()?, &self.unknowns)?;
         Ok(())
     }
-}
-
-fn hierarchy(matrix: &CsrMatrix, unknowns: &Unknowns) -> Result<Hierarchy> {
-    // A copy of the matrix, and about as much again twice for the products and coarser levels.
-    ensure_host_memory(36 * matrix.columns().len() as u128)?;
-    let copy = Sparse {
-        width: unknowns.nodes.len(),
-        starts: matrix.row_offsets().to_vec(),
-        columns: matrix.columns().to_vec(),
-        values: matrix.values().to_vec()?,
-    };
-    Hierarchy::new(copy, unknowns)
 }
 
 /// A constant in each component and, if the field can be a displacement, the rotations.

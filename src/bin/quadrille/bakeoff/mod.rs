@@ -2,17 +2,19 @@
 
 mod cube;
 mod problem;
+mod share;
 
 use clap::ValueEnum;
 use quadrille::fem::{self, solve::Krylov};
-use quadrille::{Assembler, Backend, Factors, Norm, Operator, Vector};
+use quadrille::{Assembler, Backend, CsrMatrix, Factors, Norm, Operator, Vector};
 use serde_json::{Value, json};
 
 use crate::arguments::{BackendArgument, count};
 use crate::output::Output;
-use crate::{Outcome, timing};
+use crate::{Outcome, ranks, timing};
 use cube::Shape;
 use problem::{Problem, components};
+use share::Share;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -83,7 +85,7 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     if arguments.cells == Some(0) {
         return Err("the mesh needs at least one cell along each edge".into());
     }
-    let backend = arguments.backend.open()?;
+    let backend = ranks::across(arguments.backend.open()?)?;
     for (&bp, &order) in
         arguments.bp.iter().flat_map(|bp| arguments.order.iter().map(move |order| (bp, order)))
     {
@@ -96,26 +98,41 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
 fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outcome<Value> {
     let side = (arguments.dofs.unwrap_or(0) as f64 / components(bp) as f64).cbrt();
     let cells = arguments.cells.unwrap_or(((side - 1.0) / order as f64).round().max(1.0) as usize);
-    let problem = Problem::new(bp, order, cells, arguments.geometry)?;
-    let mut x = Vector::from_slice(backend, &problem.grid.sample(components(bp), cube::trial))?;
-    let probe = matches!(arguments.task, Task::Check | Task::CheckAssembled)
-        .then(|| problem.grid.sample(components(bp), cube::probe));
-    let mut y = Vector::zeros(backend, x.len())?;
+    let is_check = matches!(arguments.task, Task::Check | Task::CheckAssembled);
+    let (factors, width) = (arguments.factors.into(), components(bp));
+    let (x, probe, build): (_, _, Box<dyn FnOnce() -> Outcome<Operator>>) =
+        match backend.communicator() {
+            None => {
+                let problem = Problem::new(bp, order, cells, arguments.geometry)?;
+                let x = Vector::from_slice(backend, &problem.grid.sample(width, cube::trial));
+                let probe = is_check.then(|| problem.grid.sample(width, cube::probe));
+                (x, probe, Box::new(move || problem.operator(backend, factors)))
+            }
+            Some(world) => {
+                let share = Share::new(world, order, cells, arguments.geometry)?;
+                let x = Vector::from_slice(backend, &share.sample(width, cube::trial));
+                let probe = is_check.then(|| share.sample(width, cube::probe));
+                let space = move || share.space(backend, &problem::rule(bp, order)?, width);
+                (x, probe, Box::new(move || problem::operator(backend, bp, &space()?, factors)))
+            }
+        };
+    let (mut x, probe) = (x?, probe.unwrap_or_default());
+    let (mut y, dofs) = (Vector::zeros(backend, x.len())?, ranks::total(backend, x.len() as f64)?);
     x.device_read()?;
     let (first_seconds, operator) = timing::once(backend, || {
-        let operator = problem.operator(backend, arguments.factors.into())?;
+        let operator = build()?;
         operator.apply(&x, &mut y)?;
         Ok(operator)
     })?;
-    let probe = probe.unwrap_or_default();
     let results = match arguments.task {
         Task::Check => {
-            checksums(&x.read()?, &probe, &y.read()?, operator.diagonal()?.norm(Norm::One)?)
+            let (u, product) = (whole(backend, &x.read()?)?, whole(backend, &y.read()?)?);
+            checksums(&u, &whole(backend, &probe)?, &product, operator.diagonal()?.norm(Norm::One)?)
         }
         Task::CheckAssembled => check_assembled(&operator, &x.read()?, &probe)?,
         Task::Apply => {
             let seconds = timing::typical(backend, || Ok(operator.apply(&x, &mut y)?))?;
-            json!({ "first_seconds": first_seconds, "seconds": seconds, "mdofs_per_s": x.len() as f64 / seconds / 1e6 })
+            json!({ "first_seconds": first_seconds, "seconds": seconds, "mdofs_per_s": dofs / seconds / 1e6 })
         }
         Task::Assemble => assemble(&operator)?,
         Task::Cg => conjugate_gradients(&operator, &y, &mut x)?,
@@ -127,8 +144,11 @@ fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outco
         "bp": bp,
         "p": order,
         "n": cells,
-        "dofs": x.len(),
+        "dofs": dofs as u64,
     });
+    if let Some(world) = backend.communicator() {
+        row["ranks"] = json!(world.size());
+    }
     results.as_object().into_iter().flatten().for_each(|(key, value)| row[key] = value.clone());
     Ok(row)
 }
@@ -142,18 +162,38 @@ fn checksums(u: &[f64], probe: &[f64], product: &[f64], trace: f64) -> Value {
     json!({ "energy": dot(u), "probe": dot(probe), "norm": dot(product).sqrt(), "trace": trace })
 }
 
-fn check_assembled(operator: &Operator, u: &[f64], probe: &[f64]) -> Outcome<Value> {
-    let (matrix, mut product, mut trace) = (operator.assemble()?, vec![0.0; u.len()], 0.0);
-    for ((row, column), value) in matrix.indices().zip(matrix.values().read()?.iter()) {
-        product[row] += value * u[column];
-        trace += if row == column { value.abs() } else { 0.0 };
+/// A check is small, so each rank can take a vector whole.
+fn whole(backend: &Backend, own: &[f64]) -> Outcome<Vec<f64>> {
+    Ok(backend.communicator().map_or_else(|| Ok(own.to_vec()), |world| world.concatenate(own))?)
+}
+
+/// The matrix of this rank's cells, and the global number of each of its rows and columns.
+fn own_matrix(operator: &Operator) -> Outcome<(CsrMatrix, Option<Vec<i64>>)> {
+    if operator.backend().communicator().is_none() {
+        return Ok((operator.assemble()?, None));
     }
-    Ok(checksums(u, probe, &product, trace))
+    let part = operator.rank_part()?;
+    Ok((part.operator.assemble()?, Some(part.rows)))
+}
+
+fn check_assembled(operator: &Operator, u: &[f64], probe: &[f64]) -> Outcome<Value> {
+    let (backend, (matrix, numbers)) = (operator.backend(), own_matrix(operator)?);
+    let (u, probe) = (whole(backend, u)?, whole(backend, probe)?);
+    let global = |index: usize| numbers.as_ref().map_or(index, |numbers| numbers[index] as usize);
+    let [mut product, mut diagonal] = [(); 2].map(|()| vec![0.0; u.len()]);
+    for ((row, column), value) in matrix.indices().zip(matrix.values().read()?.iter()) {
+        product[global(row)] += value * u[global(column)];
+        diagonal[global(row)] += if global(row) == global(column) { *value } else { 0.0 };
+    }
+    if let Some(world) = backend.communicator() {
+        world.sum(&mut product).and_then(|()| world.sum(&mut diagonal))?;
+    }
+    Ok(checksums(&u, &probe, &product, diagonal.iter().map(|entry| entry.abs()).sum()))
 }
 
 fn assemble(operator: &Operator) -> Outcome<Value> {
     let (backend, diagonal) = (operator.backend(), Assembler::diagonal(operator)?);
-    let (mut values, mut matrix) = (diagonal.values()?, operator.assemble()?);
+    let (mut values, mut matrix) = (diagonal.values()?, own_matrix(operator)?.0);
     Ok(json!({
         "diagonal_seconds": timing::typical(backend, || Ok(diagonal.assemble(&mut values)?))?,
         "matrix_seconds": timing::typical(backend, || Ok(matrix.refill()?))?,
@@ -175,5 +215,7 @@ fn conjugate_gradients(operator: &Operator, b: &Vector, x: &mut Vector) -> Outco
         })
     };
     let seconds = (time(iterations)? - time(0)?) / iterations as f64;
-    Ok(json!({ "seconds": seconds, "mdofs_per_s": b.len() as f64 / seconds / 1e6 }))
+    Ok(
+        json!({ "seconds": seconds, "mdofs_per_s": ranks::total(b.backend(), b.len() as f64)? / seconds / 1e6 }),
+    )
 }

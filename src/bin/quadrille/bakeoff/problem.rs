@@ -41,10 +41,7 @@ impl Problem {
 
     pub fn operator(self, backend: &Backend, factors: Factors) -> Outcome<Operator> {
         let Self { bp, grid, offsets, mesh, mesh_offsets, coordinates } = self;
-        let rule = match bp {
-            5 | 6 => Quadrature::lobatto(Cell::Hexahedron, grid.element.order() + 1)?,
-            _ => Quadrature::gauss(Cell::Hexahedron, grid.element.order() + 2)?,
-        };
+        let rule = rule(bp, grid.element.order())?;
         let coordinates = Shared::new(Vector::from_slice(backend, &coordinates)?);
         let geometry =
             Geometry::new(&coordinates, mesh.restriction(mesh_offsets, 3)?, mesh.element.clone())?;
@@ -52,13 +49,23 @@ impl Problem {
             grid.restriction(offsets, components(bp))?,
             Basis::new(&grid.element, &rule)?,
         )?;
-        let u = &space.with_geometry(&geometry)?;
-        let operator = match bp {
-            1 => Operator::new(backend, mass::Fields { u, out: u }),
-            2 => Operator::new(backend, vector_mass::Fields::<3> { u, out: u }),
-            3 | 5 => Operator::new(backend, laplace::Fields::<3> { u, out: u }),
-            _ => Operator::new(backend, vector_laplace::Fields::<3, 3> { u, out: u }),
-        };
-        Ok(operator?.with_factors(factors))
+        operator(backend, bp, &space.with_geometry(&geometry)?, factors)
     }
+}
+
+pub fn rule(bp: u8, order: usize) -> quadrille::Result<Quadrature> {
+    match bp {
+        5 | 6 => Quadrature::lobatto(Cell::Hexahedron, order + 1),
+        _ => Quadrature::gauss(Cell::Hexahedron, order + 2),
+    }
+}
+
+pub fn operator(backend: &Backend, bp: u8, u: &Space, factors: Factors) -> Outcome<Operator> {
+    let operator = match bp {
+        1 => Operator::new(backend, mass::Fields { u, out: u }),
+        2 => Operator::new(backend, vector_mass::Fields::<3> { u, out: u }),
+        3 | 5 => Operator::new(backend, laplace::Fields::<3> { u, out: u }),
+        _ => Operator::new(backend, vector_laplace::Fields::<3, 3> { u, out: u }),
+    };
+    Ok(operator?.with_factors(factors))
 }

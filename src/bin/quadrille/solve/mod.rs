@@ -14,9 +14,9 @@ use serde_json::json;
 
 use self::problem::{Problem, Solution};
 use self::stopwatch::Stopwatch;
-use crate::Outcome;
 use crate::arguments::BackendArgument;
 use crate::output::Output;
+use crate::{Outcome, ranks};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -89,10 +89,13 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     let mesh = read_mesh(arguments)?;
     problem::check(arguments, &mesh)?;
     watch.lap("read");
-    let backend = arguments.backend.open()?;
+    let backend = ranks::across(arguments.backend.open()?)?;
     watch.lap("backend");
+    if arguments.plot.is_some() && backend.communicator().is_some() {
+        return Err("--plot needs the whole mesh; run on one rank, or use --output".into());
+    }
     problem::check_size(arguments, &mesh, &backend)?;
-    let mesh = mesh.reordered().refined(arguments.refine)?;
+    let mesh = mesh.distributed(&backend, arguments.refine)?;
     watch.lap("refine");
     output.progress("numbering the unknowns");
     let space = problem::space(arguments, &backend, &mesh)?;
@@ -156,7 +159,8 @@ fn report(
     watch: &Stopwatch,
     output: &mut Output,
 ) -> Outcome {
-    let (resource, cells, dofs) = (backend.resource(), space.mesh().cell_count(), space.len());
+    let cells = ranks::total(backend, space.mesh().cell_count() as f64)? as u64;
+    let (resource, dofs) = (backend.resource(), space.total_len());
     let Solution { work, iterations, newton_iterations, residuals, .. } = solution;
     let mut object = json!({
         "resource": resource,
@@ -171,6 +175,9 @@ fn report(
     });
     if let Ok(gpu) = Gpu::new(backend) {
         object["peak_device_bytes"] = json!(gpu.statistics().peak_bytes);
+    }
+    if let Some(world) = backend.communicator() {
+        object["ranks"] = json!(world.size());
     }
     let mut steps = iterations.to_string();
     if let Some(newton) = newton_iterations {

@@ -77,11 +77,13 @@ pub fn check_size(arguments: &Arguments, mesh: &Mesh, backend: &Backend) -> Outc
         return Ok(());
     }
     let components = if arguments.problem == Problem::Poisson { 1.0 } else { dimension.into() };
+    // Every rank holds the matrix of order 1, and its share of the rest.
+    let ranks = backend.communicator().map_or(1, |world| world.size()) as f64;
     let nodes = cells * (arguments.order as f64).powi(dimension);
     // At the least: the nodes' numbers, eight vectors, and what assembles and solves order 1.
     let vectors = if backend.resource().starts_with("/cpu") { 64.0 * components } else { 0.0 };
     let matrix = 60.0 * cells * 3_f64.powi(dimension) * components * components;
-    ensure_host_memory(((8.0 + vectors) * nodes + matrix) as u128).map_err(|error| {
+    ensure_host_memory(((8.0 + vectors) * nodes / ranks + matrix) as u128).map_err(|error| {
         format!("{:.1e} unknowns are too many: {error}", nodes * components).into()
     })
 }
@@ -98,7 +100,7 @@ pub fn solve(
     watch: &mut Stopwatch,
     output: &mut Output,
 ) -> Outcome<Solution> {
-    output.progress(format_args!("setting up for {} unknowns", space.len()));
+    output.progress(format_args!("setting up for {} unknowns", space.total_len()));
     let (operator, f) = (operator(arguments, space)?, load(arguments, space)?);
     let output = Mutex::new(output);
     let show = |method: &'static str| {

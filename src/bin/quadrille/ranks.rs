@@ -1,0 +1,44 @@
+//! Running under `mpirun` or `srun`.
+
+use std::sync::OnceLock;
+
+use quadrille::{Backend, Communicator};
+
+use crate::Outcome;
+
+static WORLD: OnceLock<Communicator> = OnceLock::new();
+
+/// Runs `command` on each rank that a launcher started, and tells it which it is.
+pub fn run(command: impl FnOnce(usize) -> Outcome) -> Outcome {
+    let count = |name| std::env::var(name).ok()?.parse::<usize>().ok();
+    let sizes = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
+    match sizes.into_iter().find_map(count) {
+        None | Some(0 | 1) => command(0),
+        #[cfg(feature = "mpi")]
+        Some(_) => quadrille::mpi::run(|world| command(WORLD.get_or_init(|| world.clone()).rank())),
+        #[cfg(not(feature = "mpi"))]
+        Some(size) => Err(format!(
+            "this was started as {size} ranks, but built without MPI; build it with `--features mpi`"
+        )
+        .into()),
+    }
+}
+
+/// The backend as this rank's share of the run.
+pub fn across(backend: Backend) -> Outcome<Backend> {
+    Ok(WORLD.get().into_iter().try_fold(backend, Backend::across)?)
+}
+
+/// The sum of a number over the ranks of a backend.
+pub fn total(backend: &Backend, own: f64) -> Outcome<f64> {
+    let mut sum = [own];
+    backend.communicator().map(|world| world.sum(&mut sum)).transpose()?;
+    Ok(sum[0])
+}
+
+/// The greatest of a number over the ranks of a backend.
+pub fn greatest(backend: &Backend, own: f64) -> Outcome<f64> {
+    let mut greatest = [own];
+    backend.communicator().map(|world| world.max(&mut greatest)).transpose()?;
+    Ok(greatest[0])
+}
