@@ -1,11 +1,11 @@
 //! Runs across ranks, here as threads: they must give what one rank gives.
 
-use quadrille::fem::output::Vtu;
+use quadrille::fem::output::{Checkpoint, Vtu};
 use quadrille::fem::solve::{Krylov, Multigrid, Newton};
 use quadrille::fem::{self, FunctionSpace, Mesh};
-use quadrille::field::{Grad, Value};
+use quadrille::field::{Grad, Position, Stored, Value};
 use quadrille::{
-    Backend, Cell, Communicator, Error, Halo, Norm, Operator, Shared, gallery, qfunction,
+    Backend, Cell, Communicator, Error, Halo, Norm, Operator, PointData, Shared, gallery, qfunction,
 };
 
 use crate::harness::{Outcome, assert_close, assert_refused};
@@ -203,5 +203,37 @@ fn each_rank_with_cells_writes_a_piece() -> Outcome {
     assert!(index.contains("<Piece Source=\"u_1.vtu\"/>\n<Piece Source=\"u_2.vtu\"/>"), "{index}");
     assert!(index.contains("<PDataArray type=\"Float64\" Name=\"u\""), "{index}");
     assert_eq!(std::fs::read_dir(&directory)?.count(), 3);
+    Ok(())
+}
+
+#[qfunction]
+fn abscissa(x: Position<3>) -> Stored<f64> {
+    Stored(x.0[0] + x.0[1] * x.0[2])
+}
+
+#[test]
+fn a_checkpoint_restarts_on_another_number_of_ranks() -> Outcome {
+    let (directory, mesh) = (tempfile::tempdir()?, mixed_solid()?);
+    let path = |ranks: usize| directory.path().join(format!("{ranks}.npz"));
+    for (before, ranks) in [(None, 3), (Some(3), 1), (Some(1), 2)] {
+        for outcome in Communicator::run_on_threads(ranks, |world| {
+            let backend = host().across(world)?;
+            let space = FunctionSpace::h1(&backend, &mesh.distributed(&backend, 1)?, 2)?;
+            let (u, faces) = (space.interpolate(|x| wave(x)[0])?, &space.on_boundary()?);
+            let data = PointData::zeros(&backend, faces, 1)?;
+            Operator::new(&backend, abscissa::Fields { x: faces, out: &data })?.evaluate()?;
+            if let Some(before) = before {
+                let read = Checkpoint::read(path(before), space.mesh())?;
+                assert_close(&read.field("u", &space)?.to_vec()?, &u.to_vec()?, 1e-14);
+                assert_close(&read.points("x", &data)?, &data.to_vec()?, 1e-14);
+            }
+            let mut checkpoint = Checkpoint::new(space.mesh());
+            checkpoint.set_field("u", &space, &u)?;
+            checkpoint.set_points("x", &data)?;
+            checkpoint.write(path(ranks))
+        }) {
+            outcome?;
+        }
+    }
     Ok(())
 }

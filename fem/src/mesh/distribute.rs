@@ -11,6 +11,7 @@ use quadrille_core::{Backend, Communicator};
 
 use super::split::Split;
 use super::{CellBlock, Entity, Group, Mesh};
+use crate::error::ensure_limit;
 use crate::{Error, Result};
 
 /// The label of a node that no other rank can have.
@@ -24,6 +25,16 @@ pub(crate) struct Distribution {
     /// The share's faces on the boundary of the whole.
     pub boundary: Vec<Entity>,
     pub bounds: [[f64; 3]; 2],
+    /// Each cell's place among all the cells, in the order of tags.
+    pub places: Vec<usize>,
+}
+
+/// Some cells of a mesh, as a mesh.
+struct Selection {
+    mesh: Mesh,
+    labels: Vec<u128>,
+    /// The number that each cell had.
+    cells: Vec<usize>,
 }
 
 /// The label of something that lies between labelled vertices, and that `index` tells from its like.
@@ -60,18 +71,29 @@ impl Mesh {
         // As the last group, the boundary follows the cells through what comes next.
         let boundary = Group::new(whole.dimension() - 1, 0, String::new(), whole.boundary());
         Arc::make_mut(&mut whole.groups).push(boundary);
-        let (mut share, mut labels) = whole.share(world.rank(), world.size());
-        share.check_refinement_if_any(refinements)?;
+        let Selection { mesh: mut share, mut labels, cells: parents } =
+            whole.share(world.rank(), world.size());
+        if refinements > 0 {
+            // A rank with no cells must refuse what the others do.
+            let cells = (whole.cell_count() as u128).saturating_mul(
+                2_u128.saturating_pow((self.dimension() * refinements.min(64)) as u32),
+            );
+            ensure_limit("the number of cells on all ranks", cells, 1 << 53)?;
+            share.check_refinement(refinements)?;
+        }
         for _ in 0..refinements {
             let fine = share.refined(1)?;
             (labels, share) = (share.refined_labels(&fine, &labels), fine);
         }
-        let (mut share, labels) = share.border_apart(&labels);
+        let Selection { mesh: mut share, labels, cells } = share.border_apart(&labels);
+        let (coarse, children) = (whole.tag_places(), 1 << (self.dimension() * refinements));
+        let place = |cell: usize| coarse[parents[cell / children]] * children + cell % children;
+        let places = cells.into_iter().map(place).collect();
         let boundary =
             Arc::make_mut(&mut share.groups).pop().map(|group| group.entities().to_vec());
         let (world, boundary) = (world.clone(), boundary.unwrap_or_default());
         share.distribution =
-            Some(Arc::new(Distribution { world, labels, boundary, bounds: self.bounds() }));
+            Some(Arc::new(Distribution { world, labels, boundary, places, bounds: self.bounds() }));
         Ok(share)
     }
 
@@ -87,12 +109,20 @@ impl Mesh {
         }
     }
 
-    fn check_refinement_if_any(&self, times: usize) -> Result<()> {
-        if times > 0 { self.check_refinement(times) } else { Ok(()) }
+    /// Each cell's place in the order of tags, among the cells of all ranks.
+    pub(crate) fn tag_places(&self) -> Vec<usize> {
+        if let Some(whole) = self.distribution() {
+            return whole.places.clone();
+        }
+        let mut places = vec![0; self.cell_count()];
+        for (place, (block, index)) in self.cells_by_tag().into_iter().enumerate() {
+            places[self.blocks[block].first + index] = place;
+        }
+        places
     }
 
     /// One rank's run of each block's cells, and its labels.
-    fn share(&self, rank: usize, ranks: usize) -> (Self, Vec<u128>) {
+    fn share(&self, rank: usize, ranks: usize) -> Selection {
         let run = |block: &CellBlock, rank: usize| {
             rank * block.len() / ranks..(rank + 1) * block.len() / ranks
         };
@@ -135,7 +165,7 @@ impl Mesh {
     }
 
     /// Splits each block into the cells with no labelled vertex and the rest.
-    fn border_apart(&self, labels: &[u128]) -> (Self, Vec<u128>) {
+    fn border_apart(&self, labels: &[u128]) -> Selection {
         let mut lists = Vec::new();
         for (number, block) in self.blocks.iter().enumerate() {
             let (border, interior) =
@@ -146,17 +176,17 @@ impl Mesh {
     }
 
     /// The mesh with a block for each list of one block's cells, and only the nodes that they use.
-    fn selection(&self, lists: Vec<(usize, Vec<usize>)>, labels: &[u128]) -> (Self, Vec<u128>) {
+    fn selection(&self, lists: Vec<(usize, Vec<usize>)>, labels: &[u128]) -> Selection {
         let mut cell_numbers = vec![u32::MAX; self.cell_count()];
         let mut node_numbers = vec![u32::MAX; self.node_count()];
         let (mut coordinates, mut kept, mut blocks, mut cells) =
-            (Vec::new(), Vec::new(), Vec::new(), 0);
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (number, indices) in lists {
             let old = &self.blocks[number];
             let mut new = old.emptied();
             for index in indices {
-                cell_numbers[old.first + index] = cells;
-                cells += 1;
+                cell_numbers[old.first + index] = cells.len() as u32;
+                cells.push(old.first + index);
                 new.tags.push(old.tags[index]);
                 for &node in old.cell_nodes(index) {
                     let number = &mut node_numbers[node as usize];
@@ -176,7 +206,8 @@ impl Mesh {
         };
         let group = |group: &Group| group.with_members(group.entities().iter().filter_map(moved));
         let groups = Arc::new(self.groups.iter().map(group).collect());
-        (Self { groups, ..Self::from_checked(self.space_dimension, coordinates, blocks) }, kept)
+        let mesh = Self { groups, ..Self::from_checked(self.space_dimension, coordinates, blocks) };
+        Selection { mesh, labels: kept, cells }
     }
 }
 

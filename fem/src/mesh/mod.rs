@@ -185,7 +185,10 @@ impl Mesh {
         let of_block =
             |block: usize| (0..self.blocks[block].len()).map(move |index| (block, index));
         let mut cells: Vec<_> = (0..self.blocks.len()).flat_map(of_block).collect();
-        cells.sort_by_key(|&(block, index)| self.blocks[block].tags[index]);
+        cells.sort_by_key(|&(block, index)| match self.distribution() {
+            Some(whole) => whole.places[self.blocks[block].first + index] as u64,
+            None => self.blocks[block].tags[index],
+        });
         cells
     }
 

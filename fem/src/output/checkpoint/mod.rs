@@ -2,6 +2,7 @@
 
 mod npz;
 mod points;
+mod ranks;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -12,6 +13,7 @@ use quadrille_core::{Mapping, PointData, Vector};
 
 use self::npz::{Array, Kind};
 use self::points::PointOrder;
+use self::ranks::Runs;
 use super::atomic;
 use crate::space::FunctionSpace;
 use crate::{Error, Mesh, Result};
@@ -20,7 +22,8 @@ use crate::{Error, Mesh, Result};
 const FORMAT: u64 = 1;
 
 /// Named fields, point data and numbers, in an order that depends on neither the backend nor the
-/// numbering of the mesh.
+/// numbering of the mesh, nor the number of ranks. On several ranks its calls are collective, and each
+/// rank holds all of it.
 ///
 /// The file is an `.npz` archive, which `numpy.load` reads. Each array has a CRC-32, and is checked
 /// on reading. Cells come by rising tag, and those cut from one cell in the order of refinement.
@@ -45,26 +48,27 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// An empty checkpoint of a run on `mesh`.
     pub fn new(mesh: &Mesh) -> Self {
-        let (mut tags, mut centres) = (Vec::new(), Vec::new());
+        let arrays = [("format".to_owned(), unsigned(vec![FORMAT]))].into();
+        Self { mesh: mesh.clone(), path: None, arrays }
+    }
+
+    /// The tags and centres of the cells of all ranks. Collective.
+    fn cells(&self) -> Result<(Vec<u64>, Vec<f64>)> {
+        let (mesh, mut tags, mut centres) = (&self.mesh, Vec::new(), Vec::new());
         for (block, index) in mesh.cells_by_tag() {
             let block = &mesh.blocks()[block];
             let mean = vec![1.0 / block.nodes_per_cell() as f64; block.nodes_per_cell()];
-            tags.push(block.tags()[index]);
+            tags.push(f64::from_bits(block.tags()[index]));
             centres.extend(mesh.blend(block.cell_nodes(index), &mean));
         }
-        let arrays = [
-            ("format", unsigned(vec![FORMAT])),
-            ("cells/centres", Array { shape: vec![tags.len(), 3], ..floats(&centres) }),
-            ("cells/tags", unsigned(tags)),
-        ];
-        let arrays = arrays.map(|(name, array)| (name.to_owned(), array)).into();
-        Self { mesh: mesh.clone(), path: None, arrays }
+        let tags = Runs::of_cells(mesh, |_| 1).gather(tags)?.into_iter().map(f64::to_bits);
+        Ok((tags.collect(), Runs::of_cells(mesh, |_| 3).gather(centres)?))
     }
 
     /// Adds or replaces a field.
     pub fn set_field(&mut self, name: &str, space: &FunctionSpace, values: &Vector) -> Result<()> {
         self.mesh.ensure_same_cells(space.mesh())?;
-        self.set("field", name, floats(&space.export(values)?))?;
+        self.set("field", name, floats(&runs(space).gather(space.export(values)?)?))?;
         self.set("space", name, describe(space))
     }
 
@@ -72,8 +76,12 @@ impl Checkpoint {
     /// of it. For a [`PointState`](quadrille_core::PointState), give its committed copy.
     pub fn set_points(&mut self, name: &str, data: &PointData) -> Result<()> {
         let order = PointOrder::new(&self.mesh, data)?;
-        self.set("points", name, floats(&order.export(&data.to_vec()?)))?;
-        let table = order.table();
+        self.set(
+            "points",
+            name,
+            floats(&order.runs(&self.mesh).gather(order.export(&data.to_vec()?))?),
+        )?;
+        let table = order.table(&self.mesh)?;
         self.set("elements", name, Array { shape: vec![table.len() / 3, 3], ..unsigned(table) })
     }
 
@@ -84,13 +92,18 @@ impl Checkpoint {
 
     /// Writes the file.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.mesh.ensure_whole("a checkpoint")?;
-        atomic::write(path.as_ref(), |file| npz::write(file, &self.arrays))
+        let (tags, centres) = self.cells()?;
+        if self.mesh.distribution().is_some_and(|whole| whole.world.rank() > 0) {
+            return Ok(());
+        }
+        let centres = Array { shape: vec![tags.len(), 3], ..floats(&centres) };
+        let cells = [("cells/centres", &centres), ("cells/tags", &unsigned(tags))];
+        let arrays = self.arrays.iter().map(|(name, array)| (name.as_str(), array)).chain(cells);
+        atomic::write(path.as_ref(), |file| npz::write(file, &arrays.collect()))
     }
 
     /// Reads a file that was written for the cells of `mesh`, however they were ordered.
     pub fn read(path: impl AsRef<Path>, mesh: &Mesh) -> Result<Self> {
-        mesh.ensure_whole("a checkpoint")?;
         let path = path.as_ref();
         let file = File::open(path).map_err(Error::io(path))?;
         let length = file.metadata().map_err(Error::io(path))?.len();
@@ -117,7 +130,9 @@ impl Checkpoint {
                  but the space has {asked:?}"
             )));
         }
-        space.import(&values)
+        let own = runs(space).pick(&values)?;
+        space
+            .import(&own.ok_or_else(|| self.fault(format!("field `{name}` has the wrong length")))?)
     }
 
     /// Saved point data in the order of `data`, ready for its `set` or for that of its state. It must
@@ -125,17 +140,16 @@ impl Checkpoint {
     pub fn points(&self, name: &str, data: &PointData) -> Result<Vec<f64>> {
         let (order, values) = (PointOrder::new(&self.mesh, data)?, self.floats("points", name)?);
         let saved = &self.get("elements", name, Kind::Unsigned)?.bits;
-        if *saved != order.table() || values.len() != data.len() {
-            return Err(self.fault(format!(
-                "`{name}` was saved at other points: {} values on {} elements, against {} on {} \
-                 here; use the same cells, quadrature and number of scalars",
+        let is_alike = *saved == order.table(&self.mesh)?;
+        let own = order.runs(&self.mesh).pick(&values)?.filter(|_| is_alike).ok_or_else(|| {
+            self.fault(format!(
+                "`{name}` was saved at other points, {} values on {} elements; use the same cells, \
+                 quadrature and number of scalars",
                 values.len(),
-                saved.len() / 3,
-                data.len(),
-                data.elements().count()
-            )));
-        }
-        Ok(order.import(&values))
+                saved.len() / 3
+            ))
+        })?;
+        Ok(order.import(&own))
     }
 
     /// A list of numbers.
@@ -144,25 +158,25 @@ impl Checkpoint {
     }
 
     fn check_cells(&self) -> Result<()> {
-        let own = Self::new(&self.mesh);
-        let (saved, tags) = (self.get("cells", "tags", Kind::Unsigned)?, &own.arrays["cells/tags"]);
-        let (was, is) = (self.floats("cells", "centres")?, own.floats("cells", "centres")?);
-        if saved.bits.len() != tags.bits.len() || was.len() != is.len() {
+        let (tags, is) = self.cells()?;
+        let (saved, was) =
+            (self.get("cells", "tags", Kind::Unsigned)?, self.floats("cells", "centres")?);
+        if saved.bits.len() != tags.len() || was.len() != is.len() {
             return Err(self.fault(format!(
                 "it was saved on {} cells, but the mesh has {}; read and refine the mesh as before",
                 saved.bits.len(),
-                tags.bits.len()
+                tags.len()
             )));
         }
         let reach = self.mesh.bounds().as_flattened().iter().fold(0.0, |r, x| x.abs().max(r));
         let stays = |at: usize| (was[at] - is[at]).abs() <= 1e-12 * reach;
         let agrees =
-            |cell: usize| saved.bits[cell] == tags.bits[cell] && (3 * cell..).take(3).all(stays);
-        match (0..tags.bits.len()).find(|&cell| !agrees(cell)) {
+            |cell: usize| saved.bits[cell] == tags[cell] && (3 * cell..).take(3).all(stays);
+        match (0..tags.len()).find(|&cell| !agrees(cell)) {
             None => Ok(()),
             Some(cell) => Err(self.fault(format!(
                 "it was saved on another mesh, which has no cell {} where this one does",
-                tags.bits[cell]
+                tags[cell]
             ))),
         }
     }
@@ -203,6 +217,11 @@ impl std::fmt::Debug for Checkpoint {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Checkpoint").field("arrays", &self.arrays.keys()).finish_non_exhaustive()
     }
+}
+
+fn runs(space: &FunctionSpace) -> Runs<'_> {
+    let nodes = |block| space.element(block).map_or(0, |element| element.len());
+    Runs::of_cells(space.mesh(), |block| nodes(block) * space.components())
 }
 
 fn floats(values: &[f64]) -> Array {

@@ -54,7 +54,7 @@ impl Array {
     }
 }
 
-pub(super) fn write(file: impl Write + Seek, arrays: &BTreeMap<String, Array>) -> io::Result<()> {
+pub(super) fn write(file: impl Write + Seek, arrays: &BTreeMap<&str, &Array>) -> io::Result<()> {
     let mut archive = ZipWriter::new(file);
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     for (name, array) in arrays {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use quadrille_core::PointData;
 
+use super::ranks::Runs;
 use crate::{Error, Mesh, Result};
 
 /// The elements of some point data, sorted as a checkpoint holds them.
@@ -23,10 +24,7 @@ struct Run {
 
 impl PointOrder {
     pub(super) fn new(mesh: &Mesh, data: &PointData) -> Result<Self> {
-        let mut ranks = vec![0; mesh.cell_count()];
-        for (rank, (block, index)) in mesh.cells_by_tag().into_iter().enumerate() {
-            ranks[mesh.blocks()[block].range().start + index] = rank;
-        }
+        let ranks = mesh.tag_places();
         let (mut elements, mut end) = (Vec::new(), 0);
         for (cell, points) in data.elements() {
             let rank = *ranks.get(cell).ok_or_else(|| {
@@ -43,10 +41,16 @@ impl PointOrder {
         Ok(Self { scalars: data.scalars(), elements })
     }
 
-    /// Each element's rank, points and scalars.
-    pub(super) fn table(&self) -> Vec<u64> {
-        let row = |run: &Run| [run.rank, run.points, self.scalars].map(|number| number as u64);
-        self.elements.iter().flat_map(row).collect()
+    /// Each element's rank, points and scalars, for the whole mesh. Collective.
+    pub(super) fn table(&self, mesh: &Mesh) -> Result<Vec<u64>> {
+        let row = |run: &Run| [run.rank, run.points, self.scalars].map(|number| number as f64);
+        let rows = Runs::new(mesh, self.elements.iter().map(|run| [run.rank, 3]));
+        let table = rows.gather(self.elements.iter().flat_map(row).collect())?;
+        Ok(table.into_iter().map(|number| number as u64).collect())
+    }
+
+    pub(super) fn runs<'a>(&self, mesh: &'a Mesh) -> Runs<'a> {
+        Runs::new(mesh, self.elements.iter().map(|run| [run.rank, run.values.len()]))
     }
 
     pub(super) fn export(&self, own: &[f64]) -> Vec<f64> {
