@@ -237,3 +237,25 @@ fn a_checkpoint_restarts_on_another_number_of_ranks() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_coarsest_level_too_large_to_factor_converges_as_on_one_rank() -> Outcome {
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 6)?;
+    let iterations = |world: &Communicator| -> fem::Result<usize> {
+        let backend = &host().across(world)?;
+        let space =
+            &FunctionSpace::h1(backend, &mesh.distributed(backend, 2)?, 1)?.with_fixed(["xmin"])?;
+        let laplace =
+            Operator::new(backend, gallery::laplace::Fields::<2> { u: space, out: space })?;
+        let (b, multigrid) = (space.interpolate(|x| wave(x)[0])?, Multigrid::new(&laplace, space)?);
+        Ok(Krylov::cg()
+            .max_iterations(40)
+            .solve(&laplace, &multigrid, &b, &mut space.zeros()?)?
+            .iterations())
+    };
+    let [alone, together] =
+        [1, 3].map(|ranks| Communicator::run_on_threads(ranks, iterations).remove(0));
+    let (alone, together) = (alone?, together?);
+    assert!(alone > 1 && together <= alone + 2, "{alone} iterations became {together}");
+    Ok(())
+}

@@ -70,7 +70,8 @@ impl Gathered {
         }
         let mut all = world.concatenate(&own)?;
         let entries: &mut [[f64; 3]] = all.as_chunks_mut().0;
-        entries.sort_by_key(|entry| entry[0] as usize);
+        // The smoother needs each row's columns in rising order.
+        entries.sort_by_key(|entry| (entry[0] as usize, entry[1] as usize));
         let start = |row: usize| entries.partition_point(|entry| (entry[0] as usize) < row);
         Ok(Sparse::from_sums(*total, *total, |row, sum| {
             for &[_, column, value] in &entries[start(row)..start(row + 1)] {
