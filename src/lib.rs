@@ -9,11 +9,28 @@ pub use quadrille_core::*;
 pub use quadrille_fem as fem;
 pub use quadrille_qfunctions as gallery;
 
+/// Compiles and runs the code in each page of the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/language.md")]
-struct Language;
+mod manual {
+    macro_rules! pages {
+        ($($page:ident: $path:literal,)*) => {$(
+            #[doc = include_str!($path)]
+            mod $page {}
+        )*};
+    }
 
-#[cfg(doctest)]
-#[doc = include_str!("../docs/derivatives.md")]
-#[doc = include_str!("../docs/gallery.md")]
-struct Physics;
+    pages! {
+        readme: "../README.md",
+        derivatives: "../docs/derivatives.md",
+        elements: "../docs/elements.md",
+        gallery: "../docs/gallery.md",
+        gpu_runtime: "../docs/gpu-runtime.md",
+        language: "../docs/language.md",
+        meshes: "../docs/meshes.md",
+        operators: "../docs/operators.md",
+        output: "../docs/output.md",
+        solvers: "../docs/solvers.md",
+        spaces: "../docs/spaces.md",
+        tutorial: "../docs/tutorial.md",
+    }
+}
