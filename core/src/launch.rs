@@ -32,6 +32,17 @@ pub(crate) enum ElementNumbers {
 }
 
 impl ElementNumbers {
+    /// Whether two blocks of as many elements can be the same ones. Those that were cut from no other
+    /// space are numbered by their place in a join, which says nothing.
+    pub(crate) fn agree(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::From(_), Self::From(_)) => true,
+            (Self::Listed(listed), any) | (any, Self::Listed(listed)) => {
+                listed.iter().enumerate().all(|(element, &number)| any.get(element) == number)
+            }
+        }
+    }
+
     pub(crate) fn get(&self, element: usize) -> usize {
         match self {
             Self::From(first) => first + element,

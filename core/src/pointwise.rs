@@ -16,7 +16,7 @@ use crate::{Argument, Backend, Error, Mode, ParameterSource, QFunction, Result, 
 /// and unloaded when this is dropped.
 pub struct Pointwise {
     // Declared first, so that the kernel is dropped before its device.
-    state: Mutex<(Launcher, Vec<Parameters>)>,
+    state: Mutex<(Launcher, Vec<Encoded>)>,
     function: QFunction,
     /// The fields that are only read, then those that are written.
     fields: Vec<Field>,
@@ -38,6 +38,9 @@ pub trait Vectors {
     fn apply(self, pointwise: &Pointwise) -> Result<()>;
 }
 
+/// A parameter's last value, and the name of its type.
+type Encoded = (Parameters, &'static str);
+
 struct Field {
     argument: Argument,
     scalars: usize,
@@ -53,7 +56,7 @@ impl Pointwise {
         Ok(Self {
             state: Mutex::new((
                 Launcher::map(map),
-                vec![Parameters::default(); function.blocks().len()],
+                vec![Encoded::default(); function.blocks().len()],
             )),
             function: function.clone(),
             inputs: fields.iter().filter(|field| field.argument.role == Role::Input).count(),
@@ -134,17 +137,18 @@ impl Pointwise {
             return reduced.try_for_each(|(output, reduction)| output.fill(reduction.identity()));
         }
         let (launcher, encoded) = &mut *self.state.lock();
-        for ((source, encoded), block) in
+        for ((source, (encoded, checked)), block) in
             parameters.iter().zip(&mut *encoded).zip(self.function.blocks())
         {
-            // A layout costs an allocation, so only the first value's is compared.
+            // A layout costs an allocation, so each type's is compared once.
             let types = |block: &Block| Vec::from_iter(block.words.iter().map(|word| word.ty));
-            if encoded.words.is_empty() && types(&source.block()) != types(block) {
+            if *checked != source.type_name() && types(&source.block()) != types(block) {
                 let name = &block.name;
                 return Err(Error::invalid(format!(
                     "parameter `{name}` is given a value of another type"
                 )));
             }
+            *checked = source.type_name();
             source.encode(encoded)?;
             let what = format_args!("the size of parameter `{}`", block.name);
             ensure_size(what, encoded.words.len(), "its type has", block.words.len())?;
@@ -160,7 +164,7 @@ impl Pointwise {
         launcher.run(
             &self.backend,
             &mut operands,
-            &encoded.iter().collect::<SmallVec<[_; 4]>>(),
+            &encoded.iter().map(|(words, _)| words).collect::<SmallVec<[_; 4]>>(),
             points,
         )
     }

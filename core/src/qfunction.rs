@@ -137,6 +137,12 @@ pub trait ParameterSource: Send + Sync {
     #[doc(hidden)]
     fn block(&self) -> Block;
 
+    /// A name that differs between types, and is cheaper to compare than their layouts.
+    #[doc(hidden)]
+    fn type_name(&self) -> &'static str {
+        std::any::type_name::<Self>()
+    }
+
     /// Brings `encoded`, which an earlier call filled or which is empty, up to date. The words must
     /// match [`ParameterSource::block`]. A changed table needs a new stamp, from `crate::stamp::next`.
     #[doc(hidden)]

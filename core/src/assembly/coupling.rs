@@ -25,7 +25,7 @@ impl Bilinear {
         let active = form.active_inputs();
         let jacobian = form.function.jacobian(&active)?;
         let used = jacobian.function.used_inputs();
-        if active.iter().any(|&input| used[input]) {
+        if active.iter().any(|&input| used[input]) || !form.function.is_affine_in(&active) {
             return Err(Operator::not_linear(&form, "assembly"));
         }
         Ok(Self { form, function: jacobian.function, entries: jacobian.entries })

@@ -40,21 +40,26 @@ impl Graph<'_> {
     }
 }
 
-/// How a value depends on some inputs. With neither part it is zero, and with both it may be anything.
+/// How a value depends on some inputs. With no part it is zero.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Degree {
     constant: bool,
     linear: bool,
+    nonlinear: bool,
 }
 
 impl Degree {
-    const ZERO: Self = Self { constant: false, linear: false };
-    const CONSTANT: Self = Self { constant: true, linear: false };
-    const LINEAR: Self = Self { constant: false, linear: true };
-    const OTHER: Self = Self { constant: true, linear: true };
+    const ZERO: Self = Self { constant: false, linear: false, nonlinear: false };
+    const CONSTANT: Self = Self { constant: true, linear: false, nonlinear: false };
+    const LINEAR: Self = Self { constant: false, linear: true, nonlinear: false };
+    const OTHER: Self = Self { constant: true, linear: true, nonlinear: true };
 
     fn plus(self, other: Self) -> Self {
-        Self { constant: self.constant || other.constant, linear: self.linear || other.linear }
+        Self {
+            constant: self.constant || other.constant,
+            linear: self.linear || other.linear,
+            nonlinear: self.nonlinear || other.nonlinear,
+        }
     }
 
     fn times(self, other: Self) -> Self {
@@ -123,6 +128,19 @@ impl Function {
     /// Whether the function only adds, scales and chooses among `inputs`, with factors, conditions
     /// and a status that do not depend on them. An affine function is not linear.
     pub fn is_linear_in(&self, inputs: &[usize]) -> bool {
+        let (function, degrees) = self.degrees(inputs);
+        function.body.results.iter().all(|output| !degrees[output.index()].constant)
+            && function.status.is_none_or(|status| !degrees[status.index()].linear)
+    }
+
+    /// Whether each output is, by the way it is written, a linear function of `inputs` plus a constant.
+    pub(crate) fn is_affine_in(&self, inputs: &[usize]) -> bool {
+        let (function, degrees) = self.degrees(inputs);
+        function.body.results.iter().all(|output| !degrees[output.index()].nonlinear)
+    }
+
+    /// The function with its calls inlined, and the degree of each of its nodes.
+    fn degrees(&self, inputs: &[usize]) -> (Self, Vec<Degree>) {
         let function = self.inlined();
         let graph = function.graph();
         let mut degrees = vec![Degree::ZERO; function.nodes.len()];
@@ -133,8 +151,7 @@ impl Function {
                 changed |= std::mem::replace(&mut degrees[value.index()], degree) != degree;
             }
         }
-        function.body.results.iter().all(|output| !degrees[output.index()].constant)
-            && function.status.is_none_or(|status| !degrees[status.index()].linear)
+        (function, degrees)
     }
 
     fn degree(&self, value: Value, inputs: &[usize], needs: &[Value], known: &[Degree]) -> Degree {

@@ -39,6 +39,19 @@ pub(super) fn compose(
     Ok(composer.form.finish())
 }
 
+/// The forms of an operator with no blocks, which only overwrite its passive fields with zeros.
+pub(super) fn cleared_outputs(function: &QFunction, bindings: &[Binding]) -> Result<Vec<Form>> {
+    let mut forms = Vec::new();
+    for (argument, Binding(bound)) in function.arguments().iter().zip(bindings) {
+        if let (true, Bound::Field(field)) = (argument.is_written(), bound) {
+            let data = Data::Shared(field.values.clone(), label(argument));
+            let form = super::sparse::ones(super::sparse::listed([], field.space.len())?);
+            forms.push(form.map_active(|tap| Ok(tap.clone()), |tap| Ok(tap.with_data(&data)))?);
+        }
+    }
+    Ok(forms)
+}
+
 struct Composer<'a> {
     backend: &'a Backend,
     site: &'a Site<'a>,
@@ -283,6 +296,12 @@ impl Composer<'_> {
             format_args!("the data of field `{name}`"),
             block.values.read()?.backend(),
         )?;
+        if !block.numbers.agree(&domain.numbers) {
+            return refuse(
+                argument,
+                "has data for other elements; make it from this operator's space",
+            );
+        }
         if !per_element && argument.parts.iter().any(|part| part.mode == Mode::PerElement) {
             return refuse(
                 argument,

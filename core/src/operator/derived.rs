@@ -82,7 +82,8 @@ impl Operator {
             let form = form.active_part();
             let active = form.active_inputs();
             let adjoint = form.function.adjoint(&active)?;
-            if active.iter().any(|&input| adjoint.used_inputs()[input]) {
+            let used = adjoint.used_inputs();
+            if active.iter().any(|&input| used[input]) || !form.function.is_affine_in(&active) {
                 return Err(Self::not_linear(&form, "a transpose"));
             }
             let mut builder =

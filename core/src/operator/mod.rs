@@ -70,7 +70,11 @@ impl Operator {
         sides.include(function, bindings, true)?;
         let sites = sites::sites(function, &sites::spaces(function, bindings))?;
         let forms = sites.iter().map(|site| compose::compose(backend, site, function, bindings));
-        let operator = Self::from_forms(backend, forms.collect::<Result<_>>()?, sides);
+        let mut forms = forms.collect::<Result<Vec<_>>>()?;
+        if sites.is_empty() {
+            forms = compose::cleared_outputs(function, bindings)?;
+        }
+        let operator = Self::from_forms(backend, forms, sides);
         operator.check_data()?;
         Ok(operator)
     }

@@ -9,7 +9,8 @@ use super::sparse;
 use super::stage::Stage;
 use crate::plugin::Access;
 use crate::space::Constraints;
-use crate::{Backend, Result, Vector};
+use crate::vector::Doubts;
+use crate::{Backend, Error, Result, Vector};
 
 /// An operator's input or output vector.
 #[derive(Clone)]
@@ -118,9 +119,43 @@ impl Schedule {
         })
     }
 
-    /// Applies the operator. `x` and `y` have been checked.
+    /// Applies the operator. `x` and `y` have been checked. Its outputs stand or fall together: if any
+    /// kernel refuses a point, or the apply stops half way, none of them reads as valid.
     #[track_caller]
     pub(super) fn run(
+        &mut self,
+        backend: &Backend,
+        x: Option<&Vector>,
+        mut y: Option<&mut Vector>,
+        access: Access,
+    ) -> Result<()> {
+        let runs = |terms: &[Stage]| terms.iter().map(Stage::runs).sum::<u64>();
+        let before = runs(&self.terms);
+        let outcome = self.run_stages(backend, x, y.as_deref_mut(), access);
+        let passive = || self.terms.iter().flat_map(Stage::passive_outputs);
+        let mut doubts = Doubts::default();
+        let outcome = match outcome {
+            Ok(()) if passive().next().is_none() => return Ok(()),
+            Ok(()) => (y.iter().try_for_each(|y| y.pass_doubts(&mut doubts))).and_then(|()| {
+                passive().try_for_each(|output| output.read()?.pass_doubts(&mut doubts))
+            }),
+            Err(error @ Error::PointFailure { .. }) => Err(error),
+            Err(error) if runs(&self.terms) == before => return Err(error),
+            Err(error) => Err(error),
+        };
+        if let Err(error) = &outcome {
+            doubts.condemn(error.clone());
+        }
+        // An output that cannot be borrowed is why the apply failed, and was not written.
+        for mut output in passive().filter_map(|output| output.write().ok()) {
+            output.set_doubts(doubts.clone());
+        }
+        y.into_iter().for_each(|y| y.set_doubts(doubts.clone()));
+        outcome
+    }
+
+    #[track_caller]
+    fn run_stages(
         &mut self,
         backend: &Backend,
         x: Option<&Vector>,

@@ -71,8 +71,10 @@ fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a Block)]) -> Result<Site<
             has,
             model.elements(),
         )?;
-        let what = format_args!("the number of points per element of field `{name}`");
-        ensure_size(what, block.point_count(), has, model.point_count())?;
+        let what = format_args!("the number of quadrature points per element of field `{name}`");
+        let same =
+            format_args!("all fields need the same quadrature, and field `{model_name}` has");
+        ensure_size(what, block.point_count(), same, model.point_count())?;
         if !same_points(block, model) {
             return Err(Error::invalid(format!(
                 "fields `{name}` and `{model_name}` are evaluated at different places; \
@@ -93,10 +95,11 @@ fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a Block)]) -> Result<Site<
 }
 
 fn same_points(a: &Block, b: &Block) -> bool {
-    let same_elements = match (&a.numbers, &b.numbers) {
-        (ElementNumbers::Listed(a), ElementNumbers::Listed(b)) => a == b,
-        _ => true,
+    // A restriction of the user's own, with no basis, is taken to list whichever elements the others do.
+    let is_bare = |block: &Block| {
+        matches!((&block.points, &block.numbers), (Points::Nodes, ElementNumbers::From(_)))
     };
+    let same_elements = is_bare(a) || is_bare(b) || a.numbers.agree(&b.numbers);
     let is_near = |(p, q): (&[f64; 3], &[f64; 3])| (0..3).all(|d| (p[d] - q[d]).abs() < 1e-12);
     same_elements
         && match (&a.points, &b.points) {

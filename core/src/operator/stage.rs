@@ -20,6 +20,7 @@ pub(super) struct Stage {
     launcher: Launcher,
     arguments: Vec<Argument>,
     parameters: Vec<Parameter>,
+    runs: u64,
     /// A stage that does the same faster, while this geometry's cells stay affine.
     shortcut: Option<(Geometry, Box<Stage>)>,
 }
@@ -100,6 +101,7 @@ impl Stage {
             launcher: Launcher::plan(plan, form.domain.numbers.clone()),
             arguments,
             parameters,
+            runs: 0,
             shortcut,
         })
     }
@@ -118,6 +120,17 @@ impl Stage {
         let is_output =
             |argument: &&Argument| argument.data == Data::Active && argument.access != Access::Read;
         self.arguments.iter().find(is_output).map(|argument| argument.len)
+    }
+
+    /// The passive vectors that it writes.
+    pub(super) fn passive_outputs(&self) -> impl Iterator<Item = &Shared<Vector>> {
+        let written = self.arguments.iter().filter(|argument| argument.access != Access::Read);
+        written.filter_map(|argument| argument.data.vector())
+    }
+
+    /// How often it has run to its end.
+    pub(super) fn runs(&self) -> u64 {
+        self.runs + self.shortcut.as_ref().map_or(0, |(_, shortcut)| shortcut.runs)
     }
 
     /// The number of values in the passive vectors that it reads or writes.
@@ -148,7 +161,7 @@ impl Stage {
             self.shortcut = None;
         }
         self.refresh(backend)?;
-        self.launch(backend, x, y)
+        self.launch(backend, x, y).inspect(|()| self.runs += 1)
     }
 
     /// Brings computed inputs and parameters up to date.
@@ -265,6 +278,12 @@ impl Computed {
     #[track_caller]
     fn refresh(&self, backend: &Backend) -> Result<()> {
         let (stage, seen) = &mut *self.state.lock();
+        match self.value.get() {
+            Some(value) => {
+                backend.ensure_owns("a geometry that has been used", value.read()?.backend())?
+            }
+            None => *stage = None,
+        }
         let stage = match stage {
             Some(stage) => stage,
             None => stage.insert(Stage::new(backend, &self.form, Route::Sweeps, &mut Vec::new())?),

@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 
 use super::{Block, Points, Scattered};
 use crate::error::ensure_size;
@@ -131,11 +130,9 @@ impl Geometry {
             return Ok(is_flat);
         }
         let values = coordinates.read()?;
+        // Not in parallel: callers hold locks, for which rayon's threads may all be waiting.
         let is_flat = values.len() == self.restriction().vector_len()
-            && (0..self.elements())
-                .into_par_iter()
-                .with_min_len(1024)
-                .all(|element| self.is_flat_at(&values, element));
+            && (0..self.elements()).all(|element| self.is_flat_at(&values, element));
         *known = Some((coordinates.stamp(), is_flat));
         Ok(is_flat)
     }

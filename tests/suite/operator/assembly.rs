@@ -41,7 +41,7 @@ fn matrices_match_for_random_orders_and_layouts(backend: &Backend) -> Outcome {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (elements, rule) = (rng.usize(1..12), Quadrature::gauss(cell, rng.usize(2..5))?);
         let corners = Vector::from_fn(backend, 8 * elements, |i| {
-            (i % 4 >> (i / 4 % 2) & 1) as f64 + 0.2 * rng.f64()
+            (((i % 4) >> (i / 4 % 2)) & 1) as f64 + 0.2 * rng.f64()
         })?;
         let geometry = Geometry::new(
             &Shared::new(corners),

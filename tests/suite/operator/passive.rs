@@ -9,6 +9,8 @@ on_every_backend!(
     factors_can_be_built_by_hand_or_inlined,
     materials_are_terms_of_a_sum,
     only_a_commit_advances_state,
+    a_failure_in_any_kernel_spoils_every_output,
+    an_operator_with_no_blocks_clears_its_passive_fields,
     a_failure_names_the_element_of_the_whole_mesh,
 );
 
@@ -94,5 +96,61 @@ fn a_failure_names_the_element_of_the_whole_mesh(backend: &Backend) -> Outcome {
     assert_refused(y.norm(Norm::Two), &["point 2 of element 22"]);
     operator.apply(&ones(backend, 41)?, &mut y)?;
     assert_close(&[y.norm(Norm::One)?], &[30.0], 1e-14);
+    Ok(())
+}
+
+#[qfunction]
+fn positive(u: Value, k: Value) -> Value {
+    assert!(k.0 > 0.0, "k is not positive");
+    Value(k.0.sqrt() * u.0)
+}
+
+fn a_failure_in_any_kernel_spoils_every_output(backend: &Backend) -> Outcome {
+    for (factors, comes_first) in [(Factors::Stored, true), (Factors::Recomputed, false)] {
+        let (s, k) = (&linear(backend, 1)?, Shared::new(ones(backend, 2)?));
+        let history = PointState::zeros(backend, s, 1)?;
+        let stateful =
+            Operator::new(backend, accumulate::Fields { u: s, history: &history, out: s })?;
+        let wary = Operator::new(backend, positive::Fields { u: s, k: &s.field(&k), out: s })?
+            .with_factors(factors);
+        let sum = Operator::sum(if comes_first { [&wary, &stateful] } else { [&stateful, &wary] })?;
+        let (x, mut y) = (ones(backend, 2)?, ones(backend, 2)?);
+        sum.apply(&x, &mut y)?;
+        k.write()?.fill(-1.0)?;
+        assert_refused(
+            sum.apply(&x, &mut y).and_then(|()| history.commit()),
+            &["k is not positive"],
+        );
+        assert_refused(y.read(), &["k is not positive"]);
+        assert_refused(history.commit(), &["k is not positive"]);
+        assert_eq!(history.committed().to_vec()?, [0.0; 3]);
+        k.write()?.fill(4.0)?;
+        assert_close(&[total(&sum)?], &[3.0], 1e-14);
+        history.commit()?;
+    }
+    Ok(())
+}
+
+fn an_operator_with_no_blocks_clears_its_passive_fields(backend: &Backend) -> Outcome {
+    let (s, saved) = (&linear(backend, 1)?.subset(&[])?, Shared::new(ones(backend, 2)?));
+    Operator::new(backend, mass::Fields { u: s, out: &s.field(&saved) })?
+        .applied(&ones(backend, 2)?)?;
+    assert_eq!(saved.read()?.to_vec()?, [0.0; 2]);
+    Ok(())
+}
+
+#[test]
+fn an_operator_can_be_applied_from_parallel_tasks() -> Outcome {
+    use quadrille::fem::{FunctionSpace, Mesh};
+
+    let backend = Backend::new("/cpu/self:threads=2")?;
+    let large = &FunctionSpace::h1(&backend, &Mesh::unit_box(Cell::Quadrilateral, 128)?, 2)?;
+    let operator = Operator::new(&backend, mass::Fields { u: large, out: large })?;
+    let x = ones(&backend, large.len())?;
+    // Interpolation calls its function from rayon's threads.
+    let small = FunctionSpace::h1(&backend, &Mesh::unit_box(Cell::Line, 16)?, 1)?;
+    let areas =
+        small.interpolate(|_| operator.applied(&x).and_then(|y| y.dot(&x)).unwrap_or(f64::NAN))?;
+    assert_close(&areas.read()?, &[1.0; 17], 1e-12);
     Ok(())
 }

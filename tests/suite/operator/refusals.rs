@@ -79,6 +79,16 @@ fn mismatched_fields_are_refused(backend: &Backend) -> Outcome {
         ),
         &["is 3", "has 2"],
     );
+    let (first, swapped) = (&s.subset(&[0])?, &s.subset(&[1, 0])?);
+    let elsewhere = PointData::zeros(backend, &s.subset(&[1])?, 1)?;
+    assert_refused(
+        Operator::new(backend, scaled::Fields { u: first, k: &elsewhere, out: first }),
+        &["`k`", "other elements"],
+    );
+    assert_refused(
+        Operator::new(backend, mass::Fields { u: s, out: swapped }),
+        &["different places"],
+    );
     assert_refused(s.subset(&[2]), &["no element 2"]);
     assert_refused(s.faces(&[(0, 2)], |cell| Quadrature::gauss(cell, 1)), &["no face 2"]);
     Ok(())
@@ -114,8 +124,49 @@ fn mismatched_vectors_are_refused(backend: &Backend) -> Outcome {
 fn what_needs_linearity_says_so(backend: &Backend) -> Outcome {
     let s = &linear(backend, 2)?;
     let square = Operator::new(backend, product::Fields { u: s, k: s, out: s })?;
+    let steps = Operator::new(backend, staircase::Fields { u: s, out: s })?;
+    assert_refused(steps.assemble(), &["`staircase`", "linearize"]);
+    assert_refused(steps.transpose(), &["`staircase`", "linearize"]);
     assert_refused(square.diagonal(), &["`product`", "linearize"]);
     assert_refused(square.assemble(), &["`product`", "linearize"]);
     assert_refused(square.transpose(), &["`product`", "linearize"]);
+    Ok(())
+}
+
+#[qfunction]
+fn staircase(u: Value) -> Value {
+    Value(u.0 + u.0.floor())
+}
+
+#[test]
+fn a_geometry_stays_with_its_first_backend() -> Outcome {
+    let (first, second) = (Backend::new("/cpu/self")?, Backend::new("/cpu/self")?);
+    let (element, ends) =
+        (Element::lagrange(Cell::Line, 1)?, Shared::new(Vector::from_slice(&first, &[0.0, 1.0])?));
+    let s = &linear(&first, 1)?.with_geometry(&Geometry::new(&ends, chain(1, 1)?, element)?)?;
+    total(&Operator::new(&first, mass::Fields { u: s, out: s })?)?;
+    *ends.write()? = Vector::from_slice(&second, &[0.0, 1.0])?;
+    assert_refused(
+        total(&Operator::new(&second, mass::Fields { u: s, out: s })?),
+        &["geometry", "another backend"],
+    );
+    Ok(())
+}
+
+#[qfunction]
+fn times(u: Value, factor: &f64) -> Value {
+    Value(*factor * u.0)
+}
+
+#[test]
+fn a_parameter_of_another_type_is_refused_on_any_call() -> Outcome {
+    let backend = Backend::new("/cpu/self")?;
+    let kernel = quadrille::Pointwise::new(&backend, &times::qfunction()?)?;
+    let (x, mut y) = (ones(&backend, 2)?, ones(&backend, 2)?);
+    kernel.apply_slices(&[&x], &[&2.0_f64], &mut [&mut y])?;
+    assert_refused(
+        kernel.apply_slices(&[&x], &[&2_i32], &mut [&mut y]),
+        &["`factor`", "another type"],
+    );
     Ok(())
 }

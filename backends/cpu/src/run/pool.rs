@@ -23,7 +23,10 @@ impl Pool {
     /// queue, so that any one of them can finish it alone.
     pub fn run<S: Send>(&self, states: &mut [S], task: impl Fn(&mut S) + Sync) {
         let [own, others @ ..] = states else { return };
-        let Some(helpers) = (!others.is_empty()).then(|| self.helpers()).flatten() else {
+        // A thread of the caller's own rayon pool would take up that pool's other tasks while it
+        // waited here, and one of them could want the operator that it has locked.
+        let is_shared = !others.is_empty() && rayon::current_thread_index().is_none();
+        let Some(helpers) = is_shared.then(|| self.helpers()).flatten() else {
             return states.iter_mut().for_each(task);
         };
         helpers.in_place_scope(|scope| {
