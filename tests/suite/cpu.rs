@@ -87,7 +87,7 @@ fn memcheck_finds_stale_values_behind_a_write_only_view() -> Outcome {
     let operator = Operator::new(&backend, mass::Fields { u, out: u })?;
     let ones = || Vector::from_fn(&backend, u.len(), |_| 1.0);
     let (mut x, mut y) = (ones()?, ones()?);
-    drop(y.write()?);
+    y.write()?;
     assert_refused(operator.apply_add(&x, &mut y), &["field `out` of `mass`"]);
     operator.apply(&x, &mut y)?;
     assert!((y.dot(&x)? - 1.0).abs() < 1e-14);
