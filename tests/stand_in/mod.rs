@@ -132,6 +132,8 @@ fn build(compiler: &[u8]) -> io::Result<PathBuf> {
 pub fn link(directory: &Path, name: &str, arguments: &[&str]) -> io::Result<()> {
     let mut command = Command::new("g++");
     command.current_dir(directory).args(["-shared", "-fPIC", "-o", name]);
+    // A library with no objects of its own would otherwise make every thread's stack executable.
+    command.arg("-Wl,-z,noexecstack");
     let output = command.arg(format!("-Wl,-soname,{name}")).args(arguments).output()?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(())
