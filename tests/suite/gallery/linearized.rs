@@ -42,9 +42,15 @@ fn a_residual_has_a_derivative_by_a_parameter_and_by_a_passive_field(backend: &B
 }
 
 /// What each apply of a law's stored Jacobian computes at a point, and how many numbers it reads.
+///
+/// It is planned at a fixed price for memory, since a backend's own depends on the processor.
 fn applied_part(fields: impl Fields, space: &FunctionSpace) -> Outcome<(Function, usize)> {
     let residual = Operator::new(space.backend(), fields)?.with_factors(Factors::Stored);
-    let function = residual.linearize(&Shared::new(space.zeros()?))?.plans()?[0].function.inlined();
+    let function = residual
+        .linearize(&Shared::new(space.zeros()?))?
+        .plans_for(quadrille::plugin::Profile::default())?[0]
+        .function
+        .inlined();
     let stored = function.inputs().iter().filter(|port| port.name.starts_with("factor")).count();
     Ok((function, stored))
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use quadrille_core::Result;
 use quadrille_core::plugin::{Kernel, Launch, Map, Verdict};
 
-use super::worker::{Session, Shared, Worker, hire, verdict};
+use super::worker::{Shared, Shift, Worker, hire, verdict};
 use super::{Code, Generator, Pool};
 use crate::lower::map::{FILLED, Lowered, STRIDE, Total, lower, uniform_argument};
 use crate::program::{Binding, WORD};
@@ -96,15 +96,15 @@ impl MapKernel {
             }
         };
         self.columns.iter().for_each(|column| copy(column, false));
-        let mut session = session(&mut self.workers[0], &self.code, launch, width, points.len());
-        session.rebind(|binding| {
+        let mut shift = shift(&mut self.workers[0], &self.code, launch, width, points.len());
+        shift.rebind(|binding| {
             let column =
                 self.columns.iter().find(|column| binding == Binding::Argument(column.argument))?;
             Some(tail.wrapping_add(column.start) as u64)
         });
         // SAFETY: one pass stays within the copies.
-        unsafe { session.call(points.start, 1, 0) };
-        collect(&mut session, &self.totals, width, &self.partials[chunk * self.totals.len()..]);
+        unsafe { shift.call(points.start, 1, 0) };
+        collect(&mut shift, &self.totals, width, &self.partials[chunk * self.totals.len()..]);
         self.columns
             .iter()
             .filter(|column| column.is_written)
@@ -112,14 +112,14 @@ impl MapKernel {
     }
 }
 
-fn session<'a>(
+fn shift<'a>(
     worker: &'a mut Worker,
     code: &'a Code,
     launch: &'a Launch<'a>,
     stride: usize,
     filled: usize,
-) -> Session<'a> {
-    Session::new(worker, code, launch, |binding| match binding {
+) -> Shift<'a> {
+    Shift::new(worker, code, launch, |binding| match binding {
         STRIDE => stride,
         FILLED => filled,
         uniform => launch.arguments[uniform_argument(uniform)].address as usize,
@@ -127,9 +127,9 @@ fn session<'a>(
 }
 
 /// Combines what a call has left for each total.
-fn collect(session: &mut Session<'_>, totals: &[Total], width: usize, results: &[AtomicU64]) {
+fn collect(shift: &mut Shift<'_>, totals: &[Total], width: usize, results: &[AtomicU64]) {
     for (total, result) in totals.iter().zip(results) {
-        let partials = session.words(total.partials..total.partials + width * WORD);
+        let partials = shift.words(total.partials..total.partials + width * WORD);
         result.store(total.combine(partials.iter().copied()).to_bits(), Relaxed);
     }
 }
@@ -148,22 +148,22 @@ impl Kernel for MapKernel {
         let share = chunks.div_ceil(threads * CHUNKS_EACH).max(1);
         self.pool.run(&mut workers[..threads.min(chunks)], |worker| {
             let launch = shared.launch();
-            let mut session = session(worker, &self.code, launch, launch.points, width);
+            let mut shift = shift(worker, &self.code, launch, launch.points, width);
             let shares = std::iter::repeat_with(|| taken.fetch_add(share, Relaxed));
             for index in
                 shares.flat_map(|first| first..first + share).take_while(|&index| index < chunks)
             {
                 let start = index * chunk;
-                session.rebind(|binding| match binding {
+                shift.rebind(|binding| match binding {
                     Binding::Argument(argument) => {
                         Some(launch.arguments[argument].address.wrapping_add(start) as u64)
                     }
                     _ => None,
                 });
                 // SAFETY: the chunk is within the vectors, and no other thread has taken it.
-                unsafe { session.call(start, chunk.min(whole - start) / width, 0) };
+                unsafe { shift.call(start, chunk.min(whole - start) / width, 0) };
                 collect(
-                    &mut session,
+                    &mut shift,
                     &self.totals,
                     width,
                     &self.partials[index * self.totals.len()..],

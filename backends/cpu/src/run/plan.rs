@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use quadrille_core::Result;
 use quadrille_core::plugin::{Access, Kernel, Launch, Plan, Verdict};
 
-use super::worker::{Session, Shared, Worker, hire, verdict};
+use super::worker::{Shared, Shift, Worker, hire, verdict};
 use super::{Code, Generator, Pool};
 use crate::batches::{Batches, Patches, Sum};
 use crate::lower;
@@ -77,9 +77,9 @@ impl Kernel for PlanKernel {
         let queue = Queue { patches, order, taken: AtomicUsize::new(0), finished: &self.finished };
         let (shared, records) = (Shared::new(launch), self.batches.records.as_ptr() as usize);
         self.pool.run(workers, |worker| {
-            let mut session = Session::new(worker, code, shared.launch(), |_| records);
+            let mut shift = Shift::new(worker, code, shared.launch(), |_| records);
             // SAFETY: the code was made for these patches, and our caller vouches for the vectors.
-            unsafe { queue.drain(&mut session) }
+            unsafe { queue.drain(&mut shift) }
         });
         Ok(verdict(workers, self.plan.point_count()))
     }
@@ -101,8 +101,8 @@ impl Queue<'_> {
     /// Runs patches until none is left.
     ///
     /// # Safety
-    /// The session must be of the plan that the patches were cut from, with valid vectors.
-    unsafe fn drain(&self, session: &mut Session<'_>) {
+    /// The shift must be of the plan that the patches were cut from, with valid vectors.
+    unsafe fn drain(&self, shift: &mut Shift<'_>) {
         let mut next = self.take();
         while let Some(patch) = next {
             self.patches.waits[patch].iter().for_each(|&earlier| wait_for(&self.finished[earlier]));
@@ -110,13 +110,13 @@ impl Queue<'_> {
                 (self.patches.batches(patch).start, self.patches.batches(patch).end - 1);
             if first < last {
                 // SAFETY: whoever else writes these batches' blocks has finished, or waits for us.
-                unsafe { session.call(first, last - first, first + 1) };
+                unsafe { shift.call(first, last - first, first + 1) };
             }
             // The next patch is taken one batch early, so that its data can be fetched meanwhile.
             next = self.take();
             let ahead = next.map_or(last, |next| self.patches.batches(next).start);
             // SAFETY: as above.
-            unsafe { session.call(last, 1, ahead) };
+            unsafe { shift.call(last, 1, ahead) };
             self.finished[patch].store(true, Ordering::Release);
         }
     }

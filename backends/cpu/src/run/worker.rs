@@ -58,7 +58,7 @@ pub(super) fn verdict(workers: &mut [Worker], points: usize) -> Verdict {
 }
 
 /// A worker during one run.
-pub(super) struct Session<'a> {
+pub(super) struct Shift<'a> {
     code: &'a Code,
     launch: &'a Launch<'a>,
     frame: *mut u64,
@@ -69,7 +69,7 @@ pub(super) struct Session<'a> {
     values: Vec<f64>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Shift<'a> {
     /// Fills in the bindings. `own` gives the value of each [`Binding::Own`].
     pub fn new(
         worker: &'a mut Worker,
@@ -79,9 +79,9 @@ impl<'a> Session<'a> {
     ) -> Self {
         assert!(size_of_val(worker.frame.as_slice()) >= code.frame);
         let (frame, refused) = (worker.frame.as_mut_ptr().cast(), &mut worker.refused);
-        let mut session =
+        let mut shift =
             Self { code, launch, frame, refused, closures: Vec::new(), values: Vec::new() };
-        session.rebind(|binding| {
+        shift.rebind(|binding| {
             Some(match binding {
                 Binding::Argument(argument) => launch.arguments[argument].address as u64,
                 Binding::Word { block, word } => {
@@ -92,7 +92,7 @@ impl<'a> Session<'a> {
                 Binding::Own(_) => own(binding) as u64,
             })
         });
-        session
+        shift
     }
 
     /// Changes the bindings for which `value` gives one.
@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
     /// The words in a range of the frame's bytes.
     pub fn words(&mut self, bytes: Range<usize>) -> &mut [u64] {
         assert!(bytes.start <= bytes.end && bytes.end <= self.code.frame);
-        // SAFETY: the range is within the frame, which this session borrows.
+        // SAFETY: the range is within the frame, which this shift borrows.
         unsafe {
             std::slice::from_raw_parts_mut(self.frame.add(bytes.start / WORD), bytes.len() / WORD)
         }
@@ -195,14 +195,14 @@ impl<'a> Session<'a> {
 /// Performs the service that a header names.
 ///
 /// # Safety
-/// Only code that [`Session::call`] is running may call this, with its frame.
+/// Only code that [`Shift::call`] is running may call this, with its frame.
 unsafe extern "C" fn serve(header: *mut Header) {
-    // SAFETY: `Session::call` put itself in the header, and waits for the code to return.
-    let (session, service, [mask, a, b, mut results]) = unsafe {
-        (&mut *(*header).context.cast::<Session<'_>>(), (*header).service, (*header).exchange)
+    // SAFETY: `Shift::call` put itself in the header, and waits for the code to return.
+    let (shift, service, [mask, a, b, mut results]) = unsafe {
+        (&mut *(*header).context.cast::<Shift<'_>>(), (*header).service, (*header).exchange)
     };
-    for lane in (0..session.code.target.lanes).filter(|&lane| mask[lane] != 0) {
-        results[lane] = session.perform(service, lane, a[lane], b[lane]);
+    for lane in (0..shift.code.target.lanes).filter(|&lane| mask[lane] != 0) {
+        results[lane] = shift.perform(service, lane, a[lane], b[lane]);
     }
     // SAFETY: as above.
     unsafe { (*header).exchange[3] = results };
