@@ -65,7 +65,9 @@ fn ones(backend: &Backend, len: usize) -> Outcome<Vector> {
 
 /// The sum of all the entries of a linear operator's matrix.
 fn total(operator: &Operator) -> Outcome<f64> {
-    Ok(operator.applied(&ones(operator.backend(), operator.input_len())?)?.read()?.iter().sum())
+    let sums = operator.applied(&ones(operator.backend(), operator.input_len())?)?;
+    // In blocks: one running sum of millions of small terms would itself be wrong in the 11th digit.
+    Ok(sums.read()?.chunks(2048).map(|block| block.iter().sum::<f64>()).sum())
 }
 
 /// The assembled matrix, by rows.
