@@ -1,6 +1,6 @@
 //! Applies a QFunction to an application's own cudarc buffers, on its own stream, with no copy.
 
-use cudarc::driver::{CudaContext, DevicePtrMut};
+use cudarc::driver::{CudaContext, DevicePtr, DevicePtrMut};
 use quadrille::field::Stored;
 use quadrille::gpu::Gpu;
 use quadrille::{Backend, Pointwise, qfunction};
@@ -19,14 +19,13 @@ pub(crate) fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let stream = CudaContext::new(device.device().id)?.new_stream()?;
     let host: Vec<_> = (0..POINTS).map(|i| i as f64).collect();
-    let (mut speeds, mut energies) =
-        (stream.clone_htod(&host)?, stream.alloc_zeros::<f64>(POINTS)?);
+    let (speeds, mut energies) = (stream.clone_htod(&host)?, stream.alloc_zeros::<f64>(POINTS)?);
 
     // SAFETY: cudarc uses the primary context, and the stream is dropped after the backend.
-    let gpu = Gpu::new(&unsafe { device.on_stream(stream.cu_stream().cast()) }?)?;
+    let gpu = unsafe { device.on_stream(stream.cu_stream().cast())? };
     let function = Pointwise::new(gpu.backend(), &kinetic::qfunction()?)?;
     {
-        let (speeds, _reading) = speeds.device_ptr_mut(&stream);
+        let (speeds, _reading) = speeds.device_ptr(&stream);
         let (energies, _writing) = energies.device_ptr_mut(&stream);
         // SAFETY: each buffer holds that many values, and is borrowed for as long as its vector lives.
         let (speed, mut out) = unsafe {

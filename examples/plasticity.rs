@@ -14,13 +14,8 @@ use quadrille::gallery::{Elastic, Plastic, j2_plasticity, vector_load};
 use quadrille::nalgebra::Vector3;
 use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector};
 
-const STEEL: Plastic = Plastic {
-    elastic: Elastic { young: 200e3, poisson: 0.3 },
-    yield_stress: 250.0,
-    hardening: 10e3,
-    saturation: 0.0,
-    rate: 0.0,
-};
+const STEEL: Plastic =
+    Plastic::new(Elastic { young: 200e3, poisson: 0.3 }, 250.0).with_hardening(10e3);
 const PEAK: f64 = 300.0;
 
 struct Bar {

@@ -178,6 +178,8 @@ fn solve_names_what_is_wrong_with_a_problem() {
         ("poisson --fixed wall --max-iterations 1", 1, "did not converge"),
         ("poisson --fixed wall --output DIR/absent/u.vtu", 1, "does not exist"),
         ("poisson --fixed wall --output DIR/plate.msh", 1, "it is the mesh"),
+        ("poisson --fixed wall --output DIR/u.vtk", 1, "end its name in .vtu"),
+        ("poisson --fixed wall --output DIR/u --plot DIR/u", 1, "both name it"),
         ("elasticity --fixed wall", 1, "--load 0,-1"),
         ("elasticity --fixed wall --load 0,nan", 2, "finite"),
         ("poisson --fixed wall --order 0", 2, "order from 1 to"),
@@ -188,4 +190,82 @@ fn solve_names_what_is_wrong_with_a_problem() {
         assert_eq!((output.status.code(), output.stdout.len()), (Some(status), 0), "{message}");
         assert!(message.contains(words), "{arguments}: {message}");
     }
+}
+
+#[test]
+fn names_reach_json_as_text() {
+    let (directory, placed) = plate();
+    let (path, name) = (directory.path().join("plate.msh"), "é \"a\" \\n\u{1b}[2J</class>");
+    std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replace("wall", name)).unwrap();
+    assert_eq!(objects(&placed("mesh DIR/plate.msh"))[0]["groups"][0]["name"], name);
+    assert!(!text(&placed("mesh DIR/plate.msh")).contains('\u{1b}'));
+}
+
+/// Runs the tool under the limit that these flags of `ulimit` set.
+#[cfg(target_os = "linux")]
+fn run_limited(limit: &str, arguments: &str) -> Output {
+    Command::new("sh")
+        .args(["-c", &format!("ulimit -c 0 && ulimit {limit} && exec \"$@\""), "sh"])
+        .arg(env!("CARGO_BIN_EXE_quadrille"))
+        .args(arguments.split(' '))
+        .env_remove("QUADRILLE_BACKEND")
+        .output()
+        .expect("the shell starts")
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn in_two_gibibytes_bad_input_is_one_message() {
+    let (directory, placed) = plate();
+    let refuses = |command: &str, words: &str| {
+        let output = run_limited("-v 2097152", &placed(command));
+        let message = String::from_utf8_lossy(&output.stderr);
+        let is_one = match output.status.code() {
+            Some(1) => message.lines().count() == 1,
+            status => status == Some(2) && message.contains("--help"),
+        };
+        assert!(is_one && message.contains(words), "{command}: {}, {message}", output.status);
+    };
+    refuses("solve poisson DIR/plate.msh --fixed wall --order 0", "order from 1 to 32");
+    refuses("solve poisson DIR/plate.msh --fixed wall --order 5000", "order from 1 to 32");
+    refuses("solve poisson DIR/plate.msh --fixed wall --refine 12", "unknowns are too many");
+    refuses("solve poisson DIR/plate.msh --fixed wall --refine 15", "limit of 2147483647");
+    refuses("bakeoff --dofs 1e13", "limit");
+
+    let good = std::fs::read_to_string(directory.path().join("plate.msh")).unwrap();
+    let refuses_file = |text: &str, words: &str| {
+        std::fs::write(directory.path().join("bad.msh"), text).unwrap();
+        refuses("solve poisson DIR/bad.msh --fixed wall", words);
+    };
+    (0..good.len() - 1).for_each(|end| refuses_file(&good[..end], "bad.msh"));
+    refuses_file(&good.replace("\n6\n", "\n100000000000\n"), "line 9: the number of nodes is 1");
+    refuses_file(&good.replace("5 1 1 0", "5 1 nan 0"), "line 14: a node has the coordinate NaN");
+    refuses_file(&good.replace("3 6 5", "3 6 9"), "line 21: element 3 uses node 9");
+
+    // Every count here is true, but each of n lines is in each of n groups.
+    let n = 20_000;
+    let tags: String = (1..=n).map(|tag| format!(" {tag}")).collect();
+    let lines: String = (1..=n).map(|tag| format!("{tag} 1 2\n")).collect();
+    let crowded = format!(
+        "$MeshFormat\n4.1 0 8\n$EndMeshFormat\n\
+         $Entities\n0 1 0 0\n1 0 0 0 1 0 0 {n}{tags} 0\n$EndEntities\n\
+         $Nodes\n1 2 1 2\n1 1 0 2\n1\n2\n0 0 0\n1 0 0\n$EndNodes\n\
+         $Elements\n1 {n} 1 {n}\n1 1 1 {n}\n{lines}$EndElements\n"
+    );
+    refuses_file(&crowded, "bad.msh: cannot allocate");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_that_is_killed_while_it_writes_leaves_the_old_file() {
+    let (directory, placed) = plate();
+    let path = directory.path().join("u.vtu");
+    std::fs::write(&path, "old").unwrap();
+    // The system ends a process whose file outgrows this limit.
+    let command = "solve poisson DIR/plate.msh --fixed wall --refine 2 --output DIR/u.vtu";
+    let output = run_limited("-f 1", &placed(command));
+    assert!(!output.status.success(), "{output:?}");
+    assert_eq!(std::fs::read(&path).unwrap(), b"old");
+    text(&placed(command));
+    assert!(std::fs::read(&path).unwrap().ends_with(b"</VTKFile>\n"));
 }

@@ -11,7 +11,7 @@ use crate::{Outcome, race};
 
 /// Few enough that the data stays in the second level of cache.
 const POINTS: usize = 1000;
-const GAS: Gas = Gas { gamma: 1.4, viscosity: 0.01, prandtl: 0.71 };
+const GAS: Gas = Gas::new(1.4).with_viscosity(0.01, 0.71);
 
 type State = (Value<SVector<f64, 5>>, VectorGrad<5, 3>);
 

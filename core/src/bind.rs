@@ -51,3 +51,17 @@ impl Fields for (&QFunction, &[&dyn Bind]) {
         Ok((self.0.clone(), self.1.iter().map(|data| data.binding()).collect()))
     }
 }
+
+impl std::fmt::Debug for Binding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let bound: &dyn std::fmt::Debug = match &self.0 {
+            Bound::Space(space) => space,
+            Bound::Field(field) => field,
+            Bound::Points(data) => data,
+            Bound::State(state) => state,
+            Bound::Expression(expression) => expression,
+            Bound::Parameter(source) => &source.type_name(),
+        };
+        f.debug_tuple("Binding").field(bound).finish()
+    }
+}

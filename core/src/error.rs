@@ -77,7 +77,8 @@ pub enum Error {
         expected: String,
     },
 
-    /// A QFunction refused at a point. The lowest failing element and point are given.
+    /// A QFunction refused at a point. The lowest failing element and point are given, of the first
+    /// block or term of an operator that has one.
     #[error("`{function}` failed at point {point} of element {element}: {message}")]
     PointFailure {
         /// The QFunction's name.
@@ -190,7 +191,7 @@ impl Error {
 }
 
 /// Checks that two sizes agree; the error reads "{what} is {found}, but {reason} {expected}".
-pub(crate) fn ensure_size(
+pub fn ensure_size(
     what: impl std::fmt::Display,
     found: usize,
     reason: impl std::fmt::Display,

@@ -35,10 +35,9 @@ pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
 pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, Result};
-pub use memory::ensure_host_memory;
 pub use nalgebra;
 pub use operator::{Cost, Expression, Factors, Operator};
-pub use parallel::{Communicator, Halo, Transport};
+pub use parallel::{Communicator, Halo};
 pub use pointwise::{Pointwise, Vectors};
 pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};
 pub use quadrille_macros::qfunction;
@@ -50,3 +49,5 @@ pub use trace::private as __private;
 pub use vector::{BorrowedVector, DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};
 #[cfg(feature = "faer")]
 pub use {assembly::FaerOperator, faer};
+#[doc(hidden)]
+pub use {error::ensure_size, memory::ensure_host_memory};

@@ -21,7 +21,9 @@ struct Example {
     delegate: Backend,
 }
 
-impl Device for Example {
+// SAFETY: the delegate works on the host's memory too, and the layout and profile are its own. The
+// interpreter reaches only the entries that a map names.
+unsafe impl Device for Example {
     fn resource(&self) -> String {
         NAME.into()
     }

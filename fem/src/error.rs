@@ -15,6 +15,7 @@ pub enum Error {
 
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
@@ -24,6 +25,7 @@ pub enum Error {
 
     /// A file is cut short, inconsistent, or not of the format asked for.
     #[error("{}{}: {cause}", path.display(), at.map(|at| format!(", {at}")).unwrap_or_default())]
+    #[non_exhaustive]
     BadFile {
         /// The file.
         path: PathBuf,
@@ -35,6 +37,7 @@ pub enum Error {
 
     /// No group has a given name or tag.
     #[error("the mesh has no group `{name}`; {}", list_groups(nearest, groups))]
+    #[non_exhaustive]
     UnknownGroup {
         /// What was asked for.
         name: String,
@@ -49,6 +52,7 @@ pub enum Error {
         "cell {tag} is tangled: its Jacobian determinant runs from {least:.3e} to {greatest:.3e}; \
          check the order of its nodes, or untangle the mesh"
     )]
+    #[non_exhaustive]
     TangledCell {
         /// The cell's tag in its file, or its index in the arrays that it came from.
         tag: u64,
@@ -60,6 +64,7 @@ pub enum Error {
 
     /// An iteration ended short of its tolerance.
     #[error("{method} did not converge: {report}; {cause}")]
+    #[non_exhaustive]
     NotConverged {
         /// The iteration's name.
         method: &'static str,
@@ -71,6 +76,7 @@ pub enum Error {
 
     /// A load could not be raised further, even in the shortest steps.
     #[error("no solution was found beyond {reached} of the load: {cause}")]
+    #[non_exhaustive]
     LoadLimit {
         /// The last fraction of the load that converged.
         reached: f64,
@@ -91,10 +97,15 @@ pub enum Error {
 
     /// An argument makes no sense, for a reason that no other variant covers.
     #[error("{message}")]
+    #[non_exhaustive]
     Invalid {
         /// The cause and the fix.
         message: String,
     },
+
+    /// The application's own code failed, as in its [`LinearOperator`](crate::solve::LinearOperator).
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
 }
 
 /// A place in a file.
@@ -117,6 +128,11 @@ impl std::fmt::Display for Position {
 }
 
 impl Error {
+    /// Wraps a message or an error of your own, for a solver to hand back to its caller.
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other(error.into())
+    }
+
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid { message: message.into() }
     }
@@ -135,24 +151,23 @@ pub(crate) fn ensure_limit(what: impl std::fmt::Display, found: u128, limit: usi
     Ok(())
 }
 
-/// Checks that two sizes agree; the error reads "{what} is {found}, but {reason} {expected}".
+/// The core's check that two sizes agree, with this crate's error.
 pub(crate) fn ensure_size(
     what: &str,
     found: usize,
     reason: impl std::fmt::Display,
     expected: usize,
 ) -> Result<()> {
-    if found == expected {
-        return Ok(());
-    }
-    let (what, reason) = (what.to_owned(), reason.to_string());
-    Err(quadrille_core::Error::SizeMismatch { what, found, reason, expected }.into())
+    Ok(quadrille_core::ensure_size(what, found, reason, expected)?)
 }
 
 fn list_groups(nearest: &Option<String>, groups: &[String]) -> String {
     if groups.is_empty() {
         return "it has no groups at all (in Gmsh, define physical groups before saving)".into();
     }
+    const LONGEST: usize = 50;
+    let (listed, rest) = groups.split_at(groups.len().min(LONGEST));
+    let rest = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
     let hint = nearest.as_ref().map(|name| format!("did you mean `{name}`? ")).unwrap_or_default();
-    format!("{hint}its groups are {}", groups.join(", "))
+    format!("{hint}its groups are {}{rest}", listed.join(", "))
 }

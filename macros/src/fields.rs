@@ -212,7 +212,7 @@ impl<'a> Entry<'a> {
             let ty = match argument.role {
                 Role::Parameter if !self.is_runnable => quote!(&'a dyn #rt::Bind),
                 Role::Parameter => {
-                    quote!(&'a dyn #rt::Parameter<<Instance<#sizes> as #rt::ParameterAt<#index>>::Type>)
+                    quote!(&'a dyn #rt::field::Parameter<<Instance<#sizes> as #rt::ParameterAt<#index>>::Type>)
                 }
                 _ => field_type(argument),
             };

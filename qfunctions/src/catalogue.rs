@@ -109,10 +109,10 @@ static ENTRIES: &[Entry] = catalogue! {
 
     "anisotropic_diffusion": anisotropic_diffusion::qfunction::<3>, [], [CONDUCTIVITY];
     "nonlinear_diffusion": nonlinear_diffusion::qfunction::<3>,
-        [Conductivity { base: 1.0, growth: 2.0 }], [];
-    "p_laplace": p_laplace::qfunction::<3>, [PowerLaw { exponent: 3.0, regularisation: 0.01 }], [];
+        [ExponentialLaw { base: 1.0, growth: 2.0 }], [];
+    "p_laplace": p_laplace::qfunction::<3>, [PowerLaw { exponent: 3.0, regularization: 0.01 }], [];
     "advection_diffusion": advection_diffusion::qfunction::<3>,
-        [Transport { diffusivity: 0.1, source: 1.0 }], [SPACING];
+        [Transport::new(0.1).with_source(1.0)], [SPACING];
 
     "hcurl_mass": hcurl_mass::qfunction::<3>, [anisotropic()], [];
     "curl_curl": curl_curl::qfunction::<3>, [anisotropic()], [];
@@ -148,8 +148,8 @@ const RUBBER: Ogden<3> =
     Ogden { moduli: [0.63, 0.0012, -0.01], exponents: [1.3, 5.0, -2.0], lambda: 10.0 };
 /// It yields at about half of the sample's points.
 const PLASTIC: Plastic =
-    Plastic { elastic: ELASTIC, yield_stress: 0.08, hardening: 0.05, saturation: 0.04, rate: 20.0 };
-const AIR: Gas = Gas { gamma: 1.4, viscosity: 0.01, prandtl: 0.71 };
+    Plastic::new(ELASTIC, 0.08).with_hardening(0.05).with_saturation(0.04, 20.0);
+const AIR: Gas = Gas::new(1.4).with_viscosity(0.01, 0.71);
 
 const fn near(field: &'static str, centre: &'static [f64], radius: f64) -> Range {
     Range { field, centre, radius }

@@ -11,6 +11,7 @@ use quadrille_core::tensor::Sym;
 /// An ideal gas with constant transport coefficients.
 #[qfunction]
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Gas {
     /// The ratio of its specific heats.
     pub gamma: f64,
@@ -18,6 +19,22 @@ pub struct Gas {
     pub viscosity: f64,
     /// Its Prandtl number, likewise.
     pub prandtl: f64,
+}
+
+#[qfunction]
+impl Gas {
+    /// A gas with this ratio of specific heats, no viscosity, and a Prandtl number of 1.
+    pub const fn new(gamma: f64) -> Self {
+        Self { gamma, viscosity: 0.0, prandtl: 1.0 }
+    }
+
+    /// The same gas with a viscosity, and the Prandtl number that gives its conduction of heat.
+    #[must_use]
+    pub const fn with_viscosity(mut self, viscosity: f64, prandtl: f64) -> Self {
+        self.viscosity = viscosity;
+        self.prandtl = prandtl;
+        self
+    }
 }
 
 /// The gas at a point.

@@ -5,6 +5,9 @@
 //!
 //! A physical output is integrated against that quantity of the test function `v`, so a function that
 //! returns `Grad(f)` is the term `∫ ∇v · f`. The unknown is always the first argument.
+//!
+//! A struct that holds the constants of one formula, such as [`Elastic`], is written as a literal. One
+//! that may gain more, such as [`Gas`], has a constructor.
 
 mod basic;
 mod catalogue;

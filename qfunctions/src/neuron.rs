@@ -28,6 +28,7 @@ pub struct Channel {
 /// The channels of a membrane.
 #[qfunction]
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Membrane {
     /// Gated by `m³h`.
     pub sodium: Channel,
@@ -35,6 +36,14 @@ pub struct Membrane {
     pub potassium: Channel,
     /// Always open.
     pub leak: Channel,
+}
+
+#[qfunction]
+impl Membrane {
+    /// A membrane with these channels.
+    pub const fn new(sodium: Channel, potassium: Channel, leak: Channel) -> Self {
+        Self { sodium, potassium, leak }
+    }
 }
 
 impl Membrane {

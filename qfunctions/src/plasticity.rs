@@ -15,6 +15,7 @@ const TOLERANCE: f64 = 1e-13;
 /// yields at `σ₀ + H a + Q (1 − exp(−b a))`.
 #[qfunction]
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Plastic {
     /// Its response before it yields.
     pub elastic: Elastic,
@@ -40,6 +41,26 @@ pub struct PlasticHistory {
 
 #[qfunction]
 impl Plastic {
+    /// A perfectly plastic material: one that does not harden.
+    pub const fn new(elastic: Elastic, yield_stress: f64) -> Self {
+        Self { elastic, yield_stress, hardening: 0.0, saturation: 0.0, rate: 0.0 }
+    }
+
+    /// The same material with linear hardening of modulus `H`.
+    #[must_use]
+    pub const fn with_hardening(mut self, hardening: f64) -> Self {
+        self.hardening = hardening;
+        self
+    }
+
+    /// The same material with exponential hardening, which nears `Q` at the rate `b`.
+    #[must_use]
+    pub const fn with_saturation(mut self, saturation: f64, rate: f64) -> Self {
+        self.saturation = saturation;
+        self.rate = rate;
+        self
+    }
+
     /// The yield stress after an accumulated plastic strain, and its slope.
     pub fn strength(&self, accumulated: f64) -> (f64, f64) {
         let remaining = self.saturation * (-self.rate * accumulated).exp();

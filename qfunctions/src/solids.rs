@@ -49,7 +49,7 @@ pub fn linear_elasticity<const D: usize>(
 
 /// `F` and `ln J`, from `∇u`. It refuses a point where the material has turned inside out.
 #[qfunction]
-pub fn deform<const D: usize>(gradient: &SMatrix<f64, D, D>) -> (SMatrix<f64, D, D>, f64) {
+pub(crate) fn deform<const D: usize>(gradient: &SMatrix<f64, D, D>) -> (SMatrix<f64, D, D>, f64) {
     let deformation = SMatrix::<f64, D, D>::identity() + gradient;
     let volume = determinant(&deformation);
     assert!(volume > 0.0, "the deformation inverts the material; take a smaller step");

@@ -14,7 +14,7 @@ pub fn anisotropic_diffusion<const D: usize>(u: Grad<D>, conductivity: Stored<Sy
 /// The conductivity `k(u) = k₀ exp(β u)`.
 #[qfunction]
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Conductivity {
+pub struct ExponentialLaw {
     /// `k₀`, its value at `u = 0`.
     pub base: f64,
     /// `β`, its relative growth with `u`.
@@ -23,7 +23,7 @@ pub struct Conductivity {
 
 /// `∫ ∇v · k(u) ∇u`.
 #[qfunction]
-pub fn nonlinear_diffusion<const D: usize>(u: (Value, Grad<D>), law: &Conductivity) -> Grad<D> {
+pub fn nonlinear_diffusion<const D: usize>(u: (Value, Grad<D>), law: &ExponentialLaw) -> Grad<D> {
     let (value, gradient) = u;
     let conductivity = law.base * (law.growth * value.0).exp();
     Grad(conductivity * gradient.0)
@@ -36,24 +36,40 @@ pub struct PowerLaw {
     /// `p`, which is above 1.
     pub exponent: f64,
     /// `ε`, which keeps the Jacobian regular where `∇u = 0`.
-    pub regularisation: f64,
+    pub regularization: f64,
 }
 
 /// `∫ ∇v · (ε² + |∇u|²)^(p/2 − 1) ∇u`.
 #[qfunction]
 pub fn p_laplace<const D: usize>(u: Grad<D>, law: &PowerLaw) -> Grad<D> {
-    let squared = law.regularisation.powi(2) + u.0.norm_squared();
+    let squared = law.regularization.powi(2) + u.0.norm_squared();
     Grad(squared.powf(0.5 * law.exponent - 1.0) * u.0)
 }
 
 /// The constants of [`advection_diffusion()`].
 #[qfunction]
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Transport {
     /// `κ`, which may be 0.
     pub diffusivity: f64,
     /// `f`.
     pub source: f64,
+}
+
+#[qfunction]
+impl Transport {
+    /// Transport with this diffusivity, and no source.
+    pub const fn new(diffusivity: f64) -> Self {
+        Self { diffusivity, source: 0.0 }
+    }
+
+    /// The same with a source.
+    #[must_use]
+    pub const fn with_source(mut self, source: f64) -> Self {
+        self.source = source;
+        self
+    }
 }
 
 /// `∫ (v + τ a · ∇v) (a · ∇u − f) + κ ∇v · ∇u`: streamline-upwind Petrov-Galerkin (SUPG).

@@ -95,11 +95,12 @@ fn threads_that_race_to_a_first_apply_compile_once(vendor: Vendor) -> Outcome {
     let start = std::sync::Barrier::new(16);
     let race = || -> quadrille::Result<usize> {
         start.wait();
-        let backend = gpu.fork()?;
-        let (x, mut y) = (Vector::from_slice(&backend, &[4.0])?, Vector::zeros(&backend, 1)?);
-        roots(&backend)?.apply(root::Vectors { x: &x, out: &mut y })?;
+        let own = gpu.fork()?;
+        let backend = own.backend();
+        let (x, mut y) = (Vector::from_slice(backend, &[4.0])?, Vector::zeros(backend, 1)?);
+        roots(backend)?.apply(root::Vectors { x: &x, out: &mut y })?;
         assert_eq!(y.to_vec()?, [2.0]);
-        Ok(Gpu::new(&backend)?.statistics().compilations)
+        Ok(own.statistics().compilations)
     };
     let counts = std::thread::scope(|scope| {
         [(); 16].map(|()| scope.spawn(race)).map(|it| it.join().unwrap())

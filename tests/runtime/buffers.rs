@@ -43,7 +43,7 @@ fn part_of_a_buffer_is_read_and_written(vendor: Vendor) -> Outcome {
 fn a_buffer_grows_and_keeps_its_entries(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
     let mut buffer = gpu.upload(&[7_i32, 8, 9])?;
-    buffer.resize(2, Fill::Uninitialized)?;
+    buffer.resize(2, Fill::Poison)?;
     buffer.resize(4, Fill::Zero)?;
     assert_eq!(gpu.statistics().allocations, 1);
     buffer.resize(1000, Fill::Poison)?;
@@ -89,7 +89,7 @@ fn a_bad_copy_is_refused(vendor: Vendor) -> Outcome {
     assert_refused(copy(range(0..2), Selection::strided(1, 1, usize::MAX, 2)), &["has 4"]);
     assert_refused(copy(Selection::indices(&gpu, &[1, 1])?, range(0..2)), &["twice"]);
     assert_refused(copy(Selection::strided(0, 2, 1, 2), range(0..4)), &["twice"]);
-    let foreign = Gpu::new(&gpu.fork()?)?.upload(&[3.0; 4])?;
+    let foreign = gpu.fork()?.upload(&[3.0; 4])?;
     assert_refused(target.copy_from(&range(0..4), &foreign, &range(0..4)), &["another backend"]);
     assert_eq!(target.to_vec()?, [1.0; 4]);
     Ok(())

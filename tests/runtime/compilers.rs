@@ -10,7 +10,7 @@ use quadrille::{Backend, Error, gallery};
 use crate::harness::{Outcome, assert_refused, is_required, skip};
 use crate::problem::Problem;
 use crate::stand_in::Vendor;
-use crate::support::{again, answer, ask, role};
+use crate::support::{again, answer, ask, lacks_checkout, role};
 
 for_each_vendor!(every_snapshot_compiles, registers_spills_and_shared_memory_are_read);
 
@@ -62,6 +62,9 @@ fn snapshots(directory: &Path, found: &mut Vec<PathBuf>) -> Outcome {
 }
 
 fn every_snapshot_compiles(vendor: Vendor) -> Outcome {
+    if lacks_checkout() {
+        return Ok(());
+    }
     with_compiler(vendor, |language, architectures| {
         let operator = Problem::new(&Backend::new("/cpu/self/ref")?)?.operator;
         let own = language.operator_source(&operator)?.remove(0);

@@ -1,13 +1,12 @@
 //! What goes wrong on other people's machines: caches, versions and missing libraries.
 
 use std::fs;
-use std::path::Path;
 
 use quadrille::{Backend, Pointwise, Vector};
 
-use crate::harness::Outcome;
+use crate::harness::{Outcome, assert_refused, skip};
 use crate::observing::traced;
-use crate::problem::Problem;
+use crate::problem::{Problem, root, roots};
 use crate::stand_in::{self, Vendor};
 use crate::support::{again, answer, answer_of, ask, lacks_stand_in, resource, role};
 
@@ -93,12 +92,13 @@ fn a_kernel_is_compiled_again_only_when_it_must_be(vendor: Vendor) -> Outcome {
 fn an_unusable_cache_costs_only_a_warning(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
     if role().is_some() {
-        let work = || physics(gpu.backend(), "original").map(|value| assert_eq!(value, 14.0));
+        let both = || Ok([physics(gpu.backend(), "original")?, physics(gpu.backend(), "edited")?]);
+        let work = || both().map(|values| assert_eq!(values, [14.0, 21.0]));
         return answer(traced("quadrille::compile", work)?.concat());
     }
     let file = tempfile::NamedTempFile::new()?;
     let events = ask(again("run")?.env("QUADRILLE_CACHE_DIR", file.path().join("cache")))?;
-    assert!(events.contains("cannot use the kernel cache"), "{events}");
+    assert_eq!(events.matches("cannot use the kernel cache").count(), 1, "{events}");
     Ok(())
 }
 
@@ -127,36 +127,65 @@ fn a_compiler_too_new_for_the_driver_is_named() {
 }
 
 fn probing_for_a_gpu_never_panics(vendor: Vendor) -> Outcome {
-    if role().is_some() {
+    if let Some(resource) = role() {
         // As under `panic = "abort"`, not even a panic that would be caught is survived.
         std::panic::set_hook(Box::new(|_| std::process::abort()));
-        let error = Backend::new(&resource(vendor, "")).err().ok_or("it opened")?;
+        let error = Backend::new(&resource).err().ok_or("it opened")?;
         assert_eq!(physics(&Backend::new("/cpu/self")?, "original")?, 14.0);
         return answer(error);
     }
     if cfg!(feature = "hip-sys") && vendor == Vendor::Hip {
-        crate::harness::skip(&"with `hip-sys` the library is linked, and cannot be missing");
+        skip(&"with `hip-sys` the library is linked, and cannot be missing");
         return Ok(());
     }
     if let Err(reason) = stand_in::directory() {
-        crate::harness::skip(&reason);
+        skip(&reason);
         return Ok(());
     }
     let (stubs, file) = (tempfile::tempdir()?, vendor.libraries()[0]);
     let name = file.trim_end_matches(".so");
-    let probe =
-        |path: &Path| ask(again("probe")?.env("LD_LIBRARY_PATH", path).env("ROCM_PATH", path));
+    // The rest of the path stays, since this program may need it to start.
+    let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let rest = std::env::split_paths(&inherited).filter(|place| !place.join(file).exists());
+    let path = std::env::join_paths([stubs.path().into()].into_iter().chain(rest))?;
+    let probe = |resource: &str| {
+        ask(again(resource)?.env("LD_LIBRARY_PATH", &path).env("ROCM_PATH", stubs.path()))
+    };
     if !vendor.has_hardware() {
         // A machine with no device may still have the library, which then says so itself.
-        let message = probe(stubs.path())?;
+        let message = probe(&resource(vendor, ""))?;
         assert!(
             message.contains(&format!("{name} could not be loaded"))
                 || message.contains("Init failed"),
             "{message}"
         );
     }
-    stand_in::link(stubs.path(), file, &["-x", "c++", "/dev/null"])?;
-    let message = probe(stubs.path())?;
+    for each in [Vendor::Cuda, Vendor::Hip] {
+        stand_in::link(stubs.path(), each.libraries()[0], &["-x", "c++", "/dev/null"])?;
+    }
+    let message = probe(&resource(vendor, ""))?;
     assert!(message.contains(&format!("not available: {name} has no function")), "{message}");
+    if !cfg!(feature = "hip-sys") {
+        assert_refused(Err::<(), _>(probe("/gpu")?), &["`/gpu` is", "libcuda", "libamdhip64"]);
+    }
     Ok(())
+}
+
+#[test]
+fn a_refused_point_prints_no_panic() {
+    crate::support::run(concat!(module_path!(), "::a_refused_point_prints_no_panic"), || {
+        if role().is_none() {
+            let output = again("refuse")?.env_remove("RUST_BACKTRACE").output()?;
+            let printed = String::from_utf8(output.stderr)?;
+            assert!(output.status.success() && printed.contains("the program's own"), "{printed}");
+            assert_eq!(printed.matches("panicked").count(), 1, "{printed}");
+            return Ok(());
+        }
+        let backend = Backend::new("/cpu/self/ref")?;
+        let (x, mut out) = (Vector::from_slice(&backend, &[-1.0])?, Vector::zeros(&backend, 1)?);
+        let refused = roots(&backend)?.apply(root::Vectors { x: &x, out: &mut out });
+        assert_refused(refused, &["negative"]);
+        assert!(std::panic::catch_unwind(|| panic!("the program's own")).is_err());
+        Ok(())
+    });
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use quadrille::fem::{FunctionSpace, Mesh};
-use quadrille::gallery::{laplace, mass, vector_laplace};
+use quadrille::gallery::{laplace, mass, vector_laplace, vector_mass};
 use quadrille::gpu::Language;
 use quadrille::{
     Backend, Basis, Cell, Element, Factors, Geometry, Layout, Operator, Quadrature, Restriction,
@@ -12,14 +12,17 @@ use quadrille::{
 use quadrille_gpu::codegen::{self, Dialect, Form, Limits, Program, Settings, Target};
 
 use crate::compilers::with_compiler;
-use crate::harness::Outcome;
+use crate::harness::{Outcome, skip};
 use crate::stand_in::Vendor;
+use crate::support::lacks_checkout;
 
-for_each_vendor!(key_kernels_keep_within_their_registers);
+for_each_vendor!(key_kernels_keep_within_their_registers, only_known_bake_off_kernels_spill);
 
 /// A bake-off problem, its order and its factors, then the most registers on sm_90 and on gfx942.
-const KERNELS: [(u8, usize, Factors, [usize; 2]); 7] = [
+const KERNELS: [(u8, usize, Factors, [usize; 2]); 9] = [
     (1, 4, Factors::Stored, [48, 64]),
+    (1, 3, Factors::Recomputed, [168, 256]),
+    (3, 2, Factors::Recomputed, [255, 256]),
     (3, 1, Factors::Stored, [168, 256]),
     (3, 4, Factors::Stored, [128, 128]),
     (3, 4, Factors::Recomputed, [128, 168]),
@@ -28,29 +31,55 @@ const KERNELS: [(u8, usize, Factors, [usize; 2]); 7] = [
     (5, 7, Factors::Recomputed, [104, 168]),
 ];
 
-/// Mass or Laplace on one hexahedron: the source does not depend on the mesh.
+/// The kernels that spill on sm_90, since every shape that does not is slower on an H100.
+const SPILLING: [(u8, usize, Factors); 10] = [
+    (3, 1, Factors::Recomputed),
+    (3, 3, Factors::Recomputed),
+    (3, 5, Factors::Recomputed),
+    (3, 6, Factors::Recomputed),
+    (3, 7, Factors::Recomputed),
+    (3, 8, Factors::Recomputed),
+    (4, 2, Factors::Recomputed),
+    (4, 4, Factors::Recomputed),
+    (4, 5, Factors::Recomputed),
+    (4, 6, Factors::Recomputed),
+];
+
+/// A vector that is zeroed in the launch that sums into it, and one that is not.
+const SMALL: usize = 1000;
+const LARGE: usize = 1 << 22;
+
 fn bake_off(problem: u8, order: usize, factors: Factors) -> Outcome<Operator> {
-    let (backend, cell) = (&Backend::new("/cpu/self/ref")?, Cell::Hexahedron);
+    sized(problem, order, factors, LARGE)
+}
+
+fn sized(problem: u8, order: usize, factors: Factors, len: usize) -> Outcome<Operator> {
     let rule = match problem {
-        5 => Quadrature::lobatto(cell, order + 1)?,
-        _ => Quadrature::gauss(cell, order + 2)?,
+        5 | 6 => Quadrature::lobatto(Cell::Hexahedron, order + 1)?,
+        _ => Quadrature::gauss(Cell::Hexahedron, order + 2)?,
     };
-    let on_one_cell = |element: &Element, components| {
+    Ok(on_one_cell(problem, order, &rule, len)?.with_factors(factors))
+}
+
+/// Mass or Laplace, in a vector of `len` nodes: the source depends on nothing else about the mesh.
+fn on_one_cell(problem: u8, order: usize, rule: &Quadrature, len: usize) -> Outcome<Operator> {
+    let (backend, cell) = (&Backend::new("/cpu/self/ref")?, rule.cell());
+    let restrict = |element: &Element, len, components| {
         let (nodes, offsets) = (element.len(), Vec::from_iter(0..element.len() as u32));
-        Restriction::new(offsets, nodes, Layout::blocked(nodes, components))
+        Restriction::new(offsets, nodes, Layout::blocked(len, components))
     };
     let (element, map) = (Element::lagrange(cell, order)?, Element::lagrange(cell, 1)?);
     let corners: Vec<_> = (0..3).flat_map(|d| map.nodes().iter().map(move |x| x[d])).collect();
     let corners = Shared::new(Vector::from_slice(backend, &corners)?);
-    let geometry = Geometry::new(&corners, on_one_cell(&map, 3)?, map.clone())?;
-    let restriction = on_one_cell(&element, if problem == 4 { 3 } else { 1 })?;
-    let u = &Space::new(restriction, Basis::new(&element, &rule)?)?.with_geometry(&geometry)?;
-    let operator = match problem {
+    let geometry = Geometry::new(&corners, restrict(&map, map.len(), 3)?, map.clone())?;
+    let restriction = restrict(&element, len, if problem.is_multiple_of(2) { 3 } else { 1 })?;
+    let u = &Space::new(restriction, Basis::new(&element, rule)?)?.with_geometry(&geometry)?;
+    Ok(match problem {
         1 => Operator::new(backend, mass::Fields { u, out: u }),
-        4 => Operator::new(backend, vector_laplace::Fields::<3, 3> { u, out: u }),
+        2 => Operator::new(backend, vector_mass::Fields::<3> { u, out: u }),
+        4 | 6 => Operator::new(backend, vector_laplace::Fields::<3, 3> { u, out: u }),
         _ => Operator::new(backend, laplace::Fields::<3> { u, out: u }),
-    };
-    Ok(operator?.with_factors(factors))
+    }?)
 }
 
 fn program(operator: &Operator, dialect: Dialect, limits: Limits) -> Outcome<Program> {
@@ -76,8 +105,53 @@ fn key_kernels_keep_within_their_registers(vendor: Vendor) -> Outcome {
     })
 }
 
+fn only_known_bake_off_kernels_spill(vendor: Vendor) -> Outcome {
+    if std::env::var_os("QUADRILLE_TEST_ALL_KERNELS").is_none() {
+        skip(&"it compiles 96 kernels; set QUADRILLE_TEST_ALL_KERNELS");
+        return Ok(());
+    }
+    with_compiler(vendor, |language, [_, architecture, _]| {
+        let (mut spilling, mut usages) = (Vec::new(), Vec::new());
+        for (problem, order) in (1..=6).flat_map(|bp| (1..=8).map(move |order| (bp, order))) {
+            for factors in [Factors::Stored, Factors::Recomputed] {
+                let source = language.operator_source(&bake_off(problem, order, factors)?)?;
+                let all = language.usage(&source[0], architecture)?;
+                if let Some(usage) = all.into_iter().find(|usage| usage.spilled_bytes > 0) {
+                    spilling.push((problem, order, factors));
+                    usages.push(usage);
+                }
+            }
+        }
+        let known = if language == Language::Cuda { &SPILLING[..] } else { &[] };
+        assert_eq!(spilling, known, "on {architecture}: {usages:?}");
+        Ok(())
+    })
+}
+
+#[test]
+fn large_dense_tables_are_read_from_memory() -> Outcome {
+    for (order, is_looped) in [(2, false), (3, true), (4, true)] {
+        let rule = Quadrature::exact_to(Cell::Tetrahedron, 2 * order)?;
+        let source = Language::Cuda.operator_source(&on_one_cell(3, order, &rule, LARGE)?)?;
+        assert_eq!(source[0].contains("coefficients["), !is_looped, "order {order}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_small_output_is_zeroed_with_no_step_of_its_own() -> Outcome {
+    for (len, expected) in [(SMALL, 1), (LARGE, 2)] {
+        let operator = sized(3, 4, Factors::Recomputed, len)?;
+        assert_eq!(program(&operator, Dialect::CUDA, Limits::H100)?.steps.len(), expected);
+    }
+    Ok(())
+}
+
 #[test]
 fn key_kernels_keep_their_shapes() -> Outcome {
+    if lacks_checkout() {
+        return Ok(());
+    }
     let mut table = String::new();
     for (problem, order, factors, _) in KERNELS {
         let operator = bake_off(problem, order, factors)?;
@@ -96,6 +170,9 @@ fn key_kernels_keep_their_shapes() -> Outcome {
 
 #[test]
 fn a_fused_laplacian_keeps_its_text() -> Outcome {
+    if lacks_checkout() {
+        return Ok(());
+    }
     let operator = bake_off(3, 2, Factors::Stored)?;
     insta::assert_snapshot!("laplace_cuda", Language::Cuda.operator_source(&operator)?[0]);
     insta::assert_snapshot!("laplace_hip", Language::Hip.operator_source(&operator)?[0]);

@@ -67,7 +67,7 @@ fn a_block_can_have_all_the_shared_memory(vendor: Vendor) -> Outcome {
       for (size_t i = threadIdx.x; i < n; i += blockDim.x) x[i] = staged[n - 1 - i];
     }"#;
     let gpu = gpu!(vendor);
-    let bytes = gpu.device().limits.iter().find(|limit| limit.0 == "shared_bytes").unwrap().1;
+    let bytes = gpu.device().limit("shared_bytes").ok_or("no such limit")?;
     let (kernel, len) = (gpu.compile(source, "reverse")?, bytes / 8);
     let mut x = Vector::from_fn(gpu.backend(), len, |i| i as f64)?;
     let mut launch = |bytes| {

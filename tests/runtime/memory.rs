@@ -1,12 +1,13 @@
 //! The pool, exhaustion, and leaks.
 
-use quadrille::gpu::{Fill, Gpu};
-use quadrille::{Backend, Error, Vector};
+use std::time::Duration;
 
-use crate::harness::{Outcome, assert_refused};
+use quadrille::gpu::{Gpu, Statistics};
+use quadrille::{Error, Vector};
+
+use crate::harness::{Outcome, assert_refused, skip};
 use crate::problem::{Problem, root, roots};
 use crate::stand_in::{self, Vendor};
-use crate::support::resource;
 
 for_each_vendor!(
     the_pool_reuses_blocks_up_to_its_cap,
@@ -33,7 +34,8 @@ fn exhausting_memory_is_an_error_to_recover_from(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
     let mut problem = Problem::new(gpu.backend())?;
     let bytes = gpu.free_bytes()? / 9 * 2;
-    let take = |bytes| gpu.buffer::<u8>(bytes, Fill::Uninitialized);
+    // SAFETY: nothing reads them.
+    let take = |bytes| unsafe { gpu.uninitialized_buffer::<u8>(bytes) };
     let mut held = vec![take(bytes)?, take(bytes)?, take(bytes)?, take(bytes)?];
     assert!(matches!(take(bytes), Err(Error::OutOfMemory { .. })));
     assert_refused(Vector::zeros(gpu.backend(), 1 << 50), &["cannot allocate", &gpu.device().name]);
@@ -58,22 +60,46 @@ fn cycles_of_create_apply_and_drop_leave_memory_flat(vendor: Vendor) -> Outcome 
         Ok(())
     };
     // The stand-in counts every object, so that a few cycles show what a real driver's pages would hide.
-    let held = || Outcome::Ok((gpu.free_bytes()?, (!vendor.has_hardware()).then(stand_in::counts)));
+    let ours = || {
+        let Statistics { live_buffers, live_bytes, idle_bytes, .. } = gpu.statistics();
+        (live_buffers, live_bytes, idle_bytes, (!vendor.has_hardware()).then(stand_in::counts))
+    };
     let cycles = if vendor.has_hardware() { 10_000 } else { 200 };
     (0..100).try_for_each(cycle)?;
-    let before = held()?;
-    (0..cycles).try_for_each(cycle)?;
-    assert_eq!(held()?, before);
+    // The driver's figure counts other processes too. A leak would lower it in every round.
+    let mut changes = Vec::new();
+    for _ in 0..3 {
+        let (before, free) = (ours(), gpu.free_bytes()?);
+        (0..cycles).try_for_each(cycle)?;
+        assert_eq!(ours(), before);
+        match gpu.free_bytes()?.wrapping_sub(free) as isize {
+            0 => return Ok(()),
+            change => changes.push(change),
+        }
+    }
+    assert!(is_shared(&gpu)?, "the device's free memory changed by {changes:?} bytes");
+    skip(&"another process is using the device, so only this one's own counts were checked");
     Ok(())
 }
 
+/// Whether the device's free memory changes while this process rests.
+fn is_shared(gpu: &Gpu) -> Outcome<bool> {
+    let free = gpu.free_bytes()?;
+    for _ in 0..1000 {
+        std::thread::sleep(Duration::from_millis(10));
+        if gpu.free_bytes()? != free {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 fn closing_reports_what_was_leaked(vendor: Vendor) -> Outcome {
-    drop(gpu!(vendor));
-    let backend = Backend::new(&resource(vendor, "gen"))?;
-    assert_eq!(Problem::new(&backend)?.energy()?, 20.0);
-    Gpu::close(backend)?;
-    let backend = Backend::new(&resource(vendor, "gen"))?;
-    let _outliving = Vector::zeros(&backend, 100)?;
-    assert_refused(Gpu::close(backend), &["800 bytes in 1 buffers"]);
+    let gpu = gpu!(vendor);
+    assert_eq!(Problem::new(gpu.backend())?.energy()?, 20.0);
+    gpu.close()?;
+    let gpu = gpu!(vendor);
+    let _outliving = Vector::zeros(gpu.backend(), 100)?;
+    assert_refused(gpu.close(), &["800 bytes in 1 buffers"]);
     Ok(())
 }

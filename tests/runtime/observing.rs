@@ -151,7 +151,9 @@ fn a_bad_setting_is_an_error(vendor: Vendor) -> Outcome {
     if role().is_some() {
         return open_and_answer(&resource(vendor, "gen"));
     }
-    for name in ["DISABLE_GPU", "CACHE_BYTES", "POOL_BYTES", "PROFILE", "RANGES", "DEBUG"] {
+    for name in
+        ["AUTOTUNE", "DISABLE_GPU", "CACHE_BYTES", "POOL_BYTES", "PROFILE", "RANGES", "DEBUG"]
+    {
         let message = ask(again("open")?.env(format!("QUADRILLE_{name}"), "perhaps"))?;
         assert!(message.contains(&format!("bad setting `QUADRILLE_{name}=perhaps`")), "{message}");
     }

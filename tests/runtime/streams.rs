@@ -1,7 +1,7 @@
 //! Streams, events, background copies and devices.
 
 use quadrille::gpu::{Buffer, Event, Fill, Gpu, Kernel, Mirror, Mirrors, Pinned, Transfer};
-use quadrille::{Backend, Norm, Operator, Pointwise, Vector};
+use quadrille::{Backend, Communicator, Norm, Operator, Pointwise, Vector};
 
 use crate::harness::{Outcome, assert_refused};
 use crate::launches::shift;
@@ -14,6 +14,8 @@ for_each_vendor!(
     a_backend_runs_on_the_applications_stream,
     a_background_copy_follows_earlier_work,
     dropping_things_with_work_in_flight_is_harmless,
+    a_forgotten_transfer_only_leaks,
+    a_fork_spans_the_same_ranks,
     a_device_is_described_and_timed,
     one_process_uses_several_devices,
     the_local_rank_chooses_the_device,
@@ -27,7 +29,7 @@ const _: () = {
 
 fn an_event_orders_two_streams(vendor: Vendor) -> Outcome {
     let first = gpu!(vendor);
-    let second = Gpu::new(&first.fork()?)?;
+    let second = first.fork()?;
     assert_ne!(first.stream(), second.stream());
     let mut x = Vector::zeros(first.backend(), 1 << 16)?;
     let start = first.record()?;
@@ -47,16 +49,16 @@ fn an_event_orders_two_streams(vendor: Vendor) -> Outcome {
 
 fn each_thread_can_have_a_stream(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let sum = |backend: Backend, value: f64| {
-        let mut x = Vector::zeros(&backend, 500)?;
-        let ones = Vector::from_slice(&backend, &[1.0; 500])?;
+    let sum = |backend: &Backend, value: f64| {
+        let mut x = Vector::zeros(backend, 500)?;
+        let ones = Vector::from_slice(backend, &[1.0; 500])?;
         (0..20).try_for_each(|_| x.axpy(value, &ones))?;
         x.norm(Norm::One)
     };
     std::thread::scope(|scope| {
         let spawn = |thread: u8| {
-            let backend = if thread < 4 { gpu.fork() } else { Ok(gpu.backend().clone()) };
-            scope.spawn(move || sum(backend?, thread.into()))
+            let own = if thread < 4 { gpu.fork() } else { Ok(gpu.clone()) };
+            scope.spawn(move || sum(own?.backend(), thread.into()))
         };
         let threads: Vec<_> = (0..8).map(spawn).collect();
         for (index, thread) in threads.into_iter().enumerate() {
@@ -72,7 +74,7 @@ fn a_backend_runs_on_the_applications_stream(vendor: Vendor) -> Outcome {
     {
         // SAFETY: the stream and the memory are the owner's, which outlives this block and rests during it.
         let (guest, mut x) = unsafe {
-            let guest = Gpu::new(&owner.on_stream(owner.stream())?)?;
+            let guest = owner.on_stream(owner.stream())?;
             assert_refused(guest.wrap(std::ptr::null_mut(), 1), &["device address"]);
             let x = guest.wrap(memory.as_mut_ptr().add(1), 2)?;
             (guest, x)
@@ -94,7 +96,7 @@ fn a_background_copy_follows_earlier_work(vendor: Vendor) -> Outcome {
     let mut meanwhile = Vector::zeros(gpu.backend(), 10)?;
     meanwhile.fill(1.0)?;
     let (mut buffer, host) = upload.finish()?;
-    buffer.resize(500, Fill::Uninitialized)?;
+    buffer.resize(500, Fill::Poison)?;
     buffer.resize(1000, Fill::Zero)?;
     let download = buffer.start_download(host)?;
     while !download.is_done()? {}
@@ -118,6 +120,27 @@ fn dropping_things_with_work_in_flight_is_harmless(vendor: Vendor) -> Outcome {
         drop(gpu);
         assert_eq!(y.to_vec()?, vec![3.5; y.len()]);
     }
+    Ok(())
+}
+
+fn a_forgotten_transfer_only_leaks(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    if role().is_none() {
+        assert_refused(Err::<(), _>(ask(&mut again("leak")?)?), &["1024 bytes in 1 buffers"]);
+        return Ok(());
+    }
+    std::mem::forget(gpu.buffer::<f64>(128, Fill::Zero)?.start_upload(gpu.pinned(128)?)?);
+    assert_eq!(gpu.upload(&[1.0; 128])?.to_vec()?, [1.0; 128]);
+    answer(gpu.close().err().ok_or("no leak was reported")?)
+}
+
+fn a_fork_spans_the_same_ranks(vendor: Vendor) -> Outcome {
+    let resource = gpu!(vendor).backend().resource().to_owned();
+    let sums = Communicator::run_on_threads(2, |world| {
+        let fork = Gpu::new(&Backend::new(&resource)?.across(world)?)?.fork()?;
+        Vector::from_slice(fork.backend(), &[1.5])?.norm(Norm::One)
+    });
+    assert_eq!(sums.into_iter().collect::<Result<Vec<_>, _>>()?, [3.0; 2]);
     Ok(())
 }
 

@@ -71,6 +71,16 @@ pub fn lacks_stand_in(vendor: Vendor) -> bool {
     lack.inspect_err(|reason| harness::skip(reason)).is_err()
 }
 
+/// Whether a test that reads the snapshots must be skipped, which this then says. The program may
+/// have been copied to a machine that has a GPU, but no Rust and no sources.
+pub fn lacks_checkout() -> bool {
+    let is_away = std::env::var_os("CARGO_MANIFEST_DIR").is_none();
+    if is_away {
+        harness::skip(&"it reads snapshots, and so must be run by Cargo");
+    }
+    is_away
+}
+
 /// The part that this process plays, if a test has started it.
 pub fn role() -> Option<String> {
     std::env::var(ROLE).ok()

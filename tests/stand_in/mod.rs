@@ -4,8 +4,9 @@
 //! off until someone waits, poisons fresh memory, fences every block, and runs a block's threads
 //! forwards for CUDA and backwards for HIP. It says nothing of machine code or of races between blocks.
 //!
-//! It is built once, under `QUADRILLE_STAND_IN_DIR` or else Cargo's directory for test files. Any
-//! program runs on it with `LD_LIBRARY_PATH` set to `latest` in that directory.
+//! It is built once, under `QUADRILLE_STAND_IN_DIR` or else Cargo's directory for test files; a test
+//! that has been copied to another machine builds it beside itself. Any program runs on it with
+//! `LD_LIBRARY_PATH` set to `latest` in that directory.
 
 use std::ffi::{CStr, c_char, c_int, c_long};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -96,8 +97,12 @@ fn build(compiler: &[u8]) -> io::Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     (SOURCES, compiler).hash(&mut hasher);
     let number = 100 + hasher.finish() % 9_999_900;
-    let root = std::env::var_os("QUADRILLE_STAND_IN_DIR");
-    let root = root.map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("stand-in"), PathBuf::from);
+    let cargos = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let root = match std::env::var_os("QUADRILLE_STAND_IN_DIR") {
+        Some(root) => root.into(),
+        None if cargos.is_dir() => cargos.join("stand-in"),
+        None => std::env::current_exe()?.with_file_name("stand-in"),
+    };
     let directory = std::path::absolute(root.join(number.to_string()))?;
     fs::create_dir_all(&directory)?;
     let lock = fs::File::create(directory.join("lock"))?;

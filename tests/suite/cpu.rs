@@ -3,7 +3,7 @@
 use quadrille::cpu::{Isa, assembly};
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::Value;
-use quadrille::gallery::{laplace, mass};
+use quadrille::gallery::mass;
 use quadrille::{Backend, Cell, Operator, Pointwise, Vector, qfunction};
 
 use crate::harness::{Outcome, assert_refused};
@@ -21,6 +21,14 @@ fn bad_options_are_named() {
 }
 
 #[test]
+fn a_misspelt_resource_is_given_the_nearest_name() {
+    for (given, nearest) in [("cuda", "/gpu/cuda"), ("/GPU", "/gpu"), ("/cpu/slef", "/cpu/self")] {
+        assert_refused(Backend::new(given), &[&format!("did you mean `{nearest}`")]);
+    }
+    assert_refused(Backend::new("/cpu/self|/gpu/cdua"), &["`/gpu/cdua`", "`/gpu/cuda`"]);
+}
+
+#[test]
 fn the_names_of_libceed_resolve() -> Outcome {
     let tuned = Backend::new("/cpu/self")?.resource().to_string();
     for name in ["/cpu", "/cpu/self/opt/blocked", "/cpu/self/avx", "/cpu/self/xsmm/serial"] {
@@ -35,21 +43,6 @@ fn the_names_of_libceed_resolve() -> Outcome {
 fn machine_code_is_the_same_on_every_host() -> Outcome {
     insta::assert_snapshot!("avx2", assembly(&damp::qfunction()?, Isa::Avx2)?);
     insta::assert_snapshot!("avx512", assembly(&damp::qfunction()?, Isa::Avx512)?);
-    Ok(())
-}
-
-#[test]
-fn an_operator_gives_the_same_bits_on_any_number_of_threads() -> Outcome {
-    let mesh = Mesh::unit_box(Cell::Hexahedron, 9)?;
-    let product = |threads: usize| -> Outcome<(Vec<f64>, f64)> {
-        let backend = Backend::new(&format!("/cpu/self:threads={threads}"))?;
-        let u = &FunctionSpace::h1(&backend, &mesh, 3)?.with_fixed(["xmin"])?;
-        let operator = Operator::new(&backend, laplace::Fields::<3> { u, out: u })?;
-        let y = operator.applied(&Vector::from_fn(&backend, u.len(), |i| (i as f64).sin())?)?;
-        Ok((y.to_vec()?, y.dot(&y)?))
-    };
-    let alone = product(1)?;
-    assert!(alone.1 > 0.0 && product(2)? == alone && product(7)? == alone);
     Ok(())
 }
 

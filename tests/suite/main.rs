@@ -23,5 +23,6 @@ mod ranks;
 mod restart;
 mod restriction;
 mod solvers;
+mod soundness;
 mod spaces;
 mod vector;

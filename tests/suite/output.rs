@@ -177,6 +177,23 @@ fn a_vtu_file_holds_each_field_at_each_point() -> Outcome {
 }
 
 #[test]
+fn names_stay_text() -> Outcome {
+    let directory = tempfile::tempdir()?;
+    let (path, mesh) = (directory.path().join("out"), Mesh::unit_box(Cell::Line, 1)?);
+    Vtu::new(&mesh).cell_values("\"/><é &\n\0", &[2.0]).write(&path)?;
+    assert_eq!(read_vtu(&path)?["&#34;/&#62;&#60;é &#38;&#10;\u{fffd}"], [2.0]);
+
+    let mut checkpoint = Checkpoint::new(&mesh);
+    for name in ["../up", "a\\b", "", "a\0"] {
+        assert_refused(checkpoint.set_values(name, &[]), &["no slash or control"]);
+    }
+    checkpoint.set_values("'é' \"class\".npy", &[2.0])?;
+    checkpoint.write(&path)?;
+    assert_eq!(Checkpoint::read(&path, &mesh)?.values("'é' \"class\".npy")?, [2.0]);
+    Ok(())
+}
+
+#[test]
 fn a_bad_vtu_request_writes_nothing() -> Outcome {
     let directory = tempfile::tempdir()?;
     let (path, mesh) = (directory.path().join("u.vtu"), halves()?);
@@ -206,10 +223,15 @@ fn a_time_series_resumes_from_an_earlier_time() -> Outcome {
     let mut series = TimeSeries::new(&path)?;
     [0.0, 0.1, 0.2].into_iter().try_for_each(|time| step(&mut series, time))?;
     assert_refused(step(&mut series, 0.2), &["rise"]);
-    step(&mut TimeSeries::resume(&path, 0.1)?, 0.15)?;
+    // The list forgets a step before its file can be replaced.
+    let mut series = TimeSeries::resume(&path, 0.1)?;
+    assert_refused(series.write(0.15, &Vtu::new(&mesh).cell_values("", &[0.0])), &["empty"]);
+    assert_eq!(std::fs::read_to_string(&path)?.matches("<DataSet").count(), 2);
+    step(&mut series, 0.15)?;
     let list = std::fs::read_to_string(&path)?;
     assert_eq!(list.matches("<DataSet").count(), 3);
     assert!(list.contains(r#"timestep="0.15" file="a&#38;b_00002.vtu""#), "{list}");
+    assert_refused(TimeSeries::new("a\u{7}.pvd"), &["printable"]);
     assert_eq!(read_vtu(&directory.path().join("a&b_00002.vtu"))?["t"], [0.15]);
     Ok(())
 }

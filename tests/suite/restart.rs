@@ -1,24 +1,21 @@
 //! A run that is stopped and restarted from a checkpoint ends where an unbroken one does.
 
+use quadrille::fem::mesh::GmshReader;
 use quadrille::fem::output::Checkpoint;
 use quadrille::fem::solve::Newton;
 use quadrille::fem::{FunctionSpace, Mesh};
+use quadrille::field::{Position, Stored};
 use quadrille::gallery::{Elastic, Plastic, j2_plasticity, vector_load};
 use quadrille::nalgebra::Vector3;
-use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector};
+use quadrille::{Backend, Cell, Operator, PointData, PointState, Shared, Vector, qfunction};
 
 use crate::harness::{Outcome, assert_close};
-use crate::spaces::host;
+use crate::spaces::{Family, host};
 
 on_every_backend!(an_elastoplastic_run_restarts_on_another_backend);
 
-const METAL: Plastic = Plastic {
-    elastic: Elastic { young: 1000.0, poisson: 0.3 },
-    yield_stress: 1.0,
-    hardening: 200.0,
-    saturation: 0.0,
-    rate: 0.0,
-};
+const METAL: Plastic =
+    Plastic::new(Elastic { young: 1000.0, poisson: 0.3 }, 1.0).with_hardening(200.0);
 
 /// A clamped beam.
 struct Beam {
@@ -79,5 +76,47 @@ fn an_elastoplastic_run_restarts_on_another_backend(backend: &Backend) -> Outcom
     // An elastic beam would have come half way back.
     let size = |u: &[f64]| u.iter().map(|entry| entry.abs()).sum::<f64>();
     assert!(size(&end) > 0.6 * size(&peak), "{} of {}", size(&end), size(&peak));
+    Ok(())
+}
+
+#[qfunction]
+fn place(x: Position<3>) -> Stored<Vector3<f64>> {
+    Stored(x.0)
+}
+
+/// The files were written by release 0.1.0 and are never replaced. Beyond the container, they pin the
+/// order of a Gmsh cell's axes, of its children, and of each family's nodes and each rule's points.
+#[test]
+fn checkpoints_of_format_1_still_open() -> Outcome {
+    let wave = |[x, y, z]: [f64; 3]| [(x + 2.0 * y).sin(), (y - 3.0 * z).cos(), x * z];
+    for (name, element) in [("hexahedron", "5 0 1 2 3 4 5 6 7 8"), ("tetrahedron", "4 0 1 2 4 5")] {
+        let file = format!(
+            "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n8\n1 0 0 0\n2 1 0 0\n3 1 2 0\n4 0 2 0\n\
+             5 0 0 3\n6 1 0 3\n7 1 2 4\n8 0 2 3\n$EndNodes\n$Elements\n1\n7 {element}\n$EndElements\n"
+        );
+        let mesh = GmshReader::new().parse(name, file.as_bytes())?.refined(1)?;
+        let path = format!("{}/tests/fixtures/{name}-format-1.npz", env!("CARGO_MANIFEST_DIR"));
+        let checkpoint = Checkpoint::read(path, &mesh)?;
+        assert_eq!(checkpoint.values("time")?, [0.25, -1.0]);
+        let families: [(_, Family, _); 4] = [
+            ("h1", |backend, mesh, p| FunctionSpace::h1(backend, mesh, p)?.with_components(3), 3),
+            ("hcurl", FunctionSpace::hcurl, 2),
+            ("hdiv", FunctionSpace::hdiv, 2),
+            (
+                "pieces",
+                |b, mesh, p| FunctionSpace::discontinuous(b, mesh, p)?.with_components(3),
+                1,
+            ),
+        ];
+        for (field, family, order) in families {
+            let space = family(&host(), &mesh, order)?;
+            let expected = space.interpolate(wave)?;
+            assert_close(&checkpoint.field(field, &space)?.read()?, &expected.read()?, 1e-13);
+        }
+        let space = FunctionSpace::h1(&host(), &mesh, 1)?;
+        let positions = PointData::zeros(space.backend(), space.space(), 3)?;
+        Operator::new(space.backend(), place::Fields { x: &space, out: &positions })?.evaluate()?;
+        assert_close(&checkpoint.points("positions", &positions)?, &positions.to_vec()?, 1e-14);
+    }
     Ok(())
 }

@@ -25,5 +25,5 @@ fn absent_nodes_have_no_entry() {
     let restriction =
         Restriction::new([Restriction::ABSENT, 1, 1, 0], 2, Layout::interleaved(2, 2)).unwrap();
     assert_eq!([restriction.entry(0, 0, 0), restriction.entry(0, 1, 1)], [None, Some(3)]);
-    assert_eq!(restriction.multiplicity(), [1.0, 1.0, 2.0, 2.0]);
+    assert_eq!(restriction.multiplicity().unwrap(), [1.0, 1.0, 2.0, 2.0]);
 }

@@ -1,20 +1,25 @@
 //! Krylov methods, preconditioners and Newton's method.
 
+use quadrille::fem::mesh::CellBlock;
 use quadrille::fem::solve::{
     self, BlockJacobi, Chebyshev, Jacobi, Krylov, LinearOperator, Multigrid, Newton, Preconditioner,
 };
 use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::field::{Grad, State, Value, VectorGrad};
+use quadrille::gpu::Gpu;
 use quadrille::nalgebra::{Matrix2, Vector2};
-use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector, qfunction};
+use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector, gallery, qfunction};
 
 use crate::harness::{Outcome, assert_close, assert_refused, seeded};
 
 on_every_backend!(
     conjugate_gradients_end_within_the_number_of_distinct_eigenvalues,
+    conjugate_gradients_report_a_failed_preconditioner_and_go_on,
     gmres_solves_what_conjugate_gradients_refuse,
     block_jacobi_inverts_a_matrix_of_blocks,
     multigrid_finds_a_solution_with_prescribed_values,
+    multigrid_of_order_one_keeps_its_large_levels_on_the_device,
+    multigrid_only_smooths_where_nothing_is_coupled,
     newton_cuts_a_step_at_which_a_point_fails,
 );
 
@@ -63,7 +68,51 @@ fn conjugate_gradients_end_within_the_number_of_distinct_eigenvalues(backend: &B
     assert_eq!(cg.iterate(&a, None, &b, &mut x, 20)?.iterations(), 20);
     assert_close(&x.read()?, &exact.read()?, 1e-12);
     assert_eq!(cg.solve_plain(&a, &Vector::zeros(backend, 70)?, &mut x)?.residual(), 0.0);
-    assert_refused(cg.max_iterations(2).solve_plain(&a, &b, &mut x), &["did not converge: 2 iter"]);
+    let mut cg = cg.max_iterations(2);
+    assert_refused(cg.solve_plain(&a, &b, &mut x), &["did not converge: 2 iter"]);
+
+    // The squares of this residual are zero, though it is as far from the target as ever.
+    let tiny = Vector::from_slice(backend, &[1e-170; 70])?;
+    x.fill(0.0)?;
+    assert_refused(cg.solve_plain(&a, &tiny, &mut x), &["did not converge"]);
+    Ok(())
+}
+
+#[qfunction]
+fn halve(r: Value, is_sound: &bool) -> Value {
+    assert!(*is_sound, "it broke");
+    Value(0.5 * r.0)
+}
+
+/// A preconditioner that fails once, on the host or at a point.
+struct Failing {
+    halve: quadrille::Pointwise,
+    calls_left: std::cell::Cell<isize>,
+    on_host: bool,
+}
+
+impl LinearOperator for Failing {
+    fn apply(&self, r: &Vector, out: &mut Vector) -> fem::Result<()> {
+        let is_sound = &(self.calls_left.replace(self.calls_left.get() - 1) != 0);
+        self.halve.apply(halve::Vectors { r, is_sound, out })?;
+        Ok(if self.on_host { out.check() } else { Ok(()) }?)
+    }
+}
+
+/// Iterations that the host does not look at run in batches, and the failure falls among them.
+fn conjugate_gradients_report_a_failed_preconditioner_and_go_on(backend: &Backend) -> Outcome {
+    let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 40)?, 1)?;
+    let a = laplace::<1>(&space.with_fixed(["xmin"])?)?;
+    let ([exact, b], mut cg) = (manufactured(backend, &a, 41)?, Krylov::cg().tolerance(1e-13));
+    for on_host in [false, true] {
+        let halve = quadrille::Pointwise::new(backend, &halve::qfunction()?)?;
+        let m = Failing { halve, calls_left: 15.into(), on_host };
+        let mut x = Vector::zeros(backend, 41)?;
+        assert_refused(cg.iterate(&a, Some(&m), &b, &mut x, 30), &["`halve`", "it broke"]);
+        x.fill(0.0)?;
+        cg.solve(&a, &m, &b, &mut x)?;
+        assert_close(&x.read()?, &exact.read()?, 1e-9);
+    }
     Ok(())
 }
 
@@ -115,6 +164,35 @@ fn multigrid_finds_a_solution_with_prescribed_values(backend: &Backend) -> Outco
         Krylov::cg().solve_plain(&a, &zero, &mut space.zeros()?),
         &["prescribed values"],
     );
+    Ok(())
+}
+
+fn multigrid_of_order_one_keeps_its_large_levels_on_the_device(backend: &Backend) -> Outcome {
+    // The second level of this mesh is still too large for the host.
+    let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 52)?, 1)?;
+    let space = space.with_integration(fem::Integration::Gauss(2))?;
+    let space = space.with_components(2)?.with_fixed(["xmin"])?;
+    let a = Operator::new(backend, hooke::Fields { u: &space, out: &space })?;
+    let (multigrid, mut x) = (Multigrid::new(&a, &space)?, space.zeros()?);
+    // The error of a smooth solution is the coarse levels' to remove.
+    let exact = space.interpolate(|[x, y, _]| [x * y, x * x])?;
+    let b = a.applied(&exact)?;
+    Krylov::cg().tolerance(1e-5).max_iterations(8).solve(&a, &multigrid, &b, &mut x)?;
+    assert_close(&x.read()?, &exact.read()?, 1e-4);
+    if let Ok(gpu) = Gpu::new(backend) {
+        let before = gpu.statistics();
+        multigrid.apply(&b, &mut x)?;
+        let moved = gpu.statistics().since(&before);
+        assert!(moved.uploaded_bytes + moved.downloaded_bytes < space.len(), "{moved:?}");
+    }
+    Ok(())
+}
+
+fn multigrid_only_smooths_where_nothing_is_coupled(backend: &Backend) -> Outcome {
+    let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 7000)?, 1)?;
+    let space = space.with_integration(fem::Integration::Lobatto(2))?;
+    let a = Operator::new(backend, gallery::mass::Fields { u: &space, out: &space })?;
+    assert!(iterations(&a, &Multigrid::new(&a, &space)?)? <= 2);
     Ok(())
 }
 
@@ -172,6 +250,18 @@ fn multigrid_iterations_hardly_grow_with_the_mesh_or_the_order() -> Outcome {
 }
 
 #[test]
+fn multigrid_does_not_mind_stretched_cells() -> Outcome {
+    let mesh = Mesh::cuboid(Cell::Quadrilateral, &[60, 60], &[0.0, 0.0], &[1.0, 0.02])?;
+    let space = FunctionSpace::h1(&cpu()?, &mesh, 1)?.with_fixed(["xmin"])?;
+    let (a, mut u) = (laplace::<2>(&space)?, space.zeros()?);
+    let exact = space.interpolate(|[x, y, _]| x * (1.0 + x * y))?;
+    let mut cg = Krylov::cg().tolerance(1e-8).max_iterations(16);
+    cg.solve(&a, &Multigrid::new(&a, &space)?, &a.applied(&exact)?, &mut u)?;
+    assert_close(&u.read()?, &exact.read()?, 1e-4);
+    Ok(())
+}
+
+#[test]
 fn multigrid_keeps_the_rotations_of_a_slender_beam() -> Outcome {
     let mesh = Mesh::cuboid(Cell::Quadrilateral, &[160, 8], &[0.0, 0.0], &[20.0, 1.0])?;
     let space = FunctionSpace::h1(&cpu()?, &mesh, 1)?.with_components(2)?.with_fixed(["xmin"])?;
@@ -187,6 +277,21 @@ fn a_problem_with_too_little_fixed_says_so() -> Outcome {
     let sliding = space.with_components(2)?.with_fixed_component(["ymin"], 1)?;
     let a = Operator::new(sliding.backend(), hooke::Fields { u: &sliding, out: &sliding })?;
     assert_refused(Multigrid::new(&a, &sliding), &["too little"]);
+    Ok(())
+}
+
+#[test]
+fn a_loose_cell_beside_a_fixed_mesh_is_noticed() -> Outcome {
+    let square = Mesh::unit_box(Cell::Quadrilateral, 20)?;
+    let coordinates = [square.coordinates(), &[2.0, 0.0, 3.0, 0.0, 2.0, 1.0, 3.0, 1.1]].concat();
+    let nodes = square.blocks()[0].nodes().iter().copied().chain(441..445).collect();
+    let mesh = Mesh::new(2, coordinates, vec![CellBlock::new(Cell::Quadrilateral, 1, nodes)?])?;
+    let mesh = mesh.with_boundary_group("wall", |x| x[0] == 0.0)?;
+    let space = FunctionSpace::h1(&cpu()?, &mesh, 1)?.with_fixed(["wall"])?;
+    assert_refused(Multigrid::new(&laplace::<2>(&space)?, &space), &["every part"]);
+    let solid = space.with_components(2)?;
+    let a = Operator::new(solid.backend(), hooke::Fields { u: &solid, out: &solid })?;
+    assert_refused(Multigrid::new(&a, &solid), &["every part"]);
     Ok(())
 }
 
@@ -248,5 +353,51 @@ fn newton_converges_quadratically_and_load_steps_stop_at_a_fold() -> Outcome {
     });
     let Err(fem::Error::LoadLimit { reached, .. }) = outcome else { panic!("{outcome:?}") };
     assert!((4.0 * reached - 3.5138).abs() < 3e-3, "{reached}");
+    Ok(())
+}
+
+#[test]
+fn prescribed_values_do_not_hide_a_residual_in_small_units() -> Outcome {
+    let harmonic = |[x, y, _]: [f64; 3]| 300.0 + x * x - y * y;
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 4)?, 2)?;
+    let space = space.with_prescribed(["boundary"], harmonic)?;
+    let fields = diffuse::Fields::<2> { u: &space, conductivity: &1e-12, out: &space };
+    let (a, u) = (Operator::new(space.backend(), fields)?, Shared::new(space.zeros()?));
+    assert!(space.l2_error(&solve::linear(&a, &space, &space.zeros()?)?, harmonic)? < 1e-7);
+    Newton::new(&a, &space, &u)?.solve()?;
+    assert!(space.l2_error(&*u.read()?, harmonic)? < 1e-7);
+    Ok(())
+}
+
+#[qfunction]
+fn drift(u: (Value, Grad<1>)) -> (Value, Grad<1>) {
+    (Value(20.0 * u.1.0[0] - 20.0), u.1)
+}
+
+#[test]
+fn an_operator_that_is_not_symmetric_goes_to_gmres_unasked() -> Outcome {
+    let exact = |[x, ..]: [f64; 3]| x - (20.0 * x).exp_m1() / 20.0_f64.exp_m1();
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 24)?, 4)?;
+    let space = space.with_fixed(["boundary"])?;
+    let a = Operator::new(space.backend(), drift::Fields { u: &space, out: &space })?;
+    assert!(space.l2_error(&solve::linear(&a, &space, &space.zeros()?)?, exact)? < 1e-6);
+    let [u, v] = [Shared::new(space.zeros()?), Shared::new(space.zeros()?)];
+    let cg = Krylov::cg().max_iterations(100);
+    let mut forced = Newton::preconditioned(&a, &v, Jacobi::new)?.krylov(cg);
+    assert_refused(forced.solve(), &["conjugate gradients"]);
+    Newton::new(&a, &space, &u)?.solve()?;
+    Newton::preconditioned(&a, &v, Jacobi::new)?.solve()?;
+    for answer in [u, v] {
+        assert!(space.l2_error(&*answer.read()?, exact)? < 1e-6);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_error_of_the_callers_own_comes_back_unchanged() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 1)?, 1)?;
+    let (a, u) = (laplace::<1>(&space)?, Shared::new(space.zeros()?));
+    let outcome = Newton::new(&a, &space, &u)?.ramp(1, |_| Err(fem::Error::other(std::fmt::Error)));
+    assert!(matches!(outcome, Err(fem::Error::Other(own)) if own.is::<std::fmt::Error>()));
     Ok(())
 }

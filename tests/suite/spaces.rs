@@ -189,7 +189,7 @@ fn unknowns_are_counted_by_entity() -> Outcome {
 fn periodic_box(cell: Cell, n: usize) -> Outcome<Mesh> {
     let mut mesh = scrambled_box(cell, n)?;
     for axis in ["x", "y", "z"].iter().take(cell.dimension()) {
-        mesh = mesh.with_periodic(&format!("{axis}max"), &format!("{axis}min"))?;
+        mesh = mesh.with_periodic(format!("{axis}max"), format!("{axis}min"))?;
     }
     Ok(mesh)
 }
@@ -317,7 +317,7 @@ fn bad_requests_are_refused() -> Outcome {
     assert_refused(FunctionSpace::h1(&host(), &mesh, 1000), &["1000", "limit of 32"]);
     assert_refused(FunctionSpace::hcurl(&host(), &mixed_solid()?, 1), &["prism"]);
     assert_refused(space().with_components(0), &["0 components"]);
-    assert_refused(space().with_components(usize::MAX), &["unknowns", "limit"]);
+    assert_refused(space().with_components(1 << 40), &["components", "limit of 65536"]);
     assert_refused(space().with_fixed(["xmni"]), &["did you mean `xmin`"]);
     assert_refused(space().with_fixed_component(["xmin"], 1), &["no component 1"]);
     let pieces = FunctionSpace::discontinuous(&host(), &mesh, 1)?;

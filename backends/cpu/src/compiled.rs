@@ -1,6 +1,5 @@
 //! `/cpu/self`: an element in each SIMD lane, compiled when it is first run.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use quadrille_core::plugin::{
@@ -75,7 +74,7 @@ fn best(strict: bool) -> Result<Generator, String> {
 fn threads(options: &mut Options) -> Result<usize> {
     let expected = format!("a number of threads from 1 to {MOST_THREADS}");
     match options.get("threads", &expected)? {
-        None => Ok(std::thread::available_parallelism().map_or(1, NonZeroUsize::get)),
+        None => Ok(crate::cores::default_threads()),
         Some(threads @ 1..=MOST_THREADS) => Ok(threads),
         Some(threads) => Err(Error::BadSetting { setting: format!("threads={threads}"), expected }),
     }
@@ -92,7 +91,8 @@ fn forced(name: &str, strict: bool) -> Result<Generator> {
     })
 }
 
-impl Device for Compiled {
+// SAFETY: its kernels are lowered for the layout given here, and join their threads before they return.
+unsafe impl Device for Compiled {
     fn resource(&self) -> String {
         self.resource.clone()
     }

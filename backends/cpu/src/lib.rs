@@ -9,6 +9,7 @@
 
 mod batches;
 mod compiled;
+mod cores;
 #[cfg(any(feature = "cranelift", target_arch = "aarch64"))]
 mod cranelift;
 mod lower;

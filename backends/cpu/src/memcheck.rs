@@ -29,7 +29,8 @@ fn open(_: &mut Options) -> Result<Box<dyn Device>> {
 
 struct Memcheck;
 
-impl Device for Memcheck {
+// SAFETY: its kernels are the reference's, and so are its layout and profile.
+unsafe impl Device for Memcheck {
     fn resource(&self) -> String {
         NAME.into()
     }

@@ -2,13 +2,12 @@
 //! wait for the whole device fail meanwhile.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
 
-use cudarc::driver::sys::CUDA_KERNEL_NODE_PARAMS;
 use quadrille_core::Result;
 use quadrille_gpu::driver::{Graphs, Handle, Launch};
 
 use crate::Cuda;
+use crate::abi::KernelNode;
 use crate::libraries::{loaded, runtime};
 
 impl Graphs for Cuda {
@@ -41,19 +40,7 @@ impl Graphs for Cuda {
     }
 }
 
-fn node(launch: Launch, arguments: *mut *mut c_void) -> CUDA_KERNEL_NODE_PARAMS {
-    CUDA_KERNEL_NODE_PARAMS {
-        func: launch.function.0.cast(),
-        gridDimX: launch.blocks[0],
-        gridDimY: launch.blocks[1],
-        gridDimZ: launch.blocks[2],
-        blockDimX: launch.threads[0],
-        blockDimY: launch.threads[1],
-        blockDimZ: launch.threads[2],
-        sharedMemBytes: launch.shared_bytes,
-        kernelParams: arguments,
-        extra: null_mut(),
-        kern: null_mut(),
-        ctx: null_mut(),
-    }
+fn node(launch: Launch, arguments: *mut *mut c_void) -> KernelNode {
+    let Launch { function, blocks, threads, shared_bytes } = launch;
+    KernelNode { function, blocks, threads, shared_bytes, arguments, unused: [Handle::NULL; 3] }
 }

@@ -1,13 +1,12 @@
 //! Quadrille's CUDA driver, which registers `/gpu/cuda/gen` and `/gpu/cuda/ref`.
 //!
-//! cudarc finds the libraries at run time, so an application's own cudarc code uses the same ones,
-//! and the same primary context.
+//! The libraries are loaded at run time. An application's own CUDA code shares the primary context.
 
+mod abi;
 mod graphs;
 mod libraries;
 mod log;
 
-use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
 use quadrille_core::plugin::{INTERFACE_VERSION, Registration};
 use quadrille_core::{Error, Result, register_backend};
 use quadrille_gpu::codegen::{Dialect, Form};
@@ -62,16 +61,13 @@ unsafe impl Driver for Cuda {
     }
 
     fn attribute(&self, attribute: Attribute) -> i32 {
-        use CUdevice_attribute::*;
         match attribute {
-            Attribute::BlockThreads => CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK as i32,
-            Attribute::BlockExtent(axis) => {
-                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X as i32 + axis as i32
-            }
-            Attribute::GridExtent(axis) => CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X as i32 + axis as i32,
-            Attribute::SharedBytes => CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as i32,
-            Attribute::Warp => CU_DEVICE_ATTRIBUTE_WARP_SIZE as i32,
-            Attribute::Multiprocessors => CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as i32,
+            Attribute::BlockThreads => abi::BLOCK_THREADS,
+            Attribute::BlockExtent(axis) => abi::BLOCK_X + axis as i32,
+            Attribute::GridExtent(axis) => abi::GRID_X + axis as i32,
+            Attribute::SharedBytes => abi::SHARED_BYTES,
+            Attribute::Warp => abi::WARP,
+            Attribute::Multiprocessors => abi::MULTIPROCESSORS,
         }
     }
 
@@ -80,14 +76,12 @@ unsafe impl Driver for Cuda {
     }
 
     fn architecture(&self, device: i32) -> Result<String> {
-        use CUdevice_attribute::*;
         let (runtime, mut major, mut minor) = (loaded(self.runtime())?, 0, 0);
-        for (value, attribute) in [
-            (&mut major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-            (&mut minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-        ] {
+        for (value, attribute) in
+            [(&mut major, abi::CAPABILITY_MAJOR), (&mut minor, abi::CAPABILITY_MINOR)]
+        {
             // SAFETY: the call writes one integer.
-            unsafe { runtime.device_attribute(value, attribute as i32, device)? };
+            unsafe { runtime.device_attribute(value, attribute, device)? };
         }
         Ok(format!("sm_{major}{minor}"))
     }
@@ -143,10 +137,10 @@ unsafe impl Driver for Cuda {
     }
 
     unsafe fn allow_shared(&self, function: Handle, bytes: i32) -> Result<()> {
-        let attribute =
-            CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as i32;
         // SAFETY: the caller vouches for the function.
-        Ok(unsafe { loaded(runtime())?.1.set_attribute(function, attribute, bytes) }?)
+        Ok(unsafe {
+            loaded(runtime())?.1.set_attribute(function, abi::DYNAMIC_SHARED_BYTES, bytes)
+        }?)
     }
 
     fn graphs(&self) -> Option<&'static dyn Graphs> {

@@ -2,11 +2,13 @@
 //!
 //! cudarc's own wrappers panic on a missing symbol, and return an enum that cannot hold the codes
 //! of a newer driver. So it only finds the libraries, and the tables are filled from those.
+//!
+//! It is optional because a build can hold only one of its CUDA versions and one of its ways to link:
+//! ours would rule out any other that the application's own cudarc needs.
 
 use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
 
-use cudarc::{driver, nvrtc};
 use quadrille_core::{Error, Result};
 use quadrille_gpu::driver::{Handle, Library, Rtc, RtcNames, Runtime, RuntimeNames, loaded_once};
 use quadrille_gpu::function_table;
@@ -61,7 +63,7 @@ function_table! {
             graph: Handle,
             dependencies: *const Handle,
             dependency_count: usize,
-            launch: *const driver::sys::CUDA_KERNEL_NODE_PARAMS
+            launch: *const crate::abi::KernelNode
         );
         fn graph_instantiate(executable: *mut Handle, graph: Handle, flags: u64);
         fn graph_destroy(graph: Handle);
@@ -109,14 +111,36 @@ const OWN_RTC: OwnRtcNames = OwnRtcNames {
     architectures: "nvrtcGetSupportedArchs",
 };
 
+fn open_driver() -> Result<Library, String> {
+    // SAFETY: these are the names of NVIDIA's library, and cudarc is first asked whether it has one.
+    unsafe {
+        #[cfg(feature = "cudarc")]
+        if cudarc::driver::sys::is_culib_present() {
+            return Ok(Library::new("libcuda", cudarc::driver::sys::culib()));
+        }
+        Library::open("libcuda", ["libcuda.so", "libcuda.so.1", "nvcuda.dll"])
+    }
+}
+
+fn open_compiler() -> Result<Library, String> {
+    let unix = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"];
+    let windows = ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
+    // SAFETY: as in `open_driver`.
+    unsafe {
+        #[cfg(feature = "cudarc")]
+        if cudarc::nvrtc::sys::is_culib_present() {
+            return Ok(Library::new("libnvrtc", cudarc::nvrtc::sys::culib()));
+        }
+        Library::open("libnvrtc", unix.into_iter().chain(windows))
+    }
+}
+
 pub(crate) fn runtime() -> Result<&'static (Runtime, OwnRuntime), String> {
     static TABLES: OnceLock<(Runtime, OwnRuntime)> = OnceLock::new();
     // SAFETY: the library is NVIDIA's, whose functions of these names have these signatures.
     loaded_once(&TABLES, || unsafe {
-        if !driver::sys::is_culib_present() {
-            return Err("libcuda could not be loaded; install NVIDIA's driver".into());
-        }
-        let library = Library::new("libcuda", driver::sys::culib());
+        let library =
+            open_driver().map_err(|reason| format!("{reason}; install NVIDIA's driver"))?;
         let find = |name: &str| library.symbol(name);
         Ok((
             Runtime::load(RUNTIME, describe, &find)?,
@@ -129,12 +153,9 @@ pub(crate) fn compiler() -> Result<&'static (Rtc, OwnRtc), String> {
     static TABLES: OnceLock<(Rtc, OwnRtc)> = OnceLock::new();
     // SAFETY: as in `runtime`.
     loaded_once(&TABLES, || unsafe {
-        if !nvrtc::sys::is_culib_present() {
-            let advice = "install the CUDA toolkit or the Python package nvidia-cuda-nvrtc, \
-                          and put its library directory on LD_LIBRARY_PATH";
-            return Err(format!("libnvrtc could not be loaded; {advice}"));
-        }
-        let library = Library::new("libnvrtc", nvrtc::sys::culib());
+        let advice = "install the CUDA toolkit or the Python package nvidia-cuda-nvrtc, \
+                      and put its library directory on LD_LIBRARY_PATH";
+        let library = open_compiler().map_err(|reason| format!("{reason}; {advice}"))?;
         let (find, describe) = (|name: &str| library.symbol(name), |_| "NVRTC refused".into());
         Ok((Rtc::load(RTC, describe, &find)?, OwnRtc::load(OWN_RTC, describe, &find)?))
     })

@@ -94,7 +94,8 @@ impl GpuDevice {
     }
 }
 
-impl Device for GpuDevice {
+// SAFETY: its kernels are generated for the layout given here, and its buffers are the pool's blocks.
+unsafe impl Device for GpuDevice {
     fn resource(&self) -> String {
         self.resource.clone()
     }
@@ -121,6 +122,11 @@ impl Device for GpuDevice {
 
     fn accepts(&self, function: &quadrille_core::ir::Function) -> Result<()> {
         codegen::accepts(function, &self.target())
+    }
+
+    fn delegation(&self, plan: &Plan) -> Result<Option<String>> {
+        let reason = codegen::plan(plan, &self.target())?.unfused;
+        Ok(reason.map(|reason| format!("`{}` runs in stages: {reason}", plan.function.name())))
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
@@ -159,6 +165,10 @@ impl Device for GpuDevice {
 impl Memory for GpuDevice {
     fn allocate(&self, len: usize) -> Result<Box<dyn Buffer>> {
         Ok(Box::new(self.queue.allocate(len.saturating_mul(size_of::<f64>()))?))
+    }
+
+    fn staging(&self, len: usize) -> Result<Option<Box<dyn quadrille_core::plugin::Staging>>> {
+        Ok(Some(Box::new(crate::staging::Staged::new(&self.queue, len)?)))
     }
 }
 

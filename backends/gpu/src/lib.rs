@@ -1,5 +1,7 @@
 //! Quadrille's GPU backend, generic over a vendor's driver.
 //!
+//! This is a part of the crate `quadrille`, whose module `gpu` holds all of it that is stable.
+//!
 //! [`codegen`] turns a plan or a map into source and a recipe. The rest runs it:
 //!
 //! | Scope | Holds |
@@ -22,6 +24,7 @@ mod observe;
 mod pool;
 mod queue;
 mod run;
+mod staging;
 mod stream;
 
 pub use application::{

@@ -5,9 +5,8 @@
 //! driver in a process of its own ([`peer`]). [`measure`] compares their answers, times them and writes
 //! a [`row`] for each; [`report`] makes tables and plots of the rows.
 
-// The bake-off's mesh has one definition, which is the `quadrille` tool's.
+// A link to the `quadrille` tool's file, so that the bake-off's mesh has one definition.
 #[allow(dead_code)]
-#[path = "../../../src/bin/quadrille/bakeoff/cube.rs"]
 mod cube;
 mod measure;
 mod ours;

@@ -60,7 +60,7 @@ impl Prepared {
         });
         let work = match task {
             Task::Diagonal => Work::Diagonal(Assembler::diagonal(&operator)?),
-            Task::Matrix => Work::Matrix(operator.assemble()?),
+            Task::Matrix => Work::Matrix(CsrMatrix::new(&operator)?),
             Task::Apply | Task::First | Task::Memory => Work::Apply,
         };
         let mut prepared = Self { operator, first_seconds: 0.0, work, x, output };

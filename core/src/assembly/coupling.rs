@@ -10,6 +10,7 @@ use crate::space::Constraints;
 use crate::{Operator, Restriction, Result};
 
 /// A form whose pointwise matrix is known.
+#[derive(Clone)]
 pub(super) struct Bilinear {
     /// It has only active outputs.
     pub form: Form,
@@ -172,11 +173,7 @@ impl Coupling {
         let mixes = |restriction: &Restriction| {
             matches!(restriction.addressing().transform, Some(Transform::Tridiagonal(_)))
         };
-        let is_tied = [&sides.input, &sides.output]
-            .into_iter()
-            .flatten()
-            .any(|side| !side.constraints.ties.is_empty());
-        !(is_tied || mixes(&self.test) || mixes(&self.trial))
+        !(sides.has_ties() || mixes(&self.test) || mixes(&self.trial))
     }
 
     /// Which nodes have entries that `site` takes to the same place.
@@ -196,6 +193,28 @@ impl Coupling {
         };
         let elements = (0..self.test.elements()).into_par_iter().with_min_len(256);
         elements.map_init(FxHashMap::default, in_element).max().unwrap_or(Meeting::None)
+    }
+
+    /// How many terms an element's pairs add to the matrix, beyond one of weight ±1 for each.
+    pub(super) fn further_terms(
+        &self,
+        [rows, columns]: [&Constraints; 2],
+        element: usize,
+    ) -> usize {
+        let count = |restriction: &Restriction, constraints| {
+            let (mut terms, mut plain) = (0, 0);
+            for node in 0..restriction.nodes() {
+                let mut is_plain = false;
+                unknowns(restriction, constraints, element, node, |_, weight| {
+                    terms += 1;
+                    is_plain |= weight.abs() == 1.0;
+                });
+                plain += usize::from(is_plain);
+            }
+            (terms, plain)
+        };
+        let (test, trial) = (count(&self.test, rows), count(&self.trial, columns));
+        test.0 * trial.0 - test.1 * trial.1
     }
 
     /// Calls `visit(row, column, weight)` for each entry of the matrix that a pair of nodes adds to.

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use super::pieces::Pieces;
+use super::routing::Places;
 use super::{Assembler, sparsity};
 use crate::error::ensure_size;
 use crate::{Error, Operator, Result, Vector};
@@ -77,37 +79,57 @@ impl<'a, O: SparseIndex, C: SparseIndex> Pattern<'a, O, C> {
     }
 }
 
-/// The matrix of a linear operator, from [`Operator::assemble`]. Its pattern is on the host, with the
-/// columns of each row in rising order, and its values are on the operator's backend.
+/// The matrix of a linear operator, from [`Operator::assemble`] or [`CsrMatrix::new`]. Its pattern is
+/// on the host, with the columns of each row in rising order, and its values are on the operator's backend.
 #[derive(Debug)]
 pub struct CsrMatrix {
-    width: usize,
     row_offsets: Vec<usize>,
     columns: Vec<u32>,
     values: Vector,
-    assembler: Assembler,
+    operator: Operator,
+    /// Made by the first refill, unless the matrix was assembled with it.
+    assembler: Option<Box<Assembler>>,
 }
 
 impl Operator {
-    /// The sparse matrix of a linear operator. One too large for the memory is refused before it is allocated.
+    /// The sparse matrix of a linear operator, in at most half as much memory again as the two take,
+    /// unless they are small. One too large for the memory is refused before it is allocated.
+    ///
+    /// For a matrix that will be refilled, [`CsrMatrix::new`] is quicker.
     #[track_caller]
     pub fn assemble(&self) -> Result<CsrMatrix> {
         let (row_offsets, columns) = sparsity::pattern(self)?;
-        let assembler = Assembler::csr(self, &row_offsets, &columns)?;
-        Ok(CsrMatrix {
-            width: self.input_len(),
-            row_offsets,
-            columns,
-            values: assembler.values()?,
-            assembler,
-        })
+        let bytes = columns.len() * (size_of::<u32>() + size_of::<f64>());
+        // A backend's own tables for each piece may take another fifth.
+        let Some(pieces) = Pieces::new(self, bytes / 5)? else {
+            return CsrMatrix::refillable(self, row_offsets, columns);
+        };
+        let pattern = Pattern { row_offsets: &row_offsets, columns: &columns };
+        let locate = |row, column| pattern.locate(row, column).map(Some);
+        let values = pieces.values(Places::Found(&locate), columns.len())?;
+        Ok(CsrMatrix { row_offsets, columns, values, operator: self.clone(), assembler: None })
     }
 }
 
 impl CsrMatrix {
+    /// The sparse matrix of a linear operator, with the place of each entry of each element's matrix
+    /// kept for [`CsrMatrix::refill`]. Those places can take more memory than the matrix.
+    #[track_caller]
+    pub fn new(operator: &Operator) -> Result<Self> {
+        let (row_offsets, columns) = sparsity::pattern(operator)?;
+        Self::refillable(operator, row_offsets, columns)
+    }
+
+    #[track_caller]
+    fn refillable(operator: &Operator, row_offsets: Vec<usize>, columns: Vec<u32>) -> Result<Self> {
+        let assembler = Assembler::csr(operator, &row_offsets, &columns)?;
+        let (values, operator) = (assembler.values()?, operator.clone());
+        Ok(Self { row_offsets, columns, values, operator, assembler: Some(assembler.into()) })
+    }
+
     /// The numbers of rows and of columns.
     pub fn shape(&self) -> (usize, usize) {
-        (self.row_offsets.len() - 1, self.width)
+        (self.row_offsets.len() - 1, self.operator.input_len())
     }
 
     /// Where each row starts among the entries, and then where the last one ends.
@@ -125,10 +147,16 @@ impl CsrMatrix {
         &self.values
     }
 
-    /// Computes the values again, from the operator's data as it is now.
+    /// Computes the values again, from the operator's data as it is now. The first refill after
+    /// [`Operator::assemble`] also finds the places that [`CsrMatrix::new`] keeps.
     #[track_caller]
     pub fn refill(&mut self) -> Result<()> {
-        self.assembler.assemble(&mut self.values)
+        let assembler = match &mut self.assembler {
+            Some(assembler) => assembler,
+            none => none
+                .insert(Assembler::csr(&self.operator, &self.row_offsets, &self.columns)?.into()),
+        };
+        assembler.assemble(&mut self.values)
     }
 
     /// The row and column of each entry.

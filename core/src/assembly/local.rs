@@ -52,7 +52,7 @@ impl Operator {
             let mut form = MatrixForm::new(bilinear, "element_matrix");
             for coupling in &couplings {
                 let (pairing, corner) = (
-                    Pairing::all(coupling),
+                    Pairing::all(coupling)?,
                     (start(&tests, Some(&coupling.test)), start(&trials, Some(&coupling.trial))),
                 );
                 let place = |element, (i, j)| {

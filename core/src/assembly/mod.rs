@@ -9,6 +9,7 @@ mod csr;
 mod faer;
 mod local;
 mod pairing;
+mod pieces;
 mod ranks;
 mod routing;
 mod sparsity;
@@ -103,22 +104,21 @@ impl Assembler {
             let (couplings, mut parts) = (bilinear.couplings(), Vec::new());
             let mut own: Option<MatrixForm> = None;
             for coupling in &couplings {
-                let meeting = if coupling.is_direct(operator.sides()) {
-                    coupling.meeting(site)
-                } else {
-                    Meeting::Any
-                };
-                match (meeting, Pairing::diagonal(coupling)) {
+                let sides = operator.sides();
+                let meeting = if sides.has_ties() { Meeting::Any } else { coupling.meeting(site) };
+                let is_direct = coupling.is_direct(sides);
+                let near = if is_direct { Pairing::diagonal } else { Pairing::band };
+                match (meeting, near(coupling)) {
                     (Meeting::None, _) => {}
                     (Meeting::Same, Some(pairing))
-                        if is_diagonal && coupling.test.is(&coupling.trial) =>
+                        if is_diagonal && is_direct && coupling.test.is(&coupling.trial) =>
                     {
                         let form =
                             own.get_or_insert_with(|| MatrixForm::new(&bilinear, "diagonal"));
                         form.write(&pairing, coupling.test.with_transform(None));
                     }
                     (Meeting::Same, Some(pairing)) => parts.push((coupling, pairing)),
-                    _ => parts.push((coupling, Pairing::all(coupling))),
+                    _ => parts.push((coupling, Pairing::all(coupling)?)),
                 }
             }
             own.into_iter().for_each(|form| router.push(form.finish()));
@@ -151,11 +151,7 @@ impl Assembler {
     fn whole(operator: &Operator, places: Places<'_>, len: usize) -> Result<Self> {
         let mut router = Router::new(operator, places, len)?;
         for bilinear in Bilinear::terms(operator)? {
-            for row in by_rows(bilinear.couplings()) {
-                let parts: Vec<_> =
-                    row.iter().map(|coupling| (coupling, Pairing::all(coupling))).collect();
-                router.add(&bilinear, "matrix", &parts)?;
-            }
+            router.add_whole(&bilinear)?;
         }
         Ok(Self(router.finish()?, None))
     }

@@ -10,7 +10,10 @@ use super::coupling::{Bilinear, Coupling, Product, Run};
 use crate::ir::{Entry, Value};
 use crate::operator::{Data, Form, FormBuilder, Nodes, Sweeps};
 use crate::plugin::{Evaluation, Step, Table};
-use crate::{Quantity, Restriction};
+use crate::{Quantity, Restriction, Result, ensure_host_memory};
+
+/// About how many times over a table is held, while a backend lays it out for a kernel.
+const TABLE_COPIES: u128 = 6;
 
 /// Some pairs of a coupling's nodes, and the sweeps that give their entries.
 pub(super) struct Pairing {
@@ -31,15 +34,27 @@ impl Pairing {
         runs(coupling).iter().map(|(test, trial)| test.len() * trial.len()).sum()
     }
 
+    /// The pairs of [`Pairing::all`], in order.
+    pub(super) fn pairs(coupling: &Coupling) -> impl Iterator<Item = (usize, usize)> + use<> {
+        runs(coupling).into_iter().flat_map(|(test, trial)| {
+            (0..test.len() * trial.len()).map(move |pair| split(pair, test, trial))
+        })
+    }
+
     /// Every pair that can have an entry.
-    pub(super) fn all(coupling: &Coupling) -> Self {
-        let mut pairing = Self::new(Vec::new());
+    pub(super) fn all(coupling: &Coupling) -> Result<Self> {
+        // At a high order one element is too much: its pairs, or their tables if the basis is dense.
+        let tables =
+            coupling.products.iter().flat_map(|p| p.test.tables.iter().zip(&p.trial.tables));
+        let entries =
+            tables.map(|(test, trial)| test.entries().len() as u128 * trial.columns() as u128);
+        ensure_host_memory(
+            TABLE_COPIES * 8 * (entries.sum::<u128>() + 2 * Self::count(coupling) as u128),
+        )?;
+        let (mut pairing, mut first) = (Self::new(Self::pairs(coupling).collect()), 0);
         for (test, trial) in runs(coupling) {
-            let run = Run {
-                first: pairing.pairs.len(),
-                shape: [0, 1, 2].map(|d| test.shape[d] * trial.shape[d]),
-            };
-            pairing.pairs.extend((0..run.len()).map(|pair| split(pair, test, trial)));
+            let run = Run { first, shape: [0, 1, 2].map(|d| test.shape[d] * trial.shape[d]) };
+            first += run.len();
             for product in coupling
                 .products
                 .iter()
@@ -48,7 +63,7 @@ impl Pairing {
                 pairing.add(product, run, |d, pair| (pair / trial.shape[d], pair % trial.shape[d]));
             }
         }
-        pairing
+        Ok(pairing)
     }
 
     /// Each node with itself, unless the test and trial nodes are arranged differently.
@@ -63,6 +78,23 @@ impl Pairing {
             pairing.add(product, product.test.run, |_, node| (node, node));
         }
         (is_aligned && nodes == coupling.trial.nodes()).then_some(pairing)
+    }
+
+    /// The pairs that a tridiagonal transform can take to the diagonal, if the nodes are one dense run.
+    pub(super) fn band(coupling: &Coupling) -> Option<Self> {
+        let nodes = coupling.test.nodes();
+        let all = Run { first: 0, shape: [nodes, 1, 1] };
+        if runs(coupling) != [(all, all)] {
+            return None;
+        }
+        let row = |i: usize| (i.saturating_sub(2)..nodes.min(i + 3)).map(move |j| (i, j));
+        let pairs: Vec<_> = (0..nodes).flat_map(row).collect();
+        let mut pairing = Self::new(pairs.clone());
+        for product in &coupling.products {
+            let run = Run { first: 0, shape: [pairs.len(), 1, 1] };
+            pairing.add(product, run, |_, pair| pairs[pair]);
+        }
+        Some(pairing)
     }
 
     /// Whether all its entries are zero.

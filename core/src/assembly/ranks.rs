@@ -52,6 +52,9 @@ impl Operator {
 struct Extended {
     side: Side,
     layout: Layout,
+    /// That of the border's restrictions, unless they are of stacked spaces.
+    border_layout: Layout,
+    width: usize,
     owned_nodes: u32,
 }
 
@@ -74,6 +77,8 @@ impl Extended {
         let extended = Self {
             side: Side { len: numbers.len(), constraints },
             layout: Layout::interleaved(numbers.len() / width, width),
+            border_layout: Layout::interleaved(border.nodes, width),
+            width,
             owned_nodes: (side.len / width) as u32,
         };
         Ok((numbers.into_iter().map(|number| number as i64).collect(), extended))
@@ -86,6 +91,9 @@ impl Extended {
         let restriction =
             match (known.iter().find(|[other, _]| other.is(old)), old.addressing().offsets) {
                 (Some([_, new]), _) => new.clone(),
+                (None, _) if tap.is_on_border() && old.layout() != self.border_layout => old
+                    .embedded(self.owned_nodes as usize * self.width, self.side.len)
+                    .marked(false),
                 (None, Some(offsets)) if tap.is_on_border() => {
                     let offsets = offsets.iter().map(|offset| offset + self.owned_nodes).collect();
                     old.renumbered(offsets, self.layout)?.marked(false)

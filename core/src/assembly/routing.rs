@@ -7,10 +7,13 @@ use rayon::prelude::*;
 use super::coupling::{Bilinear, Coupling};
 use super::pairing::{MatrixForm, Pairing};
 use crate::error::checked_product;
-use crate::operator::{Computed, Data, Form, Side, Sides, sparse};
-use crate::plugin::{Addressing, Transform};
+use crate::operator::{Computed, Form, Side, Sides, sparse};
+use crate::plugin::Transform;
 use crate::space::Constraints;
 use crate::{Backend, Error, Layout, Operator, Restriction, Result, ensure_host_memory};
+
+/// The most that the core and a backend hold for a term that a sparse matrix spreads.
+pub(super) const TERM_BYTES: usize = 192;
 
 /// Where the values of a matrix go.
 #[derive(Clone, Copy)]
@@ -30,6 +33,8 @@ pub(super) struct Router<'a> {
     len: usize,
     /// The next place, if they are given in turn.
     next: usize,
+    /// Whether every entry has a place, not only those near the diagonal.
+    is_whole: bool,
     forms: Vec<Form>,
 }
 
@@ -44,7 +49,17 @@ impl<'a> Router<'a> {
             places,
             len,
             next: 0,
+            is_whole: false,
             forms: Vec::new(),
+        })
+    }
+
+    /// Routes every entry of a term.
+    pub(super) fn add_whole(&mut self, bilinear: &Bilinear) -> Result<()> {
+        self.is_whole = true;
+        super::by_rows(bilinear.couplings()).iter().try_for_each(|row| {
+            let parts = row.iter().map(|coupling| Ok((coupling, Pairing::all(coupling)?)));
+            self.add(bilinear, "matrix", &parts.collect::<Result<Vec<_>>>()?)
         })
     }
 
@@ -57,12 +72,12 @@ impl<'a> Router<'a> {
     ) -> Result<()> {
         let (mut form, mut is_needed) = (MatrixForm::new(bilinear, suffix), false);
         for (coupling, pairing) in parts.iter().filter(|(_, pairing)| !pairing.is_void()) {
-            if coupling.is_direct(self.sides) {
-                form.write(pairing, self.direct(coupling, pairing)?);
-                is_needed = true;
-            } else {
-                self.expand(bilinear, coupling, pairing)?;
-            }
+            let restriction = match coupling.is_direct(self.sides) {
+                true => self.direct(coupling, pairing)?,
+                false => self.mixed(bilinear, coupling, pairing)?,
+            };
+            form.write(pairing, restriction);
+            is_needed = true;
         }
         self.forms.extend(is_needed.then(|| form.finish()));
         Ok(())
@@ -82,12 +97,19 @@ impl<'a> Router<'a> {
             }
             self.forms.push(sparse::ones(sparse::listed(places, self.len)?));
         }
-        let sides = Sides {
-            output: Some(Side::free(self.len)),
-            images: self.sides.images.clone(),
-            ..Sides::default()
-        };
-        Ok(Operator::from_forms(self.backend, self.forms, sides))
+        let images = self.sides.images.clone();
+        Ok(self.operator(Sides { images, ..Sides::default() }))
+    }
+
+    /// The operator that adds to what a finished one has just computed. It exchanges nothing between
+    /// ranks, which may each have another number of pieces.
+    pub(super) fn finish_piece(self) -> Operator {
+        self.operator(Sides::default())
+    }
+
+    fn operator(self, sides: Sides) -> Operator {
+        let sides = Sides { output: Some(Side::free(self.len)), ..sides };
+        Operator::from_forms(self.backend, self.forms, sides)
     }
 
     /// An entry's place, which must still go through [`Router::claim`].
@@ -106,9 +128,9 @@ impl<'a> Router<'a> {
     /// The restriction that scatters each pair straight to its place.
     fn direct(&mut self, coupling: &Coupling, pairing: &Pairing) -> Result<Restriction> {
         let (elements, pairs) = (coupling.test.elements(), pairing.pairs.len());
-        let is_whole =
+        let is_free =
             !coupling.test.addressing().constrained && !coupling.trial.addressing().constrained;
-        let restriction = if is_whole && matches!(self.places, Places::InTurn) {
+        let restriction = if is_free && matches!(self.places, Places::InTurn) {
             self.next += elements * pairs;
             Restriction::elementwise(elements, pairs, 1)?
                 .embedded(self.next - elements * pairs, self.len)
@@ -132,44 +154,67 @@ impl<'a> Router<'a> {
         Ok(restriction.with_transform(signs(coupling, pairing)))
     }
 
-    /// Stores the pairs' entries, and spreads them by a sparse matrix.
-    fn expand(
+    /// Where pairs may make several entries, or weighted ones: the restriction that scatters each to
+    /// its first place of weight ±1. Only the pairs that have others are stored, for a sparse matrix to spread.
+    fn mixed(
         &mut self,
         bilinear: &Bilinear,
         coupling: &Coupling,
         pairing: &Pairing,
-    ) -> Result<()> {
-        let stored = Restriction::elementwise(coupling.test.elements(), pairing.pairs.len(), 1)?;
-        ensure_host_memory(stored.vector_len() as u128 * size_of::<f64>() as u128)?;
-        let (mut places, mut sources, mut weights, mut found) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for source in 0..stored.vector_len() {
-            let (element, pair) = (source / stored.nodes(), pairing.pairs[source % stored.nodes()]);
+    ) -> Result<Restriction> {
+        let (elements, pairs) = (coupling.test.elements(), pairing.pairs.len());
+        ensure_map_fits(elements, 3 * pairs, self.len)?;
+        if self.is_whole {
+            let terms = (0..elements).map(|e| coupling.further_terms(self.constraints, e) as u128);
+            ensure_host_memory(terms.sum::<u128>() * (TERM_BYTES / 2) as u128)?;
+        }
+        let mut offsets = vec![Restriction::ABSENT; elements * pairs];
+        let (mut slots, mut signs) = (offsets.clone(), vec![1; offsets.len()]);
+        let (mut places, mut sources, mut weights, mut found, mut stored) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), 0);
+        for (index, (offset, slot)) in offsets.iter_mut().zip(&mut slots).enumerate() {
+            let (element, pair) = (index / pairs, pairing.pairs[index % pairs]);
             coupling.entries(self.constraints, element, pair, |row, column, weight| {
                 found.push((row, column, weight))
             });
             for (row, column, weight) in found.drain(..) {
-                if let Some(place) = self.locate(row, column)? {
-                    places.push(self.claim(place));
-                    sources.push(source);
-                    weights.push(weight);
+                let Some(place) = self.locate(row, column)? else { continue };
+                if *offset == Restriction::ABSENT && weight.abs() == 1.0 {
+                    (*offset, signs[index]) = (self.claim(place) as u32, weight as i8);
+                    continue;
                 }
+                if *slot == Restriction::ABSENT {
+                    (*slot, stored) = (stored as u32, stored + 1);
+                }
+                places.push(self.claim(place));
+                sources.push(*slot as usize);
+                weights.push(weight);
             }
         }
-        let (rows, columns) =
-            (sparse::listed(places, self.len)?, sparse::listed(sources, stored.vector_len())?);
-        let mut form = MatrixForm::new(bilinear, "element_matrix");
-        form.write(pairing, stored);
-        let entries: Data = Computed::of(form.finish());
-        self.forms.push(sparse::product(
-            self.backend,
-            "spread_entries",
-            rows,
-            (entries, columns),
-            &weights,
-        )?);
-        Ok(())
+        if stored > 0 {
+            let (rows, columns) =
+                (sparse::listed(places, self.len)?, sparse::listed(sources, stored)?);
+            let mut form = MatrixForm::new(bilinear, "element_matrix");
+            form.write(pairing, Restriction::new(slots, pairs, Layout::scalar(stored))?);
+            let entries = (Computed::of(form.finish()), columns);
+            self.forms.push(sparse::product(
+                self.backend,
+                "spread_entries",
+                rows,
+                entries,
+                &weights,
+            )?);
+        }
+        let signs = signs.contains(&-1).then(|| Transform::Signs(Arc::new(signs)));
+        Ok(Restriction::new(offsets, pairs, Layout::scalar(self.len))?.with_transform(signs))
     }
+}
+
+/// Checks that `len` values can be reached by offsets, and that each element can have so many of those.
+fn ensure_map_fits(elements: usize, offsets: usize, len: usize) -> Result<()> {
+    checked_product("the number of values in a matrix", &[len], Restriction::MAX_NODES)?;
+    // A backend keeps a copy in a form of its own.
+    ensure_host_memory(2 * elements as u128 * offsets as u128 * size_of::<u32>() as u128)
 }
 
 /// The offsets that send each pair of each element to `place(element, pair)` among `len` values.
@@ -179,12 +224,7 @@ pub(super) fn scatter_map(
     len: usize,
     place: impl Fn(usize, (usize, usize)) -> Result<Option<usize>> + Sync,
 ) -> Result<Vec<u32>> {
-    checked_product(
-        "the number of values in a matrix",
-        &[len],
-        Addressing::CONSTRAINED as usize - 1,
-    )?;
-    ensure_host_memory(elements as u128 * pairs.len() as u128 * size_of::<u32>() as u128)?;
+    ensure_map_fits(elements, pairs.len(), len)?;
     let mut offsets = vec![0; elements * pairs.len()];
     let fill = |(element, offsets): (usize, &mut [u32])| -> Result<()> {
         for (offset, &pair) in offsets.iter_mut().zip(pairs) {

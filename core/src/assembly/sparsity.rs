@@ -6,9 +6,9 @@ use super::coupling::{Bilinear, Coupling, unknowns};
 use super::pairing::Pairing;
 use crate::error::checked_product;
 use crate::space::Constraints;
-use crate::{Operator, Result, ensure_host_memory};
+use crate::{Operator, Restriction, Result, ensure_host_memory};
 
-/// Rows are found in this many at a time.
+/// Rows are found this many at a time, and as many are sampled to foresee the size of a matrix.
 const CHUNK: usize = 1024;
 
 /// The couplings of every term of an operator.
@@ -21,34 +21,50 @@ pub(super) fn pattern(operator: &Operator) -> Result<(Vec<usize>, Vec<u32>)> {
     let (input, output) = operator.both_sides("assembly")?;
     checked_product("the number of columns of a matrix", &[input.len], u32::MAX as usize)?;
     let couplings = couplings(operator)?;
-    // An element's entries need four bytes each to be sent to their places, and a matrix of high order
-    // has nearly as many entries as its elements, at twelve bytes each; one of low order is small anyway.
-    let entries = couplings
-        .iter()
-        .map(|coupling| coupling.test.elements() as u128 * Pairing::count(coupling) as u128);
-    ensure_host_memory(8 * entries.sum::<u128>())?;
+    // The matrix is on the host too unless there is a device, and assembling it takes half as much again.
+    let bytes = if operator.backend().capabilities().device_memory { 8 } else { 18 };
+    let total = |count: fn(&Coupling) -> usize| -> u128 {
+        couplings.iter().map(|c| c.test.elements() as u128 * count(c) as u128).sum()
+    };
+    // Linear tetrahedra share each entry the most, among six or seven of them.
+    ensure_host_memory(total(Pairing::count) / 8 * bytes)?;
+    ensure_host_memory(8 * (total(|coupling| coupling.test.nodes()) + 2 * output.len as u128))?;
+    ensure_host_memory(input.len as u128)?;
 
     let touches = Touches::new(&couplings, &output.constraints, output.len);
     let has_ones = operator.sides().identity_rows().is_some();
-    let chunk = |seen: &mut Vec<bool>, first: usize| {
-        let (mut lens, mut columns) = (Vec::new(), Vec::new());
-        for row in first..output.len.min(first + CHUNK) {
-            let start = columns.len();
-            columns.extend((has_ones && output.constraints.contains(row)).then_some(row as u32));
-            for (coupling, element) in touches.of(row) {
-                add_columns(&couplings[coupling], &input.constraints, element, seen, &mut columns);
-            }
-            columns[start..].sort_unstable();
-            columns[start..].iter().for_each(|&column| seen[column as usize] = false);
-            lens.push(columns.len() - start);
+    let add_row = |row: usize, seen: &mut Vec<bool>, columns: &mut Vec<u32>| {
+        let start = columns.len();
+        columns.extend((has_ones && output.constraints.contains(row)).then_some(row as u32));
+        for (coupling, element) in touches.of(row) {
+            add_columns(&couplings[coupling], &input.constraints, element, seen, columns);
         }
+        columns[start..].sort_unstable();
+        columns[start..].iter().for_each(|&column| seen[column as usize] = false);
+        columns.len() - start
+    };
+    if output.len > CHUNK {
+        // Steps of the golden ratio fall in with no period of the numbering.
+        let rows = (0..CHUNK)
+            .map(|k| ((k as f64 * 0.618_033_988_75).fract() * output.len as f64) as usize);
+        let mut seen = vec![false; input.len];
+        let sampled: usize = rows.map(|row| add_row(row, &mut seen, &mut Vec::new())).sum();
+        let what = "the estimated number of entries in a CSR matrix";
+        let entries =
+            checked_product(what, &[sampled, output.len / CHUNK], Restriction::MAX_NODES)?;
+        ensure_host_memory(entries as u128 * bytes)?;
+    }
+    let chunk = |seen: &mut Vec<bool>, first: usize| {
+        let (rows, mut columns) = (first..output.len.min(first + CHUNK), Vec::new());
+        let lens: Vec<_> = rows.map(|row| add_row(row, seen, &mut columns)).collect();
         columns.shrink_to_fit();
         (lens, columns)
     };
     let firsts = (0..output.len).into_par_iter().step_by(CHUNK).with_min_len(16);
     let chunks: Vec<_> = firsts.map_init(|| vec![false; input.len], chunk).collect();
 
-    let mut offsets = vec![0];
+    let mut offsets = Vec::with_capacity(output.len + 1);
+    offsets.push(0);
     chunks
         .iter()
         .flat_map(|(lens, _)| lens)
@@ -163,9 +179,8 @@ fn each_entry(
     constraints: [&Constraints; 2],
     mut visit: impl FnMut(usize, usize),
 ) {
-    let pairs = Pairing::all(coupling).pairs;
     for element in 0..coupling.test.elements() {
-        pairs.iter().for_each(|&pair| {
+        Pairing::pairs(coupling).for_each(|pair| {
             coupling.entries(constraints, element, pair, |row, column, _| visit(row, column))
         });
     }

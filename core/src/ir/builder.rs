@@ -21,6 +21,7 @@ pub struct Outcome {
 
 /// Records a [`Function`]. Its methods panic on operands of the wrong type.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Builder {
     function: Function,
     /// The statements of each open region, outermost first.

@@ -14,6 +14,7 @@ pub trait Native: Send + Sync {
 }
 
 /// A function that is kept whole, because more is known of it than its body.
+#[non_exhaustive]
 pub struct Callee {
     /// The user's name for it.
     pub name: Arc<str>,
@@ -22,10 +23,20 @@ pub struct Callee {
     /// Its IR. A host closure has none, and so runs only on the CPU.
     pub body: Option<Function>,
     /// Its Rust code, which an [`super::Evaluator`] prefers. Inputs and outputs are all floats.
+    #[doc(hidden)]
     pub native: Option<Box<dyn Native>>,
     /// Its own derivative: from its inputs, its outputs and a tangent of each float input,
     /// a tangent of each float output. It has the same parameter arguments as the body.
-    pub rule: Option<Function>,
+    pub(crate) rule: Option<Function>,
+}
+
+impl Callee {
+    /// A host closure that gives so many floats.
+    #[doc(hidden)]
+    pub fn of_host(name: &str, outputs: usize, native: Box<dyn Native>) -> Self {
+        let outputs = vec![Type::Float; outputs];
+        Self { name: name.into(), outputs, body: None, native: Some(native), rule: None }
+    }
 }
 
 impl std::fmt::Debug for Callee {

@@ -172,7 +172,7 @@ impl Function {
     /// As [`Function::inlined`], but `hook` sees each operation that has no region, with operands in
     /// the new function, and may give a value to use instead.
     #[must_use]
-    pub fn rewritten(
+    pub(crate) fn rewritten(
         &self,
         mut hook: impl FnMut(&mut Builder, &Op, Type) -> Option<Value>,
     ) -> Self {

@@ -115,7 +115,8 @@ impl Function {
     }
 
     /// For each output, whether it may depend on each input, through a condition or otherwise.
-    pub fn dependence(&self) -> Vec<Vec<bool>> {
+    #[cfg(test)]
+    pub(crate) fn dependence(&self) -> Vec<Vec<bool>> {
         let function = self.inlined();
         let graph = function.graph();
         let columns: Vec<_> = (0..self.inputs.len())
@@ -127,7 +128,7 @@ impl Function {
 
     /// Whether the function only adds, scales and chooses among `inputs`, with factors, conditions
     /// and a status that do not depend on them. An affine function is not linear.
-    pub fn is_linear_in(&self, inputs: &[usize]) -> bool {
+    pub(crate) fn is_linear_in(&self, inputs: &[usize]) -> bool {
         let (function, degrees) = self.degrees(inputs);
         function.body.results.iter().all(|output| !degrees[output.index()].constant)
             && function.status.is_none_or(|status| !degrees[status.index()].linear)

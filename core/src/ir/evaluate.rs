@@ -1,7 +1,5 @@
 //! Running a function directly, one point at a time.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use rustc_hash::FxHashMap;
 
 use super::Scalar::{Bool, Float};
@@ -159,12 +157,7 @@ impl<'a> Evaluator<'a> {
                 for (index, input) in inputs.iter_mut().enumerate() {
                     *input = f64::from_bits(argument(index).to_word());
                 }
-                catch_unwind(AssertUnwindSafe(|| plain(inputs, outputs))).map_err(|payload| {
-                    let text = payload.downcast_ref::<String>().map(String::as_str);
-                    let message =
-                        text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("it panicked");
-                    Failure { function: call.callee.name.clone(), message: message.into() }
-                })?;
+                call.callee.catch(|| plain(inputs, outputs))?;
                 results.extend(outputs.iter().map(|&output| Float(output)).chain([Scalar::Int(0)]));
             }
             Target::Body(inner) => {

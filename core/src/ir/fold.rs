@@ -42,6 +42,7 @@ impl Unary {
             (Self::Neg, Int(i)) => Int(i.wrapping_neg()),
             (Self::Abs, Float(x)) => Float(x.abs()),
             (Self::Sqrt, Float(x)) => Float(x.sqrt()),
+            (Self::Reciprocal, Float(x)) => Float(x.recip()),
             (Self::Floor, Float(x)) => Float(x.floor()),
             (Self::Ceil, Float(x)) => Float(x.ceil()),
             (Self::Trunc, Float(x)) => Float(x.trunc()),

@@ -1,7 +1,11 @@
 //! The intermediate representation of a pointwise function.
 //!
 //! A [`Function`] is typed SSA in an arena. Nodes are named by [`Value`] and point only backwards.
-//! A [`Builder`] makes one; an [`Evaluator`] defines what it means.
+//! An [`Evaluator`] defines what it means. Backends read functions; making and transforming them is
+//! the library's own business.
+//!
+//! The enums here are closed, as [those of plans](crate::plugin#how-it-grows) are. A new math function
+//! arrives as a call whose body uses the old operations, and a precision as a property of a node.
 //!
 //! # Scope
 //! Constants, inputs, parameters and loop variables belong to no [`Region`] and are written
@@ -21,6 +25,7 @@
 
 mod builder;
 mod call;
+mod catch;
 mod copy;
 mod dependence;
 mod derivative;
@@ -38,12 +43,13 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use builder::{Builder, Outcome};
-pub use call::{Callee, Native, Plain};
-pub use derivative::{Entry, Jacobian};
+pub use call::Callee;
+pub(crate) use derivative::Entry;
 pub use evaluate::{Evaluator, Refusal};
 pub use op::{Binary, Call, If, Loop, Math, Op, Scalar, Type, Unary};
-pub use split::{Prologue, Split, Supply};
+pub(crate) use split::{Split, Supply};
+#[doc(hidden)]
+pub use {builder::Builder, builder::Outcome, call::Native, call::Plain, split::Prologue};
 
 /// The name of a node within its function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +64,7 @@ impl Value {
 
 /// One operation and the type of its value.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Node {
     /// What it computes.
     pub op: Op,
@@ -194,7 +201,7 @@ impl Function {
             Op::Unary(Unary::Math(_), _) => 20,
             Op::Binary(Binary::Pow | Binary::Atan2 | Binary::Hypot, ..) => 20,
             Op::MulAdd(..) => 2,
-            Op::Unary(Unary::Sqrt, _) | Op::Binary(..) => 1,
+            Op::Unary(Unary::Sqrt | Unary::Reciprocal, _) | Op::Binary(..) => 1,
             _ => 0,
         };
         self.nodes.iter().map(cost).sum()

@@ -177,6 +177,9 @@ pub enum Unary {
     Abs,
     /// The correctly rounded square root.
     Sqrt,
+    /// `1 / x` to an ulp, for the library's own formulas. Unless `x` and the result are normal
+    /// numbers, it may be any value that is not one.
+    Reciprocal,
     /// Rounding down, as a float.
     Floor,
     /// Rounding up, as a float.
@@ -322,7 +325,7 @@ impl Op {
 
     /// The same operation with every value in it replaced, those of its regions too.
     #[must_use]
-    pub fn map_values(&self, f: impl Fn(Value) -> Value) -> Self {
+    pub(crate) fn map_values(&self, f: impl Fn(Value) -> Value) -> Self {
         let all = |values: &[Value]| values.iter().map(|&value| f(value)).collect::<Vec<_>>();
         let region =
             |r: &Region| Region { statements: all(&r.statements), results: all(&r.results) };

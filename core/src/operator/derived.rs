@@ -38,7 +38,7 @@ impl Operator {
         Ok(Self { planned: planned.into(), ..first.sibling(forms, sides) })
     }
 
-    fn sibling(&self, forms: Vec<Form>, sides: Sides) -> Self {
+    pub(super) fn sibling(&self, forms: Vec<Form>, sides: Sides) -> Self {
         Self::from_forms(&self.backend, forms, sides).with_factors(self.factors)
     }
 

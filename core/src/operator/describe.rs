@@ -5,7 +5,7 @@ use std::fmt;
 use super::geometry::Route;
 use super::lower::lower;
 use super::stage::Stage;
-use super::{Operator, store};
+use super::{Form, Operator, store};
 use crate::Result;
 use crate::ir::{Builder, Type};
 use crate::plugin::{Input, Nodal, Output, Plan, Profile, Step, Table};
@@ -32,21 +32,26 @@ impl Operator {
         Ok(self.schedule()?.terms.iter().map(cost).fold(start, add))
     }
 
-    /// What a backend compiles for each block, apart from set-up and constraints.
-    #[doc(hidden)]
-    pub fn plans(&self) -> Result<Vec<Plan>> {
-        Ok(self.schedule()?.terms.iter().filter_map(Stage::plan).cloned().collect())
-    }
-
-    /// The same, for a compiling backend with another profile.
+    /// What a backend with this profile would run for each block, apart from set-up and constraints.
     #[doc(hidden)]
     pub fn plans_for(&self, profile: Profile) -> Result<Vec<Plan>> {
-        let plan = |form| {
-            let form = self.sides.constrain(&store::plan(form, self.factors, profile))?;
-            let (plan, _) = lower(&form, Route::Polynomial)?;
-            Ok(Plan { function: plan.function.with_selects(), ..plan })
+        let plan = |form: &Form| {
+            let form = self.sides.constrain(form)?;
+            let form = store::shortcut(&form, profile).map_or(form, |(_, flat)| flat);
+            Ok(lower(&form, Route::of_terms(profile), profile)?.0)
         };
-        self.forms.iter().map(plan).collect()
+        if profile == self.backend.device().profile() {
+            return self.planned().iter().map(plan).collect();
+        }
+        self.forms.iter().map(|form| plan(&store::plan(form, self.factors, profile))).collect()
+    }
+
+    /// For each term that the backend cannot run in its usual way, such as in one fused kernel, what it
+    /// does instead and why. Printing the operator shows the same.
+    pub fn delegations(&self) -> Result<Vec<String>> {
+        let (device, schedule) = (self.backend.device(), self.schedule()?);
+        let plans = schedule.terms.iter().filter_map(Stage::plan);
+        plans.filter_map(|plan| device.delegation(plan).transpose()).collect()
     }
 }
 
@@ -112,6 +117,9 @@ impl fmt::Display for Operator {
                 plan.elements,
                 plan.function.flops()
             )?;
+            if let Ok(Some(delegation)) = self.backend.device().delegation(plan) {
+                write!(f, "\n    {delegation}")?;
+            }
             for input in &plan.inputs {
                 match input {
                     Input::Nodal(nodal) => write!(f, "\n    gathers {}", Nodes(nodal))?,

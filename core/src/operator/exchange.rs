@@ -1,5 +1,6 @@
 //! An apply across ranks: the border's values travel while the other elements run.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -9,43 +10,67 @@ use super::geometry::Route;
 use super::schedule::{Side, Sides};
 use super::sparse::listed;
 use super::stage::{Stage, ensure_fits};
-use crate::parallel::Border;
+use crate::parallel::{Border, Courier, Direction};
 use crate::plugin::Access;
-use crate::{Backend, Quantity, Result, Shared, Vector};
+use crate::{Backend, Error, Quantity, Result, Shared, Vector};
+
+/// The outcome of work that has sent and received all its messages, even if it failed. The ranks can
+/// then still [agree](crate::Communicator::agree) on it, and go on.
+pub(super) type InStep = Result<()>;
 
 /// A border's vector, and the kernel that fills its copies from a side's vector or adds them to it.
 struct Packed {
     border: Arc<Border>,
     stage: Stage,
-    values: Vector,
+    courier: Courier,
 }
 
 impl Packed {
     /// Constraints act here, so that ghosts need not know of them.
-    fn new(backend: &Backend, side: &Side, is_output: bool) -> Result<Option<Self>> {
+    fn new(backend: &Backend, side: &Side, direction: Direction) -> Result<Option<Self>> {
         let Some(border) = side.constraints.border.clone() else { return Ok(None) };
-        let (width, count) = (border.components, border.copies.len() * border.components);
-        let entries = border.copies.iter().flat_map(|&node| (node as usize * width..).take(width));
+        let entries = border.entries(border.components);
         let tap = |restriction| {
             Nodes::plain(Data::Active, restriction, [1; 3]).tap(0, Quantity::Value, 0)
         };
-        let far = tap(listed(entries, side.len)?).constrained(&side.constraints)?;
-        let near = tap(listed(0..count, border.len())?);
-        let (name, from, to) = if is_output { ("unpack", near, far) } else { ("pack", far, near) };
+        let near = tap(listed(entries.clone().map(|[place, _]| place), border.len())?);
+        let far = tap(listed(entries.map(|[_, entry]| entry), side.len)?)
+            .constrained(&side.constraints)?;
+        let (name, from, to) = match direction {
+            Direction::ToGhosts => ("pack", far, near),
+            Direction::ToOwners => ("unpack", near, far),
+        };
+        let count = border.copies.len() * border.components;
         let mut form = FormBuilder::new(name, Domain::new(count, [1; 3]));
         let value = form.read(from, "x");
         form.write(to, "y", value);
         let stage = Stage::new(backend, &form.finish(), Route::Sweeps, &mut Vec::new())?;
-        Ok(Some(Self { stage, values: Vector::zeros(backend, border.len())?, border }))
+        Ok(Some(Self { stage, courier: Courier::new(backend, border.clone(), direction)?, border }))
     }
 
-    fn pack(&mut self, backend: &Backend, x: Option<&Vector>) -> Result<()> {
-        self.stage.run(backend, x, Some((&mut self.values, Access::Overwrite)))
+    /// Fills the copies from `x`, and starts those that are lent on their way. If a refused point
+    /// has spoilt `x`, NaNs go instead.
+    fn lend(&mut self, backend: &Backend, x: Option<&Vector>) -> Result<InStep> {
+        let values = self.courier.values_mut()?;
+        let packed = self.stage.run(backend, x, Some((values, Access::Overwrite)));
+        let outcome = match packed.and_then(|()| values.check()) {
+            Err(error @ Error::PointFailure { .. }) => values.fill(f64::NAN).map(|()| Err(error)),
+            other => other.map(Ok),
+        }?;
+        self.courier.send().map(|()| outcome)
+    }
+
+    /// Starts the ghosts' sums on their way.
+    fn send_sums(&mut self) -> Result<()> {
+        match self.border.first {
+            Some(_) => self.courier.send(),
+            None => self.border.world.sum(&mut self.courier.values_mut()?.read_write()?),
+        }
     }
 }
 
 /// Whether a form's active inputs, and its active outputs, are on a border.
-pub(super) fn crossings(form: &Form) -> [bool; 2] {
+fn crossings(form: &Form) -> [bool; 2] {
     let crosses = |tap: &Tap| tap.is_active() && tap.is_on_border();
     [&form.inputs, &form.outputs].map(|taps| taps.iter().any(crosses))
 }
@@ -54,21 +79,55 @@ pub(super) fn crossings(form: &Form) -> [bool; 2] {
 pub(super) struct Exchange {
     input: Option<Packed>,
     output: Option<Packed>,
-    /// The [`crossings`] of each term. Those that read no border come first.
+    /// The [`crossings`] of each term.
     terms: Vec<[bool; 2]>,
+    /// The terms that run once the ghosts have come, and before the sums leave. No others read the
+    /// border, and no later ones write it.
+    between: Range<usize>,
 }
 
 impl Exchange {
-    pub(super) fn new(backend: &Backend, sides: &Sides, forms: &[&Form]) -> Result<Option<Self>> {
-        let packed = |side: &Option<Side>, is_output| {
-            side.as_ref().map_or(Ok(None), |side| Packed::new(backend, side, is_output))
+    /// It puts `forms` in the order in which they will run.
+    pub(super) fn new(
+        backend: &Backend,
+        sides: &Sides,
+        forms: &mut [&Form],
+    ) -> Result<Option<Self>> {
+        let packed = |side: &Option<Side>, direction| {
+            side.as_ref().map_or(Ok(None), |side| Packed::new(backend, side, direction))
         };
-        let (input, output) = (packed(&sides.input, false)?, packed(&sides.output, true)?);
+        let input = packed(&sides.input, Direction::ToGhosts)?;
+        let output = packed(&sides.output, Direction::ToOwners)?;
+        let straddles = |taps: &[Tap]| {
+            let has = |on_border| {
+                taps.iter().any(|tap| tap.is_active() && tap.is_on_border() == on_border)
+            };
+            has(true) && has(false)
+        };
+        if forms.iter().any(|form| straddles(&form.inputs) || straddles(&form.outputs)) {
+            return Err(Error::invalid(
+                "a block has ghost nodes in one of an operator's stacked spaces and none in another; \
+                 give the spaces a vector each",
+            ));
+        }
+        // A device runs the interior while the ghosts come. A host that computes moves no message
+        // meanwhile, so its neighbours' border terms would wait for its whole interior: it runs that
+        // while the sums travel instead.
+        let returns_sums = output.as_ref().is_some_and(|output| output.border.first.is_some());
+        let between = if returns_sums && backend.device().memory().is_none() {
+            let is_interior = |form: &&Form| crossings(form) == [false; 2];
+            forms.sort_by_key(is_interior);
+            0..forms.partition_point(|form| !is_interior(form))
+        } else {
+            forms.sort_by_key(|form| crossings(form)[0]);
+            forms.partition_point(|form| !crossings(form)[0])..forms.len()
+        };
         let terms = forms.iter().map(|form| crossings(form)).collect();
-        Ok((input.is_some() || output.is_some()).then_some(Self { input, output, terms }))
+        Ok((input.is_some() || output.is_some()).then_some(Self { input, output, terms, between }))
     }
 
-    /// Runs the terms. If one fails the exchange is still completed, so that the ranks stay in step.
+    /// Runs the terms, unless the `outcome` so far is an error. Then, or if one fails, the exchange is
+    /// still completed, so that the ranks stay in step.
     #[track_caller]
     pub(super) fn run(
         &mut self,
@@ -76,54 +135,64 @@ impl Exchange {
         stages: &mut [Stage],
         x: Option<&Vector>,
         mut y: Option<(&mut Vector, Access)>,
+        mut outcome: InStep,
     ) -> Result<()> {
-        if let Some(input) = &mut self.input {
-            input.pack(backend, x)?;
-            input.border.routes.lend(Some(&input.values.read()?), input.border.components)?;
-        }
-        let sums = self.output.as_mut().map(|output| (&mut output.values, Access::Overwrite));
-        let mut targets = [y.as_mut().map(|(y, access)| (&mut **y, *access)), sums];
-        let early = self.terms.partition_point(|[reads_border, _]| !reads_border);
-        let (interior, border) = stages.split_at_mut(early);
-        let mut outcome = run_terms(backend, interior, &self.terms, x, &mut targets);
-        if let Some(Packed { border: own, values, .. }) = &mut self.input {
-            own.routes.borrow(&mut values.read_write()?, own.components)?;
-            let terms = &self.terms[early..];
-            outcome = outcome
-                .and_then(|()| run_terms(backend, border, terms, Some(values), &mut targets));
-        }
-        for (target, access) in targets.iter_mut().flatten() {
-            if *access == Access::Overwrite {
-                target.fill(0.0)?;
+        let Range { start, end } = self.between;
+        let mut sums_access = Access::Overwrite;
+        let mut run = |own: &mut Self,
+                       terms: Range<usize>,
+                       y: &mut Option<(&mut Vector, Access)>|
+         -> Result<()> {
+            for term in terms {
+                let (stage, [reads_border, writes_border]) = (&mut stages[term], own.terms[term]);
+                let ghosts = own.input.as_ref().filter(|_| reads_border);
+                let target = match (&mut own.output, &mut *y) {
+                    _ if stage.output_len().is_none() => None,
+                    (Some(sums), _) if writes_border => {
+                        Some((sums.courier.values_mut()?, &mut sums_access))
+                    }
+                    (_, y) => y.as_mut().map(|(y, access)| (&mut **y, access)),
+                };
+                // The first term to write a vector starts it.
+                let target =
+                    target.map(|(y, access)| (y, std::mem::replace(access, Access::Update)));
+                stage.run(backend, ghosts.map(|input| input.courier.values()).or(x), target)?;
             }
+            Ok(())
+        };
+        if let Some(input) = &mut self.input {
+            outcome = outcome.and(input.lend(backend, x)?);
         }
-        let Some(Packed { border, stage, values }) = &mut self.output else { return outcome };
-        outcome = outcome.and_then(|()| values.check());
-        if outcome.is_err() {
-            values.fill(f64::NAN)?;
+        outcome = outcome.and_then(|()| run(self, 0..start, &mut y));
+        if let Some(Packed { courier, .. }) = &mut self.input {
+            // SAFETY: the terms that were queued since the send do not read the border.
+            unsafe { courier.receive() }?;
+            courier.finish()?;
         }
-        border.collect(&mut values.read_write()?, border.components)?;
+        outcome = outcome.and_then(|()| run(self, start..end, &mut y));
+        if let Some(output) = &mut self.output {
+            let is_written = self.terms.iter().any(|&[_, writes_border]| writes_border);
+            outcome = outcome
+                .and_then(|()| if is_written { output.courier.values().check() } else { Ok(()) });
+            if outcome.is_err() || !is_written {
+                output.courier.values_mut()?.fill(if outcome.is_ok() { 0.0 } else { f64::NAN })?;
+            }
+            output.send_sums()?;
+        }
+        outcome = outcome.and_then(|()| run(self, end..self.terms.len(), &mut y));
+        if let Some(Packed { courier, .. }) = &mut self.output {
+            // SAFETY: the terms that were queued since the send do not write the border.
+            unsafe { courier.receive() }?;
+            courier.finish()?;
+        }
         outcome?;
-        stage.run(backend, Some(values), y.map(|(y, _)| (y, Access::Update)))
+        let Some((y, access)) = y else { return Ok(()) };
+        if access == Access::Overwrite {
+            y.fill(0.0)?;
+        }
+        let Some(Packed { stage, courier, .. }) = &mut self.output else { return Ok(()) };
+        stage.run(backend, Some(courier.values()), Some((y, Access::Update)))
     }
-}
-
-/// Runs stages into the side's vector or the border's, each of which its first writer starts.
-#[track_caller]
-fn run_terms(
-    backend: &Backend,
-    stages: &mut [Stage],
-    terms: &[[bool; 2]],
-    x: Option<&Vector>,
-    targets: &mut [Option<(&mut Vector, Access)>; 2],
-) -> Result<()> {
-    for (stage, &[_, writes_border]) in stages.iter_mut().zip(terms) {
-        let target =
-            targets[usize::from(writes_border)].as_mut().filter(|_| stage.output_len().is_some());
-        let y = target.map(|(y, access)| (&mut **y, std::mem::replace(access, Access::Update)));
-        stage.run(backend, x, y)?;
-    }
-    Ok(())
 }
 
 /// The border's values of a passive vector, which each apply brings up to date.
@@ -136,7 +205,8 @@ pub(crate) struct Image {
 
 struct ImageState {
     packed: Packed,
-    host: Vec<f64>,
+    /// Zero but for the ghosts, which packing would wipe.
+    ghosts: Courier,
     /// The stamps of the source and the prescribed values when they were last packed.
     seen: Option<[u64; 2]>,
 }
@@ -167,33 +237,37 @@ impl Image {
     }
 
     /// Collective. A rank whose vector has not changed sends empty messages.
-    pub(super) fn refresh(&self, backend: &Backend) -> Result<()> {
+    pub(super) fn refresh(&self, backend: &Backend) -> Result<InStep> {
         let source = self.source.read()?;
         ensure_fits(backend, "a passive field", &source, self.side.len)?;
         let state = &mut *self.state.lock();
-        if state.is_none() {
-            let start = |packed: Packed| ImageState {
-                host: vec![0.0; packed.border.len()],
-                packed,
-                seen: None,
-            };
-            *state = Packed::new(backend, &self.side, false)?.map(start);
+        if state.is_none()
+            && let Some(packed) = Packed::new(backend, &self.side, Direction::ToGhosts)?
+        {
+            let ghosts = Courier::new(backend, packed.border.clone(), Direction::ToGhosts)?;
+            *state = Some(ImageState { packed, ghosts, seen: None });
         }
-        let Some(ImageState { packed, host, seen }) = state else { return Ok(()) };
-        let prescribed = self.side.constraints.prescribed.as_ref().map(Shared::read).transpose()?;
+        let Some(ImageState { packed, ghosts, seen }) = state else { return Ok(Ok(())) };
+        let prescribed = self.side.constraints.prescribed.as_ref();
+        let prescribed = prescribed.map(|data| data.read(backend)).transpose()?;
         let stamps = Some([source.stamp(), prescribed.map_or(0, |values| values.stamp())]);
-        let (is_changed, width) = (*seen != stamps, packed.border.components);
+        let is_changed = seen.take() != stamps;
+        let outcome = if is_changed {
+            packed.lend(backend, Some(&source))
+        } else {
+            packed.courier.send_no_change().map(Ok)
+        }?;
+        backend.synchronize()?;
+        // SAFETY: the backend has just finished its work.
+        let is_changed = unsafe { ghosts.receive() }? || is_changed;
+        packed.courier.finish()?;
         if is_changed {
-            packed.pack(backend, Some(&source))?;
-            let count = packed.border.copies.len() * width;
-            host[..count].copy_from_slice(&packed.values.read()?[..count]);
+            let mut values = self.values(backend)?.write()?;
+            values.copy_from(packed.courier.values())?;
+            values.axpy(1.0, ghosts.values())?;
         }
-        packed.border.routes.lend(is_changed.then_some(host), width)?;
-        if packed.border.routes.borrow(host, width)? || is_changed {
-            self.values(backend)?.write()?.write()?.copy_from_slice(host);
-        }
-        *seen = stamps;
-        Ok(())
+        *seen = stamps.filter(|_| outcome.is_ok());
+        Ok(outcome)
     }
 }
 

@@ -36,6 +36,16 @@ impl PartialEq for Data {
     }
 }
 
+impl std::fmt::Debug for Data {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Active => "the active vector",
+            Self::Shared(_, label) => label,
+            Self::Computed(_) => "a computed vector",
+        })
+    }
+}
+
 /// How nodes reach the points.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Sweeps {
@@ -50,7 +60,7 @@ pub(crate) struct Nodes {
     pub data: Data,
     pub restriction: Restriction,
     pub sweeps: Sweeps,
-    pub prescribed: Option<Shared<Vector>>,
+    pub prescribed: Option<Data>,
 }
 
 impl Nodes {
@@ -83,7 +93,8 @@ pub(crate) enum Source {
         values: Arc<[f64]>,
         is_weight: bool,
     },
-    /// The position (the value) and the Jacobian (the gradient), in whichever way is cheapest.
+    /// The position (the value), the Jacobian (the gradient) and its determinant (the divergence),
+    /// in whichever way is cheapest.
     Geometry {
         geometry: Geometry,
         basis: Basis,
@@ -300,6 +311,11 @@ impl FormBuilder {
         let value = self.ir.input(name, Type::Float);
         self.inputs.push((tap, value));
         value
+    }
+
+    /// The tap that a value was read from, if it was.
+    pub(crate) fn tap_of(&self, value: Value) -> Option<&Tap> {
+        self.inputs.iter().find(|(_, other)| *other == value).map(|(tap, _)| tap)
     }
 
     /// The values of `taps`, named as the first inputs of `function` are.

@@ -15,6 +15,8 @@ pub(super) struct Frame {
     reciprocal: Value,
     /// Signed if the Jacobian is square.
     determinant: Value,
+    /// The same, in a form that may cost less where the Jacobian is not needed.
+    lone_determinant: Value,
     weight: Value,
     /// The reference normal, if the point lies on a face.
     face: Option<[f64; 3]>,
@@ -37,6 +39,7 @@ impl Frame {
     pub(super) fn new(
         ir: &mut Builder,
         jacobian: Matrix,
+        lone_determinant: Option<Value>,
         weight: Value,
         face: Option<[f64; 3]>,
     ) -> Self {
@@ -51,11 +54,11 @@ impl Frame {
             let adjugate = inverse.iter().map(|row| multiply(ir, &jacobian, row)).collect();
             (adjugate, gram, ir.unary(Unary::Sqrt, gram))
         };
-        let one = ir.float(1.0);
-        let reciprocal = ir.div(one, divisor);
+        let reciprocal = ir.unary(Unary::Reciprocal, divisor);
+        let lone_determinant = lone_determinant.unwrap_or(determinant);
         ir.name(determinant, "det_j");
         ir.name(reciprocal, "inverse_det");
-        Self { jacobian, adjugate, reciprocal, determinant, weight, face }
+        Self { jacobian, adjugate, reciprocal, determinant, lone_determinant, weight, face }
     }
 
     fn is_square(&self) -> bool {
@@ -108,11 +111,10 @@ impl Frame {
     }
 
     fn factor(&self, ir: &mut Builder, factor: Factor) -> Value {
-        let one = ir.float(1.0);
         match factor {
-            Factor::One => one,
+            Factor::One => ir.float(1.0),
             Factor::Reciprocal => self.reciprocal,
-            Factor::InverseDeterminant => ir.div(one, self.determinant),
+            Factor::InverseDeterminant => ir.unary(Unary::Reciprocal, self.determinant),
         }
     }
 
@@ -127,11 +129,9 @@ impl Frame {
             }
             // The determinant cancels, but for its sign.
             None if self.is_square() && !matches!(factor, Factor::One) => {
-                let one = ir.float(1.0);
-                let sign = ir.binary(Binary::CopySign, one, self.determinant);
-                return ir.mul(self.weight, sign);
+                return self.signed_weight(ir);
             }
-            None => size,
+            None => ir.unary(Unary::Abs, self.lone_determinant),
         };
         let (measure, factor) = (ir.mul(self.weight, density), self.factor(ir, factor));
         ir.name(measure, "measure");
@@ -173,11 +173,22 @@ impl Frame {
     fn scale(&self, ir: &mut Builder, x: Value, factor: Value) -> Value {
         match ir.function()[x].op {
             Op::Binary(Binary::Mul, turned, reciprocal) if reciprocal == self.reciprocal => {
-                let both = ir.mul(reciprocal, factor);
+                let both = if factor == self.signed_weight(ir) {
+                    let size = ir.unary(Unary::Abs, reciprocal);
+                    ir.mul(size, self.weight)
+                } else {
+                    ir.mul(reciprocal, factor)
+                };
                 ir.mul(turned, both)
             }
             _ => ir.dot([(x, factor)]),
         }
+    }
+
+    fn signed_weight(&self, ir: &mut Builder) -> Value {
+        let one = ir.float(1.0);
+        let sign = ir.binary(Binary::CopySign, one, self.determinant);
+        ir.mul(self.weight, sign)
     }
 }
 
@@ -205,7 +216,7 @@ fn cross(ir: &mut Builder, a: &[Value], b: &[Value]) -> Vec<Value> {
 }
 
 /// The adjugate and the determinant of a square matrix of up to three rows.
-fn adjugate(ir: &mut Builder, matrix: &Matrix) -> (Matrix, Value) {
+pub(super) fn adjugate(ir: &mut Builder, matrix: &Matrix) -> (Matrix, Value) {
     let columns = transpose(matrix);
     let adjugate = match &columns[..] {
         [] => return (Vec::new(), ir.float(1.0)),

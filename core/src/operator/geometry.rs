@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::form::{Data, Domain, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
 use super::stage::Computed;
-use crate::ir::{Builder, Value};
-use crate::plugin::{Evaluation, Step};
+use super::{determinant, frame};
+use crate::ir::{Builder, Port, Value};
+use crate::plugin::{Evaluation, Profile, Step};
 use crate::{Geometry, Quadrature, Quantity};
 
 /// The quadrature weight. On tensor points it is a product, so that a line of points shares the rest of it.
@@ -20,7 +21,11 @@ pub(super) fn weight(form: &mut FormBuilder, rule: &Quadrature) -> Value {
     weight
 }
 
-fn reference_coordinate(form: &mut FormBuilder, rule: &Quadrature, direction: usize) -> Value {
+pub(super) fn reference_coordinate(
+    form: &mut FormBuilder,
+    rule: &Quadrature,
+    direction: usize,
+) -> Value {
     match rule.line_points(direction).filter(|_| form.domain.points == rule.shape()) {
         Some(points) => axis(form, direction, points, false),
         None => axis(
@@ -59,6 +64,13 @@ pub(super) enum Route {
     Polynomial,
 }
 
+impl Route {
+    /// The route for the terms of an apply.
+    pub(super) fn of_terms(profile: Profile) -> Self {
+        if profile.runs_plain_functions { Self::Sweeps } else { Self::Polynomial }
+    }
+}
+
 /// The form with each tap of a geometry replaced by taps of real data.
 pub(super) fn expand(form: &Form, route: Route) -> Form {
     if !form.inputs.iter().any(|tap| matches!(tap.source, Source::Geometry { .. })) {
@@ -66,13 +78,40 @@ pub(super) fn expand(form: &Form, route: Route) -> Form {
     }
     let mut builder = FormBuilder::like(form);
     let ports = form.inputs.iter().zip(form.function.inputs());
-    let inputs: Vec<_> =
-        ports.map(|(tap, port)| read(&mut builder, tap, &port.name, route)).collect();
+    let needs_jacobian = needs_jacobian(form);
+    let input = |(tap, port): (&Tap, &Port)| match &tap.source {
+        Source::Geometry { geometry, basis } if tap.quantity == determinant::QUANTITY => {
+            if needs_jacobian || geometry.is_affine() || route == Route::Sweeps {
+                determinant_of_jacobian(&mut builder, tap, route)
+            } else {
+                determinant::evaluate(&mut builder, geometry, basis)
+            }
+        }
+        _ => read(&mut builder, tap, &port.name, route),
+    };
+    let inputs: Vec<_> = ports.map(input).collect();
     let values = builder.splice(&form.function, &inputs);
     for ((tap, port), value) in form.outputs.iter().zip(form.function.outputs()).zip(values) {
         builder.write(tap.clone(), &port.name, value);
     }
     builder.finish()
+}
+
+/// Whether a form reads any entry of a geometry's Jacobian.
+pub(super) fn needs_jacobian(form: &Form) -> bool {
+    let is_entry = |tap: &Tap| {
+        matches!(tap.source, Source::Geometry { .. }) && tap.quantity == Quantity::Gradient
+    };
+    form.inputs.iter().zip(form.function.used_inputs()).any(|(tap, used)| used && is_entry(tap))
+}
+
+fn determinant_of_jacobian(form: &mut FormBuilder, tap: &Tap, route: Route) -> Value {
+    let mut entry = |component, index| {
+        let tap = Tap { component, quantity: Quantity::Gradient, index, ..tap.clone() };
+        read(form, &tap, &format!("jacobian_{component}{index}"), route)
+    };
+    let jacobian = (0..3).map(|row| (0..3).map(|column| entry(row, column)).collect()).collect();
+    frame::adjugate(&mut form.ir, &jacobian).1
 }
 
 fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
@@ -103,17 +142,19 @@ fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
     for direction in 0..dimension {
         let is_differentiated = tap.quantity == Quantity::Gradient && tap.index == direction;
         let t = reference_coordinate(form, basis.quadrature(), direction);
-        let fold =
-            |pair: &[Value]| if is_differentiated { pair[1] } else { line(&mut form.ir, pair, t) };
+        let fold = |pair: &[Value]| {
+            if is_differentiated { pair[1] } else { horner(&mut form.ir, pair, t) }
+        };
         monomials = monomials.chunks(2).map(fold).collect();
     }
     form.ir.name(monomials[0], name);
     monomials[0]
 }
 
-fn line(ir: &mut Builder, coefficients: &[Value], t: Value) -> Value {
-    let one = ir.float(1.0);
-    ir.dot([(coefficients[0], one), (coefficients[1], t)])
+/// The polynomial in `t` with these coefficients, the constant first.
+pub(super) fn horner(ir: &mut Builder, coefficients: &[Value], t: Value) -> Value {
+    let (zero, one) = (ir.float(0.0), ir.float(1.0));
+    coefficients.iter().rev().fold(zero, |higher, &own| ir.dot([(own, one), (higher, t)]))
 }
 
 fn corner_bits(corner: &[f64; 3]) -> usize {
@@ -122,26 +163,38 @@ fn corner_bits(corner: &[f64; 3]) -> usize {
 
 /// For each coordinate and vertex of a multilinear map, the coefficient of the monomial that is 1 there.
 fn coefficients(geometry: &Geometry) -> Data {
+    let corners = geometry.element().cell().vertices();
+    per_element(geometry, "element_map", |_, map| {
+        map.iter().flat_map(|row| corners.iter().map(|corner| row[corner_bits(corner)])).collect()
+    })
+}
+
+/// Values for each element that `make` finds from a multilinear map. It is given the coefficients
+/// of each coordinate, numbered by the set of reference coordinates in their monomials.
+pub(super) fn per_element(
+    geometry: &Geometry,
+    name: &str,
+    make: impl FnOnce(&mut Builder, &[Vec<Value>]) -> Vec<Value>,
+) -> Data {
     let corners: Vec<_> = geometry.element().cell().vertices().iter().map(corner_bits).collect();
     let nodes =
         Nodes::new(coordinates(geometry), geometry.restriction().clone(), each_node(corners.len()));
-    let scalars = geometry.dimension() * corners.len();
-    let target = Source::Stored { data: Data::Active, scalars, per_element: false };
-    let mut form = FormBuilder::new("element_map", Domain::new(geometry.elements(), [1; 3]));
-    for component in 0..geometry.dimension() {
-        let read = |vertex| form.read(nodes.tap(component, Quantity::Value, vertex), "x");
-        let mut values: Vec<_> = (0..corners.len()).map(read).collect();
+    let mut form = FormBuilder::new(name, Domain::new(geometry.elements(), [1; 3]));
+    let mut map = vec![vec![form.ir.float(0.0); 8]; geometry.dimension()];
+    for (component, row) in map.iter_mut().enumerate() {
+        for (vertex, &corner) in corners.iter().enumerate() {
+            row[corner] = form.read(nodes.tap(component, Quantity::Value, vertex), "x");
+        }
         for bit in [1, 2, 4] {
-            for (high, corner) in
-                corners.iter().enumerate().filter(|(_, corner)| *corner & bit != 0)
-            {
-                let low = corners.iter().position(|other| *other == corner - bit).unwrap_or(0);
-                values[high] = form.ir.sub(values[high], values[low]);
+            for &corner in corners.iter().filter(|&corner| corner & bit != 0) {
+                row[corner] = form.ir.sub(row[corner], row[corner - bit]);
             }
         }
-        for (vertex, value) in values.into_iter().enumerate() {
-            form.write(target.scalar(component * corners.len() + vertex), "map", value);
-        }
+    }
+    let values = make(&mut form.ir, &map);
+    let target = Source::Stored { data: Data::Active, scalars: values.len(), per_element: false };
+    for (index, value) in values.into_iter().enumerate() {
+        form.write(target.scalar(index), "coefficient", value);
     }
     Computed::of(form.finish())
 }

@@ -6,7 +6,7 @@ use super::form::{Data, Form, Nodes, Source, Sweeps, Tap};
 use super::geometry::{self, Route};
 use crate::basis::SignedChannels;
 use crate::ir::{Builder, Type, Value};
-use crate::plugin::{Evaluation, Input, Nodal, Output, Plan, PointLayout};
+use crate::plugin::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Profile};
 use crate::{Quantity, Result};
 
 /// A vector that a plan's argument stands for.
@@ -111,7 +111,7 @@ struct Lowering<'a> {
 }
 
 /// The plan of a form, and the vector behind each of its arguments.
-pub(super) fn lower(form: &Form, route: Route) -> Result<(Plan, Vec<Slot>)> {
+pub(super) fn lower(form: &Form, route: Route, profile: Profile) -> Result<(Plan, Vec<Slot>)> {
     let form = &geometry::expand(form, route);
     let mut lowering = Lowering { form, ir: Builder::like(&form.function), slots: Vec::new() };
     let mut arguments = vec![lowering.ir.float(0.0); form.inputs.len()];
@@ -133,7 +133,11 @@ pub(super) fn lower(form: &Form, route: Route) -> Result<(Plan, Vec<Slot>)> {
         .map(|group| lowering.output(group, &outcome.outputs))
         .collect::<Result<_>>()?;
     let (elements, points) = (form.domain.elements, form.domain.points);
-    Ok((Plan { elements, points, inputs, outputs, function: lowering.ir.finish() }, lowering.slots))
+    let mut function = lowering.ir.finish();
+    if !profile.runs_plain_functions {
+        function = function.with_selects();
+    }
+    Ok((Plan { elements, points, inputs, outputs, function }, lowering.slots))
 }
 
 impl Lowering<'_> {
@@ -154,9 +158,7 @@ impl Lowering<'_> {
             .prescribed
             .as_ref()
             .filter(|_| !is_written && nodes.restriction.addressing().constrained);
-        let prescribed =
-            prescribed.map(|values| Data::Shared(values.clone(), "the prescribed values".into()));
-        let prescribed = prescribed.map(|data| self.slot(&data, false, extent));
+        let prescribed = prescribed.map(|data| self.slot(data, false, extent));
         Nodal { argument, prescribed, restriction: nodes.restriction.clone(), evaluation }
     }
 

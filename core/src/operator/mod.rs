@@ -6,11 +6,14 @@
 mod compose;
 mod derived;
 mod describe;
+mod determinant;
 mod exchange;
 mod form;
 mod frame;
 mod geometry;
 mod lower;
+mod piece;
+mod probe;
 mod scattered;
 mod schedule;
 mod sites;
@@ -47,7 +50,7 @@ use crate::{Backend, Binding, Error, Field, Fields, Mode, QFunction, Result, Rol
 /// Physical fields use the geometry of the first of the operator's spaces that has one.
 pub struct Operator {
     // Declared first, so that the kernels are dropped before their device.
-    schedule: Mutex<Option<Schedule>>,
+    schedule: Mutex<Option<Box<Schedule>>>,
     /// The forms that applies run, which may read stored factors.
     planned: OnceLock<Vec<Form>>,
     forms: Vec<Form>,
@@ -228,9 +231,17 @@ impl Operator {
     fn schedule(&self) -> Result<MappedMutexGuard<'_, Schedule>> {
         let mut schedule = self.schedule.lock();
         if schedule.is_none() {
-            *schedule = Some(Schedule::new(&self.backend, self.planned(), &self.sides)?);
+            *schedule = Some(Box::new(Schedule::new(&self.backend, self.planned(), &self.sides)?));
         }
-        Ok(MutexGuard::map(schedule, |schedule| schedule.as_mut().expect("it was just made")))
+        Ok(MutexGuard::map(schedule, |schedule| schedule.as_deref_mut().expect("it was just made")))
+    }
+}
+
+/// Another handle to the same data and stored factors, with kernels of its own.
+impl Clone for Operator {
+    fn clone(&self) -> Self {
+        let planned = self.planned().to_vec().into();
+        Self { planned, ..self.sibling(self.forms.clone(), self.sides.clone()) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::exchange::{Exchange, Image, crossings};
+use super::exchange::{Exchange, Image};
 use super::form::Form;
 use super::geometry::Route;
 use super::sparse;
@@ -46,6 +46,10 @@ impl Sides {
         let (input, output) = self.input.as_ref().zip(self.output.as_ref())?;
         (!self.zero_rows && input.len == output.len && input.constraints == output.constraints)
             .then_some(input)
+    }
+
+    pub(crate) fn has_ties(&self) -> bool {
+        self.input.iter().chain(&self.output).any(|side| !side.constraints.ties.is_empty())
     }
 
     /// A form whose active taps skip the fixed entries.
@@ -93,13 +97,9 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub(super) fn new(backend: &Backend, forms: &[Form], sides: &Sides) -> Result<Self> {
-        let route = if backend.device().profile().runs_plain_functions {
-            Route::Sweeps
-        } else {
-            Route::Polynomial
-        };
+        let route = Route::of_terms(backend.device().profile());
         let mut forms: Vec<_> = forms.iter().collect();
-        forms.sort_by_key(|form| crossings(form)[0]);
+        let exchange = Exchange::new(backend, sides, &mut forms)?;
         let mut written = Vec::new();
         let mut stage = |form: &Form| Stage::new(backend, form, route, &mut written);
         let rows = sides
@@ -107,7 +107,7 @@ impl Schedule {
             .map(|side| sparse::identity_rows(&side.constraints, side.len))
             .transpose()?;
         Ok(Self {
-            exchange: Exchange::new(backend, sides, &forms)?,
+            exchange,
             images: sides.images.clone(),
             before: Tied::new(backend, sides, false)?,
             terms: forms
@@ -162,13 +162,18 @@ impl Schedule {
         y: Option<&mut Vector>,
         access: Access,
     ) -> Result<()> {
-        self.images.iter().try_for_each(|image| image.refresh(backend))?;
+        let mut outcome = Ok(());
+        for image in &self.images {
+            outcome = outcome.and(image.refresh(backend)?);
+        }
         if let Some(exchange) = &mut self.exchange {
             let mut y = y;
-            exchange.run(backend, &mut self.terms, x, y.as_deref_mut().map(|y| (y, access)))?;
+            let target = y.as_deref_mut().map(|y| (y, access));
+            exchange.run(backend, &mut self.terms, x, target, outcome)?;
             return y
                 .map_or(Ok(()), |y| sum(backend, &mut self.identity_rows, x, y, Access::Update));
         }
+        outcome?;
         let mut input = x;
         if let Some(Tied { stage, scratch }) = &mut self.before {
             stage.run(backend, x, Some((scratch, Access::Overwrite)))?;

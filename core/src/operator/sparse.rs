@@ -1,19 +1,16 @@
 //! Small sparse matrices as forms, with an element for each entry. They carry constraints.
 
+use std::ops::Range;
+
 use super::form::{Data, Domain, Form, FormBuilder, Nodes};
 use super::scattered::upload;
 use crate::error::checked_product;
-use crate::plugin::Addressing;
 use crate::space::Constraints;
 use crate::{Backend, Layout, Quantity, Restriction, Result};
 
 /// The restriction with one node for each of `entries`, in a vector of `len`.
 pub(crate) fn listed(entries: impl IntoIterator<Item = usize>, len: usize) -> Result<Restriction> {
-    checked_product(
-        "the length of a vector with constraints",
-        &[len],
-        Addressing::CONSTRAINED as usize - 1,
-    )?;
+    checked_product("the length of a vector with constraints", &[len], Restriction::MAX_NODES)?;
     Restriction::new(
         entries.into_iter().map(|entry| entry as u32).collect::<Vec<_>>(),
         1,
@@ -43,6 +40,39 @@ pub(crate) fn ones(rows: Restriction) -> Form {
     let one = form.ir.float(1.0);
     form.write(Nodes::plain(Data::Active, rows, [1; 3]).tap(0, Quantity::Value, 0), "y", one);
     form.finish()
+}
+
+/// The form that copies a range of its input, which has `len` entries.
+pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
+    // Backends keep a record for each element, so the fewer the better.
+    let width = 1 << range.len().trailing_zeros().min(5);
+    let (elements, shape) = (range.len() / width, [width, 1, 1]);
+    let own = Restriction::elementwise(elements, width, 1)?;
+    let tap =
+        |restriction| Nodes::plain(Data::Active, restriction, shape).tap(0, Quantity::Value, 0);
+    let mut form = FormBuilder::new("slice", Domain::new(elements, shape));
+    let x = form.read(tap(own.embedded(range.start, len)), "x");
+    form.write(tap(own), "y", x);
+    Ok(form.finish())
+}
+
+/// The form that copies the listed entries of each vector to its range of an output of `len` entries.
+pub(crate) fn stacked(parts: &[(Data, &[usize], Range<usize>)], len: usize) -> Result<Form> {
+    let places =
+        parts.iter().flat_map(|(_, own, range)| own.iter().map(|entry| range.start + entry));
+    let rows = listed(places.clone(), len)?;
+    let tap =
+        |data, restriction| Nodes::plain(data, restriction, [1; 3]).tap(0, Quantity::Value, 0);
+    let mut form = FormBuilder::new("stack", Domain::new(rows.elements(), [1; 3]));
+    for (data, _, range) in parts {
+        let own = |place| match range.contains(&place) {
+            true => place - range.start,
+            false => Restriction::ABSENT as usize,
+        };
+        let x = form.read(tap(data.clone(), listed(places.clone().map(own), range.len())?), "x");
+        form.write(tap(Data::Active, rows.clone()), "y", x);
+    }
+    Ok(form.finish())
 }
 
 /// The matrix T that copies a vector and fills in its tied entries, or its transpose.
@@ -76,12 +106,8 @@ pub(super) fn ties(
 
 /// The rows of the constrained entries: x less the prescribed value, where there is one.
 pub(super) fn identity_rows(constraints: &Constraints, len: usize) -> Result<Vec<Form>> {
-    let prescribed = constraints
-        .prescribed
-        .as_ref()
-        .map(|values| Data::Shared(values.clone(), "the prescribed values".into()));
     let groups = [
-        (constraints.fixed.clone(), prescribed),
+        (constraints.fixed.clone(), constraints.prescribed.clone()),
         (constraints.ties.keys().copied().collect(), None),
     ];
     let form = |(entries, prescribed): (Vec<usize>, Option<Data>)| {

@@ -63,10 +63,7 @@ impl Stage {
             }
             None => None,
         };
-        let (mut plan, slots) = lower(form, route)?;
-        if !device.profile().runs_plain_functions {
-            plan.function = plan.function.with_selects();
-        }
+        let (plan, slots) = lower(form, route, device.profile())?;
         device.accepts(&plan.function)?;
         let argument = |Slot { data, is_written, extent }| {
             let access = match (is_written, extent) {
@@ -158,6 +155,7 @@ impl Stage {
                 return shortcut.run(backend, x, y);
             }
             // A mesh that has bent once will go on moving, and need not be looked at each time.
+            self.runs += shortcut.runs;
             self.shortcut = None;
         }
         self.refresh(backend)?;
@@ -249,6 +247,15 @@ pub(super) fn ensure_fits(
 }
 
 impl Data {
+    /// A passive vector, brought up to date.
+    #[track_caller]
+    pub(crate) fn read(&self, backend: &Backend) -> Result<SharedRef<'_, Vector>> {
+        if let Self::Computed(computed) = self {
+            computed.refresh(backend)?;
+        }
+        self.vector().expect("the data is passive").read()
+    }
+
     fn vector(&self) -> Option<&Shared<Vector>> {
         match self {
             Self::Active => None,

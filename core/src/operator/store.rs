@@ -1,6 +1,8 @@
 //! Deciding what an operator stores at its points, and what it works out again in each apply.
 
+use super::determinant;
 use super::form::{Data, Form, FormBuilder, Source, Sweeps, Tap};
+use super::geometry::needs_jacobian;
 use super::stage::Computed;
 use crate::ir::{Builder, Function, Split, Supply, Value};
 use crate::plugin::{Profile, Step};
@@ -25,12 +27,24 @@ const WORTHWHILE: f64 = 0.9;
 
 /// The form that an apply runs. What it stores is computed on first use.
 pub(super) fn plan(form: &Form, factors: Factors, profile: Profile) -> Form {
-    let is_opaque = profile.runs_plain_functions || form.function.host_closure().is_some();
-    if is_opaque || factors == Factors::Recomputed || !form.reads_active() {
+    if is_opaque(form, profile) || factors == Factors::Recomputed || !form.reads_active() {
         return form.clone();
     }
     let planner = Planner::new(form, factors, profile);
-    planner.per_element().or_else(|| planner.per_point()).unwrap_or_else(|| form.clone())
+    let is_geometric =
+        |tap: &Tap| matches!(tap.source, Source::Geometry { .. } | Source::Axis { .. });
+    let per_point = || {
+        let is_left_to_shortcut = factors != Factors::Stored
+            && form.inputs.iter().all(|tap| tap.is_active() || is_geometric(tap))
+            && flat_geometry(form).is_some();
+        if is_left_to_shortcut { None } else { planner.per_point() }
+    };
+    planner.per_element().or_else(per_point).unwrap_or_else(|| form.clone())
+}
+
+/// Whether the user's function must be left whole.
+fn is_opaque(form: &Form, profile: Profile) -> bool {
+    profile.runs_plain_functions || form.function.host_closure().is_some()
 }
 
 /// With fewer points than this, a second kernel costs more to compile than it can save.
@@ -51,7 +65,7 @@ fn flat_geometry(form: &Form) -> Option<&Geometry> {
 
 /// A faster form than a planned one, which is right for as long as the geometry stays flat.
 pub(super) fn shortcut(form: &Form, profile: Profile) -> Option<(Geometry, Form)> {
-    if profile.runs_plain_functions || form.function.host_closure().is_some() {
+    if is_opaque(form, profile) {
         return None;
     }
     let geometry = flat_geometry(form)?;
@@ -70,16 +84,13 @@ pub(super) fn shortcut(form: &Form, profile: Profile) -> Option<(Geometry, Form)
 struct Planner<'a> {
     form: &'a Form,
     factors: Factors,
-    /// Whether a shortcut will make the geometry nearly free.
-    is_flat: bool,
     /// The flops that reading one scalar from memory is worth.
     price: f64,
 }
 
 impl<'a> Planner<'a> {
     fn new(form: &'a Form, factors: Factors, profile: Profile) -> Self {
-        let is_flat = factors != Factors::Stored && flat_geometry(form).is_some();
-        Self { form, factors, is_flat, price: size_of::<f64>() as f64 * profile.flops_per_byte }
+        Self { form, factors, price: size_of::<f64>() as f64 * profile.flops_per_byte }
     }
 
     fn points(&self) -> f64 {
@@ -94,6 +105,13 @@ impl<'a> Planner<'a> {
             Source::Stored { per_element: false, .. } => self.price,
             Source::Nodes(_) | Source::Geometry { .. } if self.factors == Factors::Stored => {
                 f64::INFINITY
+            }
+            Source::Geometry { .. } if tap.quantity == determinant::QUANTITY => {
+                if needs_jacobian(self.form) {
+                    return 5.0;
+                }
+                let line = self.form.domain.points[2] as f64;
+                2.0 + 17.0 / line + determinant::TERMS as f64 * self.price / self.points()
             }
             Source::Geometry { geometry, .. } if geometry.is_multilinear() => {
                 2.0 + 3.0 * self.price / self.points()
@@ -136,11 +154,6 @@ impl<'a> Planner<'a> {
     }
 
     fn per_point(&self) -> Option<Form> {
-        let is_geometric =
-            |tap: &Tap| matches!(tap.source, Source::Geometry { .. } | Source::Axis { .. });
-        if self.is_flat && self.form.inputs.iter().all(|tap| tap.is_active() || is_geometric(tap)) {
-            return None;
-        }
         Some(self.rebuild(&self.split(&self.form.function, self.price)?, &[], false))
     }
 
@@ -152,7 +165,7 @@ impl<'a> Planner<'a> {
         let is_constant = |tap: &Tap| match &tap.source {
             Source::Stored { per_element, .. } => *per_element,
             Source::Geometry { geometry, .. } => {
-                geometry.is_affine() && tap.quantity == Quantity::Gradient
+                geometry.is_affine() && tap.quantity != Quantity::Value
             }
             _ => false,
         };

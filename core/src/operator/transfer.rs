@@ -50,6 +50,7 @@ impl Operator {
 /// The reciprocal of the number of elements at each entry, of the vector and of its border.
 fn shares(backend: &Backend, space: &Space) -> Result<[Data; 2]> {
     let border = space.constraints.border.as_ref();
+    crate::ensure_host_memory(space.len() as u128 * size_of::<f64>() as u128)?;
     let mut counts =
         [space.len(), border.map_or(0, |border| border.len())].map(|len| vec![0.0; len]);
     for Block { restriction, .. } in &*space.blocks {

@@ -1,53 +1,96 @@
 //! The small vector on which elements work if they touch another rank's nodes.
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use super::halo::{Routes, add_at, picked};
-use super::{Communicator, Halo};
-use crate::error::ensure_size;
-use crate::space::{Block, Constraints};
-use crate::{Error, Layout, Restriction, Result, Space};
+use super::Communicator;
+use super::collective::words;
+use super::communicator::Kind;
+use crate::Result;
 
-/// A list of nodes: copies of the owned ones that are lent or that border blocks touch, then the
-/// ghosts. A restriction that is `on_border` addresses this list, not the space's vector.
-#[derive(Debug, PartialEq)]
+/// A run of a border's nodes, with the rank that it is exchanged with.
+pub(super) type Parcel = (usize, Range<usize>);
+
+/// A list of nodes: the ghosts, a copy of each owned node for each rank that it is lent to, and copies
+/// of the owned nodes that border blocks touch. So every message is one run of the list, and needs no
+/// further packing. A restriction that is `on_border` addresses this list, not the space's vector.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Border {
+    pub world: Communicator,
     pub components: usize,
-    /// The node of the vector behind each copy.
-    pub copies: Vec<u32>,
     pub nodes: usize,
-    pub routes: Routes,
+    /// Each copy's place in the list, and the node of the vector behind it.
+    pub copies: Vec<[u32; 2]>,
+    /// The copies that other ranks have as ghosts. No element touches them.
+    pub(super) lent: Vec<Parcel>,
+    pub(super) borrowed: Vec<Parcel>,
     /// The number of nodes that lower ranks own, or `None` if every rank holds the whole vector.
     pub first: Option<usize>,
 }
 
+/// Which way a border's values travel.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Direction {
+    ToGhosts,
+    ToOwners,
+}
+
 impl Border {
+    pub(super) fn empty(world: &Communicator, components: usize, first: Option<usize>) -> Self {
+        let (copies, lent, borrowed) = Default::default();
+        Self { world: world.clone(), components, nodes: 0, copies, lent, borrowed, first }
+    }
+
     /// The border of one node that every rank holds, and adds to.
     pub(crate) fn replicated(world: &Communicator, components: usize) -> Self {
-        let routes = Routes { world: world.clone(), lent: Vec::new(), borrowed: Vec::new() };
-        Self { components, copies: vec![0], nodes: 1, routes, first: None }
+        Self { nodes: 1, copies: vec![[0, 0]], ..Self::empty(world, components, None) }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.nodes * self.components
     }
 
-    /// The border's values, given `width` at each node of the vector. Collective.
-    pub(crate) fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
-        let mut values: Vec<_> = picked(owned, &self.copies, width).collect();
-        values.resize(self.nodes * width, 0.0);
-        self.routes.lend(Some(&values), width)?;
-        self.routes.borrow(&mut values, width)?;
-        Ok(values)
+    /// Appends a copy of a node of the vector, and gives its place.
+    pub(super) fn add_copy(&mut self, node: u32) -> u32 {
+        self.copies.push([self.nodes as u32, node]);
+        self.nodes += 1;
+        self.nodes as u32 - 1
     }
 
-    /// Adds to each copy what other ranks hold for its node. Collective.
-    pub(crate) fn collect(&self, values: &mut [f64], width: usize) -> Result<()> {
-        if self.first.is_none() {
-            return self.routes.world.sum(values);
+    /// Appends the border of a vector that starts `shift` entries into this one's, which has one component.
+    pub(super) fn append(&mut self, other: &Self, shift: usize) {
+        let (start, width) = (self.nodes, other.components);
+        let moved =
+            |(rank, run): &Parcel| (*rank, start + run.start * width..start + run.end * width);
+        self.lent.extend(other.lent.iter().map(moved));
+        self.borrowed.extend(other.borrowed.iter().map(moved));
+        let entries = other.entries(width);
+        self.copies
+            .extend(entries.map(|[place, entry]| [start + place, shift + entry].map(|n| n as u32)));
+        self.first = self.first.zip(other.first).map(|(own, first)| own + first * width);
+        self.nodes += other.len();
+    }
+
+    /// For each of the `width` values of each copy, its index in the border and in the vector.
+    pub(crate) fn entries(&self, width: usize) -> impl Iterator<Item = [usize; 2]> + Clone {
+        let of_copy = move |&pair: &[u32; 2]| {
+            (0..width).map(move |index| pair.map(|node| node as usize * width + index))
+        };
+        self.copies.iter().flat_map(of_copy)
+    }
+
+    /// The kind of the messages, what is sent, and what is received.
+    pub(super) fn parcels(&self, direction: Direction) -> (Kind, &[Parcel], &[Parcel]) {
+        match direction {
+            Direction::ToGhosts => (Kind::Forward, &self.lent, &self.borrowed),
+            Direction::ToOwners => (Kind::Backward, &self.borrowed, &self.lent),
         }
-        self.routes.send_sums(values, width)?;
-        self.routes.add_sums(values, width)
+    }
+
+    /// The border's values, given `width` at each node of the vector. Collective.
+    pub(crate) fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.nodes * width];
+        self.entries(width).for_each(|[place, entry]| values[place] = owned[entry]);
+        self.exchange(Direction::ToGhosts, &mut values, width).map(|()| values)
     }
 
     /// Adds every rank's border `values` into the vectors of their owners. Collective.
@@ -57,99 +100,27 @@ impl Border {
         values: &mut [f64],
         width: usize,
     ) -> Result<()> {
-        self.collect(values, width)?;
-        add_at(owned, &self.copies, width, values.iter().copied());
+        match self.first {
+            Some(_) => self.exchange(Direction::ToOwners, values, width)?,
+            None => self.world.sum(values)?,
+        }
+        self.entries(width).for_each(|[place, entry]| owned[entry] += values[place]);
         Ok(())
     }
-}
 
-impl Space {
-    /// This rank's part of a space that spans them all. Its vectors hold [`Halo::owned`] nodes only, with
-    /// their components side by side, and constraints name entries of those.
-    ///
-    /// `self` must have no constraints, and offsets into an interleaved layout of the halo's local
-    /// nodes. Blocks with no ghosts run while the exchange is under way, so put the elements that have
-    /// some in blocks of their own.
-    pub fn distributed(&self, halo: &Halo) -> Result<Self> {
-        let (sharing, components) = (&*halo.0, self.components());
-        let (places, owned) = (&sharing.places, sharing.owned.len());
-        let reason = "the halo's local nodes hold";
-        ensure_size("the length of the space", self.len(), reason, places.len() * components)?;
-        let nodes = |block| plain_offsets(block, Layout::interleaved(places.len(), components));
-        let offsets = self.blocks.iter().map(nodes).collect::<Option<Vec<_>>>();
-        let is_free = self.constraints.is_empty() && self.constraints.border.is_none();
-        let offsets = offsets.filter(|_| is_free).ok_or_else(|| {
-            Error::invalid(
-                "a space to distribute needs offsets with none absent, an interleaved layout, and no \
-                 constraints yet",
-            )
-        })?;
-
-        let has_ghosts =
-            |offsets: &[u32]| offsets.iter().any(|&n| places[n as usize] as usize >= owned);
-        let on_border: Vec<_> = offsets.iter().map(|offsets| has_ghosts(offsets)).collect();
-        let touched =
-            offsets.iter().zip(&on_border).filter(|pair| *pair.1).flat_map(|pair| *pair.0);
-        let (border, border_places) = border(halo, components, touched);
-        let block = |((block, offsets), on_border): ((&Block, &[u32]), bool)| {
-            let placed = offsets.iter().map(|&node| places[node as usize]);
-            let restriction = if on_border {
-                let offsets = placed.map(|place| border_places[place as usize]).collect();
-                block.restriction.renumbered(offsets, Layout::interleaved(border.nodes, components))
-            } else {
-                block
-                    .restriction
-                    .renumbered(placed.collect(), Layout::interleaved(owned, components))
-            };
-            Ok(Block { restriction: restriction?.marked(on_border), ..block.clone() })
-        };
-        let blocks =
-            self.blocks.iter().zip(offsets).zip(on_border).map(block).collect::<Result<_>>()?;
-        let space = self.with_blocks(blocks).over(owned * components, components);
-        Ok(space.with_border(border))
+    fn exchange(&self, direction: Direction, values: &mut [f64], width: usize) -> Result<()> {
+        let (kind, outgoing, incoming) = self.parcels(direction);
+        for (rank, run) in outgoing {
+            self.world.send(*rank, kind, words(&values[run.start * width..run.end * width]))?;
+        }
+        for (rank, run) in incoming {
+            let words = self.world.receive(*rank, kind)?;
+            if words.len() != run.len() * width {
+                return Err(self.world.out_of_step(*rank));
+            }
+            values[run.start * width..run.end * width]
+                .copy_from_slice(bytemuck::cast_slice(&words));
+        }
+        Ok(())
     }
-
-    pub(crate) fn with_border(mut self, border: Border) -> Self {
-        self.constraints = Arc::new(Constraints::default().with_border(Some(Arc::new(border))));
-        self
-    }
-}
-
-fn plain_offsets(block: &Block, layout: Layout) -> Option<&[u32]> {
-    let restriction: &Restriction = &block.restriction;
-    let addressing = restriction.addressing();
-    let is_plain = restriction.layout() == layout && !addressing.constrained;
-    addressing.offsets.map(|offsets| &offsets[..]).filter(|_| is_plain)
-}
-
-/// The border that holds the `touched` local nodes, and the place in it of each place in the halo.
-fn border<'a>(
-    halo: &Halo,
-    components: usize,
-    touched: impl Iterator<Item = &'a u32>,
-) -> (Border, Vec<u32>) {
-    let sharing = &*halo.0;
-    let (count, owned) = (sharing.places.len(), sharing.owned.len());
-    let mut is_held = vec![false; count];
-    let lent = sharing.routes.lent.iter().flat_map(|(_, nodes)| nodes).copied();
-    for place in touched.map(|&node| sharing.places[node as usize]).chain(lent) {
-        is_held[place as usize] = true;
-    }
-    let copies: Vec<_> = (0..owned as u32).filter(|&place| is_held[place as usize]).collect();
-    let mut places = vec![u32::MAX; count];
-    for (new, old) in (0..).zip(copies.iter().copied().chain(owned as u32..count as u32)) {
-        places[old as usize] = new;
-    }
-    let mut routes = sharing.routes.clone();
-    for node in routes.lent.iter_mut().flat_map(|(_, nodes)| nodes) {
-        *node = places[*node as usize];
-    }
-    let dropped = owned - copies.len();
-    for (_, nodes) in &mut routes.borrowed {
-        *nodes = nodes.start - dropped..nodes.end - dropped;
-    }
-    (
-        Border { components, copies, nodes: count - dropped, routes, first: Some(sharing.first) },
-        places,
-    )
 }

@@ -1,40 +1,28 @@
-//! Collective operations on top of messages between two ranks.
+//! The ranks of a run, and their messages. No wait outlasts the failure of a rank.
 
-use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::plugin::Reduction;
+use super::{Envelope, Tag, Transport};
 use crate::{Error, Result};
 
-/// What carries messages between ranks. Those from one rank to another arrive in order.
-pub trait Transport: Send + Sync {
-    /// This rank, counted from 0.
-    fn rank(&self) -> usize;
-
-    /// The number of ranks.
-    fn size(&self) -> usize;
-
-    /// Starts a message to another rank, without waiting for it to be received.
-    fn send(&self, to: usize, message: Vec<u64>);
-
-    /// Waits for the next message from any rank, and says which sent it.
-    fn receive(&self) -> (usize, Vec<u64>);
-
-    /// Finishes the sends and gives up its resources. It is called once, after the last message.
-    fn close(&self) {}
-}
-
-/// The last word of each message says what it is for.
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Fold,
+/// What a message is for. A rank that gets another kind than it waits for is out of step.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Sum,
+    Max,
+    List,
+    Verdict,
     Scatter,
+    /// Values on their way to ghosts.
     Forward,
+    /// Sums on their way to owners.
     Backward,
-    /// A rank's last message: its error, or nothing.
+    /// The error that ends a rank. It is read out of turn.
+    Failure,
+    /// A rank's last message.
     Farewell,
 }
 
@@ -47,20 +35,21 @@ pub struct Communicator(Arc<Inner>);
 
 struct Inner {
     transport: Box<dyn Transport>,
-    mail: Mutex<Mail>,
+    state: Mutex<State>,
 }
 
-struct Mail {
-    /// From each rank, the messages that nobody has asked for yet.
-    unread: Vec<VecDeque<Vec<u64>>>,
-    has_left: Vec<bool>,
+#[derive(Default)]
+struct State {
     /// The first failure of another rank that this one heard of.
     failure: Option<Error>,
+    /// Memory that was dropped while a send could still read it.
+    kept: Vec<Box<dyn Send>>,
     is_closed: bool,
 }
 
 impl Communicator {
     /// Runs this rank's part of a program. It returns once every rank has, with an error if any failed.
+    #[doc(hidden)]
     pub fn run<T, E: From<Error> + Display>(
         transport: impl Transport + 'static,
         program: impl FnOnce(&Self) -> Result<T, E>,
@@ -74,10 +63,8 @@ impl Communicator {
             }
         }
 
-        let size = transport.size();
-        let (unread, has_left) = (vec![VecDeque::new(); size], vec![false; size]);
-        let mail = Mutex::new(Mail { unread, has_left, failure: None, is_closed: false });
-        let world = Self(Arc::new(Inner { transport: Box::new(transport), mail }));
+        let world =
+            Self(Arc::new(Inner { transport: Box::new(transport), state: Mutex::default() }));
         let running = Running(&world);
         let outcome = program(&world);
         let elsewhere = running.0.close(outcome.as_ref().err().map(E::to_string));
@@ -94,129 +81,74 @@ impl Communicator {
         self.0.transport.size()
     }
 
-    /// Replaces each value by its sum over the ranks, which has the same bits on all of them.
-    pub fn sum(&self, values: &mut [f64]) -> Result<()> {
-        self.reduce(values, Reduction::Sum)
+    pub(super) fn others(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.size()).filter(|&other| other != self.rank())
     }
 
-    /// Replaces each value by its greatest over the ranks, or by NaN if any has that.
-    pub fn max(&self, values: &mut [f64]) -> Result<()> {
-        self.reduce(values, Reduction::Max)
+    pub(super) fn reaches(&self, resource: &str) -> bool {
+        self.0.transport.reaches(resource)
     }
 
-    /// The values of every rank, one after another.
-    pub fn concatenate(&self, values: &[f64]) -> Result<Vec<f64>> {
-        let all = self.fold(words(values), |all, more| {
-            all.extend(more);
-            true
-        })?;
-        Ok(all.into_iter().map(f64::from_bits).collect())
+    pub(super) fn send(&self, to: usize, kind: Kind, message: Vec<u64>) -> Result<()> {
+        self.open().map(|_state| self.0.transport.send(to, kind as Tag, message))
     }
 
-    /// Makes a point's failure on any rank the outcome on all, so that they can retry together. Any
-    /// other error returns at once.
-    pub fn agree(&self, outcome: Result<()>) -> Result<()> {
-        let own = match outcome {
-            Ok(()) => Vec::new(),
-            Err(Error::PointFailure { function, message, element, point }) => {
-                let text = format!("{function}\0{message} (on rank {})", self.rank());
-                [element as u64, point as u64].into_iter().chain(encode(&text)).collect()
-            }
-            Err(other) => return Err(other),
-        };
-        let first = self.fold(own, |first, other| {
-            if first.is_empty() {
-                *first = other;
-            }
-            true
-        })?;
-        let [element, point, text @ ..] = &first[..] else { return Ok(()) };
-        let (text, element, point) = (decode(text), *element as usize, *point as usize);
-        let (function, message) = text.split_once('\0').unwrap_or_default();
-        Err(Error::PointFailure {
-            function: function.into(),
-            message: message.into(),
-            element,
-            point,
-        })
-    }
-
-    pub(crate) fn reduce(&self, values: &mut [f64], reduction: Reduction) -> Result<()> {
-        let totals = self.fold(words(values), |totals, others| {
-            for (total, &other) in totals.iter_mut().zip(&others) {
-                let (a, b) = (f64::from_bits(*total), f64::from_bits(other));
-                let is_sum = reduction == Reduction::Sum || a.is_nan() || b.is_nan();
-                *total = if is_sum { a + b } else { a.max(b) }.to_bits();
-            }
-            totals.len() == others.len()
-        })?;
-        values.iter_mut().zip(totals).for_each(|(value, total)| *value = f64::from_bits(total));
-        Ok(())
-    }
-
-    /// Combines every rank's words in the order of the ranks, up a binomial tree, and sends the result
-    /// back down it. `combine` says whether its arguments fitted together.
-    fn fold(
+    /// # Safety
+    /// `source` must address `len` values that the transport reaches. They must not change until
+    /// [`Self::finish_sends`] has succeeded, and until then be dropped only by way of [`Self::keep`].
+    pub(super) unsafe fn send_in_place(
         &self,
-        mut own: Vec<u64>,
-        combine: impl Fn(&mut Vec<u64>, Vec<u64>) -> bool,
-    ) -> Result<Vec<u64>> {
-        let rank = self.rank();
-        let children = (0..rank.trailing_zeros().min(31)).map(|level| rank + (1 << level));
-        let children = children.filter(|&child| child < self.size());
-        for child in children.clone() {
-            if !combine(&mut own, self.receive(child, Kind::Fold)?) {
-                return Err(self.out_of_step(child));
-            }
-        }
-        if rank > 0 {
-            let parent = rank & (rank - 1);
-            self.send(parent, Kind::Fold, own)?;
-            own = self.receive(parent, Kind::Fold)?;
-        }
-        children.rev().try_for_each(|child| self.send(child, Kind::Fold, own.clone()))?;
-        Ok(own)
-    }
-
-    /// Sends a list to each rank, and returns the one from each.
-    pub(super) fn all_to_all(&self, mut lists: Vec<Vec<u64>>) -> Result<Vec<Vec<u64>>> {
-        let others = (0..self.size()).filter(|&other| other != self.rank());
-        for other in others.clone() {
-            self.send(other, Kind::Scatter, std::mem::take(&mut lists[other]))?;
-        }
-        for other in others {
-            lists[other] = self.receive(other, Kind::Scatter)?;
-        }
-        Ok(lists)
-    }
-
-    pub(super) fn send(&self, to: usize, kind: Kind, mut message: Vec<u64>) -> Result<()> {
-        if self.0.mail.lock().is_closed {
-            return Err(ended());
-        }
-        message.push(kind as u64);
-        self.0.transport.send(to, message);
+        to: usize,
+        kind: Kind,
+        source: *const f64,
+        len: usize,
+    ) -> Result<()> {
+        let _state = self.open()?;
+        // SAFETY: the caller vouches for the values.
+        unsafe { self.0.transport.send_in_place(to, kind as Tag, source.cast(), len) };
         Ok(())
+    }
+
+    /// Waits until no send reads memory in place.
+    pub(super) fn finish_sends(&self) -> Result<()> {
+        let state = &mut *self.open()?;
+        while self.0.transport.is_sending_in_place() {
+            self.heed_failure(state)?;
+        }
+        Ok(())
+    }
+
+    /// Holds on to `memory` until the run ends.
+    pub(super) fn keep(&self, memory: Box<dyn Send>) {
+        if let Ok(mut state) = self.open() {
+            state.kept.push(memory);
+        }
     }
 
     pub(super) fn receive(&self, from: usize, kind: Kind) -> Result<Vec<u64>> {
-        let mail = &mut *self.0.mail.lock();
-        loop {
-            if mail.is_closed {
-                return Err(ended());
-            }
-            if let Some(mut message) = mail.unread[from].pop_front() {
-                let is_expected = message.pop() == Some(kind as u64);
-                return if is_expected { Ok(message) } else { Err(self.out_of_step(from)) };
-            }
-            if let Some(failure) = &mail.failure {
-                return Err(failure.clone());
-            }
-            if mail.has_left[from] {
-                return Err(self.out_of_step(from));
-            }
-            mail.deliver(self.0.transport.receive());
+        let state = &mut *self.open()?;
+        self.wait_for(state, from, kind).map(|envelope| self.take(envelope))
+    }
+
+    /// Receives `len` values, or an empty message, and says whether it was the values.
+    ///
+    /// # Safety
+    /// `target` must address `len` values that the transport reaches and nothing else uses.
+    pub(super) unsafe fn receive_in_place(
+        &self,
+        from: usize,
+        kind: Kind,
+        target: *mut f64,
+        len: usize,
+    ) -> Result<bool> {
+        let state = &mut *self.open()?;
+        let envelope = self.wait_for(state, from, kind)?;
+        if envelope.len != len && envelope.len != 0 {
+            return Err(self.out_of_step(from));
         }
+        // SAFETY: the caller vouches for the target, which the message fits.
+        unsafe { self.0.transport.receive(envelope, target.cast()) };
+        Ok(envelope.len > 0)
     }
 
     pub(super) fn out_of_step(&self, other: usize) -> Error {
@@ -227,41 +159,82 @@ impl Communicator {
         ))
     }
 
-    /// Says farewell to every rank and waits for theirs. Returns another rank's failure.
-    fn close(&self, failure: Option<String>) -> Option<Error> {
-        let mail = &mut *self.0.mail.lock();
-        if std::mem::replace(&mut mail.is_closed, true) {
-            return None;
+    /// The lock under which the transport is used.
+    fn open(&self) -> Result<MutexGuard<'_, State>> {
+        Some(self.0.state.lock()).filter(|state| !state.is_closed).ok_or_else(|| {
+            Error::invalid(
+                "the ranks' run has ended; do collective work inside the closure that it ran",
+            )
+        })
+    }
+
+    fn wait_for(&self, state: &mut State, from: usize, kind: Kind) -> Result<Envelope> {
+        loop {
+            let next = self.0.transport.probe(Some(from), None);
+            if let Some(envelope) = next.filter(|envelope| envelope.tag == kind as Tag) {
+                return Ok(envelope);
+            }
+            self.heed_failure(state)?;
+            if next.is_some() {
+                return Err(self.out_of_step(from));
+            }
+            self.0.transport.idle();
         }
+    }
+
+    fn heed_failure(&self, state: &mut State) -> Result<()> {
+        if let Some(envelope) = self.0.transport.probe(None, Some(Kind::Failure as Tag)) {
+            state.note_failure(&self.take(envelope));
+        }
+        state.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn take(&self, envelope: Envelope) -> Vec<u64> {
+        let mut words = vec![0; envelope.len];
+        // SAFETY: the target is that long, and on the host.
+        unsafe { self.0.transport.receive(envelope, words.as_mut_ptr()) };
+        words
+    }
+
+    /// Says farewell to every rank, and takes whatever they send until theirs, so that all their sends
+    /// complete. Returns another rank's failure.
+    fn close(&self, failure: Option<String>) -> Option<Error> {
+        let (mut state, transport) = (self.open().ok()?, &self.0.transport);
+        state.is_closed = true;
         // A rank that stops because of another passes on the first cause.
-        let cause = match &mail.failure {
+        let cause = match &state.failure {
             Some(Error::OnRank { rank, message }) => Some((*rank, message.clone())),
             _ => failure.map(|message| (self.rank(), message)),
         };
-        let mut farewell = Vec::new();
-        if let Some((rank, message)) = cause {
-            farewell.extend([rank as u64].into_iter().chain(encode(&message)));
+        for other in self.others() {
+            if let Some((rank, message)) = &cause {
+                let words = [*rank as u64].into_iter().chain(encode(message)).collect();
+                transport.send(other, Kind::Failure as Tag, words);
+            }
+            transport.send(other, Kind::Farewell as Tag, Vec::new());
         }
-        farewell.push(Kind::Farewell as u64);
-        for other in (0..self.size()).filter(|&other| other != self.rank()) {
-            self.0.transport.send(other, farewell.clone());
+        let mut staying = self.size() - 1;
+        while staying > 0 {
+            let Some(envelope) = transport.probe(None, None) else {
+                transport.idle();
+                continue;
+            };
+            let words = self.take(envelope);
+            staying -= usize::from(envelope.tag == Kind::Farewell as Tag);
+            if envelope.tag == Kind::Failure as Tag {
+                state.note_failure(&words);
+            }
         }
-        mail.has_left[self.rank()] = true;
-        while mail.has_left.contains(&false) {
-            mail.deliver(self.0.transport.receive());
-        }
-        self.0.transport.close();
-        mail.failure.clone()
+        transport.close();
+        let (failure, _kept) = (state.failure.clone(), std::mem::take(&mut state.kept));
+        drop(state);
+        failure
     }
 }
 
-impl Mail {
-    fn deliver(&mut self, (from, message): (usize, Vec<u64>)) {
-        if message.last() != Some(&(Kind::Farewell as u64)) {
-            return self.unread[from].push_back(message);
-        }
-        self.has_left[from] = true;
-        if let [rank, text @ .., _] = &message[..] {
+impl State {
+    fn note_failure(&mut self, words: &[u64]) {
+        if let [rank, text @ ..] = words {
             self.failure
                 .get_or_insert(Error::OnRank { rank: *rank as usize, message: decode(text) });
         }
@@ -275,24 +248,18 @@ impl PartialEq for Communicator {
     }
 }
 
+impl Eq for Communicator {}
+
 impl std::fmt::Debug for Communicator {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Communicator(rank {} of {})", self.rank(), self.size())
     }
 }
 
-fn ended() -> Error {
-    Error::invalid("the ranks' run has ended; do collective work inside the closure that it ran")
-}
-
-fn words(values: &[f64]) -> Vec<u64> {
-    values.iter().map(|value| value.to_bits()).collect()
-}
-
-fn encode(text: &str) -> impl Iterator<Item = u64> {
+pub(super) fn encode(text: &str) -> impl Iterator<Item = u64> {
     text.chars().map(u64::from)
 }
 
-fn decode(words: &[u64]) -> String {
+pub(super) fn decode(words: &[u64]) -> String {
     words.iter().filter_map(|&word| char::from_u32(word as u32)).collect()
 }

@@ -1,40 +1,25 @@
 //! Which nodes ranks share, and who owns each.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::Communicator;
-use super::communicator::Kind;
+use super::{Border, Communicator};
 use crate::error::{checked_product, ensure_size};
 use crate::{Error, Result};
 
 /// The nodes of one rank's elements: those that it owns, and its *ghosts*, which others own. A node
 /// belongs to the lowest rank that has it. Clones share their data.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Halo(pub(super) Arc<Sharing>);
 
-#[derive(Debug)]
 pub(super) struct Sharing {
     /// The local node behind each node of a vector.
     pub owned: Vec<u32>,
     /// For each local node, its place among the owned nodes followed by the ghosts.
     pub places: Vec<u32>,
-    /// Over that list.
-    pub routes: Routes,
-    /// The number of nodes that lower ranks own, and that all do.
-    pub first: usize,
+    /// The ghosts, followed by the nodes that are lent.
+    pub border: Border,
     pub total: usize,
-}
-
-/// What one rank sends and receives, as places in a list of nodes that each hold `width` values.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Routes {
-    pub world: Communicator,
-    /// For each rank that has ghosts of this one's nodes, those nodes.
-    pub(super) lent: Vec<(usize, Vec<u32>)>,
-    /// For each rank that owns some of this one's ghosts, those ghosts.
-    pub(super) borrowed: Vec<(usize, Range<usize>)>,
 }
 
 impl Halo {
@@ -43,27 +28,51 @@ impl Halo {
     pub fn new(world: &Communicator, nodes: usize, shared: &[(usize, u128)]) -> Result<Self> {
         checked_product("a rank's number of nodes", &[nodes], i32::MAX as usize)?;
         check_shared(nodes, shared)?;
-        let Partners { lent, borrowed } = Partners::find(world, shared)?;
-        let mut places = vec![0; nodes];
+        Self::between(world, nodes, Partners::find(world, shared)?)
+    }
+
+    /// The halo whose local nodes are `owned` of this rank's own, followed by `ghosts`. Those are the
+    /// rising global numbers of other ranks' nodes, which count through the ranks in turn. Collective.
+    #[doc(hidden)]
+    pub fn with_ghosts(world: &Communicator, owned: usize, ghosts: &[u64]) -> Result<Self> {
+        let nodes = owned.saturating_add(ghosts.len());
+        checked_product("a rank's number of nodes", &[nodes], i32::MAX as usize)?;
+        let (starts, mut partners) = (world.starts(owned)?, Partners::default());
+        let mut wanted = vec![Vec::new(); world.size()];
+        for (node, &number) in (owned as u32..).zip(ghosts) {
+            let owner = starts.partition_point(|&start| start <= number) - 1;
+            if owner == world.rank() || owner == world.size() {
+                return Err(Error::invalid(format!("no other rank owns node {number}")));
+            }
+            wanted[owner].push(number - starts[owner]);
+            partners.borrowed.entry(owner).or_default().push(node);
+        }
+        for (rank, nodes) in world.all_to_all(wanted)?.into_iter().enumerate() {
+            if !nodes.is_empty() {
+                partners.lent.insert(rank, nodes.into_iter().map(|node| node as u32).collect());
+            }
+        }
+        Self::between(world, nodes, partners)
+    }
+
+    fn between(world: &Communicator, nodes: usize, partners: Partners) -> Result<Self> {
+        let (Partners { lent, borrowed }, mut places) = (partners, vec![0; nodes]);
         borrowed.values().flatten().for_each(|&node| places[node as usize] = u32::MAX);
         let owned: Vec<_> = (0..nodes as u32).filter(|&node| places[node as usize] == 0).collect();
         for (place, &node) in (0..).zip(owned.iter().chain(borrowed.values().flatten())) {
             places[node as usize] = place;
         }
-        let placed = |nodes: Vec<u32>| nodes.iter().map(|&node| places[node as usize]).collect();
-        let run = |nodes: Vec<u32>| {
-            let first = places[nodes[0] as usize] as usize;
-            first..first + nodes.len()
-        };
-        let routes = Routes {
-            world: world.clone(),
-            lent: lent.into_iter().map(|(rank, nodes)| (rank, placed(nodes))).collect(),
-            borrowed: borrowed.into_iter().map(|(rank, nodes)| (rank, run(nodes))).collect(),
-        };
-        let counts = world.concatenate(&[owned.len() as f64])?;
-        let [first, total] =
-            [&counts[..world.rank()], &counts].map(|c| c.iter().sum::<f64>() as usize);
-        Ok(Self(Arc::new(Sharing { owned, places, routes, first, total })))
+        let starts = world.starts(owned.len())?;
+        let mut border = Border::empty(world, 1, Some(starts[world.rank()] as usize));
+        for (rank, nodes) in borrowed {
+            border.borrowed.push((rank, border.nodes..border.nodes + nodes.len()));
+            border.nodes += nodes.len();
+        }
+        for (rank, nodes) in lent {
+            border.lent.push((rank, border.nodes..border.nodes + nodes.len()));
+            nodes.iter().for_each(|&node| _ = border.add_copy(places[node as usize]));
+        }
+        Ok(Self(Arc::new(Sharing { owned, places, border, total: starts[world.size()] as usize })))
     }
 
     /// The local nodes that this rank owns, in the order in which vectors hold them.
@@ -76,36 +85,48 @@ impl Halo {
         self.0.total
     }
 
-    /// The number of ranks that this one sends to in an apply, and of nodes that it sends them. Sums
-    /// return the same way.
-    pub fn traffic(&self) -> (usize, usize) {
-        let lent = &self.0.routes.lent;
-        (lent.len(), lent.iter().map(|(_, nodes)| nodes.len()).sum())
+    /// Each rank with which this one exchanges nodes, and how many. In an apply, the values of each
+    /// node go one way and its sums the other.
+    pub fn neighbours(&self) -> impl Iterator<Item = (usize, usize)> {
+        let border = &self.0.border;
+        border.borrowed.iter().chain(&border.lent).map(|(rank, nodes)| (*rank, nodes.len()))
     }
 
     /// The values of every local node, given `width` for each owned one. Collective.
     pub fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
-        let Sharing { places, routes, .. } = &*self.0;
         let expected = self.owned().len().saturating_mul(width);
         ensure_size("the number of values", owned.len(), "the owned nodes hold", expected)?;
-        let mut all = owned.to_vec();
-        all.resize(places.len() * width, 0.0);
-        routes.lend(Some(&all), width)?;
-        routes.borrow(&mut all, width)?;
-        Ok(picked(&all, places, width).collect())
+        let ghosts = self.0.border.spread(owned, width)?;
+        let values = |&place: &u32| match (place as usize * width).checked_sub(owned.len()) {
+            Some(first) => &ghosts[first..][..width],
+            None => &owned[place as usize * width..][..width],
+        };
+        Ok(self.0.places.iter().flat_map(values).copied().collect())
     }
 
     /// For each owned node, the sum of the `width` values that every rank has for it. Collective.
     pub fn sum(&self, local: &[f64], width: usize) -> Result<Vec<f64>> {
-        let Sharing { places, routes, .. } = &*self.0;
+        let Sharing { places, border, owned, .. } = &*self.0;
         let expected = places.len().saturating_mul(width);
         ensure_size("the number of values", local.len(), "the local nodes hold", expected)?;
-        let mut all = vec![0.0; local.len()];
-        add_at(&mut all, places, width, local.iter().copied());
-        routes.send_sums(&all, width)?;
-        routes.add_sums(&mut all, width)?;
-        all.truncate(self.owned().len() * width);
-        Ok(all)
+        let mut sums = vec![0.0; (owned.len() + border.nodes) * width];
+        for (node, &place) in places.iter().enumerate() {
+            sums[place as usize * width..][..width]
+                .copy_from_slice(&local[node * width..][..width]);
+        }
+        let mut ghosts = sums.split_off(owned.len() * width);
+        border.add_into(&mut sums, &mut ghosts, width)?;
+        Ok(sums)
+    }
+}
+
+impl std::fmt::Debug for Halo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Halo")
+            .field("owned", &self.owned().len())
+            .field("total", &self.total())
+            .field("neighbours", &self.neighbours().collect::<Vec<_>>())
+            .finish()
     }
 }
 
@@ -163,65 +184,4 @@ impl Partners {
         }
         Ok(partners)
     }
-}
-
-impl Routes {
-    /// Sends the values of owned nodes to their ghosts; `None` says that they have not changed.
-    pub(crate) fn lend(&self, values: Option<&[f64]>, width: usize) -> Result<()> {
-        self.lent.iter().try_for_each(|(rank, nodes)| {
-            let words = |values| picked(values, nodes, width).map(f64::to_bits).collect();
-            self.world.send(*rank, Kind::Forward, values.map_or_else(Vec::new, words))
-        })
-    }
-
-    /// Receives the ghosts' values, and says whether any were sent.
-    pub(crate) fn borrow(&self, values: &mut [f64], width: usize) -> Result<bool> {
-        let mut is_changed = false;
-        for (rank, nodes) in &self.borrowed {
-            let words = self.world.receive(*rank, Kind::Forward)?;
-            if !words.is_empty() && words.len() != nodes.len() * width {
-                return Err(self.world.out_of_step(*rank));
-            }
-            is_changed |= !words.is_empty();
-            let ghosts = values[nodes.start * width..].iter_mut();
-            ghosts.zip(words).for_each(|(value, word)| *value = f64::from_bits(word));
-        }
-        Ok(is_changed)
-    }
-
-    /// Sends the ghosts' values to their owners.
-    pub(crate) fn send_sums(&self, values: &[f64], width: usize) -> Result<()> {
-        self.borrowed.iter().try_for_each(|(rank, nodes)| {
-            let ghosts = values[nodes.start * width..nodes.end * width].iter();
-            self.world.send(*rank, Kind::Backward, ghosts.map(|value| value.to_bits()).collect())
-        })
-    }
-
-    /// Adds what [`Routes::send_sums`] sent, in the order of the ranks.
-    pub(crate) fn add_sums(&self, values: &mut [f64], width: usize) -> Result<()> {
-        for (rank, nodes) in &self.lent {
-            let words = self.world.receive(*rank, Kind::Backward)?;
-            if words.len() != nodes.len() * width {
-                return Err(self.world.out_of_step(*rank));
-            }
-            add_at(values, nodes, width, words.into_iter().map(f64::from_bits));
-        }
-        Ok(())
-    }
-}
-
-/// The `width` values of each of `nodes` in turn.
-pub(super) fn picked(values: &[f64], nodes: &[u32], width: usize) -> impl Iterator<Item = f64> {
-    nodes.iter().flat_map(move |&node| &values[node as usize * width..][..width]).copied()
-}
-
-/// The transpose of [`picked`].
-pub(super) fn add_at(
-    values: &mut [f64],
-    nodes: &[u32],
-    width: usize,
-    terms: impl Iterator<Item = f64>,
-) {
-    let entries = nodes.iter().flat_map(|&node| node as usize * width..(node as usize + 1) * width);
-    entries.zip(terms).for_each(|(entry, term)| values[entry] += term);
 }

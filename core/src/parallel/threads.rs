@@ -1,22 +1,26 @@
 //! Ranks as threads of one process.
 
+use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use parking_lot::Mutex;
 
-use super::{Communicator, Transport};
+use super::{Communicator, Envelope, Tag, Transport};
 use crate::{Error, Result};
 
-type Message = (usize, Vec<u64>);
+type Message = (Envelope, Vec<u64>);
 
 struct Channels {
     rank: usize,
     outboxes: Vec<Sender<Message>>,
     inbox: Mutex<Receiver<Message>>,
+    /// What has been taken from the inbox, and not yet received.
+    arrived: Mutex<VecDeque<Message>>,
 }
 
-impl Transport for Channels {
+// SAFETY: a send in place copies its words at once, and a receive copies as many as the envelope says.
+unsafe impl Transport for Channels {
     fn rank(&self) -> usize {
         self.rank
     }
@@ -25,15 +29,46 @@ impl Transport for Channels {
         self.outboxes.len()
     }
 
-    fn send(&self, to: usize, message: Vec<u64>) {
+    fn reaches(&self, _resource: &str) -> bool {
+        false
+    }
+
+    fn send(&self, to: usize, tag: Tag, message: Vec<u64>) {
         self.outboxes[to]
-            .send((self.rank, message))
+            .send((Envelope { from: self.rank, tag, len: message.len() }, message))
             .expect("a rank stays until all have said farewell");
     }
 
-    fn receive(&self) -> Message {
-        self.inbox.lock().recv().expect("a rank holds a sender to itself")
+    unsafe fn send_in_place(&self, to: usize, tag: Tag, source: *const u64, len: usize) {
+        // SAFETY: the caller vouches for the words, which are on the host since this reaches no device.
+        self.send(to, tag, unsafe { std::slice::from_raw_parts(source, len) }.to_vec());
     }
+
+    fn is_sending_in_place(&self) -> bool {
+        false
+    }
+
+    fn probe(&self, from: Option<usize>, tag: Option<Tag>) -> Option<Envelope> {
+        self.arrived.lock().iter().map(|message| message.0).find(|envelope| {
+            from.is_none_or(|from| from == envelope.from)
+                && tag.is_none_or(|tag| tag == envelope.tag)
+        })
+    }
+
+    fn idle(&self) {
+        let message = self.inbox.lock().recv().expect("a rank holds a sender to itself");
+        self.arrived.lock().push_back(message);
+    }
+
+    unsafe fn receive(&self, Envelope { from, tag, len }: Envelope, target: *mut u64) {
+        let mut arrived = self.arrived.lock();
+        let at = arrived.iter().position(|(other, _)| (other.from, other.tag) == (from, tag));
+        let (_, words) = at.and_then(|at| arrived.remove(at)).expect("the message was probed");
+        // SAFETY: the caller vouches for the target, which is on the host.
+        unsafe { target.copy_from_nonoverlapping(words[..len].as_ptr(), len) };
+    }
+
+    fn close(&self) {}
 }
 
 impl Communicator {
@@ -49,8 +84,8 @@ impl Communicator {
         let (outboxes, inboxes): (Vec<_>, Vec<_>) = (0..ranks).map(|_| channel()).unzip();
         std::thread::scope(|scope| {
             let start = |(rank, inbox)| {
-                let channels =
-                    Channels { rank, outboxes: outboxes.clone(), inbox: Mutex::new(inbox) };
+                let (inbox, arrived) = (Mutex::new(inbox), Mutex::default());
+                let channels = Channels { rank, outboxes: outboxes.clone(), inbox, arrived };
                 scope.spawn(|| Self::run(channels, &program))
             };
             let threads: Vec<_> = inboxes.into_iter().enumerate().map(start).collect();

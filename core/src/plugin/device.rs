@@ -7,7 +7,16 @@ use crate::ir::{Function, Parameters, Refusal};
 use crate::{Backend, Result};
 
 /// An open backend. Its work takes effect in the order in which it is given.
-pub trait Device: Any + Send + Sync {
+///
+/// # Safety
+/// The library hands a device's kernels the addresses of safe [`Vector`](crate::Vector)s, so:
+///
+/// - A kernel must stay within its arguments, and write only those that its plan or map writes. One
+///   that works on the host's memory must be done with them when [`Kernel::run`] returns.
+/// - [`Device::memory`], [`Device::point_layout`] and [`Device::profile`] must give the same answers
+///   every time, and must describe what its kernels expect, also those that a delegate compiles.
+/// - Each [`Buffer`] must own as many values as were asked for, at an address that does not change.
+pub unsafe trait Device: Any + Send + Sync {
     /// The resource string of what really runs, with any options that were given.
     fn resource(&self) -> String;
 
@@ -53,6 +62,11 @@ pub trait Device: Any + Send + Sync {
         Ok(())
     }
 
+    /// Says, without compiling it, how a plan would run and why, if not in this device's usual way.
+    fn delegation(&self, _plan: &Plan) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Prepares a plan. This is called once, just before its first run.
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>>;
 
@@ -79,7 +93,7 @@ pub trait Device: Any + Send + Sync {
 }
 
 /// What the planner should know of a device.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Profile {
     /// Whether the device runs the user's own Rust function, which the planner must then leave whole.
@@ -98,6 +112,13 @@ impl Default for Profile {
 pub trait Memory: Send + Sync {
     /// A buffer of `len` values, at least one, with any contents.
     fn allocate(&self, len: usize) -> Result<Box<dyn Buffer>>;
+
+    /// Room for `len` values on their way to and from other ranks. Without it, a border passes whole
+    /// through its vector's host copy.
+    #[doc(hidden)]
+    fn staging(&self, _len: usize) -> Result<Option<Box<dyn super::Staging>>> {
+        Ok(None)
+    }
 }
 
 /// An allocation on a device. Dropping it while work on it is in flight is allowed.
@@ -124,11 +145,13 @@ pub trait Kernel: Send {
     /// the plan or map that was compiled; one that is written must overlap no other; and nothing
     /// else may touch them until the work is done, but for later work on this device.
     /// There must be one set of parameters, of the right size, for each of the function's blocks.
+    /// The plan or map must keep the rules in its type's documentation, as the library's own do.
     unsafe fn run(&mut self, launch: &Launch<'_>) -> Result<Verdict>;
 }
 
 /// The data for one run of a kernel.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Launch<'a> {
     /// The vectors.
     pub arguments: &'a [Argument],
@@ -138,8 +161,16 @@ pub struct Launch<'a> {
     pub points: usize,
 }
 
+impl<'a> Launch<'a> {
+    /// A run on these vectors and parameters.
+    pub fn new(arguments: &'a [Argument], parameters: &'a [&'a Parameters], points: usize) -> Self {
+        Self { arguments, parameters, points }
+    }
+}
+
 /// A vector as a kernel sees it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Argument {
     /// Its first value, in the device's memory. It is aligned as an `f64`, and dangles if `len` is 0.
     pub address: *mut f64,
@@ -147,6 +178,13 @@ pub struct Argument {
     pub len: usize,
     /// What the kernel does to it.
     pub access: Access,
+}
+
+impl Argument {
+    /// The `len` values at `address`.
+    pub fn new(address: *mut f64, len: usize, access: Access) -> Self {
+        Self { address, len, access }
+    }
 }
 
 /// What a kernel does to a vector.
@@ -168,6 +206,16 @@ pub enum Verdict {
     Failed(Fault),
     /// The kernel is still to finish.
     Pending(Box<dyn Pending>),
+}
+
+impl std::fmt::Debug for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Passed => f.write_str("Passed"),
+            Self::Failed(fault) => f.debug_tuple("Failed").field(fault).finish(),
+            Self::Pending(_) => f.debug_tuple("Pending").finish_non_exhaustive(),
+        }
+    }
 }
 
 /// The verdict on one run that was queued.

@@ -8,6 +8,7 @@ use crate::ir::Function;
 /// components of [`Map::inputs`] in order, and its outputs those of [`Map::outputs`]; all are floats.
 /// An input and an output with as many components may share an argument, to update it in place.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Map {
     /// What the function reads.
     pub inputs: Vec<MapInput>,
@@ -17,8 +18,16 @@ pub struct Map {
     pub function: Function,
 }
 
+impl Map {
+    /// The map that applies `function`.
+    pub fn new(inputs: Vec<MapInput>, outputs: Vec<MapOutput>, function: Function) -> Self {
+        Self { inputs, outputs, function }
+    }
+}
+
 /// A vector that a [`Map`] reads.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct MapInput {
     /// The index into [`super::Launch::arguments`].
     pub argument: usize,
@@ -28,8 +37,21 @@ pub struct MapInput {
     pub uniform: bool,
 }
 
+impl MapInput {
+    /// An input with values of its own at each point.
+    pub fn varying(argument: usize, components: usize) -> Self {
+        Self { argument, components, uniform: false }
+    }
+
+    /// An input whose values every point sees.
+    pub fn uniform(argument: usize, components: usize) -> Self {
+        Self { argument, components, uniform: true }
+    }
+}
+
 /// A vector that a [`Map`] writes.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct MapOutput {
     /// The index into [`super::Launch::arguments`].
     pub argument: usize,
@@ -37,6 +59,13 @@ pub struct MapOutput {
     pub components: usize,
     /// If given, the vector receives one set of components, combined over all the points.
     pub reduction: Option<Reduction>,
+}
+
+impl MapOutput {
+    /// An output that is stored at each point, or else reduced.
+    pub fn new(argument: usize, components: usize, reduction: Option<Reduction>) -> Self {
+        Self { argument, components, reduction }
+    }
 }
 
 /// How values are combined over points. The order must depend on the number of points alone, not on

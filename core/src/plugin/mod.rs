@@ -4,8 +4,14 @@
 //! [`Registration`] that gives it a resource string. Everything that reaches it has been checked:
 //! sizes agree, offsets are in range, and a vector that is written is no other argument.
 //!
-//! This module and [`crate::ir`] have a version of their own, [`INTERFACE_VERSION`]. Programs that
-//! only use backends need neither.
+//! Programs that only use backends need neither this module nor [`crate::ir`].
+//!
+//! # How it grows
+//! The enums that describe work are closed, so the compiler proves that a backend handles all of it.
+//! Anything new, such as another precision, arrives as a field of a struct or as a provided method of
+//! [`Device`], and is used only on a device that has claimed it in its [`Capabilities`]. A backend
+//! that was written earlier thus keeps working, and the library refuses the new work on its behalf.
+//! A change that cannot be made in this way raises [`INTERFACE_VERSION`].
 
 mod caller;
 mod device;
@@ -14,6 +20,7 @@ mod options;
 mod plan;
 pub(crate) mod registry;
 mod report;
+mod staging;
 mod table;
 
 pub(crate) use caller::Serving;
@@ -21,13 +28,15 @@ pub use caller::caller;
 pub use device::{
     Access, Argument, Buffer, Device, Fault, Kernel, Launch, Memory, Pending, Profile, Verdict,
 };
-#[doc(hidden)]
-pub use inventory;
 pub use map::{Map, MapInput, MapOutput, Reduction};
 pub use options::Options;
 pub use plan::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Step};
 pub use registry::{INTERFACE_VERSION, Registration};
 pub use report::{Capabilities, DeviceReport};
+#[doc(hidden)]
+pub use staging::Staging;
 pub use table::Table;
 
+#[doc(hidden)]
+pub use crate::parallel::{Envelope, Tag, Transport};
 pub use crate::restriction::{Addressing, Transform};

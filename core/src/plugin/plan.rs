@@ -15,6 +15,7 @@ use crate::ir::Function;
 /// The function's inputs are the scalars of [`Plan::inputs`] in order, and its outputs those of
 /// [`Plan::outputs`]; all are floats. `argument` is always an index into [`super::Launch::arguments`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Plan {
     /// The number of elements, which may be 0.
     pub elements: usize,
@@ -76,6 +77,7 @@ pub enum Output {
 /// The way between a vector of nodal values and the points. Its scalars are the channels of the
 /// first component, then those of the second, and so on.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Nodal {
     /// The vector.
     pub argument: usize,
@@ -147,6 +149,11 @@ impl Evaluation {
 }
 
 impl Nodal {
+    /// The way from a vector, with no prescribed values.
+    pub fn new(argument: usize, restriction: Restriction, evaluation: Evaluation) -> Self {
+        Self { argument, prescribed: None, restriction, evaluation }
+    }
+
     /// The number of the function's scalars that this accounts for.
     pub fn scalars(&self) -> usize {
         self.restriction.components() * self.evaluation.channels.len()
@@ -175,6 +182,17 @@ impl Output {
 }
 
 impl Plan {
+    /// The plan that applies `function` at each of the `points` of each element.
+    pub fn new(
+        elements: usize,
+        points: [usize; 3],
+        inputs: Vec<Input>,
+        outputs: Vec<Output>,
+        function: Function,
+    ) -> Self {
+        Self { elements, points, inputs, outputs, function }
+    }
+
     /// The number of points in each element.
     pub fn point_count(&self) -> usize {
         self.points.iter().product()

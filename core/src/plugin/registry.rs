@@ -25,7 +25,7 @@ inventory::collect!(Registration);
 #[macro_export]
 macro_rules! register_backend {
     ($registration:expr) => {
-        $crate::plugin::inventory::submit! { $registration }
+        $crate::__private::submit! { $registration }
     };
 }
 
@@ -91,37 +91,53 @@ fn candidates(path: &str) -> Vec<&'static Registration> {
         .unwrap_or_default()
 }
 
-/// Opens the first of the alternatives in `resource` that this machine can run.
-pub(crate) fn open(mut resource: &str) -> Result<Box<dyn Device>> {
-    while let Some((first, rest)) = resource.split_once('|') {
-        match open_best(first) {
-            Err(error @ Error::Unavailable { .. }) => {
-                tracing::info!(target: "quadrille::device", %error, "trying `{rest}`");
-                resource = rest;
+/// Opens the first of the alternatives in `resource` that this machine can run, and of the backends
+/// that an alternative matches, the best.
+pub(crate) fn open(resource: &str) -> Result<Box<dyn Device>> {
+    let alternatives: Vec<_> = resource.split('|').map(parse).collect::<Result<_>>()?;
+    let mut refusals: Vec<(String, String)> = Vec::new();
+    for (entries, options) in alternatives {
+        for entry in entries {
+            match entry.open(&options) {
+                Err(Error::Unavailable { resource, reason }) => {
+                    if refusals.iter().all(|(_, earlier)| *earlier != reason) {
+                        tracing::info!(target: "quadrille::device", resource, reason, "not available");
+                        refusals.push((resource, reason));
+                    }
+                }
+                opened => return opened,
             }
-            opened => return opened,
         }
     }
-    open_best(resource)
+    let reason = match &refusals[..] {
+        [(_, reason)] => reason.clone(),
+        several => {
+            let lines = several.iter().map(|(name, reason)| format!("\n  `{name}`: {reason}"));
+            format!("no backend that it names can run here{}", lines.collect::<String>())
+        }
+    };
+    Err(Error::Unavailable { resource: resource.into(), reason })
 }
 
-/// Opens the best backend that matches `resource` and that this machine can run.
-fn open_best(resource: &str) -> Result<Box<dyn Device>> {
-    let (path, options) = resource.split_once(':').unwrap_or((resource, ""));
-    let (path, options) = (path.trim().trim_end_matches('/'), Options::parse(options)?);
-    let mut unavailable = None;
-    for entry in candidates(path) {
-        match entry.open(&options) {
-            Err(error @ Error::Unavailable { .. }) => unavailable = unavailable.or(Some(error)),
-            opened => return opened,
-        }
+/// The backends that one alternative names, of which there is at least one, and its options.
+fn parse(alternative: &str) -> Result<(Vec<&'static Registration>, Options)> {
+    let (path, options) = alternative.split_once(':').unwrap_or((alternative, ""));
+    let path = path.trim().trim_end_matches('/');
+    match candidates(path) {
+        entries if entries.is_empty() => Err(Error::UnknownResource {
+            resource: alternative.into(),
+            nearest: nearest(path).into(),
+        }),
+        entries => Ok((entries, Options::parse(options)?)),
     }
-    Err(unavailable.unwrap_or_else(|| {
-        let nearest =
-            registrations().into_iter().min_by_key(|entry| strsim::levenshtein(entry.name, path));
-        Error::UnknownResource {
-            resource: resource.into(),
-            nearest: nearest.map_or("/cpu/self", |e| e.name).into(),
-        }
-    }))
+}
+
+/// The name or prefix that ends with `path`, or else the one that is spelt most like it.
+fn nearest(path: &str) -> &'static str {
+    let path = path.to_lowercase();
+    let prefixes = |name: &'static str| {
+        name.match_indices('/').skip(1).map(move |(end, _)| &name[..end]).chain([name])
+    };
+    let distance = |name: &&str| (!name.ends_with(&path), strsim::osa_distance(name, &path));
+    names().into_iter().flat_map(prefixes).min_by_key(distance).unwrap_or("/cpu/self")
 }

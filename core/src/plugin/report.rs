@@ -24,10 +24,15 @@ impl DeviceReport {
         let (name, architecture) = (name.into(), architecture.into());
         Self { id, name, architecture, memory_bytes: None, limits: vec![], versions: vec![] }
     }
+
+    /// The entry of [`DeviceReport::limits`] that has this name.
+    pub fn limit(&self, name: &str) -> Option<usize> {
+        self.limits.iter().find(|(other, _)| *other == name).map(|&(_, value)| value)
+    }
 }
 
-/// What a backend can do, beyond what all must.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a backend can do, beyond what all must. The default claims nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Capabilities {
     /// Whether it computes in memory of its own, so that looking at a vector may copy it.

@@ -58,6 +58,7 @@ impl Table {
     /// Records the product of the table and one line of values. Zeros cost nothing, and a table
     /// with the symmetry of a basis on symmetric points costs half, by splitting the line into its
     /// even and odd parts.
+    #[doc(hidden)]
     pub fn apply(&self, builder: &mut Builder, line: &[Value]) -> Vec<Value> {
         assert_eq!(line.len(), self.columns);
         match self.parity() {

@@ -26,7 +26,7 @@ impl Restriction {
             return Ok((self.clone(), offsets.clone()));
         }
         let what = "the length of a strided vector that is constrained or cut up";
-        checked_product(what, &[self.layout.len], Addressing::CONSTRAINED as usize - 1)?;
+        checked_product(what, &[self.layout.len], Self::MAX_NODES)?;
         let offset = |index| {
             (self.place(index / self.nodes, index % self.nodes, 0) - self.layout.first) as u32
         };

@@ -5,7 +5,7 @@ mod derived;
 use std::sync::Arc;
 
 use crate::error::{checked_product, ensure_size};
-use crate::{Error, Result};
+use crate::{Error, Result, ensure_host_memory};
 
 /// Where the components of each node lie in an L-vector: component `c` of node `n` is entry
 /// `first + n * node_stride + c * component_stride`.
@@ -93,7 +93,7 @@ pub enum Transform {
 ///
 /// // Two line elements that share node 1.
 /// let restriction = Restriction::new(vec![0, 1, 1, 2], 2, Layout::scalar(3))?;
-/// assert_eq!(restriction.multiplicity(), [1.0, 2.0, 1.0]);
+/// assert_eq!(restriction.multiplicity()?, [1.0, 2.0, 1.0]);
 /// # Ok::<(), quadrille::Error>(())
 /// ```
 #[derive(Clone)]
@@ -113,8 +113,10 @@ impl Restriction {
     /// An offset for a node that has no entry: it reads as zero and is never written.
     pub const ABSENT: u32 = u32::MAX;
 
+    /// Node numbers in offsets must be below this, which is 2³¹ − 1.
+    pub const MAX_NODES: usize = Addressing::CONSTRAINED as usize - 1;
+
     /// The restriction whose element `e` has the nodes `offsets[e * nodes..][..nodes]`.
-    /// Node numbers must be below 2³¹ - 1.
     pub fn new(offsets: impl Into<Vec<u32>>, nodes: usize, layout: Layout) -> Result<Self> {
         let offsets = offsets.into();
         if nodes == 0 || !offsets.len().is_multiple_of(nodes) {
@@ -127,11 +129,7 @@ impl Restriction {
         let shifted = offsets.iter().map(|offset| offset.wrapping_add(1));
         let (least, end) =
             shifted.fold((1, 0), |(least, end), node| (node.min(least), node.max(end)));
-        checked_product(
-            "a restriction's number of nodes",
-            &[end as usize],
-            Addressing::CONSTRAINED as usize - 1,
-        )?;
+        checked_product("a restriction's number of nodes", &[end as usize], Self::MAX_NODES)?;
         let restriction = Self {
             elements: offsets.len() / nodes,
             nodes,
@@ -310,10 +308,11 @@ impl Restriction {
     }
 
     /// How many times each entry of the L-vector is reached.
-    pub fn multiplicity(&self) -> Vec<f64> {
+    pub fn multiplicity(&self) -> Result<Vec<f64>> {
+        ensure_host_memory(self.vector_len() as u128 * size_of::<f64>() as u128)?;
         let mut counts = vec![0.0; self.vector_len()];
         self.count_into(&mut counts);
-        counts
+        Ok(counts)
     }
 
     pub(crate) fn count_into(&self, counts: &mut [f64]) {
@@ -325,7 +324,7 @@ impl Restriction {
         }
     }
 
-    /// The restriction as a backend needs it.
+    /// The restriction as a [backend](crate::plugin) needs it.
     pub fn addressing(&self) -> Addressing<'_> {
         Addressing {
             offsets: self.offsets.as_ref(),

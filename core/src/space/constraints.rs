@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 
 use super::Space;
 use crate::error::ensure_size;
+use crate::operator::Data;
 use crate::parallel::Border;
-use crate::{Error, Restriction, Result, Shared, Vector};
+use crate::{Error, Restriction, Result, Shared, Vector, ensure_host_memory};
 
 /// An entry that is a weighted sum of others, as at a hanging node or across a periodic boundary.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +30,7 @@ impl Tie {
 pub(crate) struct Constraints {
     /// Sorted, and distinct.
     pub fixed: Vec<usize>,
-    pub prescribed: Option<Shared<Vector>>,
+    pub prescribed: Option<Data>,
     /// No tied entry is fixed, or appears among the terms.
     pub ties: BTreeMap<usize, Vec<(usize, f64)>>,
     /// How the vector continues on other ranks, if it does.
@@ -47,7 +48,7 @@ impl PartialEq for Constraints {
 impl Constraints {
     pub(crate) fn new(
         mut fixed: Vec<usize>,
-        prescribed: Option<Shared<Vector>>,
+        prescribed: Option<Data>,
         mut ties: BTreeMap<usize, Vec<(usize, f64)>>,
     ) -> Result<Self> {
         fixed.sort_unstable();
@@ -82,7 +83,7 @@ impl Constraints {
     /// The constraints of both.
     pub(crate) fn merge(a: &Arc<Self>, b: &Arc<Self>) -> Result<Arc<Self>> {
         let prescribed = match (&a.prescribed, &b.prescribed) {
-            (Some(x), Some(y)) if !x.is(y) => {
+            (Some(x), Some(y)) if x != y => {
                 return Err(Error::invalid(
                     "two spaces on one vector take prescribed values from different vectors; give both the same one",
                 ));
@@ -135,7 +136,7 @@ impl Constraints {
         Self::new(self.entries().collect(), self.prescribed.clone(), BTreeMap::new()).map(Arc::new)
     }
 
-    fn prescribing(&self, prescribed: Option<Shared<Vector>>) -> Self {
+    fn prescribing(&self, prescribed: Option<Data>) -> Self {
         let applied = Mutex::new(self.applied.lock().clone());
         Self {
             fixed: self.fixed.clone(),
@@ -146,22 +147,13 @@ impl Constraints {
         }
     }
 
-    pub(super) fn shifted(&self, shift: usize) -> Result<Self> {
-        if self.border.is_some() {
-            return Err(Error::invalid(
-                "distributed spaces cannot be stacked; keep a vector for each",
-            ));
-        }
-        if self.prescribed.is_some() {
-            return Err(Error::invalid(
-                "prescribe values after `Space::stack`, in a vector of the whole length",
-            ));
-        }
+    /// The same constraints further on in a longer vector, whose values are `prescribed`.
+    pub(super) fn shifted(&self, shift: usize, prescribed: Option<Data>) -> Result<Self> {
         let terms = |terms: &[(usize, f64)]| {
             terms.iter().map(|&(other, weight)| (other + shift, weight)).collect()
         };
         let ties = self.ties.iter().map(|(entry, old)| (entry + shift, terms(old))).collect();
-        Self::new(self.fixed.iter().map(|entry| entry + shift).collect(), None, ties)
+        Self::new(self.fixed.iter().map(|entry| entry + shift).collect(), prescribed, ties)
     }
 
     /// A restriction with the fixed entries marked: whole, or one for each component.
@@ -173,6 +165,7 @@ impl Constraints {
         if let Some((_, parts)) = applied.iter().find(|(other, _)| other.is(restriction)) {
             return Ok(parts.clone());
         }
+        ensure_host_memory(restriction.vector_len() as u128)?;
         let mut is_fixed = vec![false; restriction.vector_len()];
         self.fixed.iter().for_each(|&entry| is_fixed[entry] = true);
         let parts = restriction.constrained(|entry| is_fixed[entry])?;
@@ -220,7 +213,7 @@ impl Space {
     /// An operator reads a fixed entry's value in place of what its input holds there, and adds nothing
     /// to that entry of its output. If input and output have the same constraints, those rows are the
     /// identity's instead: yᵢ = xᵢ - gᵢ, where g is the prescribed value. Its diagonal and matrix agree.
-    pub fn fix(&self, entries: &[usize]) -> Result<Self> {
+    pub fn with_fixed(&self, entries: &[usize]) -> Result<Self> {
         self.ensure_entries(entries.iter().copied())?;
         let added = Constraints::new(entries.to_vec(), None, BTreeMap::new())?;
         self.constrained_by(added)
@@ -228,22 +221,23 @@ impl Space {
 
     /// The space whose fixed entries take their values from `values`, which is as long as its vectors
     /// and may change between applies.
-    pub fn prescribe(&self, values: &Shared<Vector>) -> Result<Self> {
+    pub fn with_prescribed(&self, values: &Shared<Vector>) -> Result<Self> {
         ensure_size(
             "the length of the prescribed values",
             values.read()?.len(),
             "the space has",
             self.len,
         )?;
+        let values = Data::Shared(values.clone(), "the prescribed values".into());
         Ok(Self {
-            constraints: Arc::new(self.constraints.prescribing(Some(values.clone()))),
+            constraints: Arc::new(self.constraints.prescribing(Some(values))),
             ..self.clone()
         })
     }
 
     /// The space with these ties too. An operator A becomes TᵀAT, where T fills in the tied entries,
     /// with rows of the identity for them as for fixed entries. An entry that is also fixed is only fixed.
-    pub fn tie(&self, ties: &[Tie]) -> Result<Self> {
+    pub fn with_ties(&self, ties: &[Tie]) -> Result<Self> {
         let mut added = BTreeMap::new();
         for Tie { entry, terms } in ties {
             self.ensure_entries(terms.iter().map(|term| term.0).chain([*entry]))?;
@@ -262,7 +256,7 @@ impl Space {
     }
 
     /// The entries that are fixed, in rising order.
-    pub fn fixed(&self) -> &[usize] {
+    pub fn fixed_entries(&self) -> &[usize] {
         &self.constraints.fixed
     }
 
@@ -270,7 +264,7 @@ impl Space {
     pub fn complete(&self, x: &mut Vector) -> Result<()> {
         ensure_size("the length of the vector", x.len(), "the space has", self.len)?;
         let Constraints { fixed, prescribed, ties, .. } = &*self.constraints;
-        let prescribed = prescribed.as_ref().map(Shared::read).transpose()?;
+        let prescribed = prescribed.as_ref().map(|data| data.read(x.backend())).transpose()?;
         let prescribed = prescribed.as_ref().map(|values| values.read()).transpose()?;
         let len = prescribed.as_ref().map_or(self.len, |values| values.len());
         ensure_size("the length of the prescribed values", len, "the space has", self.len)?;

@@ -22,6 +22,8 @@ struct Inner {
     element: Element,
     /// The map's polynomial on each element, which all operators share.
     coefficients: Arc<OnceLock<Data>>,
+    /// That of a trilinear map's determinant.
+    determinant: OnceLock<Data>,
     /// Whether the map's terms of higher degree are to be left out.
     is_flattened: bool,
     /// The stamp of the coordinates that were last looked at, and whether all cells were affine.
@@ -66,12 +68,13 @@ impl Geometry {
     }
 
     fn unchecked(coordinates: Shared<Vector>, restriction: Restriction, element: Element) -> Self {
-        let (coefficients, is_flattened, flatness) = Default::default();
+        let (coefficients, determinant, is_flattened, flatness) = Default::default();
         Self(Arc::new(Inner {
             coordinates,
             restriction,
             element,
             coefficients,
+            determinant,
             is_flattened,
             flatness,
         }))
@@ -102,6 +105,10 @@ impl Geometry {
 
     pub(crate) fn coefficients(&self, make: impl FnOnce() -> Data) -> &Data {
         self.0.coefficients.get_or_init(make)
+    }
+
+    pub(crate) fn determinant(&self, make: impl FnOnce() -> Data) -> &Data {
+        self.0.determinant.get_or_init(make)
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
@@ -165,6 +172,7 @@ impl Geometry {
             restriction: restriction.clone(),
             element: element.clone(),
             coefficients: coefficients.clone(),
+            determinant: OnceLock::new(),
             is_flattened: true,
             flatness: Mutex::default(),
         }))
@@ -175,7 +183,7 @@ impl Geometry {
         cell.vertices().len() == cell.dimension() + 1
     }
 
-    pub(super) fn subset(&self, elements: &[usize]) -> Result<Self> {
+    pub(crate) fn subset(&self, elements: &[usize]) -> Result<Self> {
         Ok(Self::unchecked(
             self.coordinates().clone(),
             self.restriction().subset(elements)?,

@@ -4,7 +4,9 @@ mod constraints;
 mod geometry;
 mod parts;
 mod point_data;
+mod stack;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use constraints::Constraints;
@@ -13,7 +15,7 @@ pub use geometry::Geometry;
 pub use point_data::{PointData, PointState};
 
 use crate::bind::Bound;
-use crate::error::{checked_product, ensure_size};
+use crate::error::ensure_size;
 use crate::launch::ElementNumbers;
 use crate::operator::{Image, Side};
 use crate::{
@@ -27,8 +29,11 @@ use crate::{
 /// Bound to a field, a space makes it active: read from the operator's input, or added to its output.
 /// It is cheap to clone.
 #[derive(Clone, Debug)]
+#[must_use = "a space is never changed in place"]
 pub struct Space {
     len: usize,
+    /// Its own entries, if its vector holds other spaces' too.
+    stacked: Option<Range<usize>>,
     components: usize,
     pub(crate) blocks: Arc<[Block]>,
     pub(crate) constraints: Arc<Constraints>,
@@ -121,7 +126,7 @@ impl Space {
     fn single(restriction: Restriction, points: Points) -> Self {
         let (len, components) = (restriction.vector_len(), restriction.components());
         let block = Block { restriction, points, geometry: None, numbers: ElementNumbers::From(0) };
-        Self { len, components, blocks: [block].into(), constraints: Arc::default() }
+        Self { len, stacked: None, components, blocks: [block].into(), constraints: Arc::default() }
     }
 
     /// The space placed in a mesh, so that its fields can be physical. It must have one block.
@@ -166,6 +171,7 @@ impl Space {
                 "the first has",
                 whole.components,
             )?;
+            whole.stacked.take_if(|own| space.stacked.as_ref() != Some(own));
             let shift = whole.elements();
             let renumbered = space.blocks.iter().map(|block| match block.numbers {
                 ElementNumbers::From(first) => {
@@ -179,24 +185,7 @@ impl Space {
         Ok(whole)
     }
 
-    /// The same spaces over one long vector that holds theirs end to end, as for velocity and pressure.
-    pub fn stack<const N: usize>(spaces: [&Self; N]) -> Result<[Self; N]> {
-        let total = spaces.iter().fold(0_usize, |total, space| total.saturating_add(space.len));
-        let len = checked_product("the length of stacked spaces", &[total], isize::MAX as usize)?;
-        let (mut stacked, mut shift) = (spaces.map(Self::clone), 0);
-        for space in &mut stacked {
-            let embed = |block: &Block| Block {
-                restriction: block.restriction.embedded(shift, len),
-                ..block.clone()
-            };
-            space.blocks = space.blocks.iter().map(embed).collect();
-            space.constraints = Arc::new(space.constraints.shifted(shift)?);
-            shift += std::mem::replace(&mut space.len, len);
-        }
-        Ok(stacked)
-    }
-
-    /// The same functions, evaluated at the points of the rule that `rule` gives for each block's own.
+    /// The same functions, at the points that `rule` gives for each block's shape of cell, or of face.
     pub fn with_quadrature(
         &self,
         mut rule: impl FnMut(crate::Cell) -> Result<Quadrature>,
@@ -277,7 +266,7 @@ impl Space {
 
     /// Says that the blocks now restrict another vector, on which nothing is constrained.
     pub(crate) fn over(self, len: usize, components: usize) -> Self {
-        Self { len, components, blocks: self.blocks, constraints: Arc::default() }
+        Self { len, stacked: None, components, blocks: self.blocks, constraints: Arc::default() }
     }
 }
 

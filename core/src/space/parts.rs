@@ -7,7 +7,6 @@ use super::{Block, Points, Scattered, Space};
 use crate::error::checked_product;
 use crate::launch::ElementNumbers;
 use crate::parallel::Border;
-use crate::plugin::Addressing;
 use crate::{Basis, Cell, Element, Error, Layout, Mapping, Quadrature, Restriction, Result};
 
 /// Some elements of one block: their places in it, and in the user's list.
@@ -90,11 +89,7 @@ impl Space {
             let (elements, count) = (block.elements(), block.point_count());
             let restriction = match &block.points {
                 Points::Scattered(scattered) => {
-                    checked_product(
-                        "the number of points",
-                        &[points],
-                        Addressing::CONSTRAINED as usize - 1,
-                    )?;
+                    checked_product("the number of points", &[points], Restriction::MAX_NODES)?;
                     let ranks: Vec<_> = scattered.ranks.iter().map(|&rank| rank as u32).collect();
                     Restriction::new(ranks, 1, Layout::interleaved(points, components))?
                 }
@@ -133,7 +128,7 @@ impl Space {
         })?;
         let space = space.over(components, components);
         Ok(match border {
-            Some(border) => space.with_border(Border::replicated(&border.routes.world, components)),
+            Some(border) => space.with_border(Border::replicated(&border.world, components)),
             None => space,
         })
     }

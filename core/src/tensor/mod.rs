@@ -9,5 +9,6 @@ mod triangle;
 
 pub use dense::{determinant, inverse, solve};
 pub use eigen::Eigen;
+#[doc(no_inline)]
 pub use nalgebra::Complex;
 pub use symmetric::Sym;

@@ -34,7 +34,7 @@ pub mod private {
         Factory, Kind, Parts, Place, Stage, Traced, Twin, assign, replace, swap, undefined,
     };
     pub use super::tracer::Leaf;
-    pub use super::twin::array::{Array, Slice, from_fn};
+    pub use super::twin::array::{Array, Slice, from_fn, repeated};
     pub use super::twin::compare::{Bool, Equal, eq, ge, gt, le, lt, ne};
     pub use super::twin::complex::Complex;
     pub use super::twin::integer::{Int, Primitive, cast, int};
@@ -43,10 +43,11 @@ pub mod private {
     pub use super::twin::real::{Real, real};
     pub use super::twin::sequence::{range, range_from, range_inclusive, sequence, zip};
     pub use crate::field::words::{Sink, Source};
-    pub use crate::field::{Data, Parameter};
+    pub use crate::field::{self, Data};
     pub use crate::ir::Parameters;
     pub use crate::tensor::symmetric::__TwinOfSym;
     pub use crate::{Bind, Binding, Fields, Pointwise, QFunction, Result, Vector, Vectors};
+    pub use inventory::submit;
 
     /// The traits whose methods a twin calls.
     pub mod prelude {

@@ -108,7 +108,7 @@ impl Loop {
         }
         let (longest, longest_with_exits) = self.counter.limits();
         let is_long = self.length.unwrap_or(self.unrolled) > longest;
-        let is_large = tracer.cells.len() - self.start.cells > MOST_VALUES;
+        let is_large = tracer.spent - self.start.spent > MOST_VALUES;
         self.unrolled += 1;
         if is_long || is_large && self.counter != Counter::Borrow {
             Recording::new(tracer).begin_pass(tracer)

@@ -6,6 +6,7 @@
 //! the tracer they only take values apart and put them together, and leave the work to plain ones.
 
 use std::fmt::{Display, Write as _};
+use std::marker::PhantomData;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -212,9 +213,22 @@ pub fn undefined<T: Traced>() -> T {
     T::build(&mut Factory(Supply::Undefined))
 }
 
+/// Refuses to compile an array or a matrix whose twin `T` is too large. Both copies of a function keep
+/// their arrays on the stack, so a check at run time would come after that has overflowed.
+pub(crate) struct Size<T>(PhantomData<T>);
+
+impl<T> Size<T> {
+    pub const CHECKED: () = assert!(
+        size_of::<T>() <= 4096 * size_of::<Leaf>(),
+        "an array or a matrix in a QFunction holds at most 4096 numbers; \
+         pass a larger table as a `Vec` in a parameter"
+    );
+}
+
 /// `array::from_fn`, compiled once for each type of array rather than for each closure.
 #[inline(never)]
 pub(crate) fn filled<T, const N: usize>(element: &mut dyn FnMut(usize) -> T) -> [T; N] {
+    let () = Size::<[T; N]>::CHECKED;
     std::array::from_fn(element)
 }
 

@@ -22,7 +22,8 @@ use super::flow::{Arm, Flow};
 use crate::ir::{Binary, Builder, Failure, Scalar, Type, Unary, Value};
 use crate::{Error, Result};
 
-/// How many scalar values a trace may make, folded ones included.
+/// How many scalar values a trace may make, folded ones included. A run-time index counts as one
+/// for each value that it chooses among.
 const BUDGET: usize = 4_000_000;
 
 thread_local! {
@@ -128,6 +129,7 @@ pub(super) struct Write {
 pub(super) struct Mark {
     nodes: usize,
     pub cells: usize,
+    pub spent: usize,
 }
 
 /// An arm, or a pass through a loop's body, that is being traced.
@@ -151,6 +153,8 @@ pub(crate) struct Tracer {
     /// The QFunction that failures are reported for.
     pub(super) function: Arc<str>,
     pub(super) cells: Vec<Cell>,
+    /// How much of the budget has gone.
+    pub(super) spent: usize,
     pub(super) frames: Vec<Frame>,
     pub(super) proxies: FxHashMap<usize, Proxy>,
     pub(super) flow: Flow,
@@ -172,6 +176,7 @@ impl Tracer {
             builder,
             function,
             cells: Vec::new(),
+            spent: 0,
             frames: Vec::new(),
             proxies: FxHashMap::default(),
             flow: Flow::default(),
@@ -205,13 +210,18 @@ impl Tracer {
         &mut self.cells[leaf.0 as usize]
     }
 
-    pub(super) fn new_cell(&mut self, value: Option<Value>, ty: Type) -> Leaf {
-        if self.cells.len() == BUDGET {
+    pub(super) fn spend(&mut self, values: usize) {
+        self.spent += values;
+        if self.spent > BUDGET && self.fault.is_none() {
             self.give_up(&format!(
                 "it unrolls to more than {BUDGET} values; use smaller arrays, \
                  or take the bounds of its loops from a parameter"
             ));
         }
+    }
+
+    pub(super) fn new_cell(&mut self, value: Option<Value>, ty: Type) -> Leaf {
+        self.spend(1);
         self.cells.push(Cell { value, ty, name: None });
         Leaf(self.cells.len() as u32 - 1)
     }
@@ -291,7 +301,11 @@ impl Tracer {
     }
 
     pub(super) fn mark(&self) -> Mark {
-        Mark { nodes: self.builder.function().nodes().len(), cells: self.cells.len() }
+        Mark {
+            nodes: self.builder.function().nodes().len(),
+            cells: self.cells.len(),
+            spent: self.spent,
+        }
     }
 
     pub(super) fn push_frame(&mut self, first_arm: Option<(Value, Arm)>) {

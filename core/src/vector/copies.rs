@@ -33,8 +33,16 @@ impl Copies {
 
     pub(super) fn zeros(memory: Option<&dyn Memory>, len: usize) -> Result<Self> {
         let mut copies = Self::new(memory, len)?;
-        copies.device.as_mut().map_or(Ok(()), |device| device.zero())?;
+        copies.zero_device()?;
         Ok(copies)
+    }
+
+    pub(super) fn zero_device(&mut self) -> Result<()> {
+        self.device.as_mut().map_or(Ok(()), |device| device.zero())
+    }
+
+    pub(super) fn is_device_stale(&self) -> bool {
+        self.stale == Some(Side::Device)
     }
 
     /// Copies whose `len` values are in `host`.

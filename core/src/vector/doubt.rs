@@ -22,6 +22,10 @@ enum State {
 pub(crate) struct Doubts(SmallVec<[Arc<Mutex<State>>; 2]>);
 
 impl Doubts {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Adds a verdict that `wait` will give.
     pub(crate) fn defer(&mut self, wait: impl FnMut() -> Result<()> + Send + 'static) {
         self.0.push(Arc::new(Mutex::new(State::Open(Box::new(wait)))));

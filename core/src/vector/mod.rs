@@ -29,6 +29,15 @@ use crate::{Backend, Result};
 ///
 /// If a QFunction refused a point, whatever was computed from its output reports that error in place
 /// of values, until it is overwritten.
+///
+/// An output is borrowed mutably, so it cannot also be an input:
+///
+/// ```compile_fail,E0502
+/// fn double(y: &mut quadrille_core::Vector) -> quadrille_core::Result<()> {
+///     let x = &*y;
+///     y.axpy(1.0, x)
+/// }
+/// ```
 pub struct Vector {
     // Declared first, so that the memory is freed before its device is dropped.
     state: Mutex<State>,
@@ -181,11 +190,16 @@ impl Vector {
         Ok(DeviceView { address: self.argument()?.address, borrow: PhantomData })
     }
 
-    /// Room for new values where the backend computes, to be filled whole.
+    /// Room for new values where the backend computes, to be filled whole: the old ones are not sent.
     pub fn device_write(&mut self) -> Result<DeviceViewMut<'_>> {
         self.backend.device().flush()?;
         if self.backend.device().poison().is_some() {
             self.write()?;
+        }
+        // The device's copy may never have been written, and the caller need not write it either.
+        let State { copies, doubts } = self.state.get_mut();
+        if copies.is_device_stale() || !doubts.is_empty() {
+            copies.zero_device()?;
         }
         let address = self.argument_mut(Access::Overwrite)?.address;
         self.set_doubts(Doubts::default());

@@ -2,20 +2,25 @@
 //!
 //! Ranks recognise the vertices that they share by *labels*. A vertex of the mesh as given is labelled
 //! from its number, and one that refinement makes from the labels of those that it lies between, so no
-//! message is needed. Labels are 128-bit hashes.
+//! message is needed. Labels are 128-bit hashes. Periodic copies of a vertex have one label, so a share
+//! needs no links.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use quadrille_core::{Backend, Communicator};
 
+use super::periodic::Roots;
 use super::split::Split;
-use super::{CellBlock, Entity, Group, Mesh};
+use super::{CellBlock, Entity, Group, MAX_ENTITIES, Mesh};
 use crate::error::ensure_limit;
 use crate::{Error, Result};
 
 /// The label of a node that no other rank can have.
 pub(crate) const PRIVATE: u128 = 0;
+
+/// Ranks are dealt about this many cells at the least, if refinement is to make them anyway.
+const DEALT_CELLS: usize = 64;
 
 /// What a rank's share knows of the whole mesh.
 pub(crate) struct Distribution {
@@ -24,7 +29,13 @@ pub(crate) struct Distribution {
     pub labels: Vec<u128>,
     /// The share's faces on the boundary of the whole.
     pub boundary: Vec<Entity>,
+    /// Those of them that are periodic.
+    pub periodic: Vec<Entity>,
     pub bounds: [[f64; 3]; 2],
+    /// Each cell's number in the mesh that one process would have.
+    pub numbers: Vec<usize>,
+    /// How many cells were cut from each that was dealt out. Such a family has consecutive places.
+    pub family: usize,
     /// Each cell's place among all the cells, in the order of tags.
     pub places: Vec<usize>,
 }
@@ -55,30 +66,37 @@ impl Mesh {
     /// This rank's share of the mesh, refined `refinements` times, for a backend that spans ranks. On any
     /// other it is the whole mesh, reordered and refined.
     ///
-    /// Every rank passes the same mesh, which is cut into equal runs of a Hilbert curve. Only the share is
-    /// refined. It has the whole's [`boundary`](Self::boundary) and [`bounds`](Self::bounds), and two blocks
-    /// for each of its blocks: cells that touch no other rank, then those that may.
+    /// Every rank passes the same mesh, and only its share is refined to the end. That has the whole's
+    /// [`boundary`](Self::boundary) and [`bounds`](Self::bounds), and two blocks for each of its blocks:
+    /// cells that touch no other rank, then those that may. Spaces on it are periodic as on the whole,
+    /// which must then be three cells or more across each period. Collective.
     pub fn distributed(&self, backend: &Backend, refinements: usize) -> Result<Self> {
         let Some(world) = backend.communicator() else {
             return self.reordered().refined(refinements);
         };
-        if self.distribution.is_some() || !self.periodic.is_empty() {
+        if self.distribution.is_some() {
             return Err(Error::invalid(
-                "a mesh that is periodic, or is already a rank's share, cannot be distributed",
+                "this mesh is a rank's share already; distribute the whole",
             ));
         }
-        let mut whole = self.reordered();
-        // As the last group, the boundary follows the cells through what comes next.
-        let boundary = Group::new(whole.dimension() - 1, 0, String::new(), whole.boundary());
-        Arc::make_mut(&mut whole.groups).push(boundary);
-        let Selection { mesh: mut share, mut labels, cells: parents } =
-            whole.share(world.rank(), world.size());
         if refinements > 0 {
-            // A rank with no cells must refuse what the others do.
-            let cells = (whole.cell_count() as u128).saturating_mul(
-                2_u128.saturating_pow((self.dimension() * refinements.min(64)) as u32),
-            );
-            ensure_limit("the number of cells on all ranks", cells, 1 << 53)?;
+            // What every rank would refuse is refused before any work.
+            let factor = 2_u128.saturating_pow((self.dimension() * refinements.min(64)) as u32);
+            let cells = factor.saturating_mul(self.cell_count() as u128);
+            let what = format!("the mean number of a rank's cells after {refinements} refinements");
+            ensure_limit(what, cells / world.size() as u128, MAX_ENTITIES)?;
+        }
+        let (mut whole, roots, refinements) = self.ready_to_deal(world.size(), refinements)?;
+        let owners = whole.partition(world)?;
+        // As the last groups, these faces follow the cells through what comes next.
+        let periodic = whole.periodic.iter().flat_map(|link| link.faces().as_flattened());
+        for faces in [periodic.copied().collect(), whole.boundary()] {
+            let group = Group::new(whole.dimension() - 1, 0, String::new(), faces);
+            Arc::make_mut(&mut whole.groups).push(group);
+        }
+        let Selection { mesh: mut share, mut labels, cells: parents } =
+            whole.share(|cell| owners[cell] as usize == world.rank(), &roots);
+        if refinements > 0 {
             share.check_refinement(refinements)?;
         }
         for _ in 0..refinements {
@@ -86,19 +104,71 @@ impl Mesh {
             (labels, share) = (share.refined_labels(&fine, &labels), fine);
         }
         let Selection { mesh: mut share, labels, cells } = share.border_apart(&labels);
-        let (coarse, children) = (whole.tag_places(), 1 << (self.dimension() * refinements));
-        let place = |cell: usize| coarse[parents[cell / children]] * children + cell % children;
-        let places = cells.into_iter().map(place).collect();
-        let boundary =
-            Arc::make_mut(&mut share.groups).pop().map(|group| group.entities().to_vec());
-        let (world, boundary) = (world.clone(), boundary.unwrap_or_default());
-        share.distribution =
-            Some(Arc::new(Distribution { world, labels, boundary, places, bounds: self.bounds() }));
+        let (coarse, family) = (whole.tag_places(), 1 << (self.dimension() * refinements));
+        let numbers: Vec<_> =
+            cells.into_iter().map(|cell| parents[cell / family] * family + cell % family).collect();
+        let places =
+            numbers.iter().map(|cell| coarse[cell / family] * family + cell % family).collect();
+        let [boundary, periodic] = [(); 2].map(|()| {
+            Arc::make_mut(&mut share.groups)
+                .pop()
+                .map_or(Vec::new(), |group| group.entities().to_vec())
+        });
+        let (world, bounds) = (world.clone(), self.bounds());
+        let whole =
+            Distribution { world, labels, boundary, periodic, bounds, numbers, family, places };
+        share.distribution = Some(Arc::new(whole));
         Ok(share)
+    }
+
+    /// The mesh reordered, and refined until there are cells enough to deal evenly and its vertices tell
+    /// periodic entities apart. With it come its [`Self::periodic_roots`], and the refinements left.
+    fn ready_to_deal(&self, ranks: usize, mut left: usize) -> Result<(Self, Roots, usize)> {
+        let mut whole = self.reordered();
+        loop {
+            let is_scarce = left > 1 && whole.cell_count() < DEALT_CELLS * ranks;
+            if !is_scarce && let Some(roots) = whole.periodic_roots() {
+                return Ok((whole, roots, left));
+            }
+            // Two refinements make a period of one cell four.
+            if !is_scarce
+                && (left == 0 || whole.cell_count() >> (2 * self.dimension()) >= self.cell_count())
+            {
+                return Err(Error::invalid(
+                    "on several ranks, a periodic mesh must be three cells or more across each period; \
+                     refine it, or run on one rank",
+                ));
+            }
+            (whole, left) = (whole.refined(1)?, left - 1);
+        }
     }
 
     pub(crate) fn distribution(&self) -> Option<&Distribution> {
         self.distribution.as_deref()
+    }
+
+    /// Does `work` unless this is the share of a rank other than the first.
+    pub(crate) fn on_first_rank(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.distribution().is_none_or(|whole| whole.world.rank() == 0) {
+            work()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Makes any rank's error the outcome on all, once all have come this far. Collective.
+    pub(crate) fn together<T>(&self, outcome: Result<T>) -> Result<T> {
+        let Some(Distribution { world, .. }) = self.distribution() else { return outcome };
+        let own = outcome.as_ref().err().map(|error| format!("{}:{error}\0", world.rank()));
+        let all =
+            world.concatenate(&own.unwrap_or_default().bytes().map(f64::from).collect::<Vec<_>>());
+        let value = outcome?;
+        let bytes: Vec<_> =
+            all?.into_iter().map(|byte| byte as u8).take_while(|&byte| byte > 0).collect();
+        let text = String::from_utf8_lossy(&bytes);
+        let Some((rank, message)) = text.split_once(':') else { return Ok(value) };
+        let (rank, message) = (rank.parse().unwrap_or_default(), message.into());
+        Err(quadrille_core::Error::OnRank { rank, message }.into())
     }
 
     /// Refuses `what` on a rank's share.
@@ -121,26 +191,21 @@ impl Mesh {
         places
     }
 
-    /// One rank's run of each block's cells, and its labels.
-    fn share(&self, rank: usize, ranks: usize) -> Selection {
-        let run = |block: &CellBlock, rank: usize| {
-            rank * block.len() / ranks..(rank + 1) * block.len() / ranks
-        };
-        let mut labels = vec![PRIVATE; self.node_count()];
-        for block in self.blocks.iter() {
-            let own = run(block, rank);
-            for index in (0..block.len()).filter(|index| !own.contains(index)) {
+    /// The cells that `is_own` picks, and their labels.
+    fn share(&self, is_own: impl Fn(usize) -> bool, roots: &Roots) -> Selection {
+        let (mut labels, mut lists) = (vec![PRIVATE; self.node_count()], Vec::new());
+        for (number, block) in self.blocks.iter().enumerate() {
+            let (own, others): (Vec<_>, Vec<_>) =
+                (0..block.len()).partition(|at| is_own(block.first + at));
+            for index in others {
                 for &vertex in &block.vertices(index)[..block.corners().len()] {
                     labels[vertex as usize] = u128::from(vertex) + 1;
                 }
             }
+            lists.push((number, own));
         }
-        let runs = self
-            .blocks
-            .iter()
-            .enumerate()
-            .map(|(number, block)| (number, run(block, rank).collect()));
-        self.selection(runs.collect(), &labels)
+        roots.iter().for_each(|(&vertex, &root)| labels[vertex as usize] = u128::from(root) + 1);
+        self.selection(lists, &labels)
     }
 
     fn refined_labels(&self, fine: &Self, labels: &[u128]) -> Vec<u128> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use quadrille_core::Cell;
 
+use self::sealed::Query;
 use super::topology::key;
 use super::{Entity, Mesh};
 use crate::{Error, Result};
@@ -27,6 +28,10 @@ impl Group {
     /// This group, in a mesh where its members have other numbers.
     pub(super) fn with_members(&self, entities: impl Iterator<Item = Entity>) -> Self {
         Self::new(self.dimension, self.tag, self.name.clone(), entities.collect())
+    }
+
+    pub(crate) fn id(&self) -> GroupId {
+        GroupId(self.dimension, self.tag)
     }
 
     /// The dimension of the members: that of the mesh for cells, one less for faces.
@@ -54,51 +59,80 @@ impl std::fmt::Display for Group {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.name.as_str() {
             "" => write!(f, "{} ({}D)", self.tag, self.dimension),
-            name => write!(f, "`{name}` (tag {}, {}D)", self.tag, self.dimension),
+            name => {
+                let name = name.replace(char::is_control, " ");
+                write!(f, "`{name}` (tag {}, {}D)", self.tag, self.dimension)
+            }
         }
     }
 }
 
-/// A way to ask for a group. Strings, tags and references to groups all convert to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum GroupKey<'a> {
-    /// A name; or, if no group has that name, a tag written in digits.
-    Name(&'a str),
-    /// A tag in any dimension.
-    Tag(i32),
-    /// A tag in one dimension.
-    Exact {
-        /// The dimension of the group's members.
-        dimension: usize,
-        /// Its tag.
-        tag: i32,
-    },
-}
+/// A way to ask for a group: a name, a tag, or the [`Group`] itself.
+///
+/// A string that is no group's name is read as a tag in digits.
+pub trait GroupKey: sealed::Key {}
 
-impl<'a> From<&'a str> for GroupKey<'a> {
-    fn from(name: &'a str) -> Self {
-        Self::Name(name)
+impl<K: sealed::Key + ?Sized> GroupKey for K {}
+
+mod sealed {
+    #[derive(Clone, Copy)]
+    pub enum Query<'a> {
+        Name(&'a str),
+        /// In any dimension.
+        Tag(i32),
+        Exact {
+            dimension: usize,
+            tag: i32,
+        },
+    }
+
+    #[diagnostic::on_unimplemented(
+        message = "a group is asked for by a string, an `i32` tag or a `Group`"
+    )]
+    pub trait Key {
+        fn query(&self) -> Query<'_>;
+    }
+
+    impl Key for str {
+        fn query(&self) -> Query<'_> {
+            Query::Name(self)
+        }
+    }
+
+    impl Key for String {
+        fn query(&self) -> Query<'_> {
+            Query::Name(self)
+        }
+    }
+
+    impl Key for i32 {
+        fn query(&self) -> Query<'_> {
+            Query::Tag(*self)
+        }
+    }
+
+    impl Key for super::Group {
+        fn query(&self) -> Query<'_> {
+            Query::Exact { dimension: self.dimension, tag: self.tag }
+        }
+    }
+
+    impl Key for super::GroupId {
+        fn query(&self) -> Query<'_> {
+            Query::Exact { dimension: self.0, tag: self.1 }
+        }
+    }
+
+    impl<K: Key + ?Sized> Key for &K {
+        fn query(&self) -> Query<'_> {
+            K::query(self)
+        }
     }
 }
 
-impl<'a> From<&'a String> for GroupKey<'a> {
-    fn from(name: &'a String) -> Self {
-        Self::Name(name)
-    }
-}
-
-impl From<i32> for GroupKey<'_> {
-    fn from(tag: i32) -> Self {
-        Self::Tag(tag)
-    }
-}
-
-impl From<&Group> for GroupKey<'_> {
-    fn from(group: &Group) -> Self {
-        Self::Exact { dimension: group.dimension, tag: group.tag }
-    }
-}
+/// The dimension and tag of a group.
+#[derive(Clone, Copy)]
+pub(crate) struct GroupId(usize, i32);
 
 impl Mesh {
     /// Every group, by rising dimension and tag.
@@ -108,49 +142,55 @@ impl Mesh {
 
     /// The group with a name or tag. Gmsh lets groups of several dimensions share either; then
     /// faces come before edges, edges before vertices, and cells last.
-    pub fn group<'a>(&self, key: impl Into<GroupKey<'a>>) -> Result<&Group> {
+    pub fn group(&self, key: impl GroupKey) -> Result<&Group> {
         let rank = |group: &&Group| (group.dimension + 1) % (self.dimension() + 1);
-        let matches = self.matching(key.into())?;
-        Ok(matches.into_iter().rev().max_by_key(rank).expect("there is a match"))
+        let first = self.matching(key.query())?.into_iter().max_by_key(rank);
+        self.group_of(key.query(), first.expect("there is a match").dimension, "members")
     }
 
     /// The group of cells with a name or tag.
-    pub fn cell_group<'a>(&self, key: impl Into<GroupKey<'a>>) -> Result<&Group> {
-        self.group_of(key.into(), self.dimension(), "cells")
+    pub fn cell_group(&self, key: impl GroupKey) -> Result<&Group> {
+        self.group_of(key.query(), self.dimension(), "cells")
     }
 
     /// The group of faces with a name or tag.
-    pub fn face_group<'a>(&self, key: impl Into<GroupKey<'a>>) -> Result<&Group> {
-        self.group_of(key.into(), self.dimension() - 1, "faces")
+    pub fn face_group(&self, key: impl GroupKey) -> Result<&Group> {
+        self.group_of(key.query(), self.dimension() - 1, "faces")
     }
 
-    fn group_of(&self, key: GroupKey, dimension: usize, members: &str) -> Result<&Group> {
+    fn group_of(&self, key: Query, dimension: usize, members: &str) -> Result<&Group> {
         let matches = self.matching(key)?;
-        matches.iter().copied().find(|group| group.dimension == dimension).ok_or_else(|| {
-            Error::invalid(format!(
+        let mut fitting = matches.iter().filter(|group| group.dimension == dimension);
+        Err(Error::invalid(match (fitting.next(), fitting.next()) {
+            (Some(group), None) => return Ok(group),
+            (Some(one), Some(other)) => {
+                format!("the groups {one} and {other} share a name; give their tags instead")
+            }
+            _ => format!(
                 "group {} does not hold {members}, which in this mesh are {dimension}D",
                 matches[0]
-            ))
-        })
+            ),
+        }))
     }
 
     /// The groups that a key fits, of which there is at least one.
-    fn matching(&self, key: GroupKey) -> Result<Vec<&Group>> {
+    fn matching(&self, key: Query) -> Result<Vec<&Group>> {
         let named = |name: &str| !name.is_empty() && self.groups.iter().any(|g| g.name == name);
         let fits = |group: &&Group| match key {
-            GroupKey::Name(name) if named(name) => group.name == name,
-            GroupKey::Name(digits) => digits.parse() == Ok(group.tag),
-            GroupKey::Tag(tag) => group.tag == tag,
-            GroupKey::Exact { .. } => key == GroupKey::from(*group),
+            Query::Name(name) if named(name) => group.name == name,
+            Query::Name(name) if named(name.trim()) => group.name == name.trim(),
+            Query::Name(digits) => digits.trim().parse() == Ok(group.tag),
+            Query::Tag(tag) => group.tag == tag,
+            Query::Exact { dimension, tag } => (group.dimension, group.tag) == (dimension, tag),
         };
         let matches: Vec<_> = self.groups.iter().filter(fits).collect();
         if matches.is_empty() { Err(self.unknown_group(key)) } else { Ok(matches) }
     }
 
-    fn unknown_group(&self, key: GroupKey) -> Error {
+    fn unknown_group(&self, key: Query) -> Error {
         let name = match key {
-            GroupKey::Name(name) => name.to_owned(),
-            GroupKey::Tag(tag) | GroupKey::Exact { tag, .. } => tag.to_string(),
+            Query::Name(name) => name.to_owned(),
+            Query::Tag(tag) | Query::Exact { tag, .. } => tag.to_string(),
         };
         let likeness = |other: &str| strsim::jaro(&name.to_lowercase(), &other.to_lowercase());
         let nearest = (self.groups.iter().map(Group::name))

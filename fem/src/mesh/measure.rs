@@ -14,7 +14,7 @@ use crate::{Error, Result};
 impl Mesh {
     /// The cells, faces or edges of a group as a mesh with no groups. It shares this one's nodes, and
     /// each of its cells has the tag of the cell that it is a part of.
-    pub fn part<'a>(&self, group: impl Into<GroupKey<'a>>) -> Result<Self> {
+    pub fn part(&self, group: impl GroupKey) -> Result<Self> {
         self.ensure_whole("a group's own mesh")?;
         let group = self.group(group)?;
         if group.dimension() == 0 || group.entities().is_empty() {

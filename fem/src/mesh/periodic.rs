@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
-use super::topology::key;
+use rustc_hash::FxHashMap;
+
+use super::topology::{Key, key, local_count, local_vertices};
 use super::{Entity, GroupKey, Mesh};
 use crate::{Error, Result};
+
+/// For each vertex of a periodic face, the one that it and all its copies stand for.
+pub(super) type Roots = FxHashMap<u32, u32>;
 
 /// Boundary faces that one rigid motion lays onto others. The two sides keep their own nodes and
 /// coordinates; a function space gives them the same unknowns.
@@ -62,12 +67,10 @@ impl Mesh {
     }
 
     /// Makes one group of faces a copy of another, which must be the same faces translated.
-    pub fn with_periodic<'a>(
-        mut self,
-        copy: impl Into<GroupKey<'a>>,
-        original: impl Into<GroupKey<'a>>,
-    ) -> Result<Self> {
-        self.ensure_whole("a periodic link")?;
+    pub fn with_periodic(mut self, copy: impl GroupKey, original: impl GroupKey) -> Result<Self> {
+        if self.distribution().is_some() {
+            return Err(Error::invalid("make a mesh periodic before `Mesh::distributed`"));
+        }
         let (copy, original) = (self.face_group(copy)?, self.face_group(original)?);
         let link = self
             .match_by_translation(copy.entities(), original.entities())
@@ -81,6 +84,57 @@ impl Mesh {
             })?;
         Arc::make_mut(&mut self.periodic).push(link);
         Ok(self)
+    }
+
+    /// The roots of the vertices, if they alone say which edges and faces are one. In a period of one or
+    /// two cells they do not: the two edges of a ring have the same ends.
+    pub(super) fn periodic_roots(&self) -> Option<Roots> {
+        if self.periodic.is_empty() {
+            return Some(Roots::default());
+        }
+        let vertices = self.copies(0);
+        let pair = |vertex: &Key| (vertex[0], root(&vertices, *vertex)[0]);
+        let roots: Roots =
+            vertices.iter().flat_map(|(copy, original)| [pair(copy), pair(original)]).collect();
+        let rooted = |vertex: u32| roots.get(&vertex).copied().unwrap_or(vertex);
+        let mut is_clear = self.blocks.iter().all(|block| {
+            (0..block.len()).all(|index| {
+                let own = &block.vertices(index).map(rooted)[..block.corners().len()];
+                (0..own.len()).all(|at| !own[..at].contains(&own[at]))
+            })
+        });
+        for dimension in 1..self.dimension().max(2) {
+            let (copies, mut seen) = (self.copies(dimension), FxHashMap::default());
+            self.for_each_key(dimension, |_, _, own| {
+                if own.iter().any(|vertex| roots.contains_key(vertex)) {
+                    let original = root(&copies, own);
+                    is_clear &= *seen.entry(key(own.map(rooted))).or_insert(original) == original;
+                }
+            });
+        }
+        is_clear.then_some(roots)
+    }
+
+    /// For entities of a dimension, by their keys, one that each stands for. No chain is a ring.
+    fn copies(&self, dimension: usize) -> FxHashMap<Key, Key> {
+        let mut copies = FxHashMap::default();
+        for link in self.periodic.iter() {
+            for [face, _] in link.faces() {
+                let cell = self.cell(face.cell()).0.cell();
+                let corners = cell.faces()[face.local()];
+                for local in 0..local_count(cell, dimension) {
+                    if local_vertices(cell, dimension, local).iter().all(|at| corners.contains(at))
+                    {
+                        let own = self.entity_vertices(dimension, Entity::new(face.cell(), local));
+                        let images = own.clone().filter_map(|vertex| link.original(vertex));
+                        let [copy, original] =
+                            [key(own), key(images)].map(|key| root(&copies, key));
+                        copies.extend((copy != original).then_some((copy, original)));
+                    }
+                }
+            }
+        }
+        copies
     }
 
     /// Pairs the vertices of two sets of faces that coincide when their centroids do.
@@ -112,6 +166,10 @@ impl Mesh {
         points.sort_by(|a, b| skew(&a.1).total_cmp(&skew(&b.1)));
         points
     }
+}
+
+fn root(copies: &FxHashMap<Key, Key>, own: Key) -> Key {
+    *std::iter::successors(Some(&own), |key| copies.get(*key)).last().unwrap_or(&own)
 }
 
 /// The distance along a direction that no grid is likely to be square to.

@@ -64,12 +64,15 @@ impl Cg {
         loop {
             let stride = watch.stride();
             for _ in 1..stride {
-                self.descend(system)?;
-                self.advance(system, x)?;
+                // An iteration that the host does not look at can be replayed as a whole.
+                system.b.backend().batch(|| {
+                    self.descend(system, system.m.is_none())?;
+                    self.advance(system, x)
+                })?;
             }
-            self.descend(system)?;
+            self.descend(system, true)?;
             iteration += stride;
-            let residual = self.rr.read()?[0].sqrt();
+            let residual = self.residual_norm()?;
             if watch.is_done(iteration, residual, SUSPECT)? {
                 let length = step_length(self.rz.read()?[0], self.pq.read()?[0]);
                 return Ok(x.axpy(length, &self.p)?);
@@ -78,11 +81,23 @@ impl Cg {
         }
     }
 
-    /// The first half of an iteration, which updates the residual.
-    fn descend(&mut self, system: System) -> Result<()> {
+    /// A sum of squares that has underflowed must not pass for convergence.
+    fn residual_norm(&self) -> Result<f64> {
+        let squares = self.rr.read()?[0];
+        if squares < f64::MIN_POSITIVE { inner::norm(&self.r) } else { Ok(squares.sqrt()) }
+    }
+
+    /// The first half of an iteration, which updates the residual. Its norm costs a reduction across
+    /// ranks, so it is taken only where `is_measured`.
+    fn descend(&mut self, system: System, is_measured: bool) -> Result<()> {
         system.a.apply(&self.p, &mut self.q)?;
         self.sums.dot(&self.p, &self.q, &mut self.pq)?;
-        self.sums.descend([&self.rz, &self.pq], &self.q, &mut self.r, &mut self.rr)
+        self.sums.descend(
+            [&self.rz, &self.pq],
+            &self.q,
+            &mut self.r,
+            is_measured.then_some(&mut self.rr),
+        )
     }
 
     /// The second half. The solution moves here, where the direction is read anyway.

@@ -5,7 +5,7 @@ use quadrille_core::field::{State, Stored};
 use quadrille_core::{Operator, Pointwise, Vector, qfunction};
 
 use super::spectrum::largest_eigenvalue;
-use super::{Jacobi, LinearOperator, Preconditioner, share};
+use super::{Jacobi, LinearOperator, Preconditioner};
 use crate::{Error, Result};
 
 /// How far above its estimate the largest eigenvalue is taken to be.
@@ -37,17 +37,30 @@ struct Scratch {
 impl Chebyshev {
     /// The smoother of a `degree` ≥ 1, which applies the operator one time fewer.
     pub fn new(operator: &Operator, degree: usize) -> Result<Self> {
-        Self::owning(share(operator)?, degree)
+        Self::owning(operator.clone(), degree)
     }
 
     pub(super) fn owning(operator: Operator, degree: usize) -> Result<Self> {
         if degree == 0 {
             return Err(Error::invalid("a Chebyshev smoother has a degree of at least 1"));
         }
+        Self::with_jacobi(Jacobi::new(&operator)?, operator, degree)
+    }
+
+    /// For an operator that does not change, and whose diagonal is at hand.
+    pub(super) fn with_diagonal(
+        operator: Operator,
+        diagonal: Vector,
+        degree: usize,
+    ) -> Result<Self> {
+        Self::with_jacobi(Jacobi::of_diagonal(diagonal)?, operator, degree)
+    }
+
+    fn with_jacobi(jacobi: Jacobi, operator: Operator, degree: usize) -> Result<Self> {
         let backend = operator.backend();
         let zeros = || Vector::zeros(backend, operator.output_len());
         let mut smoother = Self {
-            jacobi: Jacobi::new(&operator)?,
+            jacobi,
             degree,
             largest: 1.0,
             start: Pointwise::new(backend, &start::qfunction()?)?,
@@ -66,6 +79,11 @@ impl Chebyshev {
         let (inverse, weight) = (&self.jacobi.inverse, &self.weights(0).1);
         self.restart.apply(restart::Vectors { inverse, b, image, weight, x, out: change })?;
         self.continue_from_first(b, x, image, change)
+    }
+
+    /// The estimate of the largest eigenvalue of D⁻¹A.
+    pub(super) fn spectral_radius(&self) -> f64 {
+        self.largest / SAFETY
     }
 
     /// y = `map` (b − A x)

@@ -20,6 +20,7 @@ pub(super) fn norm(x: &Vector) -> Result<f64> {
 pub(super) struct DeviceSums {
     product: Pointwise,
     descend: Pointwise,
+    measured_descend: Pointwise,
 }
 
 impl DeviceSums {
@@ -27,6 +28,7 @@ impl DeviceSums {
         Ok(Self {
             product: Pointwise::new(backend, &product::qfunction()?)?,
             descend: Pointwise::new(backend, &descend::qfunction()?)?,
+            measured_descend: Pointwise::new(backend, &measured_descend::qfunction()?)?,
         })
     }
 
@@ -35,15 +37,20 @@ impl DeviceSums {
         Ok(self.product.apply(product::Vectors { x, y, out: sum })?)
     }
 
-    /// r −= q times the [`step_length`] of `top` and `bottom`, and then squares = r · r.
+    /// r −= q times the [`step_length`] of `top` and `bottom`, and then squares = r · r if it is given.
     pub(super) fn descend(
         &self,
         [top, bottom]: [&Vector; 2],
         q: &Vector,
         r: &mut Vector,
-        squares: &mut Vector,
+        squares: Option<&mut Vector>,
     ) -> Result<()> {
-        Ok(self.descend.apply(descend::Vectors { top, bottom, q, r, out: squares })?)
+        Ok(match squares {
+            Some(out) => {
+                self.measured_descend.apply(measured_descend::Vectors { top, bottom, q, r, out })
+            }
+            None => self.descend.apply(descend::Vectors { top, bottom, q, r }),
+        }?)
     }
 }
 
@@ -53,13 +60,18 @@ fn product(x: Stored<f64>, y: Stored<f64>) -> Sum<f64> {
 }
 
 #[qfunction]
-fn descend(
+fn descend(top: Uniform<f64>, bottom: Uniform<f64>, q: Stored<f64>, r: &mut State<f64>) {
+    r.0 -= step_length(top.0, bottom.0) * q.0;
+}
+
+#[qfunction]
+fn measured_descend(
     top: Uniform<f64>,
     bottom: Uniform<f64>,
     q: Stored<f64>,
     r: &mut State<f64>,
 ) -> Sum<f64> {
-    r.0 -= step_length(top.0, bottom.0) * q.0;
+    descend(top, bottom, q, r);
     Sum(r.0 * r.0)
 }
 

@@ -12,7 +12,8 @@ use crate::{Error, FunctionSpace, Result};
 
 /// M = diag(A)⁻¹. An unknown whose diagonal entry is zero is left as it is.
 pub struct Jacobi {
-    assembler: Assembler,
+    /// Absent where the diagonal was given, and stays as it is.
+    assembler: Option<Assembler>,
     invert: Pointwise,
     scale: Pointwise,
     pub(super) inverse: Vector,
@@ -21,14 +22,17 @@ pub struct Jacobi {
 impl Jacobi {
     /// The preconditioner of a linear operator.
     pub fn new(operator: &Operator) -> Result<Self> {
-        let backend = operator.backend();
-        let mut jacobi = Self {
-            assembler: Assembler::diagonal(operator)?,
-            invert: Pointwise::new(backend, &invert::qfunction()?)?,
-            scale: Pointwise::new(backend, &scale::qfunction()?)?,
-            inverse: Vector::zeros(backend, operator.output_len())?,
-        };
-        jacobi.update().map(|()| jacobi)
+        let assembler = Assembler::diagonal(operator)?;
+        let diagonal = assembler.values()?;
+        Ok(Self { assembler: Some(assembler), ..Self::of_diagonal(diagonal)? })
+    }
+
+    pub(super) fn of_diagonal(mut diagonal: Vector) -> Result<Self> {
+        let backend = &diagonal.backend().clone();
+        let invert = Pointwise::new(backend, &invert::qfunction()?)?;
+        invert.apply(invert::Vectors { diagonal: &mut diagonal })?;
+        let scale = Pointwise::new(backend, &scale::qfunction()?)?;
+        Ok(Self { assembler: None, invert, scale, inverse: diagonal })
     }
 }
 
@@ -40,7 +44,8 @@ impl LinearOperator for Jacobi {
 
 impl Preconditioner for Jacobi {
     fn update(&mut self) -> Result<()> {
-        self.assembler.assemble(&mut self.inverse)?;
+        let Some(assembler) = &self.assembler else { return Ok(()) };
+        assembler.assemble(&mut self.inverse)?;
         Ok(self.invert.apply(invert::Vectors { diagonal: &mut self.inverse })?)
     }
 }

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 ///
 /// A solve starts from the `x` that it is given, and ends when |b − A x| ≤ max(relative |b|,
 /// absolute) by the method's own recurrence. Not getting there is [`Error::NotConverged`].
+#[must_use]
 pub struct Krylov<'a> {
     method: Method,
     pub(super) relative: f64,

@@ -11,6 +11,7 @@ mod gmres;
 mod inner;
 mod jacobi;
 mod krylov;
+mod level;
 mod multigrid;
 mod newton;
 mod report;
@@ -47,9 +48,9 @@ impl LinearOperator for Operator {
 
 /// The u in `space` for which `operator`(u) = `b`, with the space's prescribed values.
 ///
-/// The operator must be symmetric and positive definite, but may have a constant term. This runs
-/// conjugate gradients to a relative residual of 1e-10, with [`Multigrid`] on an H¹ space and
-/// [`Jacobi`] on any other.
+/// The operator must be positive definite, but may have a constant term. This runs conjugate gradients,
+/// or GMRES if it is not symmetric, to a relative residual of 1e-10, with [`Multigrid`] on an H¹ space
+/// and [`Jacobi`] on any other.
 pub fn linear(operator: &Operator, space: &FunctionSpace, b: &Vector) -> Result<Vector> {
     let residual = |u: &Vector| -> Result<Vector> {
         let mut r = operator.applied(u)?;
@@ -57,8 +58,16 @@ pub fn linear(operator: &Operator, space: &FunctionSpace, b: &Vector) -> Result<
         Ok(r)
     };
     let mut u = space.zeros()?;
+    if space.prescribed().is_some() {
+        // Their rows have other units than the rest, which a residual's norm must not mix.
+        space.space().complete(&mut u)?;
+    }
     let (matrix, right) = (operator.linearize(&Shared::new(space.zeros()?))?, residual(&u)?);
-    Krylov::cg().solve(&matrix, &*usual_preconditioner(&matrix, space)?, &right, &mut u)?;
+    let mut krylov =
+        if is_symmetric(&matrix, &right)? { Krylov::cg() } else { Krylov::gmres(RESTART) };
+    let mut correction = space.zeros()?;
+    krylov.solve(&matrix, &*usual_preconditioner(&matrix, space)?, &right, &mut correction)?;
+    u.axpy(1.0, &correction)?;
     let left = inner::norm(&residual(&u)?)?;
     if left <= 1e-5 * inner::norm(&right)? {
         return Ok(u);
@@ -68,15 +77,20 @@ pub fn linear(operator: &Operator, space: &FunctionSpace, b: &Vector) -> Result<
     )))
 }
 
+/// That of GMRES, where the library chooses it.
+const RESTART: usize = 30;
+
+/// Whether x · A y = A x · y for y = A x, to well above rounding.
+fn is_symmetric(a: &Operator, x: &Vector) -> Result<bool> {
+    let y = a.applied(x)?;
+    let (one_way, other_way) = (inner::dot(x, &a.applied(&y)?)?, inner::dot(&y, &y)?);
+    Ok((one_way - other_way).abs() <= 1e-8 * other_way)
+}
+
 fn usual_preconditioner(a: &Operator, space: &FunctionSpace) -> Result<Box<dyn Preconditioner>> {
     if space.is_continuous() {
         Ok(Box::new(Multigrid::new(a, space)?))
     } else {
         Ok(Box::new(Jacobi::new(a)?))
     }
-}
-
-/// Another handle to an operator, which shares its data and its stored factors.
-fn share(operator: &Operator) -> Result<Operator> {
-    Ok(Operator::sum([operator])?)
 }

@@ -1,14 +1,14 @@
 //! Multigrid over polynomial orders.
 
-use parking_lot::Mutex;
 use quadrille_core::{Operator, Vector};
 
 use super::algebraic::Algebraic;
-use super::{Chebyshev, LinearOperator, Preconditioner, share};
+use super::level::{Level, Start};
+use super::{Chebyshev, LinearOperator, Preconditioner};
 use crate::{Error, FunctionSpace, Result};
 
 /// The cost of a solve hardly depends on the smoother's degree. One that grows with the order keeps
-/// the iterations level, and with them the visits to the host.
+/// the iterations level, and with them the work on order 1.
 fn smoothing_degree(order: usize) -> usize {
     (order + 1).min(6)
 }
@@ -16,20 +16,12 @@ fn smoothing_degree(order: usize) -> usize {
 /// One V-cycle of p-multigrid, for a symmetric positive definite operator on an H¹ space.
 ///
 /// The order is halved from level to level. Each level above order 1 is matrix-free, and smoothed
-/// before and after by [`Chebyshev`]. Order 1 is assembled and goes to algebraic multigrid on the
-/// host, which takes a field with one component for each coordinate to be a displacement.
+/// before and after by [`Chebyshev`]. Order 1 is assembled and goes to algebraic multigrid,
+/// which takes a field with one component for each coordinate to be a displacement.
 pub struct Multigrid {
     /// From the finest down.
     levels: Vec<Level>,
     coarsest: Algebraic,
-}
-
-struct Level {
-    smoother: Chebyshev,
-    prolongation: Operator,
-    restriction: Operator,
-    /// The right-hand side and the solution on the next level.
-    coarse: Mutex<[Vector; 2]>,
 }
 
 impl Multigrid {
@@ -59,7 +51,7 @@ impl Multigrid {
         if !space.is_continuous() {
             return Err(Error::invalid("multigrid needs an H¹ space; use `Jacobi` or `Chebyshev`"));
         }
-        let (mut operator, mut space, mut levels) = (share(operator)?, space.clone(), Vec::new());
+        let (mut operator, mut space, mut levels) = (operator.clone(), space.clone(), Vec::new());
         loop {
             if [operator.input_len(), operator.output_len()] != [space.len(); 2] {
                 return Err(Error::invalid(format!(
@@ -75,24 +67,15 @@ impl Multigrid {
             let coarse = space.with_order(space.order().div_ceil(2))?;
             let prolongation =
                 Operator::interpolation(space.backend(), coarse.space(), space.space())?;
-            levels.push(Level {
-                smoother: Chebyshev::owning(operator, smoothing_degree(space.order()))?,
-                restriction: prolongation.transpose()?,
-                prolongation,
-                coarse: Mutex::new([coarse.zeros()?, coarse.zeros()?]),
-            });
+            let smoother = Chebyshev::owning(operator, smoothing_degree(space.order()))?;
+            levels.push(Level::new(smoother, prolongation)?);
             (operator, space) = (discretize(&coarse)?, coarse);
         }
     }
 
     fn cycle(&self, depth: usize, b: &Vector, x: &mut Vector) -> Result<()> {
         let Some(level) = self.levels.get(depth) else { return self.coarsest.apply(b, x) };
-        let [coarse_b, coarse_x] = &mut *level.coarse.lock();
-        level.smoother.apply(b, x)?;
-        level.smoother.map_residual(b, x, &level.restriction, coarse_b)?;
-        self.cycle(depth + 1, coarse_b, coarse_x)?;
-        level.prolongation.apply_add(coarse_x, x)?;
-        level.smoother.smooth(b, x)
+        level.cycle(b, x, Start::Zero, |b, x| self.cycle(depth + 1, b, x))
     }
 }
 

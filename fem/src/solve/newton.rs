@@ -3,13 +3,18 @@
 use quadrille_core::{Operator, PointState, Shared, Vector};
 
 use super::krylov::{Monitor, check_tolerances};
-use super::{Krylov, Preconditioner, Progress, Report, inner, usual_preconditioner};
+use super::{
+    Krylov, Preconditioner, Progress, RESTART, Report, inner, is_symmetric, usual_preconditioner,
+};
 use crate::{Error, FunctionSpace, Result};
 
 const METHOD: &str = "Newton's method";
 
 /// How often a Newton step, or a load step, is halved before giving up.
 const MAX_CUTS: i32 = 10;
+
+/// The iterations after which a linear solve fails, unless the caller gives the solver.
+const MAX_LINEAR_ITERATIONS: usize = 1000;
 
 /// A correction this much smaller than the solution is lost in the rounding of the residual.
 const NEGLIGIBLE: f64 = 1e-11;
@@ -26,7 +31,7 @@ pub struct LoadStep {
     pub linear_iterations: usize,
 }
 
-type Precondition<'a> = Box<dyn Fn(&Operator) -> Result<Box<dyn Preconditioner + 'a>> + 'a>;
+type Precondition<'a> = Box<dyn FnMut(&Operator) -> Result<Box<dyn Preconditioner + 'a>> + 'a>;
 
 /// Solves R(u) = b for a nonlinear operator R, whose Jacobian is derived from its QFunctions.
 ///
@@ -36,13 +41,18 @@ type Precondition<'a> = Box<dyn Fn(&Operator) -> Result<Box<dyn Preconditioner +
 ///
 /// A step is halved while a QFunction refuses a point. One that raises the residual stands only if
 /// the next correction is smaller than its own; otherwise it is halved until it lowers the residual.
+#[must_use]
 pub struct Newton<'a> {
     residual: &'a Operator,
+    /// The space whose fixed values u must be given before the next solve.
+    to_impose: Option<&'a FunctionSpace>,
     jacobian: Operator,
     u: Shared<Vector>,
     b: Option<&'a Vector>,
     states: Vec<&'a PointState>,
     krylov: Krylov<'a>,
+    /// Whether `krylov` is conjugate gradients only because no Jacobian has yet ruled it out.
+    presumes_symmetry: bool,
     precondition: Precondition<'a>,
     preconditioner: Option<Box<dyn Preconditioner + 'a>>,
     relative: f64,
@@ -59,31 +69,54 @@ pub struct Newton<'a> {
 }
 
 impl<'a> Newton<'a> {
-    /// A solver that starts from `u` and leaves its answer there. By default b = 0, and linear systems
-    /// go to conjugate gradients, preconditioned as in [`linear`](super::linear).
+    /// A solver that starts from `u`, with the space's fixed values, and leaves its answer there. By
+    /// default b = 0, and linear systems are solved as in [`linear`](super::linear).
     pub fn new(
         residual: &'a Operator,
         space: &'a FunctionSpace,
         u: &Shared<Vector>,
     ) -> Result<Self> {
+        space.check_len(&*u.read()?)?;
+        let usual = Box::new(|jacobian: &Operator| Ok(usual_preconditioner(jacobian, space)? as _));
+        Ok(Self { to_impose: Some(space), ..Self::build(residual, u, usual)? })
+    }
+
+    /// A solver with no [`FunctionSpace`], for stacked fields or a mesh of your own. `build` is as for
+    /// [`Newton::preconditioner`], and `u` should already hold its fixed values.
+    pub fn preconditioned<P: Preconditioner + 'a>(
+        residual: &'a Operator,
+        u: &Shared<Vector>,
+        build: impl FnMut(&Operator) -> Result<P> + 'a,
+    ) -> Result<Self> {
+        Self::build(residual, u, erased(build))
+    }
+
+    fn build(
+        residual: &'a Operator,
+        u: &Shared<Vector>,
+        precondition: Precondition<'a>,
+    ) -> Result<Self> {
+        let zeros = || Vector::zeros(residual.backend(), residual.input_len());
         Ok(Self {
             residual,
+            to_impose: None,
             jacobian: residual.linearize(u)?,
             u: u.clone(),
             b: None,
             states: Vec::new(),
-            krylov: Krylov::cg().max_iterations(1000),
-            precondition: Box::new(|jacobian| Ok(usual_preconditioner(jacobian, space)? as _)),
+            krylov: Krylov::cg().max_iterations(MAX_LINEAR_ITERATIONS),
+            presumes_symmetry: true,
+            precondition,
             preconditioner: None,
             relative: 1e-10,
             absolute: 0.0,
             max_iterations: 30,
             monitor: None,
             linear_iterations: 0,
-            r: space.zeros()?,
-            correction: space.zeros()?,
-            origin: space.zeros()?,
-            direction: space.zeros()?,
+            r: zeros()?,
+            correction: zeros()?,
+            origin: zeros()?,
+            direction: zeros()?,
         })
     }
 
@@ -105,20 +138,18 @@ impl<'a> Newton<'a> {
         self
     }
 
-    /// Uses another linear solver, such as GMRES for a Jacobian that is not symmetric. Its relative
-    /// tolerance is replaced at each iteration.
+    /// Uses this linear solver for every Jacobian. Its relative tolerance is replaced at each iteration.
     pub fn krylov(mut self, krylov: Krylov<'a>) -> Self {
-        self.krylov = krylov;
+        (self.krylov, self.presumes_symmetry) = (krylov, false);
         self
     }
 
     /// Uses the preconditioner that `build` makes from the Jacobian, and updates it at each iteration.
     pub fn preconditioner<P: Preconditioner + 'a>(
         mut self,
-        build: impl Fn(&Operator) -> Result<P> + 'a,
+        build: impl FnMut(&Operator) -> Result<P> + 'a,
     ) -> Self {
-        self.precondition = Box::new(move |jacobian| Ok(Box::new(build(jacobian)?)));
-        self.preconditioner = None;
+        (self.precondition, self.preconditioner) = (erased(build), None);
         self
     }
 
@@ -194,9 +225,15 @@ impl<'a> Newton<'a> {
     fn solve_at(&mut self, load: f64) -> Result<LoadStep> {
         check_tolerances(self.relative, self.absolute)?;
         let start = self.u.read()?.try_clone()?;
+        if let Some(space) = self.to_impose {
+            // Their rows have other units than the rest, which a residual's norm must not mix.
+            space.space().complete(&mut *self.u.write()?)?;
+        }
         let outcome = self.iterate(load);
-        if outcome.is_err() {
-            *self.u.write()? = start;
+        match outcome {
+            // Zeros stay as they are, which spares later solves a visit to the host.
+            Ok(_) => self.to_impose = self.to_impose.filter(|space| space.prescribed().is_some()),
+            Err(_) => *self.u.write()? = start,
         }
         let report = outcome?;
         self.states.iter().try_for_each(|state| state.commit())?;
@@ -240,6 +277,7 @@ impl<'a> Newton<'a> {
         tolerance: f64,
     ) -> Result<Option<(f64, Standing)>> {
         let size = self.correct(tolerance).and_then(|()| inner::norm(&self.correction));
+        let size = size.map_err(|error| self.final_on_ranks(error));
         if let Standing::OnTrial { before, size: last } = standing
             && size.as_ref().map_or_else(may_pass_if_shorter, |&size| size >= last)
         {
@@ -260,6 +298,20 @@ impl<'a> Newton<'a> {
             Standing::OnTrial { before: residual, size }
         };
         Ok(Some((norm, standing)))
+    }
+
+    /// A point that fails within a linear solve is known to one rank, which must not retry alone.
+    fn final_on_ranks(&self, error: Error) -> Error {
+        let is_alone = self.residual.backend().communicator().is_none_or(|world| world.size() == 1);
+        match error {
+            Error::Core(quadrille_core::Error::PointFailure { .. }) if !is_alone => {
+                Error::invalid(format!(
+                    "{error}; on several ranks only the residual can cut a step, not the Jacobian \
+                     or its preconditioner, so start nearer or take more load steps"
+                ))
+            }
+            other => other,
+        }
     }
 
     /// Sets r = load · b − R(u), and returns its norm.
@@ -283,6 +335,10 @@ impl<'a> Newton<'a> {
             Some(preconditioner) => preconditioner.update().map(|()| preconditioner)?,
             empty => empty.insert((self.precondition)(&self.jacobian)?),
         };
+        if self.presumes_symmetry && !is_symmetric(&self.jacobian, &self.r)? {
+            self.krylov = Krylov::gmres(RESTART).max_iterations(MAX_LINEAR_ITERATIONS);
+            self.presumes_symmetry = false;
+        }
         self.krylov.relative = tolerance;
         self.correction.fill(0.0)?;
         let outcome =
@@ -332,6 +388,12 @@ enum Standing {
     OnTrial { before: f64, size: f64 },
     /// It changed nothing but rounding.
     Settled,
+}
+
+fn erased<'a, P: Preconditioner + 'a>(
+    mut build: impl FnMut(&Operator) -> Result<P> + 'a,
+) -> Precondition<'a> {
+    Box::new(move |jacobian| Ok(Box::new(build(jacobian)?)))
 }
 
 /// Armijo's condition on the residual's norm.

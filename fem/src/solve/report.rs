@@ -44,8 +44,12 @@ impl std::fmt::Display for Report {
         };
         write!(
             f,
-            "{} iterations took the residual from {:.2e} to {:.2e}, against a target of {:.2e}",
-            last.iteration, first.residual, last.residual, last.target
+            "{} iteration{} took the residual from {:.2e} to {:.2e}, against a target of {:.2e}",
+            last.iteration,
+            if last.iteration == 1 { "" } else { "s" },
+            first.residual,
+            last.residual,
+            last.target
         )
     }
 }

@@ -1,6 +1,7 @@
 //! The largest eigenvalue of a preconditioned operator.
 
 use quadrille_core::Vector;
+use rayon::prelude::*;
 
 use super::{LinearOperator, inner};
 use crate::{Error, Result};
@@ -22,7 +23,8 @@ pub(super) fn largest_eigenvalue(
     m: &dyn LinearOperator,
     [r, p, q]: [&mut Vector; 3],
 ) -> Result<f64> {
-    r.write()?.iter_mut().enumerate().for_each(|(index, entry)| *entry = noise(index));
+    (r.write()?.par_iter_mut().with_min_len(1 << 16).enumerate())
+        .for_each(|(index, entry)| *entry = noise(index));
     m.apply(r, p)?;
     let first = inner::dot(r, p)?;
     let (mut rz, mut carried) = (first, 0.0);
@@ -41,11 +43,12 @@ pub(super) fn largest_eigenvalue(
         rows.push((length.recip() + carried, growth / (length * length)));
         (rz, carried) = (growth * rz, growth / length);
     }
-    match rows.is_empty() {
-        true if r.is_empty() => Ok(1.0),
-        true => Err(Error::NotPositiveDefinite),
-        false => Ok(largest_of_tridiagonal(&rows)),
+    if !rows.is_empty() {
+        return Ok(largest_of_tridiagonal(&rows));
     }
+    // Only a problem that is empty on every rank has no first step.
+    r.fill(1.0)?;
+    if inner::dot(r, r)? == 0.0 { Ok(1.0) } else { Err(Error::NotPositiveDefinite) }
 }
 
 /// By bisection: a shift is above every eigenvalue when all pivots of T − shift are negative.

@@ -18,14 +18,14 @@ impl FunctionSpace {
     }
 
     /// The space on a group of cells only, as for one material.
-    pub fn on_cells<'a>(&self, group: impl Into<GroupKey<'a>>) -> Result<Space> {
+    pub fn on_cells(&self, group: impl GroupKey) -> Result<Space> {
         let cells = self.mesh().cell_group(group)?.entities().iter().map(|entity| entity.cell());
         Ok(self.space.subset(&cells.collect::<Vec<_>>())?)
     }
 
     /// The space on a group of faces, where fields have their volume gradients and a `Normal`. A face
     /// inside the mesh is seen from one of its two cells.
-    pub fn on_faces<'a>(&self, group: impl Into<GroupKey<'a>>) -> Result<Space> {
+    pub fn on_faces(&self, group: impl GroupKey) -> Result<Space> {
         self.on_entities(self.mesh().face_group(group)?.entities())
     }
 
@@ -33,6 +33,7 @@ impl FunctionSpace {
     pub fn on_boundary(&self) -> Result<Space> {
         let links = self.mesh().periodic_links().iter();
         let mut periodic: Vec<_> = links.flat_map(|link| link.faces().as_flattened()).collect();
+        periodic.extend(self.mesh().distribution().iter().flat_map(|whole| &whole.periodic));
         periodic.sort_unstable();
         let mut faces = self.mesh().boundary();
         faces.retain(|face| periodic.binary_search(&face).is_err());
@@ -87,5 +88,7 @@ pub(super) fn unconstrained(
         Space::new(block.restriction.with_layout(layout)?, basis)?.with_geometry(geometry)
     });
     let local = Space::join(blocks.collect::<quadrille_core::Result<Vec<_>>>()?)?;
-    Ok(nodes.halo.iter().try_fold(local, |local, halo| local.distributed(halo))?)
+    // Every second block of a share may touch other ranks, whether or not this family's nodes do.
+    let distributed = |local: Space, halo| local.distributed_with(halo, |block| block % 2 == 1);
+    Ok(nodes.halo.iter().try_fold(local, distributed)?)
 }

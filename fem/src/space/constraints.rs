@@ -1,19 +1,19 @@
 //! Essential conditions, by group.
 
-use quadrille_core::{Quantity, Shared, Space, Vector};
+use quadrille_core::{Quantity, Shared, Space, Vector, ensure_host_memory};
 
 use super::interpolate::Function;
 use super::nodes::Nodes;
 use super::ranks::to_owners;
 use super::{FunctionSpace, PointValue};
-use crate::mesh::GroupKey;
+use crate::mesh::{GroupId, GroupKey};
 use crate::{Error, Result};
 
 /// What is fixed in a space.
 #[derive(Clone, Default)]
 pub(super) struct Constraints {
     /// Each group, with its one fixed component or `None` for all of them.
-    groups: Vec<(GroupKey<'static>, Option<usize>)>,
+    groups: Vec<(GroupId, Option<usize>)>,
     /// A field that is zero but at the entries that they fix.
     prescribed: Option<Shared<Vector>>,
 }
@@ -39,7 +39,14 @@ impl Constraints {
         let (mut entries, components) = (Vec::new(), free.components());
         for &(key, component) in &self.groups {
             let fixed = component.map_or(0..components, |one| one..one + 1);
-            nodes.visit_group(nodes.mesh.group(key)?, |block, index, own| {
+            let (group, mut count) = (nodes.mesh.group(key)?, 0);
+            nodes.visit_group(group, |_, _, own| {
+                count += own.len() as u128;
+                Ok(())
+            })?;
+            // The list is made with a value beside each entry, and then copied twice without.
+            ensure_host_memory(4 * count * (fixed.len() * size_of::<usize>()) as u128)?;
+            nodes.visit_group(group, |block, index, own| {
                 let offsets = nodes.blocks[block].offsets(index);
                 for first in own.iter().map(|&node| offsets[node] as usize * components) {
                     entries.extend(fixed.clone().map(|component| (first + component, 0.0)));
@@ -48,9 +55,9 @@ impl Constraints {
             })?;
         }
         let entries = to_owners(nodes, components, &entries)?;
-        let fixed = free.fix(&entries.iter().map(|entry| entry.0).collect::<Vec<_>>())?;
+        let fixed = free.with_fixed(&entries.iter().map(|entry| entry.0).collect::<Vec<_>>())?;
         Ok(match &self.prescribed {
-            Some(values) => fixed.prescribe(values)?,
+            Some(values) => fixed.with_prescribed(values)?,
             None => fixed,
         })
     }
@@ -59,18 +66,15 @@ impl Constraints {
 impl FunctionSpace {
     /// Holds the field at zero on the named groups, which may be of any dimension. In H(curl) this
     /// fixes the tangential part, and in H(div) the normal part.
-    pub fn with_fixed<'a>(
-        self,
-        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
-    ) -> Result<Self> {
+    pub fn with_fixed(self, groups: impl IntoIterator<Item = impl GroupKey>) -> Result<Self> {
         let keys = self.exact_keys(groups)?;
         self.fixing(&keys, None).rebuilt()
     }
 
     /// Holds one component at zero on the named groups, as on a roller or a plane of symmetry.
-    pub fn with_fixed_component<'a>(
+    pub fn with_fixed_component(
         self,
-        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+        groups: impl IntoIterator<Item = impl GroupKey>,
         component: usize,
     ) -> Result<Self> {
         if component >= self.components {
@@ -85,9 +89,9 @@ impl FunctionSpace {
 
     /// Holds the field at the values of `function` on the named groups. Where groups meet, the last
     /// values that were prescribed count.
-    pub fn with_prescribed<'a, V: PointValue>(
+    pub fn with_prescribed<V: PointValue>(
         self,
-        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+        groups: impl IntoIterator<Item = impl GroupKey>,
         function: impl Fn([f64; 3]) -> V + Sync,
     ) -> Result<Self> {
         let keys = self.exact_keys(groups)?;
@@ -109,9 +113,9 @@ impl FunctionSpace {
 
     /// Changes the values of the fixed unknowns on the named groups to those of `function`. Clones
     /// of the space, and operators that were built on it, see the change.
-    pub fn prescribe<'a, V: PointValue>(
+    pub fn prescribe<V: PointValue>(
         &self,
-        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
+        groups: impl IntoIterator<Item = impl GroupKey>,
         function: impl Fn([f64; 3]) -> V + Sync,
     ) -> Result<()> {
         self.prescribe_erased(&self.exact_keys(groups)?, &self.erase(Quantity::Value, function)?)
@@ -124,7 +128,7 @@ impl FunctionSpace {
 
     /// The indices of the fixed unknowns, in rising order.
     pub fn fixed_entries(&self) -> &[usize] {
-        self.space.fixed()
+        self.space.fixed_entries()
     }
 
     /// A field that has the prescribed values at the fixed unknowns and is zero elsewhere, or `None`
@@ -133,7 +137,7 @@ impl FunctionSpace {
         self.constraints.prescribed.as_ref()
     }
 
-    fn prescribe_erased(&self, keys: &[GroupKey], function: &Function) -> Result<()> {
+    fn prescribe_erased(&self, keys: &[GroupId], function: &Function) -> Result<()> {
         let prescribed = self.prescribed().ok_or_else(|| {
             Error::invalid(
                 "this space holds its fixed unknowns at zero for good; build it with \
@@ -163,14 +167,11 @@ impl FunctionSpace {
         Ok(())
     }
 
-    fn exact_keys<'a>(
-        &self,
-        groups: impl IntoIterator<Item = impl Into<GroupKey<'a>>>,
-    ) -> Result<Vec<GroupKey<'static>>> {
-        groups.into_iter().map(|key| Ok(self.mesh().group(key)?.into())).collect()
+    fn exact_keys(&self, groups: impl IntoIterator<Item = impl GroupKey>) -> Result<Vec<GroupId>> {
+        groups.into_iter().map(|key| Ok(self.mesh().group(key)?.id())).collect()
     }
 
-    fn fixing(mut self, keys: &[GroupKey<'static>], component: Option<usize>) -> Self {
+    fn fixing(mut self, keys: &[GroupId], component: Option<usize>) -> Self {
         self.constraints.groups.extend(keys.iter().map(|&key| (key, component)));
         self
     }

@@ -35,6 +35,9 @@ pub(crate) use sample::Sampler;
 use crate::error::{ensure_limit, ensure_size};
 use crate::{Error, Mesh, Result};
 
+/// Far more than a kernel could hold at a point.
+const MAX_COMPONENTS: usize = 1 << 16;
+
 /// The piecewise polynomials of one family and order on a mesh. Clones share their data.
 ///
 /// A field is a [`Vector`] with the components of each node side by side. Nodes are numbered in the
@@ -117,8 +120,7 @@ impl FunctionSpace {
         if components == 0 {
             return Err(Error::invalid("a space has 0 components; give it at least one"));
         }
-        let len = components as u128 * self.nodes.count.max(1) as u128;
-        ensure_limit("the number of unknowns", len, isize::MAX as usize / size_of::<f64>())?;
+        ensure_limit("the number of components", components as u128, MAX_COMPONENTS)?;
         self.constraints.check_components(self.components, components)?;
         Self { components, ..self }.rebuilt()
     }

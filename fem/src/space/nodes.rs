@@ -51,11 +51,12 @@ impl Nodes {
         };
         let elements = mesh.blocks().iter().map(|cells| new_element(cells.cell(), order));
         let elements = elements.collect::<quadrille_core::Result<Vec<_>>>()?;
-        let Numbering { count, blocks } = Numbering::new(mesh, &elements)?;
+        let mut numbering = Numbering::new(mesh, &elements)?;
+        let halo = super::ranks::halo(mesh, &elements, &mut numbering)?;
+        let Numbering { count, blocks } = numbering;
         let blocks = elements.into_iter().zip(blocks);
         let blocks = blocks.map(|(element, nodes)| Block::new(element, nodes, count));
         let blocks = blocks.collect::<Result<Vec<_>>>()?;
-        let halo = super::ranks::halo(mesh, &blocks, count)?;
         Ok(Self { mesh: mesh.clone(), family, order, count, blocks, halo })
     }
 

@@ -8,21 +8,47 @@ use crate::{Error, Result};
 
 /// Points of a mesh, found once, at which any field of a space can be read.
 ///
-/// A point on the border of several cells is read in the one with the lowest number.
+/// A point on the border of several cells is read in the one with the lowest number. On several ranks, all
+/// give the same points and get all the values, and each call is collective.
 pub struct Probe {
     space: FunctionSpace,
+    points: usize,
+    /// The points that this rank reads, and where they lie.
+    own: Vec<usize>,
     locations: Vec<Location>,
-    /// For each point: its sampler, and its cell's index in that sampler's block.
+    /// For each of those: its sampler, and its cell's index in that sampler's block.
     samplers: Vec<(Sampler, usize)>,
 }
 
 impl FunctionSpace {
     /// Finds the cells that hold `points`, each of which has a number for each coordinate of the mesh.
     pub fn probe(&self, points: impl IntoIterator<Item = impl AsRef<[f64]>>) -> Result<Probe> {
-        self.mesh().ensure_whole("a probe")?;
-        let locator = Locator::new(self.mesh())?;
-        let mut probe = Probe { space: self.clone(), locations: Vec::new(), samplers: Vec::new() };
-        points.into_iter().try_for_each(|point| probe.add(&locator, point.as_ref()))?;
+        let (mesh, points): (_, Vec<_>) = (self.mesh(), points.into_iter().collect());
+        let locator = Locator::new(mesh)?;
+        let found = points.iter().map(|point| locator.locate(point.as_ref()));
+        let found = found.collect::<Result<Vec<_>>>()?;
+        // Of the ranks that have a point, the lowest bids the most.
+        let world = self.backend.communicator();
+        let bid = world.map_or(1.0, |world| (world.size() - world.rank()) as f64);
+        let mut bids: Vec<_> =
+            found.iter().map(|location| f64::from(location.is_some()) * bid).collect();
+        world.map(|world| world.max(&mut bids)).transpose()?;
+        if let Some(index) = bids.iter().position(|&highest| highest == 0.0) {
+            let (point, bounds) = (points[index].as_ref(), mesh.bounds());
+            let [low, high] = bounds.each_ref().map(|corner| &corner[..point.len()]);
+            return Err(Error::invalid(format!(
+                "point {index} of the probe, {point:?}, is in no cell; the mesh lies between {low:?} and \
+                 {high:?}"
+            )));
+        }
+        let (own, locations, samplers) = Default::default();
+        let mut probe =
+            Probe { space: self.clone(), points: points.len(), own, locations, samplers };
+        for (index, location) in found.into_iter().enumerate() {
+            if let Some(location) = location.filter(|_| bids[index] == bid) {
+                probe.add(index, location)?;
+            }
+        }
         Ok(probe)
     }
 }
@@ -39,37 +65,31 @@ impl Probe {
     }
 
     /// The space at these points, for operators: they can read fields there without leaving the
-    /// device, or add point sources.
+    /// device, or add point sources. On several ranks it has the points that this one reads.
     pub fn space(&self) -> Result<Space> {
         let points: Vec<_> = self.locations.iter().map(|at| (at.cell, at.reference)).collect();
         Ok(self.space.space().at_points(&points)?)
     }
 
-    fn add(&mut self, locator: &Locator, point: &[f64]) -> Result<()> {
+    fn add(&mut self, point: usize, location: Location) -> Result<()> {
         let mesh = self.space.mesh();
-        let Some(location) = locator.locate(point)? else {
-            let bounds = mesh.bounds();
-            let [low, high] = bounds.each_ref().map(|corner| &corner[..point.len()]);
-            return Err(Error::invalid(format!(
-                "point {} of the probe, {point:?}, is in no cell; the mesh lies between {low:?} and \
-                 {high:?}",
-                self.locations.len()
-            )));
-        };
         let (block, index) = mesh.block_of(location.cell).expect("the cell is the mesh's own");
         let cell = mesh.blocks()[block].cell();
         let inside = Quadrature::from_points(cell, &[clamped(cell, location.reference)], &[1.0])?;
         self.samplers.push((Sampler::new(&self.space, block, &inside)?, index));
         self.locations.push(location);
+        self.own.push(point);
         Ok(())
     }
 
     fn read(&self, quantity: Quantity, field: &Vector) -> Result<Vec<f64>> {
-        self.space.check_len(field)?;
-        let (field, mut values) = (field.read()?, Vec::new());
-        for (sampler, index) in &self.samplers {
-            values.extend(sampler.sample(*index, quantity, &field)?);
+        let (field, width) = (self.space.local_values(field)?, self.space.width(quantity));
+        let mut values = vec![0.0; self.points * width];
+        for ((sampler, index), point) in self.samplers.iter().zip(&self.own) {
+            values[point * width..][..width]
+                .copy_from_slice(&sampler.sample(*index, quantity, &field)?);
         }
+        self.space.backend.communicator().map(|world| world.sum(&mut values)).transpose()?;
         Ok(values)
     }
 }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use quadrille_core::{Element, Halo, Vector, View};
 
 use super::FunctionSpace;
-use super::nodes::Block;
+use super::numbering::Numbering;
 use super::pattern::{orientation, pieces};
 use crate::mesh::{Distribution, PRIVATE, joint_label};
 use crate::{Mesh, Result};
@@ -21,16 +21,21 @@ pub(super) fn vertex_order(distribution: &Distribution) -> Vec<u32> {
 }
 
 /// Names each node that another rank may have by its entity's labels and its place in that entity's frame.
-pub(super) fn halo(mesh: &Mesh, blocks: &[Block], count: usize) -> Result<Option<Halo>> {
+pub(super) fn halo(
+    mesh: &Mesh,
+    elements: &[Element],
+    numbering: &mut Numbering,
+) -> Result<Option<Halo>> {
     let Some(distribution) = mesh.distribution() else { return Ok(None) };
     let (order, mut is_seen, mut shared) =
-        (vertex_order(distribution), vec![false; count], Vec::new());
+        (vertex_order(distribution), vec![false; numbering.count], Vec::new());
     // Only every second block has labelled vertices.
-    for (cells, block) in mesh.blocks().iter().zip(blocks).skip(1).step_by(2) {
-        let element: &Element = &block.element;
+    let blocks = mesh.blocks().iter().zip(elements).zip(&numbering.blocks);
+    for ((cells, element), block) in blocks.skip(1).step_by(2) {
         for piece in pieces(element) {
             for index in 0..cells.len() {
-                let (vertices, offsets) = (cells.vertices(index), block.offsets(index));
+                let (vertices, offsets) =
+                    (cells.vertices(index), &block.offsets[index * element.len()..]);
                 if std::mem::replace(&mut is_seen[offsets[piece.readers[0][0].node] as usize], true)
                 {
                     continue;
@@ -47,9 +52,33 @@ pub(super) fn halo(mesh: &Mesh, blocks: &[Block], count: usize) -> Result<Option
             }
         }
     }
-    shared.sort_unstable();
+    shared.sort_unstable_by_key(|&(node, label)| (label, node));
     shared.dedup();
-    Ok(Some(Halo::new(&distribution.world, count, &shared)?))
+    join_copies(numbering, &mut shared);
+    Ok(Some(Halo::new(&distribution.world, numbering.count, &shared)?))
+}
+
+/// Makes one node of those with one label, which are periodic copies. `shared` is sorted by label.
+fn join_copies(numbering: &mut Numbering, shared: &mut Vec<(usize, u128)>) {
+    if shared.array_windows().all(|[a, b]| a.1 != b.1) {
+        return;
+    }
+    let mut numbers: Vec<_> = (0..numbering.count as u32).collect();
+    for copies in shared.chunk_by(|a, b| a.1 == b.1) {
+        copies.iter().for_each(|copy| numbers[copy.0] = copies[0].0 as u32);
+    }
+    // Each copy points to an earlier node, which has its new number by then.
+    numbering.count = 0;
+    for node in 0..numbers.len() {
+        let is_copy = numbers[node] as usize != node;
+        numbers[node] =
+            if is_copy { numbers[numbers[node] as usize] } else { numbering.count as u32 };
+        numbering.count += usize::from(!is_copy);
+    }
+    let offsets = numbering.blocks.iter_mut().flat_map(|block| &mut block.offsets);
+    offsets.for_each(|offset| *offset = numbers[*offset as usize]);
+    shared.dedup_by_key(|pair| pair.1);
+    shared.iter_mut().for_each(|pair| pair.0 = numbers[pair.0] as usize);
 }
 
 /// A field's values at all the nodes of a rank's cells.
@@ -78,6 +107,40 @@ impl FunctionSpace {
     /// The number of unknowns on all ranks together, fixed ones included.
     pub fn total_len(&self) -> usize {
         self.halo().map_or(self.nodes.count, Halo::total) * self.components
+    }
+
+    /// For the unknowns of every rank in turn, their indices on one process, where nodes are numbered as
+    /// cells first touch them. It takes memory for the whole mesh. Collective.
+    pub(crate) fn places_on_one_rank(&self) -> Result<Vec<usize>> {
+        let Some((whole, halo)) = self.mesh().distribution().zip(self.halo()) else {
+            return Ok((0..self.len()).collect());
+        };
+        let first = whole.world.starts(halo.owned().len())?[whole.world.rank()];
+        let owned: Vec<_> = (first..).take(halo.owned().len()).map(|node| node as f64).collect();
+        let mut touches: Vec<_> =
+            halo.spread(&owned, 1)?.into_iter().map(|node| [f64::MAX, 0.0, node]).collect();
+        for (cells, block) in self.mesh().blocks().iter().zip(&self.nodes.blocks) {
+            for (index, cell) in cells.range().enumerate() {
+                for (local, &node) in block.offsets(index).iter().enumerate() {
+                    let (earliest, cell) =
+                        (&mut touches[node as usize], whole.numbers[cell] as f64);
+                    if cell < earliest[0] {
+                        (earliest[0], earliest[1]) = (cell, local as f64);
+                    }
+                }
+            }
+        }
+        let mut touches = whole.world.concatenate(touches.as_flattened())?;
+        let touches: &mut [[f64; 3]] = touches.as_chunks_mut().0;
+        touches.sort_unstable_by_key(|touch| touch.map(|number| number as u64));
+        let (mut places, mut count) = (vec![usize::MAX; halo.total()], 0..);
+        for &[.., node] in &*touches {
+            if places[node as usize] == usize::MAX {
+                places[node as usize] = count.next().unwrap_or_default();
+            }
+        }
+        let width = self.components;
+        Ok(places.into_iter().flat_map(|node| node * width..(node + 1) * width).collect())
     }
 
     /// Collective.

@@ -40,7 +40,13 @@ impl Translator<'_> {
             Expr::Repeat(repeat) => {
                 let (rt, element, len) =
                     (self.runtime(expr.span()), self.expr(&repeat.expr), &repeat.len);
-                quote_spanned!(expr.span()=> #rt::Array([#element; #len]))
+                match *repeat.expr {
+                    // A call would cut short the life of a temporary that is borrowed here.
+                    Expr::Reference(_) => {
+                        quote_spanned!(expr.span()=> #rt::Array([#element; #len]))
+                    }
+                    _ => quote_spanned!(expr.span()=> #rt::repeated([#element; #len])),
+                }
             }
             Expr::Struct(literal) => self.struct_literal(literal),
             Expr::Range(range) => self.range(range),

@@ -60,10 +60,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     log::show(cli.log);
     let output = &mut Output::new(cli.json);
-    let outcome = ranks::run(|rank| {
-        output.is_silent = rank > 0;
-        run(cli.command, output)
-    });
+    let outcome = ranks::run(output, |output| run(cli.command, output));
     output.finish(outcome)
 }
 

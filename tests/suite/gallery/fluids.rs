@@ -7,7 +7,7 @@ use quadrille::nalgebra::{Matrix4x2, Vector2, Vector4};
 use super::*;
 use crate::harness::{assert_close, assert_refused};
 
-const GAS: Gas = Gas { gamma: 1.4, viscosity: 0.3, prandtl: 0.7 };
+const GAS: Gas = Gas::new(1.4).with_viscosity(0.3, 0.7);
 const NORMAL: Vector2<f64> = Vector2::new(0.6, 0.8);
 
 fn state(density: f64, velocity: Vector2<f64>, pressure: f64) -> Value<Vector4<f64>> {

@@ -37,7 +37,7 @@ fn a_layered_medium_conducts_along_its_layers() {
 /// Kirchhoff's transform: `u = ln(1 + x) / β` carries the same flux everywhere.
 #[test]
 fn nonlinear_diffusion_has_a_logarithmic_steady_state() {
-    let law = Conductivity { base: 3.0, growth: 2.0 };
+    let law = ExponentialLaw { base: 3.0, growth: 2.0 };
     for x in [0.0_f64, 0.7, 9.0] {
         let u = (Value(x.ln_1p() / 2.0), Grad(Vector1::new(0.5 / (1.0 + x))));
         assert_near(nonlinear_diffusion(u, &law)[0], 1.5, 1e-15);
@@ -48,17 +48,17 @@ fn nonlinear_diffusion_has_a_logarithmic_steady_state() {
 #[test]
 fn the_p_laplacian_has_its_fundamental_solution() {
     let (law, outward) =
-        (PowerLaw { exponent: 4.0, regularisation: 0.0 }, Vector3::new(0.0, 0.6, 0.8));
+        (PowerLaw { exponent: 4.0, regularization: 0.0 }, Vector3::new(0.0, 0.6, 0.8));
     let flux = p_laplace(Grad(8.0_f64.powf(-2.0 / 3.0) * outward), &law);
     assert_close(flux.as_slice(), (outward / 64.0).as_slice(), 1e-15);
-    let smoothed = PowerLaw { regularisation: 2.0, ..law };
+    let smoothed = PowerLaw { regularization: 2.0, ..law };
     assert_close(p_laplace(Grad(outward), &smoothed).as_slice(), (5.0 * outward).as_slice(), 1e-15);
 }
 
 /// The row of a node between two linear elements of length `h` vanishes on `exp(a x / κ) + f x / a`.
 #[test]
 fn supg_is_exact_at_the_nodes_in_one_dimension() {
-    let (h, transport) = (0.1, Transport { diffusivity: 0.5, source: 2.0 });
+    let (h, transport) = (0.1, Transport::new(0.5).with_source(2.0));
     for speed in [0.49, 0.51, 10.0, -30.0, 250.0_f64] {
         let exact = |x: f64| (speed * x / 0.5).exp_m1() + 2.0 * x / speed;
         let term = |from: f64| {
@@ -70,7 +70,7 @@ fn supg_is_exact_at_the_nodes_in_one_dimension() {
         let size: f64 = terms.iter().map(|term| term.abs()).sum();
         assert_near(terms.iter().sum::<f64>() / size, 0.0, 1e-14);
     }
-    let (still, pure) = (Value(Vector1::new(0.0)), Transport { diffusivity: 0.0, ..transport });
+    let (still, pure) = (Value(Vector1::new(0.0)), Transport::new(0.0).with_source(2.0));
     let slope = Grad(Vector1::new(1.0));
     assert_eq!(advection_diffusion(slope, still, PerElement(h), &transport).1[0], 0.5);
     assert_eq!(advection_diffusion(slope, still, PerElement(h), &pure).1[0], 0.0);

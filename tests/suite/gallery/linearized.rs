@@ -12,7 +12,7 @@ on_every_backend!(a_residual_has_a_derivative_by_a_parameter_and_by_a_passive_fi
 
 const ELASTIC: Elastic = Elastic { young: 1.0, poisson: 0.3 };
 const PLASTIC: Plastic =
-    Plastic { elastic: ELASTIC, yield_stress: 0.1, hardening: 0.05, saturation: 0.04, rate: 20.0 };
+    Plastic::new(ELASTIC, 0.1).with_hardening(0.05).with_saturation(0.04, 20.0);
 
 fn a_residual_has_a_derivative_by_a_parameter_and_by_a_passive_field(backend: &Backend) -> Outcome {
     let scalar = &FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Triangle, 2)?, 2)?;
@@ -21,7 +21,8 @@ fn a_residual_has_a_derivative_by_a_parameter_and_by_a_passive_field(backend: &B
     // Stress is homogeneous in the moduli, so its derivative along them is the stress itself.
     let (function, u) = (j2_plasticity::qfunction::<2>()?, seeded(backend, space.len(), 1)?);
     let history = &PointState::zeros(backend, space.space(), 7)?;
-    let moduli = Plastic { elastic: Elastic { poisson: 0.0, ..ELASTIC }, rate: 0.0, ..PLASTIC };
+    let mut moduli = PLASTIC;
+    (moduli.elastic.poisson, moduli.rate) = (0.0, 0.0);
     let residual =
         Operator::new(backend, (&function, &[space as &dyn Bind, history, &PLASTIC, space][..]))?;
     let bindings: [&dyn Bind; 5] = [space, history, &PLASTIC, &moduli, space];

@@ -156,7 +156,8 @@ fn ogden_has_its_tangent_where_two_stretches_are_equal(backend: &Backend) -> Out
 
 #[qfunction]
 fn plain_ogden(u: VectorGrad<3, 3>, material: &Ogden<3>) -> Value {
-    let (deformation, log_volume) = deform(&u.0);
+    let deformation = Matrix3::identity() + u.0;
+    let log_volume = deformation.determinant().ln();
     let squares = Sym::gram(&deformation).eigen().values;
     let term = |p: usize| {
         let exponent = material.exponents[p];
@@ -204,13 +205,12 @@ fn a_law_from_its_energy_is_the_law_from_its_stress(backend: &Backend) -> Outcom
     Ok(())
 }
 
-const VOCE: Plastic =
-    Plastic { elastic: ELASTIC, yield_stress: 0.1, hardening: 0.05, saturation: 0.04, rate: 20.0 };
+const VOCE: Plastic = Plastic::new(ELASTIC, 0.1).with_hardening(0.05).with_saturation(0.04, 20.0);
 
 /// In shear, `τ = μ (γ − √3 a)` and `√3 τ` is the yield stress.
 #[test]
 fn a_sheared_metal_yields_hardens_and_unloads_elastically() {
-    let (root, linear) = (3.0_f64.sqrt(), Plastic { saturation: 0.0, ..VOCE });
+    let (root, linear) = (3.0_f64.sqrt(), VOCE.with_saturation(0.0, 0.0));
     let tau = |amount, history: &mut _, law| {
         j2_plasticity(gradient(&shear(amount)), history, law)[(0, 1)]
     };

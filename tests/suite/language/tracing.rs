@@ -126,7 +126,33 @@ fn an_exhausted_budget_is_refused_by_name() {
     fn huge(u: Value) -> Value {
         Value(spread(u.0))
     }
-    assert_refused(huge::qfunction(), &["`spread`", "more than", "smaller arrays"]);
+    assert_refused(huge::qfunction(), &["`spread`", "more than 4000000", "smaller arrays"]);
+}
+
+/// Each look-up is one value, but a choice among thousands.
+#[test]
+fn run_time_indices_count_towards_the_limits() -> Outcome {
+    #[qfunction]
+    fn shuffle(u: Value) -> Value {
+        let table: [f64; 4096] = std::array::from_fn(|i| u.0 + i as f64);
+        let shuffled = table.map(|entry| table[entry as usize]);
+        Value(shuffled[7])
+    }
+    assert_refused(shuffle::qfunction(), &["`shuffle`", "more than 4000000"]);
+
+    #[qfunction]
+    fn chase(u: Value) -> Value {
+        let table: [f64; 4096] = std::array::from_fn(|i| (i * i % 4096) as f64);
+        let mut sum = 0.0;
+        for i in 0..4096 {
+            sum += table[(u.0 as usize + i) % 4096];
+        }
+        Value(sum)
+    }
+    let function = chase::qfunction()?;
+    let nodes = function.ir().ok_or("no IR")?.nodes();
+    assert!(nodes.iter().filter(|node| matches!(node.op, Op::Pick { .. })).count() < 40);
+    Ok(())
 }
 
 #[test]

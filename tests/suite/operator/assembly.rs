@@ -3,6 +3,7 @@
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::nalgebra::{SVector, Vector2, Vector3};
 use quadrille::tensor::Complex;
+use quadrille::{CsrMatrix, Factors, PointData};
 
 use super::*;
 use crate::harness::assert_refused;
@@ -12,6 +13,7 @@ on_every_backend!(
     scalar_matrices_match_on_every_shape,
     matrices_match_for_random_orders_and_layouts,
     oriented_matrices_match,
+    a_matrix_is_the_same_in_pieces_as_whole,
     a_mixed_problem_assembles,
     values_go_into_the_callers_pattern,
     pointwise_matrices_hold_the_pullbacks,
@@ -68,7 +70,7 @@ fn matrices_match_for_random_orders_and_layouts(backend: &Backend) -> Outcome {
 }
 
 #[qfunction]
-fn maxwell(e: (Value<Vector3<f64>>, Curl)) -> (Value<Vector3<f64>>, Curl) {
+pub fn maxwell(e: (Value<Vector3<f64>>, Curl)) -> (Value<Vector3<f64>>, Curl) {
     (Value(e.0.0 * 2.0), e.1)
 }
 
@@ -88,6 +90,37 @@ fn oriented_matrices_match(backend: &Backend) -> Outcome {
     }
     let s = &FunctionSpace::hdiv(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 2)?;
     assert_consistent(&Operator::new(backend, darcy::Fields { flux: s, out: s })?)
+}
+
+#[qfunction]
+fn graded(u: Grad<2>, k: Value, scale: PerElement<f64>) -> Grad<2> {
+    assert!(scale.0 > 0.0, "the scale is not positive");
+    Grad(u.0 * (scale.0 * k.0.exp()))
+}
+
+/// With 63,000 entries in its element matrices, `assemble` takes two pieces or more.
+fn a_matrix_is_the_same_in_pieces_as_whole(backend: &Backend) -> Outcome {
+    let s = &FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 10)?, 4)?
+        .with_fixed(["xmin"])?;
+    let (k, mut scales) = (Shared::new(seeded(backend, s.len(), 1)?), Vec::new());
+    scales.extend((1..=100).map(f64::from));
+    let scale = &PointData::per_element(backend, s.space(), &scales)?;
+    for factors in [Factors::Stored, Factors::Recomputed] {
+        scale.set(&scales)?;
+        let operator =
+            Operator::new(backend, graded::Fields { u: s, k: &s.field(&k), scale, out: s })?
+                .with_factors(factors);
+        let (mut pieces, mut whole) = (operator.assemble()?, CsrMatrix::new(&operator)?);
+        assert!(pieces.indices().eq(whole.indices()));
+        assert_close(&pieces.values().read()?, &whole.values().read()?, 1e-13);
+        k.write()?.scale(0.5)?;
+        pieces.refill().and_then(|()| whole.refill())?;
+        assert_close(&pieces.values().read()?, &whole.values().read()?, 1e-13);
+
+        scale.set(&[&scales[..97], &[-1.0; 3]].concat())?;
+        assert_refused(operator.assemble().and_then(|a| a.values().check()), &["element 97"]);
+    }
+    Ok(())
 }
 
 #[qfunction]
@@ -211,6 +244,17 @@ fn a_matrix_too_large_for_memory_is_refused_at_once() -> Outcome {
     let operator =
         Operator::new(&Backend::new("/cpu/self")?, reference_mass::Fields { u: s, w: s, out: s })?;
     assert_refused(operator.assemble(), &["cannot allocate"]);
+    assert_refused(operator.coo_indices(), &["cannot allocate"]);
+    assert_refused(operator.element_matrices(), &["over the limit"]);
+
+    // One element can be too much: here 2 × 10⁶ nodes would make 4 × 10¹² pairs.
+    let basis =
+        Basis::from_line_tables(&Quadrature::gauss(cell, 1)?, 128, &[1.0; 128], &[1.0; 128])?;
+    let s = &Space::new(Restriction::elementwise(1, basis.nodes(), 1)?, basis)?;
+    let operator =
+        Operator::new(operator.backend(), reference_mass::Fields { u: s, w: s, out: s })?;
+    assert_refused(Assembler::coo(&operator), &["cannot allocate"]);
+    assert_refused(operator.element_matrices(), &["cannot allocate"]);
     Ok(())
 }
 

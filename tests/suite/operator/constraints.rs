@@ -12,6 +12,7 @@ on_every_backend!(
     one_component_of_a_node_can_be_fixed,
     ties_make_a_chain_periodic,
     a_sum_heeds_the_constraints_of_any_term,
+    stacked_spaces_follow_their_own_prescribed_values,
 );
 
 fn stiffness(backend: &Backend, space: &Space) -> Outcome<Operator> {
@@ -19,7 +20,7 @@ fn stiffness(backend: &Backend, space: &Space) -> Outcome<Operator> {
 }
 
 fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
-    let (free, fixed) = (linear(backend, 2)?, linear(backend, 2)?.fix(&[0])?);
+    let (free, fixed) = (linear(backend, 2)?, linear(backend, 2)?.with_fixed(&[0])?);
     let operator = stiffness(backend, &fixed)?;
     assert_matrix(&operator, &[1.0, 0.0, 0.0, 0.0, 2.0, -1.0, 0.0, -1.0, 1.0])?;
     assert_consistent(&operator)?;
@@ -29,7 +30,7 @@ fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
 
 fn prescribed_values_can_change(backend: &Backend) -> Outcome {
     let values = Shared::new(Vector::from_slice(backend, &[3.0, f64::NAN, f64::NAN])?);
-    let space = linear(backend, 2)?.fix(&[0])?.prescribe(&values)?;
+    let space = linear(backend, 2)?.with_fixed(&[0])?.with_prescribed(&values)?;
     let (operator, mut x) =
         (stiffness(backend, &space)?, Vector::from_slice(backend, &[7.0, 1.0, 1.0])?);
     assert_close(&operator.applied(&x)?.read()?, &[4.0, -2.0, 0.0], 1e-14);
@@ -50,9 +51,9 @@ fn elastic(u: VectorGrad<2, 2>) -> VectorGrad<2, 2> {
 fn one_component_of_a_node_can_be_fixed(backend: &Backend) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
     let free = FunctionSpace::h1(backend, &mesh, 1)?.with_components(2)?.space().clone();
-    let (fixed, n) = (free.fix(&[0, 1, 3, 6])?, free.len());
+    let (fixed, n) = (free.with_fixed(&[0, 1, 3, 6])?, free.len());
     let mut expected = dense(&Operator::new(backend, elastic::Fields { u: &free, out: &free })?)?;
-    for &entry in fixed.fixed() {
+    for &entry in fixed.fixed_entries() {
         (0..n).for_each(|other| {
             [entry * n + other, other * n + entry]
                 .iter()
@@ -66,7 +67,7 @@ fn one_component_of_a_node_can_be_fixed(backend: &Backend) -> Outcome {
 }
 
 fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
-    let periodic = stiffness(backend, &linear(backend, 3)?.tie(&[Tie::new(3, [(0, 1.0)])])?)?;
+    let periodic = stiffness(backend, &linear(backend, 3)?.with_ties(&[Tie::new(3, [(0, 1.0)])])?)?;
     let rows = [
         [2.0, -1.0, -1.0, 0.0],
         [-1.0, 2.0, -1.0, 0.0],
@@ -78,13 +79,13 @@ fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
     // A hanging node, tied to a fixed entry and, through another tie, to a free one.
     let values = Shared::new(Vector::from_fn(backend, 5, |_| 4.0)?);
     let ties = [Tie::new(1, [(0, 0.5), (2, 0.5)]), Tie::new(2, [(4, 2.0)])];
-    let space = linear(backend, 4)?.fix(&[0])?.tie(&ties)?;
+    let space = linear(backend, 4)?.with_fixed(&[0])?.with_ties(&ties)?;
     assert_consistent(&Operator::new(
         backend,
         transport::Fields::<1> { u: &space, x: &space, out: &space },
     )?)?;
     let (space, mut x) =
-        (space.prescribe(&values)?, Vector::from_slice(backend, &[4.0, 0.0, 0.0, 1.0, 3.0])?);
+        (space.with_prescribed(&values)?, Vector::from_slice(backend, &[4.0, 0.0, 0.0, 1.0, 3.0])?);
     let residual = stiffness(backend, &space)?.applied(&x)?;
     space.complete(&mut x)?;
     assert_eq!(*x.read()?, [4.0, 5.0, 6.0, 1.0, 3.0]);
@@ -95,25 +96,49 @@ fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
 fn a_sum_heeds_the_constraints_of_any_term(backend: &Backend) -> Outcome {
     let free = linear(backend, 1)?;
     let terms = [
-        stiffness(backend, &free.fix(&[1])?)?,
+        stiffness(backend, &free.with_fixed(&[1])?)?,
         stiffness(backend, &free)?,
-        stiffness(backend, &free.fix(&[1])?)?,
+        stiffness(backend, &free.with_fixed(&[1])?)?,
     ];
     assert_matrix(&Operator::sum(&terms)?, &[3.0, 0.0, 0.0, 1.0])
+}
+
+fn stacked_spaces_follow_their_own_prescribed_values(backend: &Backend) -> Outcome {
+    let [f, g] = [3.0, 5.0].map(|value| Vector::from_slice(backend, &[value; 2]).map(Shared::new));
+    let (f, g, line) = (f?, g?, linear(backend, 1)?);
+    let spaces = Space::stack([
+        &line.with_fixed(&[0])?.with_prescribed(&f)?,
+        &line.with_fixed(&[0])?,
+        &line.with_fixed(&[1])?.with_prescribed(&g)?,
+    ])?;
+    let terms = spaces.iter().map(|space| stiffness(backend, space));
+    let operator = Operator::sum(&terms.collect::<Outcome<Vec<_>>>()?)?;
+    let mut x = ones(backend, 6)?;
+    assert_close(&operator.applied(&x)?.read()?, &[-2.0, -2.0, 1.0, 1.0, -4.0, -4.0], 1e-14);
+    g.write()?.fill(8.0)?;
+    assert_close(&operator.applied(&x)?.read()?, &[-2.0, -2.0, 1.0, 1.0, -7.0, -7.0], 1e-14);
+    spaces.iter().try_for_each(|space| space.complete(&mut x))?;
+    assert_eq!(*x.read()?, [3.0, 1.0, 0.0, 1.0, 1.0, 8.0]);
+
+    let take = Operator::unstack(backend, &spaces[2])?;
+    let last = take.applied(&x)?;
+    assert_eq!((spaces[2].range(), last.to_vec()?), (4..6, vec![1.0, 8.0]));
+    assert_eq!(*take.transpose()?.applied(&last)?.read()?, [0.0, 0.0, 0.0, 0.0, 1.0, 8.0]);
+    Ok(())
 }
 
 #[test]
 fn impossible_constraints_are_refused() -> Outcome {
     let space = linear(&Backend::new("/cpu/self")?, 2)?;
-    assert_refused(space.fix(&[3]), &["entry 3", "has 3"]);
+    assert_refused(space.with_fixed(&[3]), &["entry 3", "has 3"]);
     assert_refused(
-        space.tie(&[Tie::new(0, [(1, 1.0)]), Tie::new(1, [(0, 1.0)])]),
+        space.with_ties(&[Tie::new(0, [(1, 1.0)]), Tie::new(1, [(0, 1.0)])]),
         &["tied to itself"],
     );
     assert_refused(
-        space.tie(&[Tie::new(0, [(1, 1.0)])])?.tie(&[Tie::new(0, [(2, 1.0)])]),
+        space.with_ties(&[Tie::new(0, [(1, 1.0)])])?.with_ties(&[Tie::new(0, [(2, 1.0)])]),
         &["tied twice"],
     );
-    assert_refused(space.tie(&[Tie::new(0, [(1, f64::NAN)])]), &["not finite"]);
+    assert_refused(space.with_ties(&[Tie::new(0, [(1, f64::NAN)])]), &["not finite"]);
     Ok(())
 }

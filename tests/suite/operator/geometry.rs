@@ -10,6 +10,7 @@ use crate::spaces::{mixed_solid, scrambled_box};
 on_every_backend!(
     the_divergence_theorem_holds_on_every_shape,
     a_moved_mesh_is_seen_whatever_is_stored,
+    mirrored_tiny_and_huge_cells_scale_as_they_should,
     affine_cells_are_noticed_until_they_bend,
     a_surface_has_an_area_a_normal_and_a_tangential_gradient,
     evaluation_at_points_reproduces_polynomials,
@@ -68,15 +69,18 @@ fn the_divergence_theorem_holds_on_every_shape(backend: &Backend) -> Outcome {
 
 fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
     let oracle = Backend::new("/cpu/self/ref")?;
-    for cell in [Cell::Hexahedron, Cell::Tetrahedron] {
+    // Mass on hexahedra has a way of its own to the determinant.
+    for (cell, is_mass) in
+        [(Cell::Hexahedron, false), (Cell::Hexahedron, true), (Cell::Tetrahedron, false)]
+    {
         let mesh = scrambled_box(cell, 2)?;
         let (s, plain) =
             (&FunctionSpace::h1(backend, &mesh, 2)?, &FunctionSpace::h1(&oracle, &mesh, 2)?);
-        let expected = Operator::new(&oracle, laplace::Fields::<3> { u: plain, out: plain })?;
-        let make = |factors| {
-            Operator::new(backend, laplace::Fields::<3> { u: s, out: s })
-                .map(|op| op.with_factors(factors))
+        let on = |u: &FunctionSpace| match is_mass {
+            true => Operator::new(u.backend(), mass::Fields { u, out: u }),
+            false => Operator::new(u.backend(), laplace::Fields::<3> { u, out: u }),
         };
+        let (expected, make) = (on(plain)?, |factors| on(s).map(|op| op.with_factors(factors)));
         let operators = [make(Factors::Stored)?, make(Factors::Recomputed)?, make(Factors::Auto)?];
         for amount in [0.0, 0.1] {
             [s, plain].into_iter().try_for_each(|space| warp(space, amount))?;
@@ -87,6 +91,32 @@ fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
                     &expected.read()?,
                     1e-12,
                 );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A negative scale turns every cell inside out.
+fn mirrored_tiny_and_huge_cells_scale_as_they_should(backend: &Backend) -> Outcome {
+    let s = &FunctionSpace::h1(backend, &scrambled_box(Cell::Hexahedron, 2)?, 2)?;
+    warp(s, 0.1)?;
+    let (x, original) = (seeded(backend, s.len(), 1)?, s.coordinates().read()?.try_clone()?);
+    for factors in [Factors::Stored, Factors::Recomputed] {
+        let operators = [
+            (3, Operator::new(backend, mass::Fields { u: s, out: s })?),
+            (1, Operator::new(backend, laplace::Fields::<3> { u: s, out: s })?),
+        ];
+        for (power, operator) in operators {
+            let operator = operator.with_factors(factors);
+            let at = |scale: f64| -> Outcome<Vec<f64>> {
+                s.coordinates().write()?.axpby(scale, &original, 0.0)?;
+                let y = operator.applied(&x)?.to_vec()?;
+                Ok(y.iter().map(|y| y / scale.abs().powi(power)).collect())
+            };
+            let expected = at(1.0)?;
+            for scale in [-1.0, 1e-60, -1e-60, 1e60] {
+                assert_close(&at(scale)?, &expected, 1e-13);
             }
         }
     }

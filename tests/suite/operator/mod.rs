@@ -5,8 +5,10 @@ mod constraints;
 mod derived;
 mod faults;
 mod geometry;
+mod memory;
 mod passive;
 mod refusals;
+mod repeating;
 mod shapes;
 
 use quadrille::field::*;

@@ -12,6 +12,7 @@ on_every_backend!(
     a_failure_in_any_kernel_spoils_every_output,
     an_operator_with_no_blocks_clears_its_passive_fields,
     a_failure_names_the_element_of_the_whole_mesh,
+    the_lowest_failure_is_named_whatever_is_stored,
 );
 
 #[qfunction]
@@ -103,6 +104,31 @@ fn a_failure_names_the_element_of_the_whole_mesh(backend: &Backend) -> Outcome {
 fn positive(u: Value, k: Value) -> Value {
     assert!(k.0 > 0.0, "k is not positive");
     Value(k.0.sqrt() * u.0)
+}
+
+#[qfunction]
+fn both_positive(u: Value, k: Value) -> Value {
+    assert!(u.0 > 0.0, "u is not positive");
+    positive(u, k)
+}
+
+fn the_lowest_failure_is_named_whatever_is_stored(backend: &Backend) -> Outcome {
+    let s = &linear(backend, 40)?;
+    let falling = |zero: f64| Vector::from_fn(backend, 41, |node| zero - node as f64);
+    let k = &s.field(&Shared::new(falling(22.7)?));
+    for factors in [Factors::Stored, Factors::Recomputed] {
+        let operator = Operator::new(backend, both_positive::Fields { u: s, k, out: s })?
+            .with_factors(factors);
+        for (zero, words) in [
+            (5.7, "point 2 of element 5: u is"),
+            (22.3, "point 1 of element 22: u is"),
+            (22.7, "point 2 of element 22: u is"),
+            (30.0, "point 2 of element 22: k is"),
+        ] {
+            assert_refused(operator.applied(&falling(zero)?).and_then(|y| y.check()), &[words]);
+        }
+    }
+    Ok(())
 }
 
 fn a_failure_in_any_kernel_spoils_every_output(backend: &Backend) -> Outcome {

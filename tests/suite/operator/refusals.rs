@@ -170,3 +170,29 @@ fn a_parameter_of_another_type_is_refused_on_any_call() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn vectors_too_long_for_memory_are_refused_at_once() -> Outcome {
+    let backend = &Backend::new("/cpu/self")?;
+    let restriction = Restriction::new([0, 1], 2, Layout::scalar(1 << 50))?;
+    assert_refused(restriction.multiplicity(), &["cannot allocate"]);
+    let s = &intervals(backend, restriction, 2, 1.0)?;
+    assert_refused(Operator::interpolation(backend, s, s), &["cannot allocate"]);
+    for s in [s, &s.with_fixed(&[0])?, &s.with_ties(&[quadrille::Tie::new(0, [(1, 2.0)])])?] {
+        let operator = Operator::new(backend, mass::Fields { u: s, out: s })?;
+        assert!(operator.diagonal().is_err() && operator.assemble().is_err());
+    }
+    Ok(())
+}
+
+#[test]
+fn handles_can_cross_threads() {
+    use quadrille::*;
+
+    fn is_handle<T: Clone + std::fmt::Debug + Send + Sync>() {}
+    fn is_shareable<T: std::fmt::Debug + Send + Sync>() {}
+    is_handle::<(Operator, Space, Field, Geometry, Restriction, Basis, Element, Quadrature)>();
+    is_handle::<(PointData, PointState, Expression, Binding, QFunction, Error, fem::FunctionSpace)>(
+    );
+    is_shareable::<(Assembler, CsrMatrix, DenseMatrices, fem::Probe)>();
+}

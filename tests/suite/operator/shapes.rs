@@ -12,7 +12,10 @@ on_every_backend!(
     mass_is_right_at_any_order_points_components_and_cells,
     a_gradient_needs_no_more_points_than_nodes,
     a_large_local_array_fits_an_operator,
+    counts_do_not_wrap_at_32_bits,
     a_field_of_over_two_billion_values_ends_right,
+    no_basis_is_delegated_up_to_order_four,
+    an_operator_says_when_it_is_not_fused,
 );
 
 fn is_real_gpu(backend: &Backend) -> bool {
@@ -93,13 +96,11 @@ fn couple(u: Value<SVector<f64, 5>>, w: Weight) -> RefValue<SVector<f64, 5>> {
     RefValue(SVector::<f64, 5>::new(sum, sum, sum, sum, sum))
 }
 
-#[test]
-fn counts_do_not_wrap_at_32_bits() -> Outcome {
+fn counts_do_not_wrap_at_32_bits(backend: &Backend) -> Outcome {
     let cell = Cell::Hexahedron;
     let basis = Basis::new(&Element::lagrange(cell, 3)?, &Quadrature::gauss(cell, 4)?)?;
     let s = &Space::new(Restriction::elementwise(85_000, 64, 5)?, basis)?;
-    let operator =
-        Operator::new(&Backend::new("/cpu/self")?, couple::Fields { u: s, w: s, out: s })?;
+    let operator = Operator::new(backend, couple::Fields { u: s, w: s, out: s })?;
     assert_eq!(operator.coo_len()?, 8_704_000_000);
     Ok(())
 }
@@ -115,10 +116,12 @@ fn last(values: Stored<[f64; 8]>, w: Weight) -> RefValue {
 }
 
 fn a_field_of_over_two_billion_values_ends_right(backend: &Backend) -> Outcome {
-    if !is_real_gpu(backend) || !backend.resource().contains("gen") {
-        skip(&"it needs 17 GB on a real GPU, and runs there in fused kernels");
+    if !is_real_gpu(backend) {
+        skip(&"it needs 17 GB on a real GPU");
         return Ok(());
     }
+    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let (cell, elements) = (Cell::Hexahedron, (1 << 22) + 1000);
     let basis = Basis::new(&Element::discontinuous(cell, 0)?, &Quadrature::gauss(cell, 4)?)?;
     let space = Space::new(Restriction::elementwise(elements, 1, 1)?, basis)?;
@@ -129,5 +132,62 @@ fn a_field_of_over_two_billion_values_ends_right(backend: &Backend) -> Outcome {
     let means = Operator::new(backend, last::Fields { values: &data, w: &space, out: &space })?
         .evaluate()?;
     assert_close(&means.read()?, &numbers.read()?, 1e-14);
+    drop(data);
+    quadrille::gpu::Gpu::new(backend)?.release_idle_memory();
+    Ok(())
+}
+
+#[qfunction]
+fn curl_curl<const D: usize, const N: usize>(
+    u: (Value<SVector<f64, D>>, Curl<N>),
+) -> (Value<SVector<f64, D>>, Curl<N>) {
+    u
+}
+
+#[qfunction]
+fn grad_div<const D: usize>(u: (Value<SVector<f64, D>>, Div)) -> (Value<SVector<f64, D>>, Div) {
+    u
+}
+
+/// An operator on the value and the derivative of each family that a cell has.
+fn families<const D: usize, const N: usize>(
+    backend: &Backend,
+    cell: Cell,
+    order: usize,
+) -> Outcome<Vec<Operator>> {
+    let (mesh, mut operators) = (crate::spaces::scrambled_box(cell, 1)?, Vec::new());
+    for family in [FunctionSpace::h1, FunctionSpace::discontinuous] {
+        let s = &family(backend, &mesh, order)?;
+        operators.push(Operator::new(backend, transport::Fields::<D> { u: s, x: s, out: s })?);
+    }
+    if cell != Cell::Prism {
+        let s = &FunctionSpace::hcurl(backend, &mesh, order)?;
+        operators.push(Operator::new(backend, curl_curl::Fields::<D, N> { u: s, out: s })?);
+        let s = &FunctionSpace::hdiv(backend, &mesh, order)?;
+        operators.push(Operator::new(backend, grad_div::Fields::<D> { u: s, out: s })?);
+    }
+    Ok(operators)
+}
+
+fn no_basis_is_delegated_up_to_order_four(backend: &Backend) -> Outcome {
+    for order in 1..=4 {
+        for cell in
+            [Cell::Triangle, Cell::Quadrilateral, Cell::Tetrahedron, Cell::Hexahedron, Cell::Prism]
+        {
+            let families = if cell.dimension() == 2 { families::<2, 1> } else { families::<3, 3> };
+            for operator in families(backend, cell, order)? {
+                assert!(operator.delegations()?.is_empty(), "{cell} of order {order}: {operator}");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn an_operator_says_when_it_is_not_fused(backend: &Backend) -> Outcome {
+    let s = &cube(backend, [1; 3], 30, 32)?;
+    let operator = Operator::new(backend, laplace::Fields::<3> { u: s, out: s })?;
+    let is_fusing = backend.resource().contains("/gen");
+    assert_eq!(operator.delegations()?.len(), usize::from(is_fusing));
+    assert_eq!(operator.to_string().contains("`laplace` runs in stages"), is_fusing, "{operator}");
     Ok(())
 }

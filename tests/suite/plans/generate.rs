@@ -46,7 +46,7 @@ pub fn case(seed: u64) -> Case {
         outputs.push(generator.output(outputs.last()));
     }
     let function = generator.function(&inputs, &outputs, 6);
-    let plan = Plan { elements, points, inputs, outputs, function };
+    let plan = Plan::new(elements, points, inputs, outputs, function);
     Case { plan, arguments: generator.arguments, first_output }
 }
 
@@ -60,15 +60,13 @@ pub fn strip(elements: usize, layout: fn(usize, usize) -> Layout) -> Case {
     let restriction = Restriction::new(offsets, 6, layout(3 * elements + 50, 2)).unwrap();
     let mut evaluation = Evaluation::identity([2, 3, 1]);
     evaluation.channels = vec![generator.channel(&mut evaluation, &mut 0)];
-    let mut nodal = || Nodal {
-        argument: generator.argument(Contents::Nodes(restriction.vector_len())),
-        prescribed: None,
-        restriction: restriction.clone(),
-        evaluation: evaluation.clone(),
+    let mut nodal = || {
+        let argument = generator.argument(Contents::Nodes(restriction.vector_len()));
+        Nodal::new(argument, restriction.clone(), evaluation.clone())
     };
     let (inputs, outputs) = (vec![Input::Nodal(nodal())], vec![Output::Nodal(nodal())]);
     let function = generator.function(&inputs, &outputs, 0);
-    let plan = Plan { elements, points, inputs, outputs, function };
+    let plan = Plan::new(elements, points, inputs, outputs, function);
     Case { plan, arguments: generator.arguments, first_output: 1 }
 }
 
@@ -137,7 +135,9 @@ impl Generator {
         let restriction = self.restriction(nodes);
         let contents = Contents::Nodes(restriction.vector_len());
         let prescribed = (is_input && self.one_in(2)).then(|| self.argument(contents));
-        Nodal { argument: self.argument(contents), prescribed, restriction, evaluation }
+        let mut nodal = Nodal::new(self.argument(contents), restriction, evaluation);
+        nodal.prescribed = prescribed;
+        nodal
     }
 
     /// Sweeps from `trunk` to the points, and may move `trunk` along for the next channel to share.

@@ -24,10 +24,10 @@ fn seeded_plans_agree_with_the_reference(backend: &Backend) -> Outcome {
 /// Each launch shape, in both of the stand-in's orders of threads.
 #[test]
 fn every_launch_shape_agrees_with_the_reference() -> Outcome {
-    for seed in seeds(1000, 36) {
-        let tiling = ["element", "lines", "points"][seed as usize / 3 % 3];
+    for seed in seeds(1000, 48) {
+        let tiling = ["element", "planes", "lines", "points"][seed as usize / 3 % 4];
         let components = ["held", "spread", "split"][seed as usize % 3];
-        let (elements, threads) = ([1, 3, 8, 32][seed as usize % 4], 7 + seed % 7 * 20);
+        let (elements, threads) = ([1, 3, 8, 32, 2][seed as usize % 5], 7 + seed % 7 * 20);
         let options = format!(
             "tiling={tiling},components={components},block_elements={elements},block_threads={threads}"
         );
@@ -121,12 +121,13 @@ fn run(backend: &Backend, case: &Case, access: Access) -> Outcome<Result<Vec<f64
         buffer.iter_mut().try_for_each(|buffer| buffer.upload(&values))?;
         let address = buffer.as_ref().map_or(values.as_mut_ptr(), |buffer| buffer.address());
         let access = if index < case.first_output { Access::Read } else { access };
-        arguments.push(Argument { address, len, access });
+        arguments.push(Argument::new(address, len, access));
         vectors.push((values, buffer, places));
     }
     let parameters = Parameters { words: vec![0.75_f64.to_bits()], ..Parameters::default() };
     let mut kernel = device.compile_plan(&case.plan)?;
-    let launch = Launch { arguments: &arguments, parameters: &[&parameters], points: 0 };
+    let parameters = [&parameters];
+    let launch = Launch::new(&arguments, &parameters, 0);
     // SAFETY: each argument is an allocation of its own, of the length that the plan needs.
     let fault = match unsafe { kernel.run(&launch) }? {
         Verdict::Passed => None,

@@ -42,6 +42,7 @@ pub(super) fn unary<'a>(op: Unary, ty: Type, a: Term<'a>, mask: Term<'a>) -> Ter
         Unary::Neg => -a,
         Unary::Abs => a.abs(),
         Unary::Sqrt => a.sqrt(),
+        Unary::Reciprocal => a.lift(1.0) / a,
         Unary::Floor => a.unary(program::Unary::Floor),
         Unary::Ceil => a.unary(program::Unary::Ceil),
         Unary::Trunc => a.unary(program::Unary::Trunc),

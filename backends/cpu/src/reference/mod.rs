@@ -23,7 +23,8 @@ fn open(_: &mut Options) -> Result<Box<dyn Device>> {
 /// Runs one point of one element at a time, on the calling thread.
 pub(crate) struct Reference;
 
-impl Device for Reference {
+// SAFETY: its kernels check every index, and run on the calling thread.
+unsafe impl Device for Reference {
     fn resource(&self) -> String {
         NAME.into()
     }

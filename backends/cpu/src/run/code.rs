@@ -87,7 +87,8 @@ impl Generator {
 
     pub fn generate(self, mut program: Program, name: &str) -> Result<Code> {
         let (entry, pages) = self.map(&mut program)?;
-        tracing::debug!(
+        tracing::info!(
+            target: "quadrille::compile",
             kernel = name,
             isa = self.name,
             operations = program.order.len(),

@@ -1,8 +1,14 @@
 //! The threads that help the caller.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+thread_local! {
+    /// Whether this thread is doing its own share of a run.
+    static IS_LEADING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// A number of threads, of which the caller's is one. The others start when they are first needed.
 pub(crate) struct Pool {
@@ -24,8 +30,10 @@ impl Pool {
     pub fn run<S: Send>(&self, states: &mut [S], task: impl Fn(&mut S) + Sync) {
         let [own, others @ ..] = states else { return };
         // A thread of the caller's own rayon pool would take up that pool's other tasks while it
-        // waited here, and one of them could want the operator that it has locked.
-        let is_shared = !others.is_empty() && rayon::current_thread_index().is_none();
+        // waited here, and one of them could want the operator that it has locked. And a host
+        // closure that starts a run within a run would wait for helpers that are waiting for it.
+        let is_nested = rayon::current_thread_index().is_some() || IS_LEADING.get();
+        let is_shared = !others.is_empty() && !is_nested;
         let Some(helpers) = is_shared.then(|| self.helpers()).flatten() else {
             return states.iter_mut().for_each(task);
         };
@@ -33,7 +41,9 @@ impl Pool {
             for state in others {
                 scope.spawn(|_| task(state));
             }
+            IS_LEADING.set(true);
             task(own);
+            IS_LEADING.set(false);
         });
     }
 

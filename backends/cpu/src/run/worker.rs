@@ -1,7 +1,6 @@
 //! One thread's frame, and the work that generated code hands back to it.
 
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use quadrille_core::Result;
 use quadrille_core::ir::{Call, Failure, Plain, Refusal, Scalar, Type};
@@ -176,19 +175,15 @@ impl<'a> Shift<'a> {
         for index in 0..inputs {
             self.values[index] = f64::from_bits(self.words(cell(index))[0]);
         }
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let outcome = call.callee.catch(|| {
             let place = self.closure(service, call);
             let (inputs, outputs) = self.values.split_at_mut(inputs);
             (self.closures[place].1)(inputs, outputs);
-        }));
+        });
         for index in inputs..inputs + outputs {
             self.words(cell(index))[0] = self.values[index].to_bits();
         }
-        outcome.map_err(|payload| {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            let message = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("it panicked");
-            Failure { function: call.callee.name.clone(), message: message.into() }
-        })
+        outcome
     }
 }
 

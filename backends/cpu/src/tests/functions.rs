@@ -162,14 +162,7 @@ impl Native for Root {
 
 #[test]
 fn a_host_closure_sees_only_real_points_and_its_panic_is_a_failure() {
-    let native = Some(Box::new(Root) as Box<dyn Native>);
-    let callee = Arc::new(Callee {
-        name: "root".into(),
-        outputs: vec![Type::Float],
-        body: None,
-        native,
-        rule: None,
-    });
+    let callee = Arc::new(Callee::of_host("root", 1, Box::new(Root)));
     let map = map_of(formula(1, |builder, x| builder.call(&callee, x, &[]).outputs[0]));
     for device in devices(false, 1) {
         assert_eq!(apply(&device, &map, &[4.0, 9.0, 1.0], &[]), Ok(vec![2.0, 3.0, 1.0]));
@@ -185,18 +178,10 @@ fn scale_and_reduce(device: &dyn Device, x: &[f64]) -> [Vec<f64>; 3] {
     let [a, entry] = ["a", "x"].map(|name| builder.input(name, Type::Float));
     let scaled = builder.mul(a, entry);
     (0..3).for_each(|_| builder.output("y", scaled));
-    let input = |argument| MapInput { argument, components: 1, uniform: argument == 0 };
+    let inputs = vec![MapInput::uniform(0, 1), MapInput::varying(1, 1)];
     let reductions = [None, Some(Reduction::Sum), Some(Reduction::Max)];
-    let output = |argument: usize| MapOutput {
-        argument,
-        components: 1,
-        reduction: reductions[argument - 1],
-    };
-    let map = Map {
-        inputs: (0..2).map(input).collect(),
-        outputs: (1..4).map(output).collect(),
-        function: builder.finish(),
-    };
+    let outputs = (1..).zip(reductions).map(|(argument, how)| MapOutput::new(argument, 1, how));
+    let map = Map::new(inputs, outputs.collect(), builder.finish());
     let result = || (vec![f64::NAN], Access::Overwrite);
     let mut vectors =
         [(vec![-3.0], Access::Read), (x.to_vec(), Access::Update), result(), result()];

@@ -38,14 +38,12 @@ fn run(
     parameters: &[&Parameters],
     points: usize,
 ) -> Option<Fault> {
-    let argument = |(values, access): &mut (Vec<f64>, Access)| Argument {
-        address: values.as_mut_ptr(),
-        len: values.len(),
-        access: *access,
+    let argument = |(values, access): &mut (Vec<f64>, Access)| {
+        Argument::new(values.as_mut_ptr(), values.len(), *access)
     };
     let arguments: Vec<_> = vectors.iter_mut().map(argument).collect();
     // SAFETY: the vectors are distinct and borrowed, and each test sizes them for its kernel.
-    match unsafe { kernel.run(&Launch { arguments: &arguments, parameters, points }) }.unwrap() {
+    match unsafe { kernel.run(&Launch::new(&arguments, parameters, points)) }.unwrap() {
         Verdict::Passed => None,
         Verdict::Failed(fault) => Some(fault),
         Verdict::Pending(_) => unreachable!("the host never queues work"),
@@ -54,15 +52,9 @@ fn run(
 
 /// The map from all of a function's inputs in one vector to all its outputs in another.
 fn map_of(function: Function) -> Map {
-    Map {
-        inputs: vec![MapInput { argument: 0, components: function.inputs().len(), uniform: false }],
-        outputs: vec![MapOutput {
-            argument: 1,
-            components: function.outputs().len(),
-            reduction: None,
-        }],
-        function,
-    }
+    let input = MapInput::varying(0, function.inputs().len());
+    let output = MapOutput::new(1, function.outputs().len(), None);
+    Map::new(vec![input], vec![output], function)
 }
 
 fn apply(

@@ -87,7 +87,7 @@ fn random_restriction(rng: &mut Rng, elements: usize, nodes: usize, line: usize)
 fn random_nodal(rng: &mut Rng, argument: usize, elements: usize, points: [usize; 3]) -> Nodal {
     let (evaluation, nodes) = random_evaluation(rng, points);
     let restriction = random_restriction(rng, elements, nodes, evaluation.shape(0)[0]);
-    Nodal { argument, prescribed: None, restriction, evaluation }
+    Nodal::new(argument, restriction, evaluation)
 }
 
 /// Sums of products, which are as well conditioned as the sweeps. It fails where its first input is below `floor`.
@@ -124,7 +124,9 @@ fn random_plan(rng: &mut Rng, elements: usize, floor: Option<f64>) -> Plan {
     let input = |rng: &mut Rng, argument: usize| match (argument, rng.usize(..5)) {
         (0, _) | (_, 0 | 1) => {
             let prescribed = rng.bool().then_some(4 + argument);
-            Input::Nodal(Nodal { prescribed, ..random_nodal(rng, argument, elements, points) })
+            let mut nodal = random_nodal(rng, argument, elements, points);
+            nodal.prescribed = prescribed;
+            Input::Nodal(nodal)
         }
         (_, 2) => Input::Points { argument, components: rng.usize(1..4) },
         (_, 3) => Input::Element { argument, components: rng.usize(1..4) },
@@ -137,20 +139,14 @@ fn random_plan(rng: &mut Rng, elements: usize, floor: Option<f64>) -> Plan {
     let output = |rng: &mut Rng, argument| match (rng.usize(..5), &inputs[0]) {
         (0, _) => Output::Points { argument, components: rng.usize(1..4) },
         (1 | 2, Input::Nodal(own)) => {
-            Output::Nodal(Nodal { argument: 11, prescribed: None, ..own.clone() })
+            Output::Nodal(Nodal::new(11, own.restriction.clone(), own.evaluation.clone()))
         }
         _ => Output::Nodal(random_nodal(rng, argument, elements, points)),
     };
     let outputs: Vec<_> = (8..rng.usize(9..12)).map(|argument| output(rng, argument)).collect();
     let scalars =
         (inputs.iter().map(Input::scalars).sum(), outputs.iter().map(Output::scalars).sum());
-    Plan {
-        elements,
-        points,
-        function: smooth_function(rng, scalars.0, scalars.1, floor),
-        inputs,
-        outputs,
-    }
+    Plan::new(elements, points, inputs, outputs, smooth_function(rng, scalars.0, scalars.1, floor))
 }
 
 fn random_vectors(rng: &mut Rng, plan: &Plan, device: &dyn Device) -> Vec<(Vec<f64>, Access)> {
@@ -261,20 +257,10 @@ fn large_plan(rng: &mut Rng, reach: usize, floor: Option<f64>) -> Plan {
             table: random_table(rng, 3, 2),
         });
     }
-    let nodal = |argument| Nodal {
-        argument,
-        prescribed: None,
-        restriction: restriction.clone(),
-        evaluation: evaluation.clone(),
-    };
+    let nodal = |argument| Nodal::new(argument, restriction.clone(), evaluation.clone());
     let inputs = vec![Input::Nodal(nodal(0)), Input::Points { argument: 1, components: 1 }];
-    Plan {
-        elements,
-        points,
-        inputs,
-        outputs: vec![Output::Nodal(nodal(8))],
-        function: smooth_function(rng, 2, 1, floor),
-    }
+    let outputs = vec![Output::Nodal(nodal(8))];
+    Plan::new(elements, points, inputs, outputs, smooth_function(rng, 2, 1, floor))
 }
 
 #[test]
@@ -343,29 +329,20 @@ fn entries_beyond_32_bits_are_reached() {
     let far_components = Restriction::new([1, 0], 1, Layout::strided(stride + 2, 2, 1, stride));
     for (restriction, expected) in [(far_nodes, [34.0, 12.0]), (far_components, [24.0, 13.0])] {
         let (restriction, evaluation) = (restriction.unwrap(), Evaluation::identity([1; 3]));
-        let inputs =
-            vec![Input::Nodal(Nodal { argument: 0, prescribed: None, restriction, evaluation })];
+        let inputs = vec![Input::Nodal(Nodal::new(0, restriction, evaluation))];
         let function = super::formula(2, |builder, x| {
             let ten = builder.float(10.0);
             builder.mul_add(x[0], ten, x[1])
         });
         let outputs = vec![Output::Points { argument: 1, components: 1 }];
-        let plan = Plan { elements: 2, points: [1; 3], inputs, outputs, function };
+        let plan = Plan::new(2, [1; 3], inputs, outputs, function);
         for device in devices(false, 1) {
             let mut found = [0.0; 8];
             let arguments = [
-                Argument {
-                    address: pages.as_mut_ptr().cast(),
-                    len: stride + 2,
-                    access: Access::Read,
-                },
-                Argument {
-                    address: found.as_mut_ptr(),
-                    len: found.len(),
-                    access: Access::Overwrite,
-                },
+                Argument::new(pages.as_mut_ptr().cast(), stride + 2, Access::Read),
+                Argument::new(found.as_mut_ptr(), found.len(), Access::Overwrite),
             ];
-            let launch = Launch { arguments: &arguments, parameters: &[], points: 0 };
+            let launch = Launch::new(&arguments, &[], 0);
             // SAFETY: both vectors are ours, and as long as the plan needs.
             unsafe { device.compile_plan(&plan).unwrap().run(&launch) }.unwrap();
             assert_eq!(found[..2], expected);

@@ -15,8 +15,6 @@ const ALIGNMENT: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fill {
-    /// Whatever the memory held before.
-    Uninitialized,
     /// Zero.
     Zero,
     /// Every bit set: NaN in a float, and -1 or the maximum in an integer.
@@ -24,7 +22,8 @@ pub enum Fill {
 }
 
 /// An array on the device, from the pool, of any plain type: floats, integers, and complex numbers
-/// as `[f64; 2]` or any other [`Pod`]. It is padded to a multiple of 256 bytes.
+/// as `[f64; 2]` or any other [`Pod`], which num-complex's are under its feature `bytemuck`. It is
+/// padded to a multiple of 256 bytes.
 pub struct Buffer<T> {
     pub(super) block: Block,
     len: usize,
@@ -35,17 +34,27 @@ pub struct Buffer<T> {
 impl Gpu {
     /// A buffer of `len` entries. Its padding is filled too.
     pub fn buffer<T: Pod>(&self, len: usize, fill: Fill) -> Result<Buffer<T>> {
-        let block =
-            self.queue.allocate(padded_bytes::<T>(len, &self.queue.context().properties.name)?)?;
-        let buffer = Buffer { block, len, gpu: self.clone(), entries: PhantomData };
+        // SAFETY: it is filled at once.
+        let buffer = unsafe { self.uninitialized_buffer(len)? };
         buffer.fill_from(0, fill)?;
         Ok(buffer)
+    }
+
+    /// A buffer of `len` entries that hold whatever the memory held before.
+    ///
+    /// # Safety
+    /// Each entry must be written before it is read.
+    pub unsafe fn uninitialized_buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let bytes = padded_bytes::<T>(len, &self.queue.context().properties.name)?;
+        let block = self.queue.allocate(bytes)?;
+        Ok(Buffer { block, len, gpu: self.clone(), entries: PhantomData })
     }
 
     /// A buffer that holds a copy of `values`.
     #[track_caller]
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = self.buffer(values.len(), Fill::Uninitialized)?;
+        // SAFETY: it is written whole at once.
+        let mut buffer = unsafe { self.uninitialized_buffer(values.len())? };
         buffer.write(0, values)?;
         Ok(buffer)
     }
@@ -90,7 +99,8 @@ impl<T: Pod> Buffer<T> {
         let (queue, kept) = (&self.gpu.queue, self.len.min(len));
         if len > self.capacity() {
             let room = len.max(self.capacity() + self.capacity() / 2);
-            let allocate = |len| self.gpu.buffer::<T>(len, Fill::Uninitialized);
+            // SAFETY: the entries that remain are copied below, and the rest are filled.
+            let allocate = |len| unsafe { self.gpu.uninitialized_buffer::<T>(len) };
             let Self { block, .. } = match allocate(room) {
                 Err(Error::OutOfMemory { .. }) => allocate(len)?,
                 roomy => roomy?,
@@ -106,7 +116,6 @@ impl<T: Pod> Buffer<T> {
 
     fn fill_from(&self, first: usize, fill: Fill) -> Result<()> {
         let byte = match fill {
-            Fill::Uninitialized => return Ok(()),
             Fill::Zero => 0,
             Fill::Poison => 0xff,
         };

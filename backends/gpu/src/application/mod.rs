@@ -29,7 +29,7 @@ use crate::stream::{Event, Stream};
 /// A GPU backend's own methods. Clones refer to the same backend.
 ///
 /// A backend is one stream on one device. Its work runs in the order in which it is given, from
-/// whichever thread, and the host waits only when it reads or sends values. Backends on one device
+/// whichever thread, and the host does not wait for it until it reads or sends values. Backends on one device
 /// share their compiled kernels.
 #[derive(Clone)]
 pub struct Gpu {
@@ -76,10 +76,10 @@ impl Gpu {
         self.queue.release_idle();
     }
 
-    /// Closes a backend, and fails if anything that was made on it still holds device memory.
+    /// Closes the backend, and fails if anything that was made on it still holds device memory.
     /// Dropping every handle closes it too, but cannot tell of what was leaked.
-    pub fn close(backend: Backend) -> Result<()> {
-        let queue = Self::new(&backend)?.queue;
+    pub fn close(self) -> Result<()> {
+        let Self { backend, queue } = self;
         let resource = backend.resource().to_owned();
         backend.synchronize()?;
         drop(backend);
@@ -93,13 +93,15 @@ impl Gpu {
         }
     }
 
-    /// Its `CUstream` or `hipStream_t`, in the device's primary context.
+    /// Its `CUstream` or `hipStream_t`, in the device's primary context. Whatever a batch was holding
+    /// is sent to it first.
     pub fn stream(&self) -> *mut c_void {
         self.queue.flushed().handle.0
     }
 
-    /// A backend like this one, with a new stream, whose work can overlap this one's.
-    pub fn fork(&self) -> Result<Backend> {
+    /// A backend like this one, with a new stream, whose work can overlap this one's. It has the same
+    /// options, and spans the same ranks.
+    pub fn fork(&self) -> Result<Self> {
         self.sibling(Stream::new(self.queue.context().clone())?)
     }
 
@@ -108,15 +110,19 @@ impl Gpu {
     /// # Safety
     /// The stream must belong to this device's primary context, mean the same on every thread, and
     /// outlive the new backend and all that is made on it.
-    pub unsafe fn on_stream(&self, stream: *mut c_void) -> Result<Backend> {
+    pub unsafe fn on_stream(&self, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller vouches for the stream.
         self.sibling(unsafe { Stream::borrowed(self.queue.context().clone(), Handle(stream)) })
     }
 
-    fn sibling(&self, stream: Stream) -> Result<Backend> {
+    fn sibling(&self, stream: Stream) -> Result<Self> {
         let queue = Queue::new(stream, self.queue.config.clone())?;
         let device = GpuDevice::new(self.backend.resource().into(), self.inner().form, queue);
-        Ok(Backend::from_device(Box::new(device)))
+        let sibling = Backend::from_device(Box::new(device));
+        Self::new(&match self.backend.communicator() {
+            Some(world) => sibling.across(world)?,
+            None => sibling,
+        })
     }
 
     fn inner(&self) -> &GpuDevice {
@@ -140,7 +146,8 @@ impl Gpu {
         let Some(other) = Self::new(vector.backend()).ok().filter(is_near) else {
             return vector.to_backend(&self.backend);
         };
-        let copy = self.buffer::<f64>(vector.len(), Fill::Uninitialized)?;
+        // SAFETY: it is returned only once it has been copied into.
+        let copy = unsafe { self.uninitialized_buffer::<f64>(vector.len())? };
         let (source, target) = (vector.device_read()?.as_ptr().addr(), copy.as_ptr().addr());
         self.wait_for(&other.record()?)?;
         // SAFETY: both hold that many values, and each stream waits for the other's use of the source.
@@ -154,19 +161,23 @@ impl Gpu {
     /// A vector whose device copy is the application's own memory, which it never frees.
     ///
     /// Values that are written through a host view reach that memory with the next use on the device,
-    /// such as [`Vector::device_read`].
+    /// such as [`Vector::device_read`]. Call [`Vector::check`] before dropping an output whose
+    /// QFunction can refuse a point, since the application's own reads cannot report that.
     ///
     /// # Safety
     /// `address` must point to `len` values on this device. They must stay allocated until the vector
     /// is dropped and the work on it is done. Meanwhile the application may touch them only in the
-    /// order of this backend's stream, and only under a device view of the vector.
+    /// order of this backend's stream, and only under a device view of the vector. Two vectors may
+    /// overlap only if neither is written. The memory of a vector that is never borrowed mutably is
+    /// only read.
     pub unsafe fn wrap(&self, address: *mut f64, len: usize) -> Result<Vector> {
         if len > 0 && (address.is_null() || !address.is_aligned()) {
             return Err(invalid(format!(
                 "{address:?} cannot point to `f64`s; pass a device address"
             )));
         }
-        let window = Window { queue: self.queue.clone(), address: address.addr(), len, _owner: () };
+        let (queue, _owner) = (self.queue.clone(), Application(self.queue.clone()));
+        let window = Window { queue, address: address.addr(), len, _owner };
         // SAFETY: the caller vouches for the memory.
         unsafe { Vector::from_buffer(&self.backend, Box::new(window), len) }
     }
@@ -188,6 +199,16 @@ impl std::fmt::Debug for Gpu {
 
 fn invalid(message: String) -> Error {
     Error::Invalid { message }
+}
+
+/// Stands for the application as the owner of some memory. That goes back to it with all the work
+/// that a batch was holding on the stream, where the application can wait for it.
+struct Application(Arc<Queue>);
+
+impl Drop for Application {
+    fn drop(&mut self) {
+        self.0.flushed();
+    }
 }
 
 /// `len` floats of device memory that stay valid while their owner lives, and that nothing else uses.

@@ -33,8 +33,18 @@ unsafe impl<T: Sync> Sync for Pinned<T> {}
 impl Gpu {
     /// `len` zeros in pinned memory, which is slow to allocate and so is best kept.
     pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
+        Pinned::zeros(self.queue.context(), len)
+    }
+}
+
+impl<T: Pod> Pinned<T> {
+    pub(crate) fn address(&self) -> *mut T {
+        self.values.as_ptr().cast()
+    }
+
+    pub(crate) fn zeros(context: &Arc<Context>, len: usize) -> Result<Self> {
         const PLACE: &str = "pinned host";
-        let (context, bytes) = (self.queue.context(), padded_bytes::<T>(len, PLACE)?);
+        let bytes = padded_bytes::<T>(len, PLACE)?;
         let exhausted = || Error::OutOfMemory { bytes: bytes as u128, place: PLACE.into() };
         let mut address = std::ptr::null_mut();
         let _entered = context.enter()?;
@@ -47,7 +57,7 @@ impl Gpu {
         // SAFETY: the allocation is that long.
         unsafe { first.write_bytes(0, bytes) };
         let values = NonNull::slice_from_raw_parts(first.cast(), len);
-        Ok(Pinned { values, context: context.clone() })
+        Ok(Self { values, context: context.clone() })
     }
 }
 
@@ -167,7 +177,7 @@ impl<T: Pod> Transfer<T> {
 }
 
 impl Queue {
-    fn copy_stream(&self) -> Result<&Stream> {
+    pub(crate) fn copy_stream(&self) -> Result<&Stream> {
         if let Some(stream) = self.copy_stream.get() {
             return Ok(stream);
         }

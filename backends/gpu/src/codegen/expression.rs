@@ -102,6 +102,7 @@ impl Expression {
             Unary::Not => self.prefixed(if ty == Type::Bool { "!" } else { "~" }),
             Unary::Abs => Self::call("fabs", [self]),
             Unary::Sqrt => Self::call("sqrt", [self]),
+            Unary::Reciprocal => Self::call(helpers.name(Helper::Reciprocal), [self]),
             Unary::Floor => Self::call("floor", [self]),
             Unary::Ceil => Self::call("ceil", [self]),
             Unary::Trunc => Self::call("trunc", [self]),

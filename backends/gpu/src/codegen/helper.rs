@@ -9,6 +9,7 @@ use super::Dialect;
 pub(super) enum Helper {
     LoadOnce,
     AddTo,
+    Reciprocal,
     SignedQuotient,
     SignedRemainder,
     UnsignedQuotient,
@@ -43,6 +44,7 @@ impl Helper {
         match self {
             Self::LoadOnce => ("load_once", dialect.load_once),
             Self::AddTo => ("add_to", dialect.add_to),
+            Self::Reciprocal => ("reciprocal", dialect.reciprocal),
             Self::SignedQuotient => ("signed_quotient", SIGNED_QUOTIENT),
             Self::SignedRemainder => ("signed_remainder", SIGNED_REMAINDER),
             Self::UnsignedQuotient => ("unsigned_quotient", UNSIGNED_QUOTIENT),

@@ -14,7 +14,14 @@ pub struct Dialect {
     pub load_once: &'static str,
     /// Defines `void add_to(double*, double)`, an atomic addition in device memory.
     pub add_to: &'static str,
+    /// Defines `double reciprocal(double)`, which is the IR's operation of that name.
+    pub reciprocal: &'static str,
+    /// The registers of a multiprocessor, if the model is to cap those of a thread.
+    pub registers: Option<usize>,
 }
+
+/// The reciprocal by a correctly rounded division.
+const DIVISION: &str = "__device__ inline double reciprocal(double x) { return 1.0 / x; }";
 
 impl Dialect {
     /// CUDA C++, for NVRTC.
@@ -22,6 +29,19 @@ impl Dialect {
         name: "CUDA",
         load_once: "__device__ inline double load_once(const double* p) { return __ldcs(p); }",
         add_to: "__device__ inline void add_to(double* p, double x) { atomicAdd(p, x); }",
+        // A division branches for its rare cases, which keeps the points of a line from overlapping.
+        reciprocal: "\
+__device__ inline double reciprocal(double x) {
+#ifdef __CUDA_ARCH__
+  double guess;
+  asm(\"rcp.approx.ftz.f64 %0, %1;\" : \"=d\"(guess) : \"d\"(x));
+  const double error = fma(-x, guess, 1.0);
+  return fma(guess, fma(error, error, error), guess);
+#else
+  return 1.0 / x;
+#endif
+}",
+        registers: Some(1 << 16),
     };
 
     /// HIP, for hipRTC. As HIP runs on NVIDIA's devices too, AMD's intrinsics are conditional.
@@ -43,7 +63,14 @@ __device__ inline void add_to(double* p, double x) {
   atomicAdd(p, x);
 #endif
 }",
+        reciprocal: DIVISION,
+        registers: None,
     };
+
+    /// The dialect in which every operation is correctly rounded.
+    pub(super) fn exact(self) -> Self {
+        Self { reciprocal: DIVISION, ..self }
+    }
 }
 
 /// What a device allows.

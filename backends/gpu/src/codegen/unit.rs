@@ -122,8 +122,9 @@ impl<'a> Unit<'a> {
         if self.program.entries.iter().any(|entry| entry.shared_bytes > 0) {
             text.line("extern __shared__ double shared[];");
         }
+        let dialect = if settings.strict { dialect.exact() } else { *dialect };
         let parts =
-            [self.helpers.definitions(dialect), vec![self.data.as_str(), self.code.as_str()]]
+            [self.helpers.definitions(&dialect), vec![self.data.as_str(), self.code.as_str()]]
                 .concat();
         for part in parts.into_iter().map(str::trim).filter(|part| !part.is_empty()) {
             text.line("");

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use quadrille_core::{Error, Result};
@@ -82,7 +83,9 @@ impl KernelCache {
     }
 
     pub(crate) fn load(&self, digest: u128) -> Option<Image> {
-        let mut file = File::open(self.place(digest)).ok()?;
+        // Opening a pipe would wait for ever.
+        let place = Some(self.place(digest)).filter(|place| place.is_file())?;
+        let mut file = File::open(place).ok()?;
         let metadata = file.metadata().ok().filter(|metadata| metadata.len() <= self.limit)?;
         if !is_private(&metadata) {
             self.warn(&io::Error::other("an entry is not private to this user, and was ignored"));
@@ -145,7 +148,7 @@ impl KernelCache {
         // Another process may remove a file at any moment.
         let stored = |item: fs::DirEntry| {
             item.file_name().to_str().filter(|name| is_ours(name))?;
-            let metadata = item.metadata().ok()?;
+            let metadata = item.metadata().ok().filter(fs::Metadata::is_file)?;
             Some(Stored {
                 used: metadata.modified().ok()?,
                 bytes: metadata.len(),
@@ -155,9 +158,14 @@ impl KernelCache {
         Ok(listing.flatten().filter_map(stored).collect())
     }
 
+    /// Warns once in a process, since every kernel would meet the same fault.
     fn warn(&self, error: &io::Error) {
-        let path = &self.directory;
-        tracing::warn!(target: "quadrille::compile", ?path, %error, "cannot use the kernel cache");
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            let advice = "QUADRILLE_CACHE_DIR moves it, and QUADRILLE_CACHE_BYTES=0 turns it off";
+            let path = self.directory.display();
+            tracing::warn!(target: "quadrille::compile", "cannot use the kernel cache in {path}: {error}; {advice}");
+        }
     }
 
     fn failure(&self, verb: &str, error: &io::Error) -> Error {
@@ -212,6 +220,35 @@ mod tests {
         assert_eq!(cache.load(1), Some(image(1)));
         cache.store(3, &image(3));
         assert_eq!([1, 2, 3].map(|digest| cache.load(digest).is_some()), [true, false, true]);
+        Ok(())
+    }
+
+    #[test]
+    fn what_a_killed_run_leaves_is_never_read_and_is_swept_up() -> io::Result<()> {
+        let parent = tempfile::tempdir()?;
+        let cache = cache_in(&parent);
+        cache.store(1, &image(1));
+        let [fresh, old] =
+            ["fresh", "old"].map(|name| cache.path().join(format!("{name}{PARTIAL}")));
+        for path in [&fresh, &old] {
+            fs::write(path, entry::encode(2, &image(2)))?;
+        }
+        File::open(&old)?.set_modified(SystemTime::now() - 2 * ABANDONED)?;
+        assert_eq!((cache.load(2), cache.contents().unwrap().entries), (None, 1));
+        cache.store(3, &image(3));
+        assert_eq!([fresh.exists(), old.exists()], [true, false]);
+        Ok(())
+    }
+
+    #[test]
+    fn a_store_that_fails_leaves_nothing_and_spares_the_rest() -> io::Result<()> {
+        let parent = tempfile::tempdir()?;
+        let cache = cache_in(&parent);
+        cache.store(1, &image(1));
+        fs::create_dir(cache.place(2))?;
+        cache.store(2, &image(2));
+        assert_eq!([cache.load(1), cache.load(2)], [Some(image(1)), None]);
+        assert!(cache.files(PARTIAL)?.is_empty());
         Ok(())
     }
 

@@ -3,14 +3,23 @@
 
 use twox_hash::XxHash3_128;
 
-use super::Image;
-
 const MARK: &[u8] = b"quadrille kernel 1\n";
+
+/// Machine code, and what the compiler said as it made it.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Image {
+    pub code: Vec<u8>,
+    pub log: String,
+}
 
 pub(super) fn encode(digest: u128, Image { code, log }: &Image) -> Vec<u8> {
     let log_len = (log.len() as u64).to_le_bytes();
-    let body = [&digest.to_le_bytes()[..], &log_len, log.as_bytes(), code].concat();
-    [MARK, &XxHash3_128::oneshot(&body).to_le_bytes(), &body].concat()
+    seal(&[&digest.to_le_bytes()[..], &log_len, log.as_bytes(), code].concat())
+}
+
+/// Puts the mark and the checksum before the rest of a file.
+pub(super) fn seal(body: &[u8]) -> Vec<u8> {
+    [MARK, &XxHash3_128::oneshot(body).to_le_bytes(), body].concat()
 }
 
 /// The image in a file, if that is whole and answers the request.

@@ -14,6 +14,7 @@ use quadrille_core::{Error, Result};
 use twox_hash::XxHash3_128;
 
 pub use cache::{CacheContents, KernelCache};
+pub(crate) use entry::Image;
 
 use crate::config::Config;
 use crate::driver::{Driver, Flags, Usage};
@@ -21,13 +22,6 @@ use crate::observe::Counters;
 
 /// How many outcomes stay in memory. Past that, the disk cache serves those that were forgotten.
 const REMEMBERED: usize = 1024;
-
-/// Machine code, and what the compiler said as it made it.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Image {
-    pub code: Vec<u8>,
-    pub log: String,
-}
 
 /// All that decides an [`Image`], and a name for messages.
 pub(crate) struct Request<'a> {

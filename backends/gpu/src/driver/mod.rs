@@ -143,6 +143,7 @@ pub struct Usage {
 
 impl Usage {
     /// The usage of a kernel of which only the name is known so far.
+    #[doc(hidden)]
     pub fn named(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
     }

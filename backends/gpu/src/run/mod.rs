@@ -125,8 +125,10 @@ impl Kernel for Loaded {
         let mut prologue = self.prologue.take();
         let mut parameters = SmallVec::<[_; 4]>::from_slice(launch.parameters);
         parameters.extend(prologue.as_mut().map(|prologue| prologue.evaluate(launch.parameters)));
+        let mut extended = *launch;
+        extended.parameters = &parameters;
         // SAFETY: the caller's promises hold, and the prologue gives the one block that it added.
-        let verdict = unsafe { self.enqueue(&Launch { parameters: &parameters, ..*launch }) };
+        let verdict = unsafe { self.enqueue(&extended) };
         drop(parameters);
         self.prologue = prologue;
         verdict
@@ -144,7 +146,7 @@ impl Loaded {
         for step in &self.steps {
             match step {
                 Step::Zero { argument } => {
-                    let Argument { address, len, access } = launch.arguments[*argument];
+                    let Argument { address, len, access, .. } = launch.arguments[*argument];
                     let (address, bytes) = (address.addr(), len * size_of::<f64>());
                     // SAFETY: the caller lets this stream write the vector.
                     unsafe {

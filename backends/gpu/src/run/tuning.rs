@@ -89,11 +89,11 @@ impl Search {
     fn recall(&self) -> Option<Wishes> {
         let stored = || Some(self.queue.config.cache.as_ref()?.load(self.key)?.log);
         let winner = WINNERS.lock().get(&self.key).cloned().or_else(stored)?;
-        self.candidates.iter().copied().find(|wishes| format!("{wishes:?}") == winner)
+        self.candidates.iter().copied().find(|wishes| wishes.to_string() == winner)
     }
 
     fn remember(&self, wishes: Wishes) {
-        let (kernel, winner) = (self.plan.function.name(), format!("{wishes:?}"));
+        let (kernel, winner) = (self.plan.function.name(), wishes.to_string());
         tracing::info!(target: "quadrille::compile", kernel, winner, "tuned");
         WINNERS.lock().insert(self.key, winner.clone());
         if let Some(cache) = &self.queue.config.cache {
@@ -133,7 +133,8 @@ impl Search {
     /// As for [`Kernel::run`].
     unsafe fn fastest(&self, launch: &Launch<'_>) -> Result<Loaded> {
         let (arguments, _outputs) = self.redirected(launch.arguments)?;
-        let launch = Launch { arguments: &arguments, ..*launch };
+        let mut launch = *launch;
+        launch.arguments = &arguments;
         let mut best: Option<(f64, Wishes, Loaded)> = None;
         for (wishes, program) in self.programs() {
             let mut loaded = match Loaded::new(&self.queue, self.plan.function.name(), program) {
@@ -144,6 +145,8 @@ impl Search {
             };
             // SAFETY: the inputs are the caller's, and the outputs are ours and as long as its own.
             let seconds = unsafe { self.time(&mut loaded, &launch)? };
+            let (kernel, shape) = (self.plan.function.name(), wishes);
+            tracing::debug!(target: "quadrille::tune", kernel, seconds, %shape, "timed");
             match &best {
                 None => best = Some((CLEARLY_FASTER * seconds, wishes, loaded)),
                 Some((least, ..)) if seconds < *least => best = Some((seconds, wishes, loaded)),

@@ -42,7 +42,7 @@ impl Function {
     ///
     /// # Errors
     /// As [`Function::tangent`].
-    pub fn jacobian(&self, inputs: &[usize]) -> Result<Jacobian> {
+    pub(crate) fn jacobian(&self, inputs: &[usize]) -> Result<Jacobian> {
         let (mut builder, arguments) = self.restart();
         // Expanded, a loop hides only its own partial derivatives from the search for identities.
         let mut seeds = Seeds::new(self, &arguments, inputs.len(), Loops::Expand);

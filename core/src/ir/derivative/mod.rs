@@ -19,7 +19,7 @@ mod term;
 #[cfg(test)]
 mod tests;
 
-pub use jacobian::{Entry, Jacobian};
+pub use jacobian::Entry;
 
 use super::replay::Replay;
 use super::{Block, Builder, Function, Op, Port, Type, Value};
@@ -36,7 +36,7 @@ impl Function {
     ///
     /// # Errors
     /// If a tangent reaches a host closure, or a helper whose rule cannot carry it.
-    pub fn tangent(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
+    pub(crate) fn tangent(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
         self.tangent_with(inputs, blocks, Loops::Carry)
     }
 
@@ -70,7 +70,7 @@ impl Function {
     ///
     /// # Errors
     /// As [`Function::tangent`].
-    pub fn adjoint(&self, inputs: &[usize]) -> Result<Self> {
+    pub(crate) fn adjoint(&self, inputs: &[usize]) -> Result<Self> {
         let tangent = self.tangent_with(inputs, &[], Loops::Expand)?;
         let (mut builder, arguments) = self.restart();
         let weights: Vec<_> = (self.outputs.iter())

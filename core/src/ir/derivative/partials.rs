@@ -57,6 +57,10 @@ fn slope(builder: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Value> 
     match op {
         Unary::Abs => Some(sign(builder, x)),
         Unary::Sqrt => Some(over_unless_zero(builder, 0.5, y)),
+        Unary::Reciprocal => {
+            let square = builder.mul(y, y);
+            Some(builder.neg(square))
+        }
         Unary::Math(math) => Some(math_slope(builder, math, x, y)),
         _ => None,
     }

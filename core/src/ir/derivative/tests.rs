@@ -1,3 +1,4 @@
+use super::jacobian::Jacobian;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -66,7 +67,15 @@ fn every_operation_agrees_with_finite_differences() {
         Cbrt, Exp, Exp2, ExpM1, Ln, Ln1p, Log2, Log10, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh,
         Tanh, Asinh, Acosh, Atanh,
     ];
-    let others = [Unary::Neg, Unary::Abs, Unary::Sqrt, Unary::Floor, Unary::Ceil, Unary::Trunc];
+    let others = [
+        Unary::Neg,
+        Unary::Abs,
+        Unary::Sqrt,
+        Unary::Reciprocal,
+        Unary::Floor,
+        Unary::Ceil,
+        Unary::Trunc,
+    ];
     for op in maths.map(Unary::Math).into_iter().chain(others) {
         let f = function(|b, [x]| vec![b.unary(op, x)]);
         for x in [-1.7, -0.4, 0.3, 1.6].into_iter().filter(|&x| !run(&f, &[x])[0].is_nan()) {

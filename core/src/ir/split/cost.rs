@@ -19,7 +19,9 @@ pub(super) fn operation_cost(op: &Op) -> f64 {
         Op::Binary(Binary::Pow | Binary::Rem | Binary::URem | Binary::UDiv, ..) => {
             2.0 * MATH_FUNCTION
         }
-        Op::Unary(Unary::Sqrt, _) | Op::Binary(Binary::Div, ..) | Op::Lookup { .. } => DIVISION,
+        Op::Unary(Unary::Sqrt | Unary::Reciprocal, _)
+        | Op::Binary(Binary::Div, ..)
+        | Op::Lookup { .. } => DIVISION,
         Op::MulAdd(..) | Op::If(_) | Op::Loop(_) => 2.0,
         Op::Pick { choices, .. } => 2.0 * choices.len() as f64,
         Op::Call(_) => HOST_CALL,

@@ -33,6 +33,7 @@ impl Prologue {
 impl Function {
     /// The function with its calls inlined, and whatever depends on parameters alone read from one
     /// more parameter argument, which the [`Prologue`] computes. If nothing does, there is neither.
+    #[doc(hidden)]
     pub fn hoisted(&self) -> (Self, Option<Prologue>) {
         let function = self.inlined();
         let graph = function.graph();

@@ -16,7 +16,7 @@ mod tests;
 pub use hoist::Prologue;
 
 use super::Function;
-use stages::Stages;
+use stages::{Checks, Stages};
 
 /// The most inputs times outputs for which storing the matrix is considered.
 const LARGEST_MATRIX: usize = 4096;
@@ -36,8 +36,8 @@ pub enum Supply {
 /// A function in two parts. Both have its inputs, whether or not they read them, and its parameters.
 #[derive(Clone, Debug)]
 pub struct Split {
-    /// Computes the stored floats, if there are any, from fixed inputs. It refuses the points that
-    /// fixed inputs alone show to be bad, and `after` counts on that.
+    /// Computes the stored floats, if there are any, from fixed inputs. If those alone decide
+    /// which points are bad, it refuses them and `after` counts on that. Otherwise it refuses none.
     pub before: Function,
     /// Computes the outputs. The stored floats follow its other inputs.
     pub after: Function,
@@ -52,7 +52,7 @@ impl Function {
     ///
     /// Parameters are fixed, and work on them alone is never stored. A function that is linear in
     /// its varying inputs may be regrouped, which changes its rounding.
-    pub fn split(&self, supplies: &[Supply], price: f64) -> Split {
+    pub(crate) fn split(&self, supplies: &[Supply], price: f64) -> Split {
         assert_eq!(supplies.len(), self.inputs.len());
         let whole = self.inlined();
         let unsplit_cost = whole.cost(supplies, price);
@@ -66,7 +66,12 @@ impl Function {
             }
         }
         let split = |form: &Self| {
-            let (before, after) = Stages::new(form, supplies).separate(price);
+            let parts = |checks| Stages::new(form, supplies, checks).separate(price);
+            let (before, after) = match parts(Checks::Early) {
+                // Only one part may refuse points, or the lowest of them could go unnamed.
+                (before, after) if before.status.and(after.status).is_some() => parts(Checks::Late),
+                early => early,
+            };
             Split { cost: after.cost(supplies, price), before, after, unsplit_cost }
         };
         let cheaper = |best: Split, other: Split| if other.cost < best.cost { other } else { best };

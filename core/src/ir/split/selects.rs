@@ -11,7 +11,7 @@ impl Function {
     /// The function with its calls inlined, and both arms of each cheap `if` always run.
     /// No result changes by a bit.
     #[must_use]
-    pub fn with_selects(&self) -> Self {
+    pub(crate) fn with_selects(&self) -> Self {
         let function = self.inlined();
         let mut costs = Vec::with_capacity(function.nodes.len());
         for node in &function.nodes {

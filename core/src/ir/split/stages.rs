@@ -9,6 +9,15 @@ use crate::ir::{Binary, Builder, Function, Op, Region, Scalar, Type, Unary, Valu
 /// Capacities are whole numbers of this fraction of a flop.
 const RESOLUTION: f64 = 256.0;
 
+/// Where the checks of fixed values are made.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Checks {
+    /// Once, before the store.
+    Early,
+    /// In each apply, among the others.
+    Late,
+}
+
 /// A function with no calls but of host closures, and what is known of its values.
 pub(super) struct Stages<'a> {
     pub function: &'a Function,
@@ -18,16 +27,19 @@ pub(super) struct Stages<'a> {
     pub varying: Vec<bool>,
     /// What each value must be at a point that `before` has not refused.
     pub facts: Vec<Option<Scalar>>,
+    checks: Checks,
 }
 
 impl<'a> Stages<'a> {
-    pub fn new(function: &'a Function, supplies: &'a [Supply]) -> Self {
+    pub fn new(function: &'a Function, supplies: &'a [Supply], checks: Checks) -> Self {
         let graph = function.graph();
         let seeds = graph.reached_from_inputs(|input| supplies[input] == Supply::Varying);
         let varying = varying_values(function, &graph, seeds);
         let facts = vec![None; varying.len()];
-        let mut stages = Self { function, supplies, graph, varying, facts };
-        stages.assume_success();
+        let mut stages = Self { function, supplies, graph, varying, facts, checks };
+        if checks == Checks::Early {
+            stages.assume_success();
+        }
         stages
     }
 
@@ -117,8 +129,10 @@ impl<'a> Stages<'a> {
                 builder.output(name, float);
             }
         }
-        let status = self.early_status(&mut builder, &replay);
-        builder.fail_on(status);
+        if self.checks == Checks::Early {
+            let status = self.early_status(&mut builder, &replay);
+            builder.fail_on(status);
+        }
         builder.finish()
     }
 

@@ -110,18 +110,19 @@ fn a_loop_behind_a_varying_condition_is_not_run_unasked() {
 }
 
 #[test]
-fn each_check_stays_with_the_values_that_it_reads() {
+fn checks_stay_in_order_if_any_reads_a_varying_value() {
     let f = function(|b, [u, k, w]| {
         for (x, message) in [(k, "k"), (u, "u"), (w, "w")] {
             require_positive(b, x, message);
         }
         vec![b.mul(u, u)]
     });
-    let split = f.split(&[Supply::Varying, GONE, GONE], 1.0);
-    assert!(split.before.outputs().is_empty());
-    let both = |x: [f64; 3]| [&split.before, &split.after].map(|part| try_run(part, &x, &[]).err());
-    assert_eq!(both([1.0, -1.0, -1.0]), [Some("k".into()), None]);
-    assert_eq!(both([-1.0, 1.0, -1.0]), [Some("w".into()), Some("u".into())]);
+    let supplies = [Supply::Varying, GONE, GONE];
+    let split = f.split(&supplies, 1.0);
+    assert_eq!(split.before.status(), None);
+    for (x, first) in [([-1.0; 3], "k"), ([-1.0, 1.0, -1.0], "u"), ([1.0, 1.0, -1.0], "w")] {
+        assert_eq!(run_split(&split, &supplies, &x), Err(first.into()));
+    }
 }
 
 #[test]

@@ -8,17 +8,22 @@ use crate::field::Data;
 use crate::field::words::{Sink, Source};
 use crate::trace::flow::require;
 use crate::trace::stage::{
-    Erased, Factory, Leaves, Parts, Place, Stage, Traced, assign, filled, from_leaves, keep,
+    Erased, Factory, Leaves, Parts, Place, Size, Stage, Traced, assign, filled, from_leaves, keep,
     leaves, undefined,
 };
 use crate::trace::tracer::{Leaf, Proxy, with};
 
 pub(crate) const OUT_OF_BOUNDS: &str = "index out of bounds";
 
+/// The index if it is known. Once the trace has been given up, any will do.
+fn settled(index: Int<usize>) -> Option<usize> {
+    index.known().or_else(|| with(|tracer| tracer.fault.is_some()).then_some(0))
+}
+
 /// `elements[index]`, or any value if that is out of range.
 #[inline(never)]
 pub(crate) fn pick<T: Traced>(elements: &[T], index: Int<usize>) -> &T {
-    if let Some(element) = index.known().and_then(|index| elements.get(index)) {
+    if let Some(element) = settled(index).and_then(|index| elements.get(index)) {
         return element;
     }
     if elements.is_empty() {
@@ -33,6 +38,7 @@ type Elements<'a, 'b> = &'a dyn Fn(usize) -> &'b dyn Erased;
 fn picked(elements: Elements, len: usize, index: Int<usize>) -> Leaves {
     let choices: Vec<_> = (0..len).map(|position| leaves(elements(position))).collect();
     with(|tracer| {
+        tracer.spend(len * choices[0].len());
         let index = tracer.value(index.0);
         let pick = |leaf| {
             let values: Vec<_> =
@@ -47,7 +53,7 @@ fn picked(elements: Elements, len: usize, index: Int<usize>) -> Leaves {
 /// to every element, under the condition that it is the one.
 #[inline(never)]
 pub(crate) fn pick_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut T {
-    if let Some(index) = index.known().filter(|&index| index < elements.len()) {
+    if let Some(index) = settled(index).filter(|&index| index < elements.len()) {
         return &mut elements[index];
     }
     let proxy = keep(*pick(elements, index));
@@ -200,8 +206,16 @@ list_methods!([T: Traced, const N: usize] Array<T, N>);
 #[derive(Clone, Copy)]
 pub struct Array<T, const N: usize>(pub [T; N]);
 
+/// `[element; N]`.
+pub fn repeated<T, const N: usize>(elements: [T; N]) -> Array<T, N> {
+    let () = Size::<[T; N]>::CHECKED;
+    Array(elements)
+}
+
 /// `std::array::from_fn`.
 pub fn from_fn<T, const N: usize, F: FnMut(Int<usize>) -> T>(mut function: F) -> Array<T, N> {
+    // Here too, so that rustc points at the user's call.
+    let () = Size::<[T; N]>::CHECKED;
     Array(filled(&mut |index| function(int(index))))
 }
 

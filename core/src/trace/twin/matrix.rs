@@ -14,7 +14,7 @@ use super::sequence::Total;
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
 use crate::tensor;
-use crate::trace::stage::{Factory, Place, Stage, Traced, assign, filled};
+use crate::trace::stage::{Factory, Place, Size, Stage, Traced, assign, filled};
 use crate::trace::tracer::Leaf;
 
 /// The twin of a matrix's scalar type: `f64`, or a complex number.
@@ -128,6 +128,7 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
 
     #[inline(never)]
     fn tabulate_erased(entry: &mut dyn FnMut(usize, usize) -> T) -> Self {
+        let () = Size::<Self>::CHECKED;
         let mut columns = [[T::UNSET; R]; C];
         for (index, place) in columns.as_flattened_mut().iter_mut().enumerate() {
             *place = entry(index % R, index / R);

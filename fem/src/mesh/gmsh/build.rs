@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quadrille_core::ensure_host_memory;
 use rustc_hash::FxHashMap;
 
 use super::contents::{Contents, Elements, Link};
@@ -50,6 +51,7 @@ impl<'a> Builder<'a> {
             ));
         }
         lists.iter().try_for_each(|list| self.check_vertices(list))?;
+        self.check_memory(&lists)?;
         let (cells, parts): (Vec<&Elements>, Vec<_>) =
             lists.into_iter().partition(|list| list.kind.cell.dimension() == dimension);
         self.check_tags(&cells)?;
@@ -83,6 +85,19 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// A short file can put many elements in many groups each, and serendipity cells gain nodes.
+    fn check_memory(&self, lists: &[&Elements]) -> Result<()> {
+        let bytes = |list: &&Elements| {
+            let elements = 0..list.tags.len();
+            let members: u128 = elements.map(|at| self.physicals(list, at).len() as u128).sum();
+            let gained =
+                lattice::points(list.kind.cell, list.kind.order).len() - list.kind.places.len();
+            2 * size_of::<Entity>() as u128 * members + 80 * (gained * list.tags.len()) as u128
+        };
+        ensure_host_memory(lists.iter().map(bytes).sum())
+            .map_err(|error| self.cursor.fault_of_file(error.to_string()))
+    }
+
     fn check_vertices(&self, list: &Elements) -> Result<()> {
         let repeats = |v: &[u32]| (1..v.len()).any(|at| v[..at].contains(&v[at]));
         match (0..list.tags.len()).find(|&element| repeats(list.vertices(element))) {
@@ -97,7 +112,8 @@ impl<'a> Builder<'a> {
         for list in cells {
             for (element, &tag) in list.tags.iter().enumerate() {
                 let vertices = list.vertices(element);
-                if seen.insert(tag, vertices).is_some_and(|other| other != vertices) {
+                let is_other = |other| other != vertices || !self.contents.repeats_elements;
+                if seen.insert(tag, vertices).is_some_and(is_other) {
                     return Err(self.fault(list, element, "has the tag of another cell"));
                 }
             }

@@ -35,6 +35,7 @@ impl Mesh {
 
 /// Options for reading a Gmsh file.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct GmshReader {
     periodic: bool,
 }
@@ -59,7 +60,9 @@ impl GmshReader {
 
     /// Reads the bytes of a file, which errors call `name`.
     pub fn parse(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<Mesh> {
-        let bytes = without_byte_order_mark(bytes);
+        // The lists, and then the mesh, take a few times the room of the file.
+        quadrille_core::ensure_host_memory(5 * bytes.len() as u128)?;
+        let bytes = with_line_feeds(without_byte_order_mark(bytes));
         let mut cursor = Cursor::new(name.as_ref(), &bytes);
         let contents = self.read_sections(&mut cursor)?;
         let mut builder = Builder::new(&contents, &cursor);
@@ -147,4 +150,12 @@ fn without_byte_order_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
         _ => Cow::Borrowed(bytes),
     }
+}
+
+/// Text whose lines end in a carriage return alone gets line feeds in their place.
+fn with_line_feeds(mut bytes: Cow<[u8]>) -> Cow<[u8]> {
+    if !bytes.contains(&b'\n') {
+        bytes.to_mut().iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
+    bytes
 }

@@ -184,6 +184,18 @@ fn a_tidy_file_gives_its_cells_tags_and_groups() {
 }
 
 #[test]
+fn a_name_may_be_padded_but_must_not_fit_two_groups_alike() {
+    assert_eq!(parse(TIDY).unwrap().group(" wall ").unwrap().tag(), 2);
+    assert_eq!(parse(TIDY).unwrap().group(" 7").unwrap().tag(), 7);
+    let mesh = parse(TIDY.replace("côté gauche", "wall")).unwrap();
+    for outcome in [mesh.group("wall"), mesh.face_group("wall")] {
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.contains("(tag 1, 1D) and `wall` (tag 2, 1D) share a name"), "{message}");
+    }
+    assert_eq!(mesh.group(2).unwrap().name(), "wall");
+}
+
+#[test]
 fn every_version_and_encoding_reads_alike() {
     assert_reads_as_tidy(OLD);
     for big_endian in [false, true] {
@@ -199,6 +211,7 @@ fn files_as_people_save_them_read_alike() {
         assert_reads_as_tidy(format!("\u{feff}{}", text.replace('\n', "\r\n")));
         assert_reads_as_tidy(text.replace('\n', " \t\n\n  "));
         assert_reads_as_tidy(text.trim_end());
+        assert_reads_as_tidy(text.replace('\n', "\r"));
         let note = "$Comments\n$Nodes cost $3\n$EndComments\n";
         assert_reads_as_tidy(format!(
             "{note}{}",
@@ -270,6 +283,7 @@ fn faults_are_named_with_their_line() {
         ("3 1 2 5 4", "3 1 2 5", "line 48: the line ends before a node tag"),
         ("3 1 2 5 4", "3 1 2 5 5", "line 48: element 3, a quadrilateral, has one node at two"),
         ("3 1 2 5 4", "4 1 2 5 4", "line 50: element 4, a quadrilateral, has the tag of another"),
+        ("4 2 3 6 5", "3 1 2 5 4", "line 50: element 3, a quadrilateral, has the tag of another"),
         ("3 1 2 5 4", "3 1 2 4 5", "line 48: cell 3 is tangled"),
         ("\n1 1 4\n", "\n1 1 5\n", "line 44: element 1, a line, is in a physical group but is no"),
         ("2 1 3 1", "2 1 34 1", "line 47: element type 34 is not supported"),

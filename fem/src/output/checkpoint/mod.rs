@@ -6,24 +6,24 @@ mod ranks;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::BufReader;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use quadrille_core::{Mapping, PointData, Vector};
 
-use self::npz::{Array, Kind};
+use self::npz::{Array, Held, Kind, Reading};
 use self::points::PointOrder;
 use self::ranks::Runs;
 use super::atomic;
 use crate::space::FunctionSpace;
 use crate::{Error, Mesh, Result};
 
-/// The version of the layout that [`Checkpoint`] describes.
+/// The version of the layout that [`Checkpoint`] describes. Every earlier one must stay readable.
 const FORMAT: u64 = 1;
 
 /// Named fields, point data and numbers, in an order that depends on neither the backend nor the
 /// numbering of the mesh, nor the number of ranks. On several ranks its calls are collective, and each
-/// rank holds all of it.
+/// rank holds only what is on its own cells.
 ///
 /// The file is an `.npz` archive, which `numpy.load` reads. Each array has a CRC-32, and is checked
 /// on reading. Cells come by rising tag, and those cut from one cell in the order of refinement.
@@ -52,23 +52,26 @@ impl Checkpoint {
         Self { mesh: mesh.clone(), path: None, arrays }
     }
 
-    /// The tags and centres of the cells of all ranks. Collective.
-    fn cells(&self) -> Result<(Vec<u64>, Vec<f64>)> {
+    /// The tags and the centres of this rank's cells, and where they lie among those of all. Collective.
+    fn cells(&self) -> Result<[(Runs, Vec<u64>); 2]> {
         let (mesh, mut tags, mut centres) = (&self.mesh, Vec::new(), Vec::new());
         for (block, index) in mesh.cells_by_tag() {
             let block = &mesh.blocks()[block];
             let mean = vec![1.0 / block.nodes_per_cell() as f64; block.nodes_per_cell()];
-            tags.push(f64::from_bits(block.tags()[index]));
-            centres.extend(mesh.blend(block.cell_nodes(index), &mean));
+            tags.push(block.tags()[index]);
+            centres.extend(mesh.blend(block.cell_nodes(index), &mean).map(f64::to_bits));
         }
-        let tags = Runs::of_cells(mesh, |_| 1).gather(tags)?.into_iter().map(f64::to_bits);
-        Ok((tags.collect(), Runs::of_cells(mesh, |_| 3).gather(centres)?))
+        Ok([(Runs::of_cells(mesh, |_| 1)?, tags), (Runs::of_cells(mesh, |_| 3)?, centres)])
     }
 
     /// Adds or replaces a field.
     pub fn set_field(&mut self, name: &str, space: &FunctionSpace, values: &Vector) -> Result<()> {
         self.mesh.ensure_same_cells(space.mesh())?;
-        self.set("field", name, floats(&runs(space).gather(space.export(values)?)?))?;
+        self.set(
+            "field",
+            name,
+            runs(space)?.array(Kind::Float, None, bits(space.export(values)?)),
+        )?;
         self.set("space", name, describe(space))
     }
 
@@ -76,44 +79,78 @@ impl Checkpoint {
     /// of it. For a [`PointState`](quadrille_core::PointState), give its committed copy.
     pub fn set_points(&mut self, name: &str, data: &PointData) -> Result<()> {
         let order = PointOrder::new(&self.mesh, data)?;
-        self.set(
-            "points",
-            name,
-            floats(&order.runs(&self.mesh).gather(order.export(&data.to_vec()?))?),
-        )?;
-        let table = order.table(&self.mesh)?;
-        self.set("elements", name, Array { shape: vec![table.len() / 3, 3], ..unsigned(table) })
+        let values = bits(order.export(&data.to_vec()?));
+        self.set("points", name, order.runs(&self.mesh)?.array(Kind::Float, None, values))?;
+        let (rows, table) = order.table(&self.mesh)?;
+        self.set("elements", name, rows.array(Kind::Unsigned, Some(3), table))
     }
 
     /// Adds or replaces a list of numbers, such as the time and the step.
     pub fn set_values(&mut self, name: &str, values: &[f64]) -> Result<()> {
-        self.set("values", name, floats(values))
+        self.set("values", name, Array { kind: Kind::Float, ..unsigned(bits(values.to_vec())) })
     }
 
-    /// Writes the file.
+    /// Writes the file. On several ranks the first does, and all return once it has.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (tags, centres) = self.cells()?;
-        if self.mesh.distribution().is_some_and(|whole| whole.world.rank() > 0) {
-            return Ok(());
-        }
-        let centres = Array { shape: vec![tags.len(), 3], ..floats(&centres) };
-        let cells = [("cells/centres", &centres), ("cells/tags", &unsigned(tags))];
+        let [(tag_runs, tags), (centre_runs, centres)] = self.cells()?;
+        let centres = centre_runs.array(Kind::Float, Some(3), centres);
+        let cells = [
+            ("cells/centres", &centres),
+            ("cells/tags", &tag_runs.array(Kind::Unsigned, None, tags)),
+        ];
         let arrays = self.arrays.iter().map(|(name, array)| (name.as_str(), array)).chain(cells);
-        atomic::write(path.as_ref(), |file| npz::write(file, &arrays.collect()))
+        let mut arrays = arrays.collect::<BTreeMap<_, _>>().into_iter();
+        let mut streamed = Ok(());
+        let written = self.mesh.on_first_rank(|| {
+            atomic::write(path.as_ref(), |file| {
+                let mut archive = npz::Writer::new(file);
+                for (name, array) in arrays.by_ref() {
+                    let mut written = archive.start(name, array);
+                    let Held::Parts(parts) = &array.held else {
+                        written.and_then(|()| archive.push_all(array))?;
+                        continue;
+                    };
+                    streamed = ranks::stream(&self.mesh, array, parts, |bits| {
+                        if written.is_ok() {
+                            written = archive.push(bits);
+                        }
+                    });
+                    streamed.as_ref().map_err(|_| io::Error::other("another rank has stopped"))?;
+                    written?;
+                }
+                archive.finish()
+            })
+        });
+        streamed?;
+        // The other ranks send their parts, and so does the first if its file has failed it.
+        for (_, array) in arrays {
+            if let Held::Parts(parts) = &array.held {
+                ranks::stream(&self.mesh, array, parts, |_| ())?;
+            }
+        }
+        self.mesh.together(written)
     }
 
-    /// Reads a file that was written for the cells of `mesh`, however they were ordered.
+    /// Reads a file that was written for the cells of `mesh`, however they were ordered. On several ranks
+    /// the file stays open, and each reads its own parts as they are asked for.
     pub fn read(path: impl AsRef<Path>, mesh: &Mesh) -> Result<Self> {
         let path = path.as_ref();
-        let file = File::open(path).map_err(Error::io(path))?;
-        let length = file.metadata().map_err(Error::io(path))?.len();
         let mut read =
             Self { mesh: mesh.clone(), path: Some(path.into()), arrays: BTreeMap::new() };
-        read.arrays = npz::read(BufReader::new(file), length).map_err(|cause| read.fault(cause))?;
+        let reading = |name: &str| match (mesh.distribution(), name.split('/').next()) {
+            (None, _) | (_, Some("format" | "space" | "values")) => Reading::Load,
+            (Some(whole), _) if whole.world.rank() == 0 => Reading::Check,
+            _ => Reading::Skip,
+        };
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+        read.arrays =
+            mesh.together(opened.map_err(Error::io(path)).and_then(|(length, file)| {
+                npz::read(file, length, reading).map_err(|cause| read.fault(cause))
+            }))?;
         match read.arrays.get("format").map(|array| &array.bits[..]) {
             Some([FORMAT]) => read.check_cells().map(|()| read),
             Some([other]) => {
-                Err(read.fault(format!("format {other} needs another release to read")))
+                Err(read.fault(format!("format {other} needs a later release to read")))
             }
             _ => Err(read.fault("this archive is not a checkpoint: it has no `format`")),
         }
@@ -122,7 +159,7 @@ impl Checkpoint {
     /// A field, on the backend of `space`, which must be of the kind that it was saved from.
     pub fn field(&self, name: &str, space: &FunctionSpace) -> Result<Vector> {
         self.mesh.ensure_same_cells(space.mesh())?;
-        let values = self.floats("field", name)?;
+        let values = self.get("field", name, Kind::Float)?;
         let (saved, asked) = (&self.get("space", name, Kind::Unsigned)?.bits, describe(space).bits);
         if *saved != asked {
             return Err(self.fault(format!(
@@ -130,55 +167,62 @@ impl Checkpoint {
                  but the space has {asked:?}"
             )));
         }
-        let own = runs(space).pick(&values)?;
-        space
-            .import(&own.ok_or_else(|| self.fault(format!("field `{name}` has the wrong length")))?)
+        let own = self.pick(values, &runs(space)?)?;
+        space.import(&floats(
+            own.ok_or_else(|| self.fault(format!("field `{name}` has the wrong length")))?,
+        ))
     }
 
     /// Saved point data in the order of `data`, ready for its `set` or for that of its state. It must
     /// have the elements, points and scalars of what was saved.
     pub fn points(&self, name: &str, data: &PointData) -> Result<Vec<f64>> {
-        let (order, values) = (PointOrder::new(&self.mesh, data)?, self.floats("points", name)?);
-        let saved = &self.get("elements", name, Kind::Unsigned)?.bits;
-        let is_alike = *saved == order.table(&self.mesh)?;
-        let own = order.runs(&self.mesh).pick(&values)?.filter(|_| is_alike).ok_or_else(|| {
-            self.fault(format!(
+        let (order, values) =
+            (PointOrder::new(&self.mesh, data)?, self.get("points", name, Kind::Float)?);
+        let (saved, (rows, table)) =
+            (self.get("elements", name, Kind::Unsigned)?, order.table(&self.mesh)?);
+        let is_alike = self.pick(saved, &rows)? == Some(table);
+        let own =
+            self.pick(values, &order.runs(&self.mesh)?)?.filter(|_| is_alike).ok_or_else(|| {
+                self.fault(format!(
                 "`{name}` was saved at other points, {} values on {} elements; use the same cells, \
                  quadrature and number of scalars",
                 values.len(),
                 saved.len() / 3
             ))
-        })?;
-        Ok(order.import(&own))
+            });
+        Ok(order.import(&floats(self.mesh.together(own)?)))
     }
 
     /// A list of numbers.
     pub fn values(&self, name: &str) -> Result<Vec<f64>> {
-        self.floats("values", name)
+        Ok(floats(self.get("values", name, Kind::Float)?.bits.clone()))
     }
 
     fn check_cells(&self) -> Result<()> {
-        let (tags, is) = self.cells()?;
-        let (saved, was) =
-            (self.get("cells", "tags", Kind::Unsigned)?, self.floats("cells", "centres")?);
-        if saved.bits.len() != tags.len() || was.len() != is.len() {
+        let [(tag_runs, tags), (centre_runs, is)] = self.cells()?;
+        let (saved, was) = (
+            self.get("cells", "tags", Kind::Unsigned)?,
+            self.get("cells", "centres", Kind::Float)?,
+        );
+        let Some((saved, was)) = self.pick(saved, &tag_runs)?.zip(self.pick(was, &centre_runs)?)
+        else {
             return Err(self.fault(format!(
                 "it was saved on {} cells, but the mesh has {}; read and refine the mesh as before",
-                saved.bits.len(),
-                tags.len()
+                saved.len(),
+                tag_runs.total
             )));
-        }
+        };
         let reach = self.mesh.bounds().as_flattened().iter().fold(0.0, |r, x| x.abs().max(r));
+        let (was, is) = (floats(was), floats(is));
         let stays = |at: usize| (was[at] - is[at]).abs() <= 1e-12 * reach;
-        let agrees =
-            |cell: usize| saved.bits[cell] == tags[cell] && (3 * cell..).take(3).all(stays);
-        match (0..tags.len()).find(|&cell| !agrees(cell)) {
+        let agrees = |cell: usize| saved[cell] == tags[cell] && (3 * cell..).take(3).all(stays);
+        self.mesh.together(match (0..tags.len()).find(|&cell| !agrees(cell)) {
             None => Ok(()),
             Some(cell) => Err(self.fault(format!(
                 "it was saved on another mesh, which has no cell {} where this one does",
                 tags[cell]
             ))),
-        }
+        })
     }
 
     fn set(&mut self, folder: &str, name: &str, array: Array) -> Result<()> {
@@ -201,8 +245,14 @@ impl Checkpoint {
         })
     }
 
-    fn floats(&self, folder: &str, name: &str) -> Result<Vec<f64>> {
-        Ok(self.get(folder, name, Kind::Float)?.bits.iter().copied().map(f64::from_bits).collect())
+    /// This rank's part of an array, or `None` if that is not made of such runs.
+    fn pick(&self, array: &Array, runs: &Runs) -> Result<Option<Vec<u64>>> {
+        if array.len() != runs.total {
+            return Ok(None);
+        }
+        array
+            .pick(&runs.own)
+            .map_err(|cause| self.fault(format!("it can no longer be read ({cause})")))
     }
 
     fn fault(&self, cause: impl Into<String>) -> Error {
@@ -219,17 +269,21 @@ impl std::fmt::Debug for Checkpoint {
     }
 }
 
-fn runs(space: &FunctionSpace) -> Runs<'_> {
+fn runs(space: &FunctionSpace) -> Result<Runs> {
     let nodes = |block| space.element(block).map_or(0, |element| element.len());
     Runs::of_cells(space.mesh(), |block| nodes(block) * space.components())
 }
 
-fn floats(values: &[f64]) -> Array {
-    Array { kind: Kind::Float, ..unsigned(values.iter().map(|value| value.to_bits()).collect()) }
+fn bits(values: Vec<f64>) -> Vec<u64> {
+    values.into_iter().map(f64::to_bits).collect()
+}
+
+fn floats(bits: Vec<u64>) -> Vec<f64> {
+    bits.into_iter().map(f64::from_bits).collect()
 }
 
 fn unsigned(bits: Vec<u64>) -> Array {
-    Array { kind: Kind::Unsigned, shape: vec![bits.len()], bits }
+    Array { kind: Kind::Unsigned, shape: vec![bits.len()], bits, held: Held::Whole }
 }
 
 fn describe(space: &FunctionSpace) -> Array {

@@ -41,15 +41,15 @@ impl PointOrder {
         Ok(Self { scalars: data.scalars(), elements })
     }
 
-    /// Each element's rank, points and scalars, for the whole mesh. Collective.
-    pub(super) fn table(&self, mesh: &Mesh) -> Result<Vec<u64>> {
-        let row = |run: &Run| [run.rank, run.points, self.scalars].map(|number| number as f64);
-        let rows = Runs::new(mesh, self.elements.iter().map(|run| [run.rank, 3]));
-        let table = rows.gather(self.elements.iter().flat_map(row).collect())?;
-        Ok(table.into_iter().map(|number| number as u64).collect())
+    /// Each element's place, points and scalars, and where they lie in the table of all ranks. Collective.
+    pub(super) fn table(&self, mesh: &Mesh) -> Result<(Runs, Vec<u64>)> {
+        let row = |run: &Run| [run.rank, run.points, self.scalars].map(|number| number as u64);
+        let rows = Runs::new(mesh, self.elements.iter().map(|run| [run.rank, 3]))?;
+        Ok((rows, self.elements.iter().flat_map(row).collect()))
     }
 
-    pub(super) fn runs<'a>(&self, mesh: &'a Mesh) -> Runs<'a> {
+    /// Collective.
+    pub(super) fn runs(&self, mesh: &Mesh) -> Result<Runs> {
         Runs::new(mesh, self.elements.iter().map(|run| [run.rank, run.values.len()]))
     }
 

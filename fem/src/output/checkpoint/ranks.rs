@@ -1,21 +1,54 @@
 //! Between the values on a rank's cells and the arrays of a checkpoint, which cover the whole mesh.
+//! No rank holds such an array whole.
 
+use std::ops::Range;
+
+use super::npz::{Array, Held, Kind};
 use crate::{Mesh, Result};
 
-/// A rank's values as runs, in rising order of their cells' places in the order of tags.
-pub(super) struct Runs<'a> {
-    mesh: &'a Mesh,
-    /// Each run's place and length.
-    own: Vec<[usize; 2]>,
+/// The most numbers of an array that pass through a rank at once.
+const WINDOW: usize = 1 << 19;
+
+/// The parts of an array that belong to this rank's cells.
+pub(super) struct Runs {
+    /// Rising.
+    pub(super) own: Vec<Range<usize>>,
+    /// The length of the array.
+    pub(super) total: usize,
+    is_whole: bool,
 }
 
-impl<'a> Runs<'a> {
-    pub(super) fn new(mesh: &'a Mesh, own: impl Iterator<Item = [usize; 2]>) -> Self {
-        Self { mesh, own: own.collect() }
+impl Runs {
+    /// From the place in the order of tags, and the length, of each of this rank's runs. Places rise.
+    /// Collective.
+    pub(super) fn new(mesh: &Mesh, own: impl Iterator<Item = [usize; 2]>) -> Result<Self> {
+        let Some(whole) = mesh.distribution() else {
+            let total = own.map(|[_, len]| len).sum();
+            return Ok(Self { own: std::iter::once(0..total).collect(), total, is_whole: true });
+        };
+        // A family's runs lie side by side, so one entry serves for them all.
+        let (mut families, rank) = (Vec::<[f64; 3]>::new(), whole.world.rank() as f64);
+        for [place, len] in own {
+            let family = (place / whole.family) as f64;
+            match families.last_mut().filter(|last| last[0] == family) {
+                Some(last) => last[1] += len as f64,
+                None => families.push([family, len as f64, rank]),
+            }
+        }
+        let mut all = whole.world.concatenate(families.as_flattened())?;
+        let families: &mut [[f64; 3]] = all.as_chunks_mut().0;
+        families.sort_unstable_by_key(|family| family[0] as u64);
+        let mut runs = Self { own: Vec::new(), total: 0, is_whole: false };
+        for stretch in families.chunk_by(|a, b| a[2] == b[2]) {
+            let start = runs.total;
+            runs.total += stretch.iter().map(|family| family[1] as usize).sum::<usize>();
+            runs.own.extend((stretch[0][2] == rank).then_some(start..runs.total));
+        }
+        Ok(runs)
     }
 
-    /// A run for each cell, whose length `len` gives from its block.
-    pub(super) fn of_cells(mesh: &'a Mesh, len: impl Fn(usize) -> usize) -> Self {
+    /// A run for each cell, whose length `len` gives from its block. Collective.
+    pub(super) fn of_cells(mesh: &Mesh, len: impl Fn(usize) -> usize) -> Result<Self> {
         let places = mesh.tag_places();
         let run = |(block, index): (usize, usize)| {
             [places[mesh.blocks()[block].range().start + index], len(block)]
@@ -23,39 +56,44 @@ impl<'a> Runs<'a> {
         Self::new(mesh, mesh.cells_by_tag().into_iter().map(run))
     }
 
-    /// The values of every rank, in the order of the places. Collective.
-    pub(super) fn gather(&self, own: Vec<f64>) -> Result<Vec<f64>> {
-        let Some(whole) = self.mesh.distribution() else { return Ok(own) };
-        let (all, mut runs, mut start) = (whole.world.concatenate(&own)?, Vec::new(), 0);
-        for [place, len] in self.of_all_ranks()? {
-            runs.push((place, start..start + len));
-            start += len;
+    /// The array whose runs hold `bits`. It is flat, or has rows of `width`.
+    pub(super) fn array(self, kind: Kind, width: Option<usize>, bits: Vec<u64>) -> Array {
+        let shape = width.map_or(vec![self.total], |width| vec![self.total / width, width]);
+        Array {
+            kind,
+            shape,
+            bits,
+            held: if self.is_whole { Held::Whole } else { Held::Parts(self.own) },
         }
-        runs.sort_by_key(|run| run.0);
-        Ok(runs.into_iter().flat_map(|(_, range)| &all[range]).copied().collect())
     }
+}
 
-    /// This rank's part of what `gather` gave, or `None` if that has another length. Collective.
-    pub(super) fn pick(&self, whole: &[f64]) -> Result<Option<Vec<f64>>> {
-        let mut runs = self.of_all_ranks()?;
-        if runs.iter().map(|run| run[1]).sum::<usize>() != whole.len() {
-            return Ok(None);
+/// Passes the parts that ranks hold of an array to `take`, in order and a window at a time. Collective.
+pub(super) fn stream(
+    mesh: &Mesh,
+    array: &Array,
+    parts: &[Range<usize>],
+    mut take: impl FnMut(&[u64]),
+) -> Result<()> {
+    let Some(whole) = mesh.distribution() else { return Ok(()) };
+    let (mut parts, mut rest) = (parts.iter().cloned().peekable(), &array.bits[..]);
+    for start in (0..array.len()).step_by(WINDOW) {
+        let (end, mut own) = (array.len().min(start + WINDOW), Vec::new());
+        while let Some(part) = parts.peek_mut().filter(|part| part.start < end) {
+            let len = part.end.min(end) - part.start;
+            own.extend([(part.start - start) as u64, len as u64]);
+            own.extend_from_slice(rest.split_off(..len).unwrap_or_default());
+            part.start += len;
+            parts.next_if(Range::is_empty);
         }
-        runs.sort_by_key(|run| run[0]);
-        let (mut own, mut start) = (Vec::new(), 0);
-        for [place, len] in runs {
-            if self.own.binary_search_by_key(&place, |run| run[0]).is_ok() {
-                own.extend_from_slice(&whole[start..start + len]);
-            }
-            start += len;
+        let all = whole.world.concatenate(bytemuck::cast_slice(&own))?;
+        let (mut words, mut window) = (bytemuck::cast_slice::<_, u64>(&all), vec![0; end - start]);
+        while let [at, len, others @ ..] = words {
+            let (bits, others) = others.split_at(*len as usize);
+            window[*at as usize..][..bits.len()].copy_from_slice(bits);
+            words = others;
         }
-        Ok(Some(own))
+        take(&window);
     }
-
-    fn of_all_ranks(&self) -> Result<Vec<[usize; 2]>> {
-        let Some(whole) = self.mesh.distribution() else { return Ok(self.own.clone()) };
-        let own: Vec<_> = self.own.as_flattened().iter().map(|&number| number as f64).collect();
-        let all = whole.world.concatenate(&own)?;
-        Ok(all.as_chunks().0.iter().map(|run| run.map(|number| number as usize)).collect())
-    }
+    Ok(())
 }

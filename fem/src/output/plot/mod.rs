@@ -18,6 +18,7 @@ use crate::{Error, Result};
 /// A solid or a surface is seen from above at an angle, with z upwards; a plane mesh from the front;
 /// and a field on an interval as its graph. The colour bar spans the values that are drawn.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Plot<'a> {
     source: Source<'a>,
     displacement: Option<(Source<'a>, f64)>,

@@ -24,10 +24,11 @@ use crate::{Error, Mesh, Result};
 /// field is discontinuous. Vectors in the plane get a third component of zero. The cell array `tag`
 /// holds each cell's tag in its file.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Vtu<'a> {
     mesh: &'a Mesh,
-    fields: Vec<(&'a str, Source<'a>)>,
-    cell_values: Vec<(&'a str, &'a [f64])>,
+    fields: Vec<(String, Source<'a>)>,
+    cell_values: Vec<(String, &'a [f64])>,
     least_order: usize,
 }
 
@@ -38,26 +39,31 @@ impl<'a> Vtu<'a> {
     }
 
     /// Adds a field.
-    pub fn field(mut self, name: &'a str, space: &'a FunctionSpace, values: &'a Vector) -> Self {
-        self.fields.push((name, Source { space, values, quantity: Quantity::Value }));
+    pub fn field(
+        mut self,
+        name: impl Into<String>,
+        space: &'a FunctionSpace,
+        values: &'a Vector,
+    ) -> Self {
+        self.fields.push((name.into(), Source { space, values, quantity: Quantity::Value }));
         self
     }
 
     /// Adds a field's gradient, or for an H(curl) or H(div) field its curl or divergence.
     pub fn derivative(
         mut self,
-        name: &'a str,
+        name: impl Into<String>,
         space: &'a FunctionSpace,
         values: &'a Vector,
     ) -> Self {
         let quantity = space.mapping().derivative();
-        self.fields.push((name, Source { space, values, quantity }));
+        self.fields.push((name.into(), Source { space, values, quantity }));
         self
     }
 
     /// Adds the same number of values for each cell in turn.
-    pub fn cell_values(mut self, name: &'a str, values: &'a [f64]) -> Self {
-        self.cell_values.push((name, values));
+    pub fn cell_values(mut self, name: impl Into<String>, values: &'a [f64]) -> Self {
+        self.cell_values.push((name.into(), values));
         self
     }
 
@@ -104,20 +110,32 @@ impl<'a> Vtu<'a> {
         }
     }
 
-    /// The index comes last, from the first rank that has cells.
+    /// The old index goes first and the new one comes last, so that none lists a mix of pieces.
     fn write_piece(&self, world: &Communicator, grid: &Grid, path: &Path) -> Result<()> {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let (stem, index) =
+            (path.file_stem().unwrap_or_default().to_string_lossy(), path.with_extension("pvtu"));
         let (piece, cells) = (|rank: usize| format!("{stem}_{rank}.vtu"), self.mesh.cell_count());
-        if cells > 0 {
-            atomic::write(&path.with_file_name(piece(world.rank())), |file| grid.write(file))?;
-        }
+        let remove = || {
+            if index.is_file() {
+                std::fs::remove_file(&index).map_err(Error::io(&index))
+            } else {
+                Ok(())
+            }
+        };
+        self.mesh.together(self.mesh.on_first_rank(remove))?;
+        self.mesh.together(match cells {
+            0 => Ok(()),
+            _ => atomic::write(&path.with_file_name(piece(world.rank())), |file| grid.write(file)),
+        })?;
+        // Only a rank with cells knows the arrays' shapes.
         let counts = world.concatenate(&[cells as f64])?;
         let ranks = (0..world.size()).filter(|&rank| counts[rank] > 0.0);
-        if ranks.clone().next() != Some(world.rank()) {
-            return Ok(());
-        }
-        let index = grid.index(ranks.map(piece));
-        atomic::write(&path.with_extension("pvtu"), |file| file.write_all(index.as_bytes()))
+        self.mesh.together(match ranks.clone().next() == Some(world.rank()) {
+            true => atomic::write(&index, |file| {
+                file.write_all(grid.index(ranks.map(piece)).as_bytes())
+            }),
+            false => Ok(()),
+        })
     }
 
     fn check(&self) -> Result<()> {
@@ -135,8 +153,8 @@ impl<'a> Vtu<'a> {
             }
         }
         let mut names = vec!["", "tag"];
-        let fields = self.fields.iter().map(|field| field.0);
-        for name in fields.chain(self.cell_values.iter().map(|values| values.0)) {
+        let fields = self.fields.iter().map(|field| &*field.0);
+        for name in fields.chain(self.cell_values.iter().map(|values| &*values.0)) {
             if names.contains(&name) {
                 return Err(Error::invalid(format!("the name `{name}` is empty or taken")));
             }

@@ -1,6 +1,8 @@
 //! The coarse space of one level: nodes gathered into aggregates, each carrying the smooth modes.
 
-use super::sparse::Sparse;
+use rayon::prelude::*;
+
+use super::sparse::{CHUNK, RowSum, Sparse};
 
 /// Two nodes are strongly coupled when |Aᵢⱼ| > θ √(|Aᵢᵢ| |Aⱼⱼ|), in the norms of their blocks.
 const THRESHOLD: f64 = 0.02;
@@ -8,6 +10,7 @@ const THRESHOLD: f64 = 0.02;
 const FREE: usize = usize::MAX;
 
 /// What a matrix does not say about its unknowns.
+#[derive(Clone)]
 pub(super) struct Unknowns {
     /// The node of each unknown. A node's unknowns are never separated.
     pub(super) nodes: Vec<u32>,
@@ -16,10 +19,12 @@ pub(super) struct Unknowns {
 }
 
 /// The piecewise prolongation, which reproduces the modes exactly, and the coarse unknowns.
-pub(super) fn coarsen(matrix: &Sparse, unknowns: &Unknowns) -> (Sparse, Unknowns) {
+/// `scales` is the inverse of the diagonal.
+pub(super) fn coarsen(matrix: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (Sparse, Unknowns) {
     let node_count = unknowns.nodes.iter().max().map_or(0, |&last| last as usize + 1);
     let by_node = members(node_count, unknowns.nodes.iter().map(|&node| node as usize));
-    let (aggregates, count) = aggregate(&strengths(matrix, &unknowns.nodes, &by_node));
+    let (aggregates, count) =
+        Couplings { matrix, scales, nodes: &unknowns.nodes, by_node }.aggregate();
     // An unknown that is coupled to no other, as a fixed one is, needs only the smoother.
     let is_coupled = |row| matrix.row(row).any(|(column, value)| column != row && value != 0.0);
     let owner = |(row, &node)| if is_coupled(row) { aggregates[node as usize] } else { FREE };
@@ -51,42 +56,64 @@ fn members(count: usize, owners: impl Iterator<Item = usize>) -> Sparse {
     items.transposed()
 }
 
-/// The coupling of each node to each other, relative to their own sizes.
-fn strengths(matrix: &Sparse, nodes: &[u32], by_node: &Sparse) -> Sparse {
-    let scales: Vec<_> = matrix.diagonal().into_iter().map(|d| super::inverse(d.abs())).collect();
-    let size = |node| by_node.row(node).count() as f64;
-    Sparse::from_sums(by_node.height(), by_node.height(), |node, sum| {
-        let share = 1.0 / size(node);
-        for (row, _) in by_node.row(node) {
-            for (column, value) in matrix.row(row).filter(|e| nodes[e.0] as usize != node) {
-                sum.add(
-                    nodes[column] as usize,
-                    value * value * scales[row] * scales[column] * share,
-                );
-            }
-        }
-    })
+/// The squared coupling of each node to each other, relative to their own sizes. It is worked out
+/// where it is needed, which for most nodes is nowhere.
+struct Couplings<'a> {
+    matrix: &'a Sparse,
+    scales: &'a [f64],
+    nodes: &'a [u32],
+    by_node: Sparse,
 }
 
-/// The aggregate of each node, and their number, from the squares of the couplings. Every node
-/// whose strong neighbours are all free founds one; the rest join their strongest neighbour's.
-fn aggregate(strengths: &Sparse) -> (Vec<usize>, usize) {
-    let mut founded = vec![FREE; strengths.height()];
-    let mut count = 0;
-    for node in 0..strengths.height() {
-        let strong = strengths.row(node).filter(|entry| entry.1 > THRESHOLD * THRESHOLD);
-        let mut group = strong.map(|(other, _)| other).chain([node]);
-        if group.clone().all(|member| founded[member] == FREE) && group.clone().nth(1).is_some() {
-            group.by_ref().for_each(|member| founded[member] = count);
-            count += 1;
-        }
+impl Couplings<'_> {
+    /// Each entry's part in a node's couplings, with the other node.
+    fn terms(&self, node: usize) -> impl Iterator<Item = (usize, f64)> {
+        let share = 1.0 / self.by_node.range(node).len() as f64;
+        let of_row = move |(row, _): (usize, f64)| {
+            self.matrix.row(row).map(move |(column, value)| {
+                let scale = (self.scales[row] * self.scales[column]).abs();
+                (self.nodes[column] as usize, value * value * scale * share)
+            })
+        };
+        self.by_node.row(node).flat_map(of_row).filter(move |term| term.0 != node)
     }
-    let join = |node: usize| {
-        let taken = strengths.row(node).filter(|&(other, s)| founded[other] != FREE && s > 0.0);
-        taken.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(FREE, |(other, _)| founded[other])
-    };
-    let owner = |(node, &own): (usize, &usize)| if own == FREE { join(node) } else { own };
-    (founded.iter().enumerate().map(owner).collect(), count)
+
+    fn sums<'s>(&self, node: usize, sum: &'s mut RowSum) -> std::vec::Drain<'s, (usize, f64)> {
+        self.terms(node).for_each(|(other, term)| sum.add(other, term));
+        sum.drain()
+    }
+
+    /// The aggregate of each node, and their number. Every node whose strong neighbours are all free
+    /// founds one; the rest join their strongest neighbour's.
+    fn aggregate(&self) -> (Vec<usize>, usize) {
+        let nodes = self.by_node.height();
+        let (mut founded, mut count) = (vec![FREE; nodes], 0);
+        let (mut sum, mut group) = (RowSum::new(nodes), Vec::new());
+        let is_strong = |&(_, square): &(usize, f64)| square > THRESHOLD * THRESHOLD;
+        for node in 0..nodes {
+            let is_taken = |member: usize| founded[member] != FREE;
+            // One strong term settles the matter for most nodes, with no sum.
+            if is_taken(node) || self.terms(node).any(|term| is_taken(term.0) && is_strong(&term)) {
+                continue;
+            }
+            group.clear();
+            group.extend(self.sums(node, &mut sum).filter(is_strong).map(|(other, _)| other));
+            if !group.is_empty() && !group.iter().copied().any(is_taken) {
+                group.iter().chain([&node]).for_each(|&member| founded[member] = count);
+                count += 1;
+            }
+        }
+        let owner = |sum: &mut RowSum, node: usize| {
+            if founded[node] != FREE {
+                return founded[node];
+            }
+            let taken =
+                self.sums(node, sum).filter(|&(other, s)| founded[other] != FREE && s > 0.0);
+            taken.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(FREE, |(other, _)| founded[other])
+        };
+        let all = (0..nodes).into_par_iter().with_min_len(CHUNK.max(nodes / 64));
+        (all.map_init(|| RowSum::new(nodes), owner).collect(), count)
+    }
 }
 
 /// Gram-Schmidt, twice over, dropping the vectors that add nothing.

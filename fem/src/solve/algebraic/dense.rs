@@ -4,6 +4,9 @@ use super::aggregate::dot;
 use super::sparse::Sparse;
 use crate::{Error, Result};
 
+/// What is left of a diagonal entry, at most, when only rounding is.
+pub(super) const NO_ENERGY: f64 = 1e-12;
+
 /// L U without pivoting, which suits a definite matrix. A pivot vanishes for each null vector of
 /// the finest matrix, since every level keeps the modes.
 pub(super) struct Factors {
@@ -25,7 +28,7 @@ impl Factors {
                     rest.for_each(|(entry, above)| *entry -= factor * above);
                 }
             }
-            if row[at].abs() < 1e-12 * diagonal.abs() {
+            if row[at].abs() < NO_ENERGY * diagonal.abs() {
                 return Err(Error::Singular);
             }
             row[at] = super::inverse(row[at]);

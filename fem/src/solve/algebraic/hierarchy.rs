@@ -1,15 +1,11 @@
-//! The levels of smoothed aggregation, and the cycle through them.
+//! The levels that the host holds, and the cycle through them.
 
-use super::aggregate::{self, Unknowns, dot};
+use super::aggregate::Unknowns;
+use super::coarsening::Coarsening;
 use super::dense::Factors;
-use super::inverse;
 use super::smoother::Smoother;
 use super::sparse::Sparse;
 use crate::Result;
-use crate::solve::spectrum::noise;
-
-/// A matrix with no more rows than this is factored.
-const DIRECT: usize = 300;
 
 pub(super) enum Hierarchy {
     Direct(Factors),
@@ -31,23 +27,18 @@ pub(super) struct Level {
 
 impl Hierarchy {
     pub(super) fn new(matrix: Sparse, unknowns: &Unknowns) -> Result<Self> {
-        if matrix.height() <= DIRECT {
+        if matrix.is_small() {
             return Factors::new(&matrix).map(Self::Direct);
         }
-        let (piecewise, coarse_unknowns) = aggregate::coarsen(&matrix, unknowns);
-        let prolongation = smoothed(&matrix, &piecewise);
-        let restriction = prolongation.transposed();
-        // Transposing twice sorts each row, as the smoother needs.
-        let coarse = restriction.times(&matrix.times(&prolongation)).transposed().transposed();
-        // A W-cycle keeps the rate independent of the depth, and is cheap where levels shrink fast.
-        let shrinks = 3 * coarse.values.len() < matrix.values.len();
+        let Coarsening { prolongation, restriction, matrix: coarse, unknowns, visits } =
+            Coarsening::new(&matrix, unknowns, None)?;
         Ok(Self::Level(Box::new(Level {
-            visits: if shrinks && coarse.height() > DIRECT { 2 } else { 1 },
+            visits,
             smoother: Smoother::new(&matrix),
             scratch: vec![0.0; matrix.height()],
             coarse_b: vec![0.0; coarse.height()],
             coarse_x: vec![0.0; coarse.height()],
-            coarse: Self::new(coarse, &coarse_unknowns)?,
+            coarse: Self::new(coarse, &unknowns)?,
             matrix,
             prolongation,
             restriction,
@@ -75,29 +66,4 @@ impl Level {
         self.prolongation.apply(&self.coarse_x, x, |_, product, x| *x += product);
         self.smoother.smooth(&self.matrix, b, x, &mut self.scratch);
     }
-}
-
-/// (I − ω D⁻¹A) P, with the ω that damps the upper two thirds of the spectrum best.
-fn smoothed(matrix: &Sparse, piecewise: &Sparse) -> Sparse {
-    let scales: Vec<_> = matrix.diagonal().into_iter().map(inverse).collect();
-    let damping = 4.0 / 3.0 * inverse(spectral_radius(matrix, &scales));
-    Sparse::from_sums(matrix.height(), piecewise.width, |row, sum| {
-        sum.add_row(1.0, piecewise, row);
-        for (column, value) in matrix.row(row).filter(|entry| entry.1 != 0.0) {
-            sum.add_row(-damping * scales[row] * value, piecewise, column);
-        }
-    })
-}
-
-/// That of D⁻¹A, from below, by the power method on its symmetric form.
-fn spectral_radius(matrix: &Sparse, scales: &[f64]) -> f64 {
-    let roots: Vec<_> = scales.iter().map(|scale| scale.abs().sqrt()).collect();
-    let mut x: Vec<_> = (0..roots.len()).map(noise).collect();
-    let (mut scaled, mut length) = (x.clone(), dot(&x, &x).sqrt());
-    for _ in 0..10 {
-        (0..x.len()).for_each(|row| scaled[row] = x[row] * roots[row] * inverse(length));
-        matrix.apply(&scaled, &mut x, |row, product, x| *x = product * roots[row]);
-        length = dot(&x, &x).sqrt();
-    }
-    length
 }

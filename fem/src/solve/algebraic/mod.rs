@@ -1,67 +1,137 @@
-//! The coarsest level: smoothed-aggregation multigrid on the host (Vaněk, Mandel and Brezina).
+//! Order 1: smoothed-aggregation multigrid (Vaněk, Mandel and Brezina).
 //!
 //! Its work is proportional to the matrix's entries at any size, which a sparse factorisation's is
-//! not in three dimensions.
+//! not in three dimensions. The host builds every level, and cycles through those that no device takes.
 
 mod aggregate;
+mod assembled;
+mod coarsening;
 mod dense;
-mod gather;
+mod device;
+mod filter;
 mod hierarchy;
+mod ranks;
+mod rows;
 mod smoother;
 mod sparse;
 
+use std::borrow::Cow;
+
 use parking_lot::Mutex;
-use quadrille_core::{Operator, Vector};
+use quadrille_core::{CsrMatrix, Operator, Vector};
 
 use self::aggregate::Unknowns;
-use self::gather::Gathered;
+use self::assembled::Assembled;
+use self::device::DeviceLevel;
 use self::hierarchy::Hierarchy;
+use self::ranks::Gather;
+use self::sparse::Sparse;
+use super::level::Start;
 use super::{LinearOperator, Preconditioner};
 use crate::error::ensure_size;
 use crate::{FunctionSpace, Result};
 
 pub(super) struct Algebraic {
-    matrix: Gathered,
-    /// The length of this rank's vectors.
-    len: usize,
+    operator: Operator,
+    space: FunctionSpace,
+    /// It takes more memory than all the rest, so it is kept only from the first update on.
+    matrix: Option<Assembled>,
     unknowns: Unknowns,
-    hierarchy: Mutex<Hierarchy>,
+    levels: Levels,
+}
+
+/// From the finest down.
+struct Levels {
+    /// On several ranks, the levels that span them and the way to those that each has whole.
+    spread: Option<(Vec<DeviceLevel>, Gather)>,
+    device: Vec<DeviceLevel>,
+    host: Mutex<Hierarchy>,
 }
 
 impl Algebraic {
     pub(super) fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
-        let nodes =
-            (0..space.total_len()).map(|entry| (entry / space.components()) as u32).collect();
-        let matrix = Gathered::new(operator)?;
-        let modes =
-            modes(space)?.into_iter().map(|mode| matrix.whole(mode)).collect::<Result<_>>()?;
-        let unknowns = Unknowns { nodes, modes };
-        let hierarchy = Mutex::new(Hierarchy::new(matrix.to_sparse()?, &unknowns)?);
-        Ok(Self { matrix, len: space.len(), unknowns, hierarchy })
+        let nodes = (0..space.len()).map(|entry| (entry / space.components()) as u32).collect();
+        let (unknowns, mut assembled) = (
+            Unknowns { nodes, modes: modes(space)? },
+            Assembled::new(operator, Operator::assemble)?,
+        );
+        let (matrix, numbers) = (assembled.to_sparse()?, assembled.numbers.take());
+        drop(assembled);
+        let levels = Levels::new(operator, space, matrix, numbers.as_deref(), &unknowns)?;
+        Ok(Self {
+            operator: operator.clone(),
+            space: space.clone(),
+            matrix: None,
+            unknowns,
+            levels,
+        })
     }
+}
+
+impl Levels {
+    /// On several ranks, `matrix` is this one's part, under global `numbers`.
+    fn new(
+        operator: &Operator,
+        space: &FunctionSpace,
+        mut matrix: Sparse,
+        numbers: Option<&[i64]>,
+        unknowns: &Unknowns,
+    ) -> Result<Self> {
+        let (backend, mut unknowns) = (operator.backend(), Cow::Borrowed(unknowns));
+        let descend = |part| ranks::descend(operator, space, part, &mut matrix, &mut unknowns);
+        let spread = backend.communicator().zip(numbers).map(descend).transpose()?;
+        let finest = spread.is_none().then_some(operator);
+        let device = match backend.capabilities().device_memory {
+            true => device::descend(backend, finest, &mut matrix, &mut unknowns)?,
+            false => Vec::new(),
+        };
+        Ok(Self { spread, device, host: Mutex::new(Hierarchy::new(matrix, &unknowns)?) })
+    }
+
+    /// Sets `x` to the result of one cycle that starts from zero.
+    fn solve(&self, b: &Vector, x: &mut Vector) -> Result<()> {
+        let host = |b: &Vector, x: &mut Vector, cycles| {
+            self.host.lock().solve(&b.read()?, &mut x.write()?, cycles);
+            Ok(())
+        };
+        let whole = |b: &Vector, x: &mut Vector, cycles| cycle(&self.device, b, x, cycles, &host);
+        let Some((levels, gather)) = &self.spread else { return whole(b, x, 1) };
+        cycle(levels, b, x, 1, &|b, x, cycles| gather.around(b, x, |b, x| whole(b, x, cycles)))
+    }
+}
+
+/// Sets `x` to the result of some cycles that start from zero, through `levels` and then the `rest`.
+fn cycle(
+    levels: &[DeviceLevel],
+    b: &Vector,
+    x: &mut Vector,
+    cycles: usize,
+    rest: &dyn Fn(&Vector, &mut Vector, usize) -> Result<()>,
+) -> Result<()> {
+    let [DeviceLevel { level, visits }, coarser @ ..] = levels else { return rest(b, x, cycles) };
+    (0..cycles).try_for_each(|index| {
+        let start = if index == 0 { Start::Zero } else { Start::Guess };
+        level.cycle(b, x, start, |b, x| cycle(coarser, b, x, *visits, rest))
+    })
 }
 
 impl LinearOperator for Algebraic {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
-        let len = self.len;
+        let len = self.operator.input_len();
         ensure_size("the length of the preconditioner's input", b.len(), "its space has", len)?;
         ensure_size("the length of the preconditioner's output", x.len(), "its space has", len)?;
-        let Some(ranks) = &self.matrix.ranks else {
-            self.hierarchy.lock().solve(&b.read()?, &mut x.write()?, 1);
-            return Ok(());
-        };
-        let b = ranks.world.concatenate(&b.read()?)?;
-        let mut whole = vec![0.0; b.len()];
-        self.hierarchy.lock().solve(&b, &mut whole, 1);
-        x.write()?.copy_from_slice(&whole[ranks.first..][..len]);
-        Ok(())
+        self.levels.solve(b, x)
     }
 }
 
 impl Preconditioner for Algebraic {
     fn update(&mut self) -> Result<()> {
-        self.matrix.refill()?;
-        *self.hierarchy.get_mut() = Hierarchy::new(self.matrix.to_sparse()?, &self.unknowns)?;
+        let assembled = match &mut self.matrix {
+            Some(matrix) => matrix.refill().map(|()| matrix)?,
+            empty => empty.insert(Assembled::new(&self.operator, CsrMatrix::new)?),
+        };
+        let (matrix, numbers) = (assembled.to_sparse()?, assembled.numbers.as_deref());
+        self.levels = Levels::new(&self.operator, &self.space, matrix, numbers, &self.unknowns)?;
         Ok(())
     }
 }

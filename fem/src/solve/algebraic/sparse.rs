@@ -36,26 +36,49 @@ impl Sparse {
         width: usize,
         fill: impl Fn(usize, &mut RowSum) + Sync,
     ) -> Self {
-        let piece = |sum: &mut RowSum, chunk: usize| {
-            let mut piece = Self::new(width);
-            for row in chunk * CHUNK..height.min((chunk + 1) * CHUNK) {
+        // A coarse level has few rows, but long ones.
+        let rows = (height / 256).clamp(32, CHUNK);
+        let piece = |(sum, scratch): &mut (RowSum, Self), first: usize| {
+            scratch.starts.truncate(1);
+            scratch.columns.clear();
+            scratch.values.clear();
+            for row in first..height.min(first + rows) {
                 fill(row, sum);
-                sum.move_to(&mut piece);
+                scratch.push_row(sum.drain());
             }
-            piece
+            scratch.clone()
         };
-        let chunks = (0..height.div_ceil(CHUNK)).into_par_iter();
-        let pieces: Vec<_> = chunks.map_init(|| RowSum::new(width), piece).collect();
-        let mut whole = Self::new(width);
-        let entries = pieces.iter().map(|piece| piece.values.len()).sum();
-        whole.columns.reserve_exact(entries);
-        whole.values.reserve_exact(entries);
-        for piece in pieces {
-            whole.starts.extend(piece.starts[1..].iter().map(|start| start + whole.values.len()));
-            whole.columns.extend(piece.columns);
-            whole.values.extend(piece.values);
+        let firsts = (0..height).into_par_iter().step_by(rows);
+        let scratch = || (RowSum::new(width), Self::new(width));
+        Self::stacked(width, firsts.map_init(scratch, piece).collect())
+    }
+
+    /// The rows of all the pieces. Every thread copies, which spreads the page faults.
+    fn stacked(width: usize, pieces: Vec<Self>) -> Self {
+        let mut starts = vec![0];
+        for piece in &pieces {
+            let first = starts[starts.len() - 1];
+            starts.extend(piece.starts[1..].iter().map(|start| first + start));
         }
-        whole
+        let entries = starts[starts.len() - 1];
+        let (mut columns, mut values) = (vec![0; entries], vec![0.0; entries]);
+        let mut rest = (&mut columns[..], &mut values[..]);
+        let place = |piece: Self| {
+            let len = ..piece.values.len();
+            (piece, rest.0.split_off_mut(len).zip(rest.1.split_off_mut(len)))
+        };
+        let places: Vec<_> = pieces.into_iter().map(place).collect();
+        places.into_par_iter().for_each(|(piece, place)| {
+            let (columns, values) = place.expect("there is room for every piece");
+            columns.copy_from_slice(&piece.columns);
+            values.copy_from_slice(&piece.values);
+        });
+        Self { width, starts, columns, values }
+    }
+
+    /// Whether it has so few rows that it is best factored.
+    pub(super) fn is_small(&self) -> bool {
+        self.height() <= 300
     }
 
     pub(super) fn height(&self) -> usize {
@@ -74,6 +97,10 @@ impl Sparse {
     pub(super) fn diagonal(&self) -> Vec<f64> {
         let entry = |row| self.row(row).find(|entry| entry.0 == row).map_or(0.0, |entry| entry.1);
         (0..self.height()).into_par_iter().with_min_len(CHUNK).map(entry).collect()
+    }
+
+    pub(super) fn inverse_diagonal(&self) -> Vec<f64> {
+        self.diagonal().into_iter().map(super::inverse).collect()
     }
 
     /// Calls `store` with each row's index, its product with `x`, and its entry of `y`.
@@ -96,18 +123,40 @@ impl Sparse {
         })
     }
 
+    /// The same matrix with each row's columns in rising order.
+    pub(super) fn sorted(&self) -> Self {
+        Self::from_sums(self.height(), self.width, |row, sum| {
+            sum.add_row(1.0, self, row);
+            // Only `drain` follows, which needs no entry's place.
+            sum.entries.sort_unstable_by_key(|entry| entry.0);
+        })
+    }
+
     pub(super) fn transposed(&self) -> Self {
         let mut starts = vec![0; self.width + 1];
         self.columns.iter().for_each(|&column| starts[column as usize + 1] += 1);
         (0..self.width).for_each(|column| starts[column + 1] += starts[column]);
-        let mut next = starts.clone();
         let (mut columns, mut values) = (vec![0; self.values.len()], vec![0.0; self.values.len()]);
-        for row in 0..self.height() {
-            for (column, value) in self.row(row) {
-                (columns[next[column]], values[next[column]]) = (row as u32, value);
-                next[column] += 1;
+        // Each thread reads every column number, but fills only its own band of the result.
+        let band = self.width.div_ceil(rayon::current_num_threads().min(8)).max(CHUNK);
+        let mut rest = (&mut columns[..], &mut values[..]);
+        let cut = |first: usize| {
+            let own = first..self.width.min(first + band);
+            let len = ..starts[own.end] - starts[first];
+            (own, rest.0.split_off_mut(len).zip(rest.1.split_off_mut(len)))
+        };
+        let bands: Vec<_> = (0..self.width).step_by(band).map(cut).collect();
+        bands.into_par_iter().for_each(|(own, place)| {
+            let (columns, values) = place.expect("there is room for every band");
+            let mut next: Vec<_> = own.clone().map(|at| starts[at] - starts[own.start]).collect();
+            for row in 0..self.height() {
+                for (column, value) in self.row(row).filter(|entry| own.contains(&entry.0)) {
+                    let next = &mut next[column - own.start];
+                    (columns[*next], values[*next]) = (row as u32, value);
+                    *next += 1;
+                }
             }
-        }
+        });
         Self { width: self.height(), starts, columns, values }
     }
 }
@@ -120,7 +169,7 @@ pub(super) struct RowSum {
 }
 
 impl RowSum {
-    fn new(width: usize) -> Self {
+    pub(super) fn new(width: usize) -> Self {
         Self { places: vec![0; width], entries: Vec::new() }
     }
 
@@ -138,8 +187,27 @@ impl RowSum {
         matrix.row(row).for_each(|(column, value)| self.add(column, factor * value));
     }
 
-    fn move_to(&mut self, matrix: &mut Sparse) {
+    /// Gives up the row's entries, and starts another.
+    pub(super) fn drain(&mut self) -> std::vec::Drain<'_, (usize, f64)> {
         self.entries.iter().for_each(|&(column, _)| self.places[column] = 0);
-        matrix.push_row(self.entries.drain(..));
+        self.entries.drain(..)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transposing_twice_in_bands_sorts_each_row() {
+        let width = 3 * CHUNK + 5;
+        let matrix = Sparse::from_sums(2 * CHUNK, width, |row, sum| {
+            (0..row % 4).for_each(|k| sum.add((7 * row + 5000 * k) % width, (row + k) as f64));
+        });
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        let (twice, sorted) = (pool.install(|| matrix.transposed().transposed()), matrix.sorted());
+        assert_ne!(matrix.columns, sorted.columns);
+        assert!(twice.starts == sorted.starts && twice.columns == sorted.columns);
+        assert_eq!(twice.values, sorted.values);
     }
 }

@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(long, default_value = "trilinear")]
     geometry: Shape,
 
-    /// The number of cells along each edge
+    /// The number of cells along each edge; give this or --dofs
     #[arg(long, value_parser = count, conflicts_with = "dofs", required_unless_present = "dofs")]
     cells: Option<usize>,
 

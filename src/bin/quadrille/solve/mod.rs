@@ -80,11 +80,9 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     let mut watch = Stopwatch::start();
-    arguments
-        .output
-        .iter()
-        .chain(&arguments.plot)
-        .try_for_each(|path| check_target(path, arguments))?;
+    for (path, extension) in [(&arguments.output, "vtu"), (&arguments.plot, "png")] {
+        path.iter().try_for_each(|path| check_target(path, extension, arguments))?;
+    }
     output.progress("reading the mesh");
     let mesh = read_mesh(arguments)?;
     problem::check(arguments, &mesh)?;
@@ -110,7 +108,7 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
 }
 
 /// Finds before the solve what would stop its result from being written.
-fn check_target(path: &Path, arguments: &Arguments) -> Outcome {
+fn check_target(path: &Path, extension: &str, arguments: &Arguments) -> Outcome {
     let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
     let is_mesh =
         path.canonicalize().is_ok_and(|path| Some(path) == arguments.file.canonicalize().ok());
@@ -118,6 +116,11 @@ fn check_target(path: &Path, arguments: &Arguments) -> Outcome {
         Some(directory) if !directory.is_dir() => "its directory does not exist",
         _ if path.is_dir() => "it is a directory",
         _ if is_mesh => "it is the mesh",
+        _ if arguments.output == arguments.plot => "--output and --plot both name it",
+        // Viewers choose their reader by the extension.
+        _ if path.extension().is_some_and(|own| !own.eq_ignore_ascii_case(extension)) => {
+            &format!("the format is {}, so end its name in .{extension}", extension.to_uppercase())
+        }
         _ => return Ok(()),
     };
     Err(format!("cannot write {}: {fault}", path.display()).into())

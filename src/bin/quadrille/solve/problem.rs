@@ -6,7 +6,9 @@ use quadrille::fem::mesh::MAX_ENTITIES;
 use quadrille::fem::solve::{Krylov, Multigrid, Newton, Progress, Report};
 use quadrille::fem::{self, FunctionSpace, Integration, Mesh};
 use quadrille::nalgebra::SVector;
-use quadrille::{Backend, Bind, Cell, Operator, Shared, Vector, ensure_host_memory, gallery};
+use quadrille::{
+    Backend, Bind, Cell, Factors, Operator, Shared, Vector, ensure_host_memory, gallery,
+};
 
 use super::Arguments;
 use super::stopwatch::Stopwatch;
@@ -77,13 +79,12 @@ pub fn check_size(arguments: &Arguments, mesh: &Mesh, backend: &Backend) -> Outc
         return Ok(());
     }
     let components = if arguments.problem == Problem::Poisson { 1.0 } else { dimension.into() };
-    // Every rank holds the matrix of order 1, and its share of the rest.
     let ranks = backend.communicator().map_or(1, |world| world.size()) as f64;
     let nodes = cells * (arguments.order as f64).powi(dimension);
     // At the least: the nodes' numbers, eight vectors, and what assembles and solves order 1.
     let vectors = if backend.resource().starts_with("/cpu") { 64.0 * components } else { 0.0 };
     let matrix = 60.0 * cells * 3_f64.powi(dimension) * components * components;
-    ensure_host_memory(((8.0 + vectors) * nodes / ranks + matrix) as u128).map_err(|error| {
+    ensure_host_memory((((8.0 + vectors) * nodes + matrix) / ranks) as u128).map_err(|error| {
         format!("{:.1e} unknowns are too many: {error}", nodes * components).into()
     })
 }
@@ -126,12 +127,7 @@ pub fn solve(
         let residuals = steps.iter().flat_map(|step| residuals(&step.report)).collect();
         (u.read()?.try_clone()?, linear, Some(outer), residuals)
     } else {
-        let multigrid = Multigrid::rediscretized(&operator, space, |coarse| {
-            self::operator(
-                arguments,
-                &coarse.clone().with_integration(Integration::Gauss(coarse.order() + 1))?,
-            )
-        })?;
+        let (operator, multigrid) = with_multigrid(arguments, operator, space)?;
         let mut u = space.zeros()?;
         watch.lap("setup");
         let mut cg = cg.tolerance(arguments.rtol).monitor(show("iteration"));
@@ -141,6 +137,24 @@ pub fn solve(
     let work = f.dot(&u)?;
     watch.lap("solve");
     Ok(Solution { u, work, iterations, newton_iterations, residuals })
+}
+
+/// The cycle is as good with p + 1 points as with more, which on tensor cells is much cheaper. The
+/// exact operator is then applied only once in an iteration, so its factors are not worth storing.
+fn with_multigrid(
+    arguments: &Arguments,
+    exact: Operator,
+    space: &FunctionSpace,
+) -> fem::Result<(Operator, Multigrid)> {
+    let cheap = |space: &FunctionSpace| {
+        operator(arguments, &space.clone().with_integration(Integration::Gauss(space.order() + 1))?)
+    };
+    if space.mesh().blocks().iter().all(|block| block.cell().is_tensor()) {
+        let multigrid = Multigrid::rediscretized(&cheap(space)?, space, cheap)?;
+        return Ok((exact.with_factors(Factors::Recomputed), multigrid));
+    }
+    let multigrid = Multigrid::rediscretized(&exact, space, cheap)?;
+    Ok((exact, multigrid))
 }
 
 fn residuals(report: &Report) -> impl Iterator<Item = f64> {

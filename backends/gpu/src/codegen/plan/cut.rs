@@ -16,6 +16,9 @@ const MOST_VALUES: usize = 128;
 /// Beyond this, repeating the function costs too much in compile time and in the instruction cache.
 const MOST_CODE: usize = 4000;
 
+/// A function up to this size holds few values of its own.
+const LIGHT: usize = 300;
+
 /// A tiling and a way to take components, with their needs for one element.
 pub(super) struct Cut {
     pub tiling: Tiling,
@@ -33,7 +36,11 @@ pub(super) struct Cut {
     /// The shared memory, without padding.
     pub bytes: usize,
     /// The values that are stored at each point.
-    stored: usize,
+    pub stored: usize,
+    /// Those that are stored for each element, and read.
+    shared_by_points: usize,
+    /// The size of the function.
+    size: usize,
 }
 
 impl Cut {
@@ -66,6 +73,8 @@ impl Cut {
             code: if points > 1 { size * points } else { 0 },
             bytes: 8 * Storage::new(&schedule, 1, Padding::None).len,
             stored: plan.inputs.iter().filter(is_stored).map(Input::scalars).sum(),
+            shared_by_points: element_values(factored),
+            size,
         })
     }
 
@@ -75,16 +84,44 @@ impl Cut {
         self.bytes <= limits.shared_bytes && (is_lean || self.tiling == Tiling::Points)
     }
 
-    /// Whether the kernel waits on memory, and has blocks slow enough for zeroing to keep ahead of them.
+    /// Whether the kernel waits on memory, has blocks slow enough for zeroing to keep ahead of them,
+    /// and has registers left for it.
     pub fn gains_by_zeroing(&self, factored: &Factored) -> bool {
         let components = factored.outputs.iter().map(|run| run.components()).max().unwrap_or(1);
-        self.stored >= 4 * components && factored.plan.point_count() >= 200
+        self.stored >= 4 * components && (64..=343).contains(&factored.plan.point_count())
+    }
+
+    /// The registers within which a light function of an element's values runs fastest. Left alone, the
+    /// compiler overlaps all the points of a line, and takes so many that few blocks are resident.
+    /// Where nodes are the points, it does better by itself.
+    pub fn register_cap(&self, factored: &Factored) -> Option<usize> {
+        if factored.is_collocated() {
+            return None;
+        }
+        let is_light = self.tiling == Tiling::Lines && self.stored == 0 && self.size <= LIGHT;
+        let need = 2 * (self.values + self.shared_by_points) + 26;
+        match need {
+            100..=128 if is_light && factored.is_scalar() => Some(128),
+            120..=176 if is_light => Some(168),
+            _ => None,
+        }
     }
 
     /// Whether loading stored values early costs no occupancy. Those of an element are held anyway.
     pub fn has_spare_registers(&self) -> bool {
         self.stored == 0 || self.values <= 21 || self.tiling == Tiling::Points
     }
+}
+
+/// The values stored for each element that the function reads.
+fn element_values(factored: &Factored) -> usize {
+    let inputs = factored.plan.inputs.iter();
+    let kinds =
+        inputs.flat_map(|input| vec![matches!(input, Input::Element { .. }); input.scalars()]);
+    kinds
+        .zip(factored.function.used_inputs())
+        .filter(|&(is_element, used)| is_element && used)
+        .count()
 }
 
 /// The most that one pass of a task makes, or takes back after the function.

@@ -66,6 +66,16 @@ impl<'a> Factored<'a> {
         self.inputs.iter().chain(&self.outputs)
     }
 
+    /// Whether every field has one component.
+    pub fn is_scalar(&self) -> bool {
+        self.runs().all(|run| run.components() == 1)
+    }
+
+    /// Whether every field has as many nodes as there are points.
+    pub fn is_collocated(&self) -> bool {
+        self.runs().all(|run| run.shape == self.plan.points)
+    }
+
     /// The tables that are applied in one direction, with repeats.
     pub fn tables_along(&self, direction: usize) -> impl Iterator<Item = &Table> {
         let channels = self.runs().flat_map(|run| &run.channels);

@@ -15,10 +15,16 @@ use crate::codegen::point_layout;
 /// The longest that a line and its image may be together, for a thread to hold both.
 const LONGEST_LINES: usize = 44;
 
+/// The most entries that the tables of an element with one direction may have, for its sweeps to be
+/// straight-line code. The compiler keeps many more in local memory, at fifty times the cost.
+const MOST_ENTRIES: usize = 1200;
+
 /// Directions that are swept with no barrier between them.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Group {
     directions: Vec<usize>,
+    /// A direction that a thread holds too, though it is swept later.
+    along: Option<usize>,
     /// Whether its one direction is swept by a contraction.
     looped: bool,
 }
@@ -27,9 +33,14 @@ pub(super) struct Group {
 /// gathers that stand alone.
 pub(super) fn groups(factored: &Factored, tiling: Tiling) -> Option<Vec<Group>> {
     let directions = factored.directions();
-    let is_long = |d| factored.tables_along(d).any(|t| t.rows() + t.columns() > LONGEST_LINES);
+    let entries = |d| factored.tables_along(d).map(|t| t.rows() * t.columns()).sum::<usize>();
+    let is_long = |d| {
+        factored.tables_along(d).any(|t| t.rows() + t.columns() > LONGEST_LINES)
+            || directions.len() == 1 && entries(d) > MOST_ENTRIES
+    };
     let parts = match (tiling, directions.len()) {
         (Tiling::Element, _) => vec![&directions[..]],
+        (Tiling::Planes, 3) => vec![&directions[..1], &directions[1..]],
         (Tiling::Lines, 2..) => directions.chunks(1).collect(),
         (Tiling::Points, _) => directions.chunks(1).chain([&[][..]]).collect(),
         _ => return None,
@@ -37,16 +48,23 @@ pub(super) fn groups(factored: &Factored, tiling: Tiling) -> Option<Vec<Group>> 
     let home = parts.len() - 1;
     let group = |(index, part): (usize, &[usize])| {
         let looped = part.iter().any(|&d| is_long(d));
-        (!looped || (part.len() == 1 && index < home))
-            .then(|| Group { directions: part.into(), looped })
+        let along = directions.last().copied().filter(|_| tiling == Tiling::Planes);
+        (!looped || (part.len() == 1 && index < home)).then(|| Group {
+            directions: part.into(),
+            along,
+            looped,
+        })
     };
     [Some(Group::default())].into_iter().chain(parts.into_iter().enumerate().map(group)).collect()
 }
 
 /// The groups of the staged form, which asks nothing of a plan's sizes.
 pub(super) fn stages(factored: &Factored) -> Vec<Group> {
-    let sweeps =
-        factored.directions().into_iter().map(|d| Group { directions: vec![d], looped: true });
+    let sweeps = factored.directions().into_iter().map(|d| Group {
+        directions: vec![d],
+        along: None,
+        looped: true,
+    });
     [Group::default()].into_iter().chain(sweeps).chain([Group::default()]).collect()
 }
 
@@ -179,7 +197,7 @@ impl Lowering<'_> {
     fn end_of<'r>(&self, route: &'r mut Route, run: &Run) -> &'r mut Pass {
         let home = route.len() - 1;
         let nearest = route.iter().position(|passes| !passes.is_empty()).unwrap_or(home);
-        let Group { directions, looped } = &self.groups[nearest];
+        let Group { directions, looped, .. } = &self.groups[nearest];
         let is_strided = directions == &[0] && self.factored.plan.points[0] > 1 && nearest < home;
         let group = if *looped || is_strided { 0 } else { nearest };
         if route[group].is_empty() {
@@ -239,7 +257,8 @@ impl Lowering<'_> {
 
     /// `components` is their number if they are spread.
     fn task(&self, group: usize, passes: Vec<Pass>, components: Option<usize>) -> Task {
-        let [x, y, z] = [0, 1, 2].map(|d| self.groups[group].directions.contains(&d));
+        let Group { directions, along, .. } = &self.groups[group];
+        let [x, y, z] = [0, 1, 2].map(|d| directions.contains(&d) || *along == Some(d));
         let held = [x, y, z, components.is_none()];
         let mut spread: Vec<_> =
             (0..3).filter(|&d| !held[d]).map(|d| (d, passes[0].extents[d])).collect();

@@ -6,6 +6,7 @@
 //! (`writer`), by the same code whether the phases share a kernel or have one each.
 
 mod banks;
+mod clearing;
 mod contraction;
 mod cut;
 mod factor;
@@ -45,7 +46,7 @@ pub fn plan(plan: &Plan, target: &Target) -> Result<Program> {
     let points = plan.elements.saturating_mul(plan.point_count());
     ensure_within("an operator's number of points", points, 1 << (64 - STATUS_BITS))?;
     let fused = match target.form {
-        Form::Fused => Choices::new(&factored, &target.limits).choose(target.settings.wishes),
+        Form::Fused => Choices::new(&factored, target).choose(target.settings.wishes),
         Form::Staged => None,
     };
     let design = fused.unwrap_or_else(|| model::staged(&factored));
@@ -66,5 +67,5 @@ pub fn plan(plan: &Plan, target: &Target) -> Result<Program> {
 /// If the function calls a host closure.
 pub fn candidates(plan: &Plan, target: &Target) -> Result<Vec<Wishes>> {
     let factored = Factored::new(plan, prepare(&plan.function, target)?.0);
-    Ok(Choices::new(&factored, &target.limits).candidates())
+    Ok(Choices::new(&factored, target).candidates())
 }

@@ -2,14 +2,15 @@
 
 use quadrille_core::ir::Function;
 
+use super::clearing;
 use super::cut::Cut;
-use super::factor::Factored;
+use super::factor::{Factored, Run};
 use super::lower::{groups, lower, stages};
 use super::schedule::Schedule;
 use super::shape::{Components, Tiling, Wishes};
 use super::split::one_component;
 use super::storage::{Padding, Storage};
-use crate::codegen::{Form, Limits};
+use crate::codegen::{Form, Limits, Target, point_layout};
 
 /// The threads that a block should have, other things being equal.
 const THREADS: usize = 128;
@@ -19,6 +20,9 @@ const MOST_THREADS: usize = 320;
 
 /// A block takes no further element once it has this much shared memory, so that several are resident.
 const SHARED_BYTES: usize = 56 << 10;
+
+/// No multiprocessor has room for fewer blocks than this.
+const MOST_RESIDENT: usize = 16;
 
 /// The stored values that a thread with registers to spare loads ahead.
 const EARLY_LOADS: usize = 24;
@@ -38,8 +42,18 @@ pub(super) struct Design {
     pub resident: Option<usize>,
     /// The most stored values that a thread loads before it needs them.
     pub early: usize,
-    /// Whether the kernel is to zero its output itself.
-    pub zeroes: bool,
+    pub zeroes: Zero,
+}
+
+/// When a summed output is to be zeroed.
+#[derive(Clone, Copy)]
+pub(super) enum Zero {
+    /// Before the launch.
+    Beforehand,
+    /// By the first blocks of the launch.
+    AtStart,
+    /// Stretch by stretch, ahead of the blocks that add into it.
+    Ahead,
 }
 
 /// The design with one kernel for each stage.
@@ -55,7 +69,7 @@ pub(super) fn staged(factored: &Factored) -> Design {
         threads: THREADS,
         resident: None,
         early: 0,
-        zeroes: false,
+        zeroes: Zero::Beforehand,
     }
 }
 
@@ -63,13 +77,16 @@ pub(super) fn staged(factored: &Factored) -> Design {
 pub(super) struct Choices<'a> {
     factored: &'a Factored<'a>,
     limits: &'a Limits,
+    /// Those of a multiprocessor, if a thread's may be capped.
+    registers: Option<usize>,
     single: Option<Function>,
     /// The best first.
     cuts: Vec<Cut>,
 }
 
 impl<'a> Choices<'a> {
-    pub fn new(factored: &'a Factored<'a>, limits: &'a Limits) -> Self {
+    pub fn new(factored: &'a Factored<'a>, target: &'a Target) -> Self {
+        let (limits, registers) = (&target.limits, target.dialect.registers);
         let single = one_component(factored.plan, &factored.function);
         let most = factored.runs().map(|run| run.components()).max().unwrap_or(1);
         let cut = |(tiling, components)| {
@@ -84,7 +101,7 @@ impl<'a> Choices<'a> {
         let pairs = Tiling::ALL.into_iter().flat_map(|t| Components::ALL.map(|c| (t, c)));
         let mut cuts: Vec<_> = pairs.filter_map(cut).collect();
         cuts.sort_by_key(|cut| rank(factored, cut));
-        Self { factored, limits, single, cuts }
+        Self { factored, limits, registers, single, cuts }
     }
 
     /// The best design that honours what it can of `wishes`, or `None` if no element fits in a block.
@@ -103,20 +120,32 @@ impl<'a> Choices<'a> {
         }
         let has_barrier = schedule.phases.len() > 1;
         let early = if cut.has_spare_registers() { EARLY_LOADS } else { 0 };
+        let threads =
+            wishes.threads.unwrap_or_else(|| self.threads(cut, elements)).min(limits.threads);
+        let capped = |(all, each): (usize, usize)| (all / each / threads).clamp(1, MOST_RESIDENT);
         Some(Design {
             form: Form::Fused,
             schedule,
             storage,
             function: self.single.clone().filter(|_| cut.components == Components::Split),
             elements,
-            threads: wishes
-                .threads
-                .unwrap_or_else(|| self.threads(cut, elements))
-                .min(limits.threads),
-            resident: wishes.resident,
+            threads,
+            resident: wishes
+                .resident
+                .or(self.registers.zip(cut.register_cap(self.factored)).map(capped)),
             early: if has_barrier { wishes.early.unwrap_or(early) } else { 0 },
-            zeroes: has_barrier && wishes.zero_ahead.unwrap_or(cut.gains_by_zeroing(self.factored)),
+            zeroes: if has_barrier { self.zero(cut, wishes) } else { Zero::Beforehand },
         })
+    }
+
+    fn zero(&self, cut: &Cut, wishes: Wishes) -> Zero {
+        let lens = self.factored.outputs.iter().map(|run| run.nodal.restriction.vector_len());
+        match wishes.zero_ahead {
+            Some(true) => Zero::Ahead,
+            None if lens.max() <= Some(clearing::MOST_ENTRIES) => Zero::AtStart,
+            None if cut.gains_by_zeroing(self.factored) => Zero::Ahead,
+            _ => Zero::Beforehand,
+        }
     }
 
     /// The elements of a block: as many as fill its warps best, at a size near the usual.
@@ -126,6 +155,8 @@ impl<'a> Choices<'a> {
             Tiling::Element => self.limits.warp.max(THREADS / 2 / cut.threads),
             Tiling::Points if cut.contracts => 32,
             Tiling::Points => (THREADS / cut.threads).max(1),
+            Tiling::Planes if cut.stored > 0 => (THREADS / cut.threads).max(1),
+            Tiling::Planes => (THREADS / 2 / cut.threads).max(1),
             Tiling::Lines => {
                 let worth = |elements: usize| {
                     let threads = elements * cut.threads;
@@ -160,7 +191,9 @@ impl<'a> Choices<'a> {
                 2 * usual + usize::from(usual % 2 == 1 && usual > 1),
             ];
             counts.dedup();
-            let ways = if cut.bytes > 0 { &[Some(false), Some(true)][..] } else { &[None] };
+            let is_large = !matches!(self.zero(cut, Wishes::default()), Zero::AtStart);
+            let ways =
+                if cut.bytes > 0 && is_large { &[Some(false), Some(true)][..] } else { &[None] };
             for elements in counts.into_iter().filter(|n| n * cut.bytes <= self.limits.shared_bytes)
             {
                 let (tiling, components) = (Some(cut.tiling), Some(cut.components));
@@ -179,14 +212,31 @@ fn rank(factored: &Factored, cut: &Cut) -> u8 {
     let nodes = factored.runs().map(|run| run.shape.iter().product()).max().unwrap_or(1);
     let is_small =
         factored.plan.point_count() <= 27 && (nodes <= 16 || factored.directions().len() == 1);
-    let holds_lines = cut.values <= 72 && cut.code <= 2000;
+    let is_lean = is_small && cut.values <= 84;
+    // Stored values on their way take registers too, and so does interpolation.
+    let most_on_lines = if cut.stored > 0 && !factored.is_collocated() { 56 } else { 72 };
+    let holds_lines = cut.values <= most_on_lines && cut.code <= 2000;
+    // Threads that take planes are a row apart in values stored at points, unless elements are
+    // interleaved. With one such value and short rows, that costs little.
+    let [x, y, z] = factored.plan.points;
+    let scalars = |runs: &[Run]| runs.iter().map(|run| run.channels.len() * run.components()).sum();
+    let plane = x * z * usize::max(scalars(&factored.inputs), scalars(&factored.outputs));
+    let holds_planes = x * z <= 49
+        && x.min(y).min(z) > 1
+        && plane <= 81
+        && (cut.stored == 0
+            || cut.stored == 1 && plane <= 16
+            || point_layout([x, y, z], 1).lanes > 1);
     match (cut.tiling, cut.components) {
-        (Tiling::Element, Components::Held) if is_small && cut.values <= 84 => 0,
-        (Tiling::Element, _) if is_small && cut.values <= 84 && cut.code <= 2000 => 1,
-        (Tiling::Lines, Components::Held) if holds_lines => 2,
-        (Tiling::Lines, Components::Spread) if holds_lines => 3,
-        (Tiling::Points, Components::Held | Components::Spread) => 4,
-        (Tiling::Lines, _) => 5,
-        _ => 6,
+        (Tiling::Element, Components::Held) if is_lean && factored.is_scalar() => 0,
+        (Tiling::Planes, Components::Held) if holds_planes => 1,
+        (Tiling::Element, Components::Held) if is_lean => 2,
+        (Tiling::Element, _) if is_lean && cut.code <= 2000 => 3,
+        (Tiling::Lines, Components::Held) if holds_lines => 4,
+        (Tiling::Lines, Components::Spread) if holds_lines => 5,
+        (Tiling::Points, Components::Held | Components::Spread) => 6,
+        (Tiling::Lines, _) => 7,
+        (Tiling::Planes, _) => 8,
+        _ => 9,
     }
 }

@@ -1,5 +1,6 @@
 //! How an element's work is dealt out to threads.
 
+use std::fmt;
 use std::str::FromStr;
 
 use quadrille_core::Result;
@@ -10,6 +11,8 @@ use quadrille_core::plugin::Options;
 pub enum Tiling {
     /// A whole element, so that no shared memory is needed.
     Element,
+    /// A plane, so that a 3D operator turns its data once each way.
+    Planes,
     /// A line for each sweep. The function runs along the last.
     Lines,
     /// A line for each sweep, or a few entries of a large one, and a point for the function.
@@ -59,14 +62,34 @@ impl Wishes {
             resident: count("resident_blocks")?,
             zero_ahead: options.get("zero_ahead", "`true` or `false`")?,
             early: options.get("early_loads", "a count")?,
-            tiling: options.get("tiling", "`element`, `lines` or `points`")?,
+            tiling: options.get("tiling", "`element`, `planes`, `lines` or `points`")?,
             components: options.get("components", "`held`, `spread` or `split`")?,
         })
     }
 }
 
+/// The options that ask for this shape, as a resource has them.
+impl fmt::Display for Wishes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn option(name: &str, value: Option<impl fmt::Debug>) -> Option<String> {
+            value.map(|value| format!("{name}={value:?}").to_lowercase())
+        }
+        let options = [
+            option("tiling", self.tiling),
+            option("components", self.components),
+            option("block_elements", self.elements),
+            option("block_threads", self.threads),
+            option("resident_blocks", self.resident),
+            option("zero_ahead", self.zero_ahead),
+            option("early_loads", self.early),
+        ];
+        let given: Vec<_> = options.into_iter().flatten().collect();
+        f.write_str(&if given.is_empty() { "the model's".into() } else { given.join(",") })
+    }
+}
+
 impl Tiling {
-    pub(super) const ALL: [Self; 3] = [Self::Element, Self::Lines, Self::Points];
+    pub(super) const ALL: [Self; 4] = [Self::Element, Self::Planes, Self::Lines, Self::Points];
 }
 
 impl Components {

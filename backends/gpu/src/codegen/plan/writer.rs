@@ -6,8 +6,9 @@ use quadrille_core::Result;
 use quadrille_core::plugin::{Nodal, Output};
 
 use super::banks::Walk;
+use super::clearing::Clearing;
 use super::factor::Factored;
-use super::model::Design;
+use super::model::{Design, Zero};
 use super::nodes::{Delivery, is_one_to_one};
 use super::point::Scalar;
 use super::schedule::{AXES, Schedule, Task, Work};
@@ -25,6 +26,16 @@ const MOST_STAGED_VALUES: usize = 1 << 24;
 
 /// No vendor refuses a launch of this many threads.
 const MOST_THREADS: usize = 1 << 31;
+
+/// A block's number, where every block takes elements.
+const BLOCK: &str = "(u64)blockIdx.x";
+
+/// What zeroes a fused kernel's summed outputs.
+enum Zeroes {
+    Beforehand,
+    AtStart(Clearing),
+    Ahead(Zeroing),
+}
 
 /// The state of a program that is being written.
 pub(super) struct Writer<'a> {
@@ -126,40 +137,70 @@ impl<'a> Writer<'a> {
             .extend(arguments.into_iter().map(|argument| Step::Zero { argument }));
     }
 
-    /// The zeroing of the one summed output from inside the kernel, if it can be done.
-    fn zeroing(&mut self) -> Option<Zeroing> {
+    /// The one summed output, if the kernel is able to zero it.
+    fn lone_sum(&self) -> Option<&'a Nodal> {
         let Target { settings, limits, .. } = self.unit.target;
         let [nodal] = self.sums()[..] else { return None };
         let is_possible = !settings.reproducible
-            && nodal.restriction.addressing().offsets.is_some()
-            && self.threads >= zeroing::WINDOW
             && 8 * self.storage.len < limits.shared_bytes
-            && self.factored.plan.elements.div_ceil(self.elements) <= MOST_THREADS / self.threads;
-        let (stem, elements) = (&self.callee.stem, self.elements);
-        is_possible.then(|| Zeroing::new(&mut self.unit, stem, nodal, elements, self.threads))
+            && self.factored.plan.elements.div_ceil(self.elements)
+                < MOST_THREADS / 2 / self.threads;
+        is_possible.then_some(nodal)
+    }
+
+    /// Decides how summed outputs come to be zero, and starts the kernel.
+    fn start_fused(&mut self, design: &Design) -> Zeroes {
+        let (spare, threads, sum) = (self.storage.len, self.threads, self.lone_sum());
+        self.bind_range();
+        let (zeroes, block) = match (sum, design.zeroes) {
+            (Some(nodal), Zero::AtStart) if self.factored.plan.elements > 0 => {
+                let clearing = Clearing::new(&mut self.unit, nodal, threads);
+                let block = clearing.begin(&self.unit, &mut self.kernel, spare);
+                (Zeroes::AtStart(clearing), block)
+            }
+            (Some(nodal), Zero::Ahead) if zeroing::suits(nodal, threads) => {
+                let (stem, elements) = (&self.callee.stem, self.elements);
+                let zeroing = Zeroing::new(&mut self.unit, stem, nodal, elements, threads);
+                zeroing.begin(&self.unit, &mut self.kernel, spare);
+                (Zeroes::Ahead(zeroing), BLOCK)
+            }
+            _ => {
+                self.zero_beforehand();
+                (Zeroes::Beforehand, BLOCK)
+            }
+        };
+        self.find_elements(block);
+        zeroes
     }
 
     fn fused(&mut self, design: &Design) {
-        let (zeroing, len) = (if design.zeroes { self.zeroing() } else { None }, self.storage.len);
-        self.start_kernel();
-        match &zeroing {
-            Some(zeroing) => zeroing.begin(&self.unit, &mut self.kernel, len),
-            None => self.zero_beforehand(),
-        }
+        let (zeroes, phases) = (self.start_fused(design), &self.schedule.phases);
         self.load_early(self.schedule.home(), design.early);
-        let mut unfinished = zeroing.as_ref();
-        for (index, phase) in self.schedule.phases.iter().enumerate() {
-            let due = unfinished.take_if(|_| phase.iter().any(Work::scatters));
-            due.inspect(|zeroing| zeroing.finish(&mut self.kernel));
-            if index > 0 || due.is_some() {
+        let scatters = |phase: &Vec<Work>| phase.iter().any(Work::scatters);
+        let due = phases.iter().position(scatters).unwrap_or(phases.len() - 1);
+        let is_inside = !matches!(zeroes, Zeroes::Beforehand);
+        for (index, phase) in phases.iter().enumerate() {
+            if matches!(zeroes, Zeroes::AtStart(_)) && index == due.saturating_sub(1) {
+                Clearing::look(&mut self.kernel);
+            }
+            match &zeroes {
+                Zeroes::AtStart(_) if index == due => Clearing::finish(&mut self.kernel),
+                Zeroes::Ahead(zeroing) if index == due => zeroing.finish(&mut self.kernel),
+                _ => {}
+            }
+            if index > 0 || is_inside && index == due {
                 self.kernel.text.line("__syncthreads();");
             }
             self.phase(phase);
         }
-        unfinished.inspect(|zeroing| zeroing.finish(&mut self.kernel));
-        let kernel =
-            self.end_kernel("apply", 8 * (len + usize::from(zeroing.is_some())), design.resident);
-        self.launch(&[kernel], MOST_THREADS / self.threads);
+        let mut leading = 0;
+        if let Zeroes::AtStart(clearing) = &zeroes {
+            Clearing::end(&mut self.kernel);
+            leading = clearing.blocks();
+        }
+        let bytes = 8 * (self.storage.len + usize::from(is_inside));
+        let kernel = self.end_kernel("apply", bytes, design.resident);
+        self.launch(&[kernel], MOST_THREADS / self.threads, leading);
     }
 
     fn staged(&mut self) {
@@ -169,7 +210,8 @@ impl<'a> Writer<'a> {
         let scratch = self.unit.scratch(len * blocks.min(most_blocks));
         let mut kernels = Vec::new();
         for (index, phase) in self.schedule.phases.iter().enumerate() {
-            self.start_kernel();
+            self.bind_range();
+            self.find_elements(BLOCK);
             if len > 0 {
                 let scratch = self.kernel.bind("double* __restrict__", "scratch", scratch);
                 put!(self.kernel.text, "double* work = {scratch} + (u64)blockIdx.x * {len};");
@@ -177,14 +219,18 @@ impl<'a> Writer<'a> {
             self.phase(phase);
             kernels.push(self.end_kernel(&format!("stage{index}"), 0, None));
         }
-        self.launch(&kernels, most_blocks);
+        self.launch(&kernels, most_blocks, 0);
     }
 
     /// Starts a kernel, whose first two arguments bound the elements of a launch.
-    fn start_kernel(&mut self) {
+    fn bind_range(&mut self) {
         self.kernel.word("begin", 0);
         self.kernel.word("end", 0);
-        let block = linear([("(u64)blockIdx.x", self.elements)]);
+    }
+
+    /// Defines the elements of the block whose number is `block`.
+    fn find_elements(&mut self, block: &str) {
+        let block = linear([(block, self.elements)]);
         put!(self.kernel.text, "const u64 first = begin + {block};");
         if let most @ 2.. = self.elements {
             put!(
@@ -205,14 +251,14 @@ impl<'a> Writer<'a> {
         self.unit.define(entry, resident, std::mem::take(&mut self.kernel))
     }
 
-    /// Runs the kernels in turn on each chunk of `most_blocks` blocks.
-    fn launch(&mut self, kernels: &[Finished], most_blocks: usize) {
+    /// Runs the kernels in turn on each chunk of `most_blocks` blocks, after `leading` that take no elements.
+    fn launch(&mut self, kernels: &[Finished], most_blocks: usize, leading: usize) {
         let (all, chunk) = (self.factored.plan.elements, most_blocks * self.elements);
         for begin in (0..all).step_by(chunk) {
             let end = all.min(begin + chunk);
             for kernel in kernels {
-                let mut step =
-                    kernel.launch(Grid::Blocks((end - begin).div_ceil(self.elements) as u64));
+                let blocks = leading + (end - begin).div_ceil(self.elements);
+                let mut step = kernel.launch(Grid::Blocks(blocks as u64));
                 if let Step::Launch { slots, .. } = &mut step {
                     slots[..2].copy_from_slice(&[begin, end].map(|bound| Slot::Word(bound as u64)));
                 }

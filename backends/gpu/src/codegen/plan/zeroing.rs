@@ -17,7 +17,7 @@ use crate::codegen::unit::{Kernel, Unit};
 use crate::codegen::{Entry, Grid, Slot, Step};
 
 /// A block looks at this many words of 32 bits, with a thread for each.
-pub(super) const WINDOW: usize = 32;
+const WINDOW: usize = 32;
 
 /// A vector of fewer entries stays in cache anyway.
 const FEWEST_ENTRIES: usize = 1 << 21;
@@ -139,6 +139,11 @@ impl Pace {
         };
         turns().all(is_seen).then_some(Self { lead, ..self })
     }
+}
+
+/// Whether blocks of `threads` threads can zero an output in this way.
+pub(super) fn suits(nodal: &Nodal, threads: usize) -> bool {
+    nodal.restriction.addressing().offsets.is_some() && threads >= WINDOW
 }
 
 /// The zeroing of one output, whose code is in a kernel whether or not this plan has a pace.

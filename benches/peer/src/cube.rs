@@ -1,0 +1,1 @@
+../../../src/bin/quadrille/bakeoff/cube.rs

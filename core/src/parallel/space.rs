@@ -1,0 +1,107 @@
+//! Spaces whose vectors span ranks.
+
+use std::sync::Arc;
+
+use super::{Border, Halo};
+use crate::error::{checked_product, ensure_size};
+use crate::space::{Block, Constraints};
+use crate::{Error, Layout, Restriction, Result, Space};
+
+impl Space {
+    /// This rank's part of a space that spans them all. Its vectors hold [`Halo::owned`] nodes only, with
+    /// their components side by side, and constraints name entries of those.
+    ///
+    /// `self` must have no constraints, and offsets into an interleaved layout of the halo's local
+    /// nodes. Blocks with no ghosts run while the exchange is under way, so put the elements that have
+    /// some in blocks of their own.
+    pub fn distributed(&self, halo: &Halo) -> Result<Self> {
+        self.distributed_with(halo, |_| false)
+    }
+
+    /// The same, where the blocks whose index `waits` picks count as having ghosts. Spaces that share
+    /// a vector must agree about that.
+    #[doc(hidden)]
+    pub fn distributed_with(&self, halo: &Halo, waits: impl Fn(usize) -> bool) -> Result<Self> {
+        let (sharing, components) = (&*halo.0, self.components());
+        let (places, owned) = (&sharing.places, sharing.owned.len());
+        let reason = "the halo's local nodes hold";
+        ensure_size("the length of the space", self.len(), reason, places.len() * components)?;
+        let nodes = |block| plain_offsets(block, Layout::interleaved(places.len(), components));
+        let offsets = self.blocks.iter().map(nodes).collect::<Option<Vec<_>>>();
+        let is_free = self.constraints.is_empty() && self.constraints.border.is_none();
+        let offsets = offsets.filter(|_| is_free).ok_or_else(|| {
+            Error::invalid(
+                "a space to distribute needs offsets with none absent, an interleaved layout, and no \
+                 constraints yet",
+            )
+        })?;
+
+        let mut border = Border { components, ..sharing.border.clone() };
+        let mut copies = vec![u32::MAX; owned];
+        let mut placed = Vec::new();
+        for (block, offsets) in offsets.into_iter().enumerate() {
+            let mut offsets: Vec<_> = offsets.iter().map(|&node| places[node as usize]).collect();
+            let on_border = waits(block) || offsets.iter().any(|&place| place as usize >= owned);
+            for place in offsets.iter_mut().filter(|_| on_border) {
+                *place = match copies.get_mut(*place as usize) {
+                    None => *place - owned as u32,
+                    Some(copy @ &mut u32::MAX) => {
+                        *copy = border.add_copy(*place);
+                        *copy
+                    }
+                    Some(copy) => *copy,
+                };
+            }
+            placed.push((offsets, on_border));
+        }
+        let block = |(block, (offsets, on_border)): (&Block, (Vec<u32>, bool))| {
+            let layout =
+                Layout::interleaved(if on_border { border.nodes } else { owned }, components);
+            let restriction = block.restriction.renumbered(offsets, layout)?.marked(on_border);
+            Ok(Block { restriction, ..block.clone() })
+        };
+        let blocks = self.blocks.iter().zip(placed).map(block).collect::<Result<_>>()?;
+        Ok(self.with_blocks(blocks).over(owned * components, components).with_border(border))
+    }
+
+    pub(crate) fn with_border(mut self, border: Border) -> Self {
+        self.constraints = Arc::new(Constraints::default().with_border(Some(Arc::new(border))));
+        self
+    }
+}
+
+impl Border {
+    /// The borders of `spaces` end to end, as [`Space::stack`] lays their vectors, if they have any.
+    pub(crate) fn stacked(spaces: &[&Space]) -> Result<Option<Arc<Self>>> {
+        let Some(any) = spaces.iter().find_map(|space| space.constraints.border.as_ref()) else {
+            return Ok(None);
+        };
+        let (mut whole, mut shift) = (Self::empty(&any.world, 1, Some(0)), 0);
+        for space in spaces {
+            let border = space.constraints.border.as_ref();
+            let border =
+                border.filter(|border| border.first.is_some() && border.world == any.world);
+            let border = border.ok_or_else(|| {
+                Error::invalid(
+                    "on several ranks, every space of a stack must be distributed over them; keep \
+                     constants and point values in vectors of their own",
+                )
+            })?;
+            whole.append(border, shift);
+            shift += space.len();
+        }
+        checked_product("a rank's stacked entries", &[shift + whole.len()], i32::MAX as usize)?;
+        Ok(Some(Arc::new(whole)))
+    }
+}
+
+fn plain_offsets(block: &Block, layout: Layout) -> Option<&[u32]> {
+    let restriction: &Restriction = &block.restriction;
+    let addressing = restriction.addressing();
+    // With one component, a blocked layout is the same thing.
+    let own = restriction.layout();
+    let is_scalar =
+        restriction.components() == 1 && own == Layout::scalar(restriction.vector_len());
+    let is_plain = (own == layout || is_scalar) && !addressing.constrained;
+    addressing.offsets.map(|offsets| &offsets[..]).filter(|_| is_plain)
+}

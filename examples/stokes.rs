@@ -1,0 +1,94 @@
+//! Solves Stokes flow, −div grad u + grad p = f and div u = 0, with Taylor-Hood elements, and checks
+//! the errors against a known solution. Velocity and pressure lie end to end in one vector.
+//!
+//! `cargo run --release --example stokes [RESOURCE]`
+
+use std::f64::consts::PI;
+
+use quadrille::fem::solve::{Jacobi, Krylov, LinearOperator, Multigrid};
+use quadrille::fem::{FunctionSpace, Mesh, Result};
+use quadrille::field::{Position, Value, VectorGrad};
+use quadrille::gallery::{mass, vector_laplace};
+use quadrille::nalgebra::{Matrix2, Vector2};
+use quadrille::{Backend, Cell, Operator, Shared, Space, Vector, qfunction};
+
+/// `∇v : (∇u − p I) − v · f − q div u`, for test functions v and q.
+#[qfunction]
+fn stokes(
+    u: VectorGrad<2, 2>,
+    p: Value,
+    x: Position<2>,
+    q: &mut Value,
+) -> (Value<Vector2<f64>>, VectorGrad<2, 2>) {
+    let (x, y) = (PI * x.0.x, PI * x.0.y);
+    let force = PI * PI * Vector2::new(x.sin() * y.cos(), -3.0 * x.cos() * y.sin());
+    q.0 = -u.0.trace();
+    (Value(-force), VectorGrad(u.0 - p.0 * Matrix2::identity()))
+}
+
+/// With this velocity and pressure no traction acts at x = 1, so that side is left free.
+fn exact_velocity([x, y, _]: [f64; 3]) -> [f64; 2] {
+    [(PI * x).sin() * (PI * y).cos(), -(PI * x).cos() * (PI * y).sin()]
+}
+
+fn exact_pressure([x, y, _]: [f64; 3]) -> f64 {
+    PI * (PI * x).cos() * (PI * y).cos()
+}
+
+/// A preconditioner for each unknown, between the operators that take it out and put it back.
+struct Blocks<'a>([(&'a Operator, &'a dyn LinearOperator, Operator); 2]);
+
+impl LinearOperator for Blocks<'_> {
+    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        y.fill(0.0)?;
+        for (take, inverse, put) in &self.0 {
+            let mut part = Vector::zeros(x.backend(), take.output_len())?;
+            inverse.apply(&take.applied(x)?, &mut part)?;
+            put.apply_add(&part, y)?;
+        }
+        Ok(())
+    }
+}
+
+/// The L² errors of velocity and pressure on n × n squares, each cut in two.
+fn errors(backend: &Backend, n: usize) -> Result<[f64; 2]> {
+    let mesh = Mesh::unit_box(Cell::Triangle, n)?;
+    let velocity = FunctionSpace::h1(backend, &mesh, 2)?
+        .with_components(2)?
+        .with_prescribed(["xmin", "ymin", "ymax"], exact_velocity)?;
+    let pressure =
+        FunctionSpace::h1(backend, &mesh, 1)?.with_integration(velocity.integration())?;
+    let [u, p] = &Space::stack([velocity.space(), pressure.space()])?;
+    let residual = Operator::new(backend, stokes::Fields { u, p, x: u, q: p, out: u })?;
+
+    // The residual is A x − b, with the force and the prescribed values in b.
+    let mut x = Vector::zeros(backend, u.len())?;
+    let (a, mut b) = (residual.linearize(&Shared::new(x.try_clone()?))?, residual.applied(&x)?);
+    b.scale(-1.0)?;
+
+    // The pressure's mass matrix stands in for the Schur complement.
+    let held = velocity.unconstrained()?.with_fixed(["xmin", "ymin", "ymax"])?;
+    let viscous = Operator::new(backend, vector_laplace::Fields::<2, 2> { u: &held, out: &held })?;
+    let schur = Operator::new(backend, mass::Fields { u: &pressure, out: &pressure })?;
+    let (multigrid, jacobi) = (Multigrid::new(&viscous, &held)?, Jacobi::new(&schur)?);
+    let (take_u, take_p) = (&Operator::unstack(backend, u)?, &Operator::unstack(backend, p)?);
+    let blocks =
+        Blocks([(take_u, &multigrid, take_u.transpose()?), (take_p, &jacobi, take_p.transpose()?)]);
+    let report = Krylov::gmres(200).solve(&a, &blocks, &b, &mut x)?;
+
+    let errors = [
+        velocity.l2_error(&take_u.applied(&x)?, exact_velocity)?,
+        pressure.l2_error(&take_p.applied(&x)?, exact_pressure)?,
+    ];
+    let (iterations, [in_u, in_p]) = (report.iterations(), errors);
+    println!("{n} × {n}: {iterations} iterations, errors {in_u:.2e} in u and {in_p:.2e} in p");
+    Ok(errors)
+}
+
+fn main() -> Result<()> {
+    let backend = Backend::new(&std::env::args().nth(1).unwrap_or("/cpu/self".into()))?;
+    let (coarse, fine) = (errors(&backend, 8)?, errors(&backend, 16)?);
+    let [in_u, in_p] = [0, 1].map(|unknown| (coarse[unknown] / fine[unknown]).log2());
+    assert!(in_u > 2.9 && in_p > 1.9, "the rates are {in_u} and {in_p}, not 3 and 2");
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! A guard against silent slow-downs that times nothing: what warm work asks of a device.
+
+use quadrille::fem::solve::Krylov;
+use quadrille::fem::{FunctionSpace, Mesh};
+use quadrille::gallery::{Elastic, laplace, neo_hookean};
+use quadrille::gpu::Gpu;
+use quadrille::{Cell, Factors, Operator, Shared};
+
+use crate::harness::{Outcome, seeded};
+use crate::stand_in::Vendor;
+
+for_each_vendor!(
+    a_laplacian_is_one_launch_and_a_moved_mesh_one_more,
+    a_stored_jacobian_is_one_launch_until_its_state_changes,
+    an_iteration_of_conjugate_gradients_is_four_launches,
+);
+
+/// The launches of some work, which must compile, allocate and copy nothing when it is done again.
+#[track_caller]
+fn launches(gpu: &Gpu, mut work: impl FnMut() -> Outcome) -> Outcome<usize> {
+    work()?;
+    let before = gpu.statistics();
+    work()?;
+    let warm = gpu.statistics().since(&before);
+    let modules = warm.compilations + warm.cache_hits;
+    let others = [modules, warm.allocations, warm.uploads, warm.downloads];
+    assert_eq!(others, [0; 4], "{warm:?}");
+    Ok(warm.launches)
+}
+
+fn cube(gpu: &Gpu) -> Outcome<FunctionSpace> {
+    Ok(FunctionSpace::h1(gpu.backend(), &Mesh::unit_box(Cell::Hexahedron, 2)?, 2)?)
+}
+
+fn laplacian(u: &FunctionSpace) -> Outcome<Operator> {
+    Ok(Operator::new(u.backend(), laplace::Fields::<3> { u, out: u })?)
+}
+
+fn a_laplacian_is_one_launch_and_a_moved_mesh_one_more(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let space = cube(&gpu)?;
+    let (x, mut y) = (seeded(gpu.backend(), space.len(), 1)?, space.zeros()?);
+    for factors in [Factors::Stored, Factors::Recomputed] {
+        let operator = laplacian(&space)?.with_factors(factors);
+        assert_eq!(launches(&gpu, || Ok(operator.apply(&x, &mut y)?))?, 1);
+        assert_eq!(launches(&gpu, || Ok(operator.apply_add(&x, &mut y)?))?, 1);
+        let moved = launches(&gpu, || {
+            space.coordinates().write()?.scale(1.5)?;
+            Ok(operator.apply(&x, &mut y)?)
+        });
+        assert_eq!(moved?, 3, "scaling, refreshing and applying, with {factors:?}");
+    }
+    // The rows of fixed entries have a kernel of their own.
+    let operator = laplacian(&space.with_fixed(["xmin"])?)?;
+    assert_eq!(launches(&gpu, || Ok(operator.apply(&x, &mut y)?))?, 2);
+    Ok(())
+}
+
+fn a_stored_jacobian_is_one_launch_until_its_state_changes(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let (u, material) = (&cube(&gpu)?.with_components(3)?, &Elastic { young: 1.0, poisson: 0.3 });
+    let residual = Operator::new(gpu.backend(), neo_hookean::Fields::<3> { u, material, out: u })?;
+    let (x, mut y) = (seeded(gpu.backend(), u.len(), 1)?, u.zeros()?);
+    let state = Shared::new(u.zeros()?);
+    let jacobian = residual.with_factors(Factors::Stored).linearize(&state)?;
+    assert_eq!(launches(&gpu, || Ok(jacobian.apply(&x, &mut y)?))?, 1);
+    let stepped = launches(&gpu, || {
+        state.write()?.axpy(1e-3, &x)?;
+        Ok(jacobian.apply(&x, &mut y)?)
+    });
+    assert_eq!(stepped?, 3, "stepping, refreshing and applying");
+    Ok(y.check()?)
+}
+
+fn an_iteration_of_conjugate_gradients_is_four_launches(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let space = cube(&gpu)?;
+    let (operator, mut cg, mut x) = (laplacian(&space)?, Krylov::cg(), space.zeros()?);
+    let b = operator.applied(&seeded(gpu.backend(), space.len(), 1)?)?;
+    let mut counts = |iterations| -> Outcome<_> {
+        x.fill(0.0)?;
+        let before = gpu.statistics();
+        cg.iterate(&operator, None, &b, &mut x, iterations)?;
+        let it = gpu.statistics().since(&before);
+        Ok([it.launches, it.allocations, it.uploads, it.downloads])
+    };
+    let (_cold, [launches, allocations, uploads, downloads]) = (counts(10)?, counts(10)?);
+    assert_eq!(counts(20)?, [launches + 40, allocations, uploads, downloads]);
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! One rank's fault is an error on all, and none hangs.
+
+use quadrille::fem::solve::{Chebyshev, Jacobi, Newton};
+use quadrille::fem::{self, FunctionSpace, Mesh};
+use quadrille::field::Value;
+use quadrille::{
+    Backend, Cell, Communicator, Error, Norm, Operator, Shared, Vector, gallery, qfunction,
+};
+
+use crate::harness::{Outcome, assert_close, assert_refused};
+
+on_every_backend!(a_fault_between_applies_reaches_all, a_spoilt_input_leaves_the_ranks_in_step);
+
+#[test]
+fn an_error_on_one_rank_reaches_all() {
+    for waits in [true, false] {
+        let outcomes = Communicator::run_on_threads(5, |world| match world.rank() {
+            3 => Err(Error::Invalid { message: "the disk is full".into() }),
+            _ if waits => world.sum(&mut [1.0]),
+            _ => Ok(()),
+        });
+        for (rank, outcome) in outcomes.into_iter().enumerate() {
+            assert_refused(
+                outcome,
+                &["the disk is full", if rank == 3 { "" } else { "on rank 3" }],
+            );
+        }
+    }
+    let skips =
+        |world: &Communicator| if world.rank() == 1 { Ok(()) } else { world.sum(&mut [1.0]) };
+    for outcome in Communicator::run_on_threads(3, skips) {
+        assert_refused(outcome, &["out of step"]);
+    }
+}
+
+#[qfunction]
+fn root(u: Value) -> Value {
+    assert!(u.0 >= 0.0, "u is negative");
+    Value(u.0.sqrt())
+}
+
+/// The other ranks have messages under way to the one that stops.
+fn a_fault_between_applies_reaches_all(backend: &Backend) -> Outcome {
+    type Fault = fn(&Backend, &mut Vector) -> fem::Result<()>;
+    let faults: [(Fault, _); 3] = [
+        (|_, _| Mesh::read("absent.msh").map(drop), "absent.msh"),
+        (|backend, _| Ok(Vector::zeros(backend, 1 << 50).map(drop)?), "memory"),
+        (|_, u| Ok(u.fill(-9.0)?), "u is negative"),
+    ];
+    for (fault, cause) in faults {
+        let outcomes = Communicator::run_on_threads(3, |world| {
+            let backend = &Backend::new(backend.resource())?.across(world)?;
+            let mesh = Mesh::unit_box(Cell::Line, 9)?.distributed(backend, 0)?;
+            let space = &FunctionSpace::h1(backend, &mesh, 1)?;
+            let operator = Operator::new(backend, root::Fields { u: space, out: space })?;
+            let mut u = operator.applied(&space.interpolate(|_| 1.0)?)?;
+            u.fill(1.0)?;
+            if world.rank() == 2 {
+                fault(backend, &mut u)?;
+            }
+            Ok::<_, fem::Error>(operator.applied(&u)?.norm(Norm::Two)?)
+        });
+        for (rank, outcome) in outcomes.into_iter().enumerate() {
+            assert_refused(outcome, &[cause, if rank == 2 { "" } else { "on rank 2" }]);
+        }
+    }
+    Ok(())
+}
+
+/// Quadratic elements on this rank's share of the unit interval.
+fn interval(resource: &str, world: &Communicator, cells: usize) -> fem::Result<FunctionSpace> {
+    let backend = &Backend::new(resource)?.across(world)?;
+    FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, cells)?.distributed(backend, 0)?, 2)
+}
+
+/// The output of a failed apply is the next one's active input, and then a passive one.
+fn a_spoilt_input_leaves_the_ranks_in_step(backend: &Backend) -> Outcome {
+    for outcome in Communicator::run_on_threads(3, |world| {
+        let space = &interval(backend.resource(), world, 9)?;
+        let (backend, y) = (space.backend(), Shared::new(space.zeros()?));
+        let first = Operator::new(backend, root::Fields { u: space, out: space })?;
+        let active = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
+        let passive =
+            Operator::new(backend, gallery::mass::Fields { u: &space.field(&y), out: space })?;
+        let (ones, mut z, mut w) = (space.interpolate(|_| 1.0)?, space.zeros()?, space.zeros()?);
+        let mut attempt = |u: &Vector| {
+            let spoiling = first.apply(u, &mut *y.write()?);
+            let outcomes =
+                [spoiling, active.apply(&*y.read()?, &mut z), passive.evaluate_into(&mut w)];
+            world.agree(outcomes.into_iter().chain([z.check(), w.check()]).collect())
+        };
+        let bad = space.interpolate(|[x, ..]| if x > 0.99 { -9.0 } else { 1.0 })?;
+        assert_refused(attempt(&bad), &["u is negative"]);
+        attempt(&ones)?;
+        assert_close(&[w.dot(&ones)?], &[z.dot(&ones)?], 1e-13);
+        Ok::<_, fem::Error>(())
+    }) {
+        outcome?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_jacobian_that_fails_on_one_rank_ends_newton_on_all() {
+    let outcomes = Communicator::run_on_threads(4, |world| {
+        let space = &interval("/cpu/self/ref", world, 12)?;
+        let (backend, u) = (space.backend(), Shared::new(space.zeros()?));
+        let residual = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
+        let state = Shared::new(space.interpolate(|[x, ..]| 0.9 - x)?);
+        let jacobian = Operator::new(backend, root::Fields { u: space, out: space })?;
+        let (jacobian, b) = (jacobian.linearize(&state)?, space.interpolate(|_| 1.0)?);
+        let newton = Newton::preconditioned(&residual, &u, Jacobi::new)?;
+        newton.jacobian(jacobian).right_hand_side(&b).ramp(1, |_| Ok(()))
+    });
+    for outcome in outcomes {
+        assert_refused(outcome, &["u is negative", "on several ranks"]);
+    }
+}
+
+#[test]
+fn a_rank_with_no_cells_hears_that_an_operator_is_not_definite() -> Outcome {
+    for outcome in Communicator::run_on_threads(3, |world| {
+        let space = &interval("/cpu/self/ref", world, 2)?;
+        let state = Shared::new(space.zeros()?);
+        state.write()?.fill(f64::NAN)?;
+        let operator = Operator::new(space.backend(), square::Fields { u: space, out: space })?;
+        let smoother = Chebyshev::new(&operator.linearize(&state)?, 2);
+        assert!(matches!(smoother, Err(fem::Error::NotPositiveDefinite)), "{smoother:?}");
+        Ok::<_, fem::Error>(())
+    }) {
+        outcome?;
+    }
+    Ok(())
+}
+
+#[qfunction]
+fn square(u: Value) -> Value {
+    Value(u.0 * u.0)
+}
+
+#[test]
+fn a_panic_on_one_rank_stops_the_others() {
+    let told = std::sync::Mutex::new(Vec::new());
+    let program = |world: &Communicator| {
+        assert_ne!(world.rank(), 1, "as the test intends");
+        world.sum(&mut [1.0]).inspect_err(|error| told.lock().unwrap().push(error.to_string()))
+    };
+    assert!(std::panic::catch_unwind(|| Communicator::run_on_threads(3, program)).is_err());
+    assert_eq!(*told.lock().unwrap(), ["on rank 1: it panicked"; 2]);
+}
+
+#[test]
+fn a_sum_is_not_mistaken_for_a_greatest_value() {
+    let mixed = |world: &Communicator| {
+        if world.rank() == 1 { world.max(&mut [1.0]) } else { world.sum(&mut [1.0]) }
+    };
+    for outcome in Communicator::run_on_threads(2, mixed) {
+        assert_refused(outcome, &["out of step"]);
+    }
+}
