@@ -94,16 +94,18 @@ pub fn directory() -> Result<&'static Path, &'static str> {
 }
 
 fn build(compiler: &[u8]) -> io::Result<PathBuf> {
-    let mut hasher = DefaultHasher::new();
-    (SOURCES, compiler).hash(&mut hasher);
-    let number = 100 + hasher.finish() % 9_999_900;
     let cargos = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let root = match std::env::var_os("QUADRILLE_STAND_IN_DIR") {
         Some(root) => root.into(),
         None if cargos.is_dir() => cargos.join("stand-in"),
         None => std::env::current_exe()?.with_file_name("stand-in"),
     };
-    let directory = std::path::absolute(root.join(number.to_string()))?;
+    // The library holds its own path, so one that has been moved is built again.
+    let root = std::path::absolute(root)?;
+    let mut hasher = DefaultHasher::new();
+    (SOURCES, compiler, &root).hash(&mut hasher);
+    let number = 100 + hasher.finish() % 9_999_900;
+    let directory = root.join(number.to_string());
     fs::create_dir_all(&directory)?;
     let lock = fs::File::create(directory.join("lock"))?;
     lock.lock()?;
