@@ -96,14 +96,19 @@ impl Pointwise {
         parameters: &[&dyn ParameterSource],
         outputs: &mut [&mut Vector],
     ) -> Result<()> {
-        self.apply_here(inputs, parameters, outputs)?;
-        let Some(world) = self.backend.communicator() else { return Ok(()) };
+        let mut outcome = self.apply_here(inputs, parameters, outputs);
+        let Some(world) = self.backend.communicator() else { return outcome };
         for (output, field) in outputs.iter_mut().zip(&self.fields[self.inputs..]) {
-            if let Some(reduction) = field.reduction {
-                world.reduce(&mut output.read_write()?, reduction)?;
+            let Some(reduction) = field.reduction else { continue };
+            outcome = match outcome.map(|()| &mut **output).and_then(Vector::read_write) {
+                Ok(mut values) => world.reduce(&mut values, reduction, Ok(())),
+                Err(error) => world.reduce(&mut vec![0.0; field.scalars], reduction, Err(error)),
+            };
+            if let Err(error @ Error::PointFailure { .. }) = &outcome {
+                output.condemn(error.clone());
             }
         }
-        Ok(())
+        outcome
     }
 
     /// Applies the function to this rank's points.

@@ -6,15 +6,17 @@ use crate::error::ensure_size;
 use crate::plugin::Reduction;
 use crate::{Error, Result};
 
+const ON_RANK: &str = " (on rank ";
+
 impl Communicator {
     /// Replaces each value by its sum over the ranks, which has the same bits on all of them.
     pub fn sum(&self, values: &mut [f64]) -> Result<()> {
-        self.reduce(values, Reduction::Sum)
+        self.reduce(values, Reduction::Sum, Ok(()))
     }
 
     /// Replaces each value by its greatest over the ranks, or by NaN if any has that.
     pub fn max(&self, values: &mut [f64]) -> Result<()> {
-        self.reduce(values, Reduction::Max)
+        self.reduce(values, Reduction::Max, Ok(()))
     }
 
     /// The values of every rank, one after another.
@@ -29,46 +31,61 @@ impl Communicator {
     /// Makes a point's failure on any rank the outcome on all, so that they can retry together. Any
     /// other error returns at once.
     ///
-    /// Every rank must have made the same collective calls. An apply that reports a point's failure
-    /// counts as made, whether the point is its own or spoilt its input. A dot product or norm does not.
+    /// Every rank must have made the same collective calls. An apply, a dot product or a norm that reports
+    /// a point's failure counts as made, so go on to the next one even then. A rank that skips one puts
+    /// the ranks out of step, which is an error on all.
     pub fn agree(&self, outcome: Result<()>) -> Result<()> {
-        let own = match outcome {
-            Ok(()) => Vec::new(),
-            Err(Error::PointFailure { function, message, element, point }) => {
-                let text = format!("{function}\0{message} (on rank {})", self.rank());
-                [element as u64, point as u64].into_iter().chain(encode(&text)).collect()
-            }
-            Err(other) => return Err(other),
-        };
-        let first = self.fold(Kind::Verdict, own, |first, other| {
-            if first.is_empty() {
-                *first = other;
-            }
-            true
-        })?;
-        let [element, point, text @ ..] = &first[..] else { return Ok(()) };
-        let (text, element, point) = (decode(text), *element as usize, *point as usize);
-        let (function, message) = text.split_once('\0').unwrap_or_default();
-        Err(Error::PointFailure {
-            function: function.into(),
-            message: message.into(),
-            element,
-            point,
-        })
+        let own = self.failure_words(outcome)?;
+        // Every two ranks speak, so that one which waits for a call that was skipped finds that out.
+        let verdicts = self.exchange(Kind::Verdict, vec![own; self.size()])?;
+        verdicts.iter().try_for_each(|verdict| failure_from(verdict))
     }
 
-    pub(crate) fn reduce(&self, values: &mut [f64], reduction: Reduction) -> Result<()> {
+    /// Combines the values of all ranks, unless a point has spoilt those of any: its failure is then
+    /// the outcome on all. Any other error returns at once.
+    pub(crate) fn reduce(
+        &self,
+        values: &mut [f64],
+        reduction: Reduction,
+        outcome: Result<()>,
+    ) -> Result<()> {
         let kind = if reduction == Reduction::Sum { Kind::Sum } else { Kind::Max };
-        let totals = self.fold(kind, words(values), |totals, others| {
-            for (total, &other) in totals.iter_mut().zip(&others) {
+        // A message is the number of values, the values, and the first failure so far.
+        let end = 1 + values.len();
+        let own = [vec![values.len() as u64], words(values), self.failure_words(outcome)?];
+        let totals = self.fold(kind, own.concat(), |totals, others| {
+            if totals[0] != others[0] {
+                return false;
+            }
+            for (total, &other) in totals[1..end].iter_mut().zip(&others[1..end]) {
                 let (a, b) = (f64::from_bits(*total), f64::from_bits(other));
                 let is_sum = reduction == Reduction::Sum || a.is_nan() || b.is_nan();
                 *total = if is_sum { a + b } else { a.max(b) }.to_bits();
             }
-            totals.len() == others.len()
+            if totals.len() == end {
+                totals.extend(&others[end..]);
+            }
+            true
         })?;
-        values.iter_mut().zip(totals).for_each(|(value, total)| *value = f64::from_bits(total));
+        failure_from(&totals[end..])?;
+        values.iter_mut().zip(&totals[1..]).for_each(|(value, &sum)| *value = f64::from_bits(sum));
         Ok(())
+    }
+
+    /// A point's failure as a message, and success as an empty one.
+    fn failure_words(&self, outcome: Result<()>) -> Result<Vec<u64>> {
+        match outcome {
+            Ok(()) => Ok(Vec::new()),
+            Err(Error::PointFailure { function, mut message, element, point }) => {
+                // A failure that the ranks have shared before names its rank already.
+                if !message.contains(ON_RANK) {
+                    message = format!("{message}{ON_RANK}{})", self.rank());
+                }
+                let text = format!("{function}\0{message}");
+                Ok([element as u64, point as u64].into_iter().chain(encode(&text)).collect())
+            }
+            Err(other) => Err(other),
+        }
     }
 
     /// Combines every rank's words in the order of the ranks, up a binomial tree, and sends the result
@@ -98,15 +115,9 @@ impl Communicator {
 
     /// Sends a list to each rank, and returns the one from each.
     #[doc(hidden)]
-    pub fn all_to_all(&self, mut lists: Vec<Vec<u64>>) -> Result<Vec<Vec<u64>>> {
+    pub fn all_to_all(&self, lists: Vec<Vec<u64>>) -> Result<Vec<Vec<u64>>> {
         ensure_size("the number of lists", lists.len(), "the ranks are", self.size())?;
-        for other in self.others() {
-            self.send(other, Kind::Scatter, std::mem::take(&mut lists[other]))?;
-        }
-        for other in self.others() {
-            lists[other] = self.receive(other, Kind::Scatter)?;
-        }
-        Ok(lists)
+        self.exchange(Kind::Scatter, lists)
     }
 
     /// For each rank and then for the end, the sum of `count` over the ranks before it.
@@ -118,6 +129,14 @@ impl Communicator {
         }
         Ok(starts)
     }
+}
+
+/// The inverse of [`Communicator::failure_words`].
+fn failure_from(words: &[u64]) -> Result<()> {
+    let [element, point, text @ ..] = words else { return Ok(()) };
+    let (text, element, point) = (decode(text), *element as usize, *point as usize);
+    let (function, message) = text.split_once('\0').unwrap_or_default();
+    Err(Error::PointFailure { function: function.into(), message: message.into(), element, point })
 }
 
 pub(super) fn words(values: &[f64]) -> Vec<u64> {

@@ -130,6 +130,33 @@ impl Communicator {
         self.wait_for(state, from, kind).map(|envelope| self.take(envelope))
     }
 
+    /// Sends each rank its message, and puts the one from that rank in its place. They are taken as they
+    /// come, so a rank that is out of step is seen whichever others it holds up.
+    pub(super) fn exchange(
+        &self,
+        kind: Kind,
+        mut messages: Vec<Vec<u64>>,
+    ) -> Result<Vec<Vec<u64>>> {
+        for other in self.others() {
+            self.send(other, kind, std::mem::take(&mut messages[other]))?;
+        }
+        let (state, mut awaited) = (&mut *self.open()?, Vec::from_iter(self.others()));
+        loop {
+            let mut silent = Vec::new();
+            for other in awaited {
+                match self.poll(state, other, kind)? {
+                    Some(envelope) => messages[other] = self.take(envelope),
+                    None => silent.push(other),
+                }
+            }
+            if silent.is_empty() {
+                return Ok(messages);
+            }
+            awaited = silent;
+            self.0.transport.idle();
+        }
+    }
+
     /// Receives `len` values, or an empty message, and says whether it was the values.
     ///
     /// # Safety
@@ -154,7 +181,7 @@ impl Communicator {
     pub(super) fn out_of_step(&self, other: usize) -> Error {
         Error::invalid(format!(
             "ranks {} and {other} are out of step; every rank must make the same collective calls \
-             in the same order",
+             in the same order, even after one has reported a failed point",
             self.rank()
         ))
     }
@@ -170,16 +197,21 @@ impl Communicator {
 
     fn wait_for(&self, state: &mut State, from: usize, kind: Kind) -> Result<Envelope> {
         loop {
-            let next = self.0.transport.probe(Some(from), None);
-            if let Some(envelope) = next.filter(|envelope| envelope.tag == kind as Tag) {
-                return Ok(envelope);
+            match self.poll(state, from, kind)? {
+                Some(envelope) => return Ok(envelope),
+                None => self.0.transport.idle(),
             }
-            self.heed_failure(state)?;
-            if next.is_some() {
-                return Err(self.out_of_step(from));
-            }
-            self.0.transport.idle();
         }
+    }
+
+    /// The next message from a rank, if it has come. It must be of this `kind`.
+    fn poll(&self, state: &mut State, from: usize, kind: Kind) -> Result<Option<Envelope>> {
+        let next = self.0.transport.probe(Some(from), None);
+        if next.is_some_and(|envelope| envelope.tag == kind as Tag) {
+            return Ok(next);
+        }
+        self.heed_failure(state)?;
+        next.map_or(Ok(None), |_| Err(self.out_of_step(from)))
     }
 
     fn heed_failure(&self, state: &mut State) -> Result<()> {

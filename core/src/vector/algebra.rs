@@ -174,13 +174,18 @@ impl Vector {
     #[track_caller]
     fn reduce(&self, builtin: Builtin, reads: &[&Self]) -> Result<f64> {
         let mut result = Self::blank(&self.backend, 1)?;
-        result.run(builtin, reads, [0.0; 2], self.len)?;
-        let mut total = [if self.is_empty() { 0.0 } else { result.read()?[0] }];
-        if let (Some(world), (.., Some(reduction))) = (self.backend.communicator(), builtin.shape())
-        {
-            world.reduce(&mut total, reduction)?;
-        }
-        Ok(total[0])
+        let own = match result.run(builtin, reads, [0.0; 2], self.len) {
+            // A rank that owns no entry may still have cells, and a point that failed in them.
+            Ok(()) if self.is_empty() => reads.iter().try_for_each(|x| x.check()).map(|()| 0.0),
+            Ok(()) => result.read().map(|result| result[0]),
+            Err(error) => Err(error),
+        };
+        let (Some(world), (.., Some(reduction))) = (self.backend.communicator(), builtin.shape())
+        else {
+            return own;
+        };
+        let mut total = [*own.as_ref().unwrap_or(&0.0)];
+        world.reduce(&mut total, reduction, own.map(drop)).map(|()| total[0])
     }
 
     #[track_caller]

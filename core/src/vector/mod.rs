@@ -19,7 +19,7 @@ pub use loan::BorrowedVector;
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
 use crate::plugin::{Access, Argument, Buffer, Serving};
-use crate::{Backend, Result};
+use crate::{Backend, Error, Result};
 
 /// An array of `f64` on a backend.
 ///
@@ -154,7 +154,7 @@ impl Vector {
         if let Some(poison) = self.backend.device().poison()
             && let Some(entry) = values.iter().position(|x| x.to_bits() == poison.to_bits())
         {
-            return Err(crate::Error::Unwritten { what: "a vector that is read".into(), entry });
+            return Err(Error::Unwritten { what: "a vector that is read".into(), entry });
         }
         let values = std::ptr::from_ref(values);
         // SAFETY: a current host copy neither moves nor changes until an access that is not a read,
@@ -234,6 +234,11 @@ impl Vector {
     /// Adds this vector's doubts to those of a kernel that reads it.
     pub(crate) fn pass_doubts(&self, heir: &mut Doubts) -> Result<()> {
         heir.inherit(&self.state.lock().doubts)
+    }
+
+    /// Makes it report `error` in place of values, until it is overwritten.
+    pub(crate) fn condemn(&mut self, error: Error) {
+        self.state.get_mut().doubts.condemn(error);
     }
 
     pub(crate) fn set_doubts(&mut self, doubts: Doubts) {

@@ -2,14 +2,19 @@
 
 use quadrille::fem::solve::{Chebyshev, Jacobi, Newton};
 use quadrille::fem::{self, FunctionSpace, Mesh};
-use quadrille::field::Value;
+use quadrille::field::{Max, Stored, Sum, Value};
 use quadrille::{
-    Backend, Cell, Communicator, Error, Norm, Operator, Shared, Vector, gallery, qfunction,
+    Backend, Cell, Communicator, Error, Norm, Operator, Pointwise, Shared, Vector, gallery,
+    qfunction,
 };
 
 use crate::harness::{Outcome, assert_close, assert_refused};
 
-on_every_backend!(a_fault_between_applies_reaches_all, a_spoilt_input_leaves_the_ranks_in_step);
+on_every_backend!(
+    a_fault_between_applies_reaches_all,
+    a_spoilt_input_leaves_the_ranks_in_step,
+    a_sum_of_a_spoilt_vector_fails_on_every_rank
+);
 
 #[test]
 fn an_error_on_one_rank_reaches_all() {
@@ -98,6 +103,60 @@ fn a_spoilt_input_leaves_the_ranks_in_step(backend: &Backend) -> Outcome {
         outcome?;
     }
     Ok(())
+}
+
+#[qfunction]
+fn extent(x: Stored<f64>, greatest: &mut Max<f64>) -> Sum<f64> {
+    greatest.0 = x.0;
+    Sum(x.0)
+}
+
+fn a_sum_of_a_spoilt_vector_fails_on_every_rank(backend: &Backend) -> Outcome {
+    for outcome in Communicator::run_on_threads(3, |world| {
+        let space = &interval(backend.resource(), world, 9)?;
+        let backend = space.backend();
+        let operator = Operator::new(backend, root::Fields { u: space, out: space })?;
+        let (bad, mut y) = (space.interpolate(|[x, ..]| 0.99 - x)?, space.zeros()?);
+        let own = operator.apply(&bad, &mut y).and_then(|()| y.check());
+        let (greatest, out) = (&mut Vector::zeros(backend, 1)?, &mut Vector::zeros(backend, 1)?);
+        let extent = Pointwise::new(backend, &extent::qfunction()?)?;
+        let outcomes = [
+            extent.apply(extent::Vectors { x: &y, greatest, out }),
+            greatest.check(),
+            out.check(),
+            bad.dot(&y).map(drop),
+            world.agree(y.norm(Norm::Two).map(drop)),
+            world.agree(own),
+        ];
+        let messages = outcomes.map(|outcome| outcome.unwrap_err().to_string());
+        assert!(messages.iter().all(|message| *message == messages[0]), "{messages:?}");
+        assert!(messages[0].contains("u is negative (on rank "), "{messages:?}");
+        let ones = space.interpolate(|_| 1.0)?;
+        assert_close(&[operator.applied(&ones)?.dot(&ones)?], &[1.0], 1e-13);
+        Ok::<_, fem::Error>(())
+    }) {
+        outcome?;
+    }
+    Ok(())
+}
+
+/// Whichever rank fails, its neighbours wait for it in the second apply while it waits for their verdicts.
+#[test]
+fn a_rank_that_skips_an_apply_to_agree_hangs_none() {
+    for cell in 0..7 {
+        let outcomes = Communicator::run_on_threads(7, |world| {
+            let space = &interval("/cpu/self/ref", world, 7)?;
+            let [root, mass] = [
+                Operator::new(space.backend(), root::Fields { u: space, out: space })?,
+                Operator::new(space.backend(), gallery::mass::Fields { u: space, out: space })?,
+            ];
+            let middle = (f64::from(cell) + 0.5) / 7.0;
+            let bad = space.interpolate(|[x, ..]| (x - middle).abs() - 0.05)?;
+            world.agree(root.applied(&bad).and_then(|y| mass.applied(&y)).map(drop))?;
+            Ok::<_, fem::Error>(())
+        });
+        outcomes.into_iter().for_each(|outcome| assert_refused(outcome, &["out of step"]));
+    }
 }
 
 #[test]
