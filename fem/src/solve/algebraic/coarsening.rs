@@ -1,10 +1,12 @@
 //! From one matrix to the next: the smoothed prolongation P, and PᵀAP.
 
-use quadrille_core::ensure_host_memory;
+use std::borrow::Cow;
+
+use quadrille_core::{Halo, ensure_host_memory};
 
 use super::aggregate::{self, Unknowns, dot};
 use super::dense::NO_ENERGY;
-use super::sparse::Sparse;
+use super::sparse::{FACTORED_ROWS, Sparse};
 use super::{filter, inverse};
 use crate::solve::spectrum::noise;
 use crate::{Error, Result};
@@ -22,47 +24,82 @@ pub(super) struct Coarsening {
 impl Coarsening {
     /// `radius` is the spectral radius of D⁻¹A, if that is known.
     pub(super) fn new(fine: &Sparse, unknowns: &Unknowns, radius: Option<f64>) -> Result<Self> {
-        // A P can be as large as A, and is held twice while its pieces are joined; P and Pᵀ add a third.
-        ensure_host_memory(36 * fine.values.len() as u128)?;
-        let fine_scales = fine.inverse_diagonal();
-        // No one diagonal can make up for weak couplings on several modes at once.
-        let (guide, radius) = match &unknowns.modes[..] {
-            [mode] => (&filter::strong_part(fine, &fine_scales, mode), filter::RADIUS),
-            _ => (fine, radius.unwrap_or_else(|| spectral_radius(fine))),
-        };
-        let scales = guide.inverse_diagonal();
-        let (piecewise, unknowns) = aggregate::coarsen(guide, &scales, unknowns);
-        let prolongation = smoothed(guide, &scales, radius, &piecewise);
+        let guide = Guide::new(fine, unknowns, radius, None)?;
+        let (piecewise, unknowns) = aggregate::coarsen(&guide.matrix, &guide.scales, unknowns);
+        let prolongation = guide.smooth(&piecewise);
+        drop(guide);
         let restriction = prolongation.transposed();
         let matrix = restriction.times(&fine.times(&prolongation)).sorted();
-        // A part of the mesh that nothing holds may have shrunk to one aggregate, with no energy.
-        let weight = |(column, value): (usize, f64)| value * value * inverse(fine_scales[column]);
-        for (row, energy) in matrix.diagonal().into_iter().enumerate() {
-            if energy.abs() < NO_ENERGY * restriction.row(row).map(weight).sum::<f64>().abs() {
-                return Err(Error::Singular);
-            }
+        if has_no_energy(&matrix.diagonal(), &diagonal_energies(&prolongation, &fine.diagonal())) {
+            return Err(Error::Singular);
         }
-        // A W-cycle keeps the rate independent of the depth, and is cheap where levels shrink fast.
-        let shrinks = 3 * matrix.values.len() < fine.values.len();
-        let visits = if shrinks && !matrix.is_small() { 2 } else { 1 };
+        let visits = visits(fine.values.len(), matrix.values.len(), matrix.height());
         Ok(Self { prolongation, restriction, matrix, unknowns, visits })
     }
 }
 
-/// (I − ω D⁻¹A) P, with the ω that damps the upper two thirds of the spectrum best.
-pub(super) fn smoothed(matrix: &Sparse, scales: &[f64], radius: f64, piecewise: &Sparse) -> Sparse {
-    let damping = 4.0 / 3.0 * inverse(radius);
-    Sparse::from_sums(matrix.height(), piecewise.width, |row, sum| {
-        sum.add_row(1.0, piecewise, row);
-        for (column, value) in matrix.row(row).filter(|entry| entry.1 != 0.0) {
-            sum.add_row(-damping * scales[row] * value, piecewise, column);
-        }
-    })
+/// The matrix whose couplings gather nodes into aggregates, and smooth the prolongation.
+pub(super) struct Guide<'a> {
+    pub(super) matrix: Cow<'a, Sparse>,
+    /// The inverse of its diagonal.
+    pub(super) scales: Vec<f64>,
+    radius: f64,
+}
+
+impl<'a> Guide<'a> {
+    /// `radius` is as for [`Coarsening::new`]. On several ranks, `halo` is that of the columns.
+    pub(super) fn new(
+        fine: &'a Sparse,
+        unknowns: &Unknowns,
+        radius: Option<f64>,
+        halo: Option<&Halo>,
+    ) -> Result<Self> {
+        // A P can be as large as A, and is held twice while its pieces are joined; P and Pᵀ add a third.
+        ensure_host_memory(36 * fine.values.len() as u128)?;
+        // No one diagonal can make up for weak couplings on several modes at once.
+        let (matrix, radius) = match &unknowns.modes[..] {
+            [mode] => (Cow::Owned(filter::strong_part(fine, mode, halo)?), filter::RADIUS),
+            _ => (Cow::Borrowed(fine), radius.unwrap_or_else(|| spectral_radius(fine))),
+        };
+        Ok(Self { scales: matrix.inverse_diagonal(), matrix, radius })
+    }
+
+    /// (I − ω D⁻¹A) P, with the ω that damps the upper two thirds of the spectrum best.
+    pub(super) fn smooth(&self, piecewise: &Sparse) -> Sparse {
+        let damping = 4.0 / 3.0 * inverse(self.radius);
+        Sparse::from_sums(self.matrix.height(), piecewise.width, |row, sum| {
+            sum.add_row(1.0, piecewise, row);
+            for (column, value) in self.matrix.row(row).filter(|entry| entry.1 != 0.0) {
+                sum.add_row(-damping * self.scales[row] * value, piecewise, column);
+            }
+        })
+    }
+}
+
+/// The diagonal of PᵀDP, for the fine matrix's diagonal D.
+pub(super) fn diagonal_energies(prolongation: &Sparse, diagonal: &[f64]) -> Vec<f64> {
+    let mut energies = vec![0.0; prolongation.width];
+    for (row, own) in diagonal.iter().enumerate() {
+        prolongation.row(row).for_each(|(column, value)| energies[column] += value * value * own);
+    }
+    energies
+}
+
+/// Whether an entry of the coarse `diagonal` is lost in the rounding of its [`diagonal_energies`]. A part
+/// of the mesh that nothing holds has then shrunk to one aggregate.
+pub(super) fn has_no_energy(diagonal: &[f64], energies: &[f64]) -> bool {
+    diagonal.iter().zip(energies).any(|(own, scale)| own.abs() < NO_ENERGY * scale.abs())
+}
+
+/// How often a coarse level of `rows` and `entries` is visited in one cycle. Twice keeps the rate
+/// independent of the depth, and is cheap where levels shrink fast.
+pub(super) fn visits(fine_entries: usize, entries: usize, rows: usize) -> usize {
+    if 3 * entries < fine_entries && rows > FACTORED_ROWS { 2 } else { 1 }
 }
 
 /// That of D⁻¹A, from below, by the power method on its symmetric form.
 fn spectral_radius(matrix: &Sparse) -> f64 {
-    let roots: Vec<_> = matrix.inverse_diagonal().iter().map(|scale| scale.abs().sqrt()).collect();
+    let roots = filter::roots(&matrix.inverse_diagonal());
     let mut x: Vec<_> = (0..roots.len()).map(noise).collect();
     let (mut scaled, mut length) = (x.clone(), dot(&x, &x).sqrt());
     for _ in 0..10 {

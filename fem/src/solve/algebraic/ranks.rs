@@ -9,14 +9,13 @@ use parking_lot::Mutex;
 use quadrille_core::{Communicator, Halo, Operator, Vector};
 
 use super::aggregate::{self, Unknowns};
-use super::coarsening::smoothed;
+use super::coarsening::{Guide, diagonal_energies, has_no_energy, visits};
 use super::device::{DeviceLevel, SMOOTHING_DEGREE, product_across};
-use super::filter;
 use super::rows::{Numbers, Rows};
 use super::sparse::Sparse;
 use crate::solve::Chebyshev;
 use crate::solve::level::Level;
-use crate::{FunctionSpace, Result};
+use crate::{Error, FunctionSpace, Result};
 
 /// The host cycles through a matrix of this many entries in about a millisecond.
 const GATHERED_ENTRIES: usize = 200_000;
@@ -64,8 +63,16 @@ pub(super) fn descend(
             prolongation(&rows, &halo, unknowns, smoother.spectral_radius())?;
         let coarse = galerkin(&rows, &prolongation)?;
         let fine_entries = std::mem::replace(&mut entries, coarse.total_entries()?);
-        let visits = if 3 * entries < fine_entries && coarse.columns.total() > 300 { 2 } else { 1 };
-        let prolongation = product_across(backend, &prolongation.matrix, &prolongation.halo()?)?;
+        let visits = visits(fine_entries, entries, coarse.columns.total() as usize);
+        let coarse_halo = prolongation.halo()?;
+        let energies = diagonal_energies(&prolongation.matrix, &rows.matrix.diagonal());
+        let is_loose = has_no_energy(&coarse.matrix.diagonal(), &coarse_halo.sum(&energies, 1)?);
+        let mut loose = [f64::from(is_loose)];
+        world.max(&mut loose)?;
+        if loose != [0.0] {
+            return Err(Error::Singular);
+        }
+        let prolongation = product_across(backend, &prolongation.matrix, &coarse_halo)?;
         levels.push(DeviceLevel { level: Level::new(smoother, prolongation)?, visits });
         let has_stalled = coarse.columns.total() >= rows.columns.total();
         (rows, *unknowns) = (coarse, Cow::Owned(next));
@@ -91,23 +98,12 @@ fn prolongation(
     unknowns: &Unknowns,
     radius: f64,
 ) -> Result<(Rows, Unknowns)> {
-    let (guide, radius) = match &unknowns.modes[..] {
-        [mode] => {
-            let scales = halo.spread(&fine.matrix.inverse_diagonal(), 1)?;
-            let strongest = halo.spread(&filter::strongest(&fine.matrix, &scales), 1)?;
-            (
-                &filter::keeping(&fine.matrix, &scales, &halo.spread(mode, 1)?, &strongest),
-                filter::RADIUS,
-            )
-        }
-        _ => (&fine.matrix, radius),
-    };
-    let scales = guide.inverse_diagonal();
-    let (piecewise, unknowns) = aggregates(guide, &scales, unknowns);
+    let guide = Guide::new(&fine.matrix, unknowns, Some(radius), Some(halo))?;
+    let (piecewise, unknowns) = aggregates(&guide.matrix, &guide.scales, unknowns);
     let columns = Numbers::new(&fine.columns.world, piecewise.width)?;
     let Rows { matrix, columns } =
         Rows { matrix: piecewise, columns }.with_ghost_rows(&fine.columns)?;
-    Ok((Rows { matrix: smoothed(guide, &scales, radius, &matrix), columns }, unknowns))
+    Ok((Rows { matrix: guide.smooth(&matrix), columns }, unknowns))
 }
 
 /// As [`aggregate::coarsen`], within a rank's own rows. A node that is coupled only to other ranks'

@@ -7,6 +7,9 @@ use rayon::prelude::*;
 /// The rows that one task takes. It is fixed, so results do not depend on the number of threads.
 pub(super) const CHUNK: usize = 4096;
 
+/// A matrix with at most this many rows is best factored.
+pub(super) const FACTORED_ROWS: usize = 300;
+
 /// A matrix in compressed rows, whose columns need not be sorted.
 #[derive(Clone)]
 pub(super) struct Sparse {
@@ -76,9 +79,8 @@ impl Sparse {
         Self { width, starts, columns, values }
     }
 
-    /// Whether it has so few rows that it is best factored.
     pub(super) fn is_small(&self) -> bool {
-        self.height() <= 300
+        self.height() <= FACTORED_ROWS
     }
 
     pub(super) fn height(&self) -> usize {
