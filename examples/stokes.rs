@@ -5,7 +5,7 @@
 
 use std::f64::consts::PI;
 
-use quadrille::fem::solve::{Jacobi, Krylov, LinearOperator, Multigrid};
+use quadrille::fem::solve::{FieldSplit, Jacobi, Krylov, Multigrid};
 use quadrille::fem::{FunctionSpace, Mesh, Result};
 use quadrille::field::{Position, Value, VectorGrad};
 use quadrille::gallery::{mass, vector_laplace};
@@ -35,21 +35,6 @@ fn exact_pressure([x, y, _]: [f64; 3]) -> f64 {
     PI * (PI * x).cos() * (PI * y).cos()
 }
 
-/// A preconditioner for each unknown, between the operators that take it out and put it back.
-struct Blocks<'a>([(&'a Operator, &'a dyn LinearOperator, Operator); 2]);
-
-impl LinearOperator for Blocks<'_> {
-    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
-        y.fill(0.0)?;
-        for (take, inverse, put) in &self.0 {
-            let mut part = Vector::zeros(x.backend(), take.output_len())?;
-            inverse.apply(&take.applied(x)?, &mut part)?;
-            put.apply_add(&part, y)?;
-        }
-        Ok(())
-    }
-}
-
 /// The L² errors of velocity and pressure on n × n squares, each cut in two.
 fn errors(backend: &Backend, n: usize) -> Result<[f64; 2]> {
     let mesh = Mesh::unit_box(Cell::Triangle, n)?;
@@ -67,18 +52,16 @@ fn errors(backend: &Backend, n: usize) -> Result<[f64; 2]> {
     b.scale(-1.0)?;
 
     // The pressure's mass matrix stands in for the Schur complement.
-    let held = velocity.unconstrained()?.with_fixed(["xmin", "ymin", "ymax"])?;
-    let viscous = Operator::new(backend, vector_laplace::Fields::<2, 2> { u: &held, out: &held })?;
+    let viscous =
+        Operator::new(backend, vector_laplace::Fields::<2, 2> { u: &velocity, out: &velocity })?;
     let schur = Operator::new(backend, mass::Fields { u: &pressure, out: &pressure })?;
-    let (multigrid, jacobi) = (Multigrid::new(&viscous, &held)?, Jacobi::new(&schur)?);
-    let (take_u, take_p) = (&Operator::unstack(backend, u)?, &Operator::unstack(backend, p)?);
-    let blocks =
-        Blocks([(take_u, &multigrid, take_u.transpose()?), (take_p, &jacobi, take_p.transpose()?)]);
-    let report = Krylov::gmres(200).solve(&a, &blocks, &b, &mut x)?;
+    let (multigrid, jacobi) = (Multigrid::new(&viscous, &velocity)?, Jacobi::new(&schur)?);
+    let split = FieldSplit::new(backend, [(u, Box::new(multigrid)), (p, Box::new(jacobi))])?;
+    let report = Krylov::gmres(200).solve(&a, &split, &b, &mut x)?;
 
     let errors = [
-        velocity.l2_error(&take_u.applied(&x)?, exact_velocity)?,
-        pressure.l2_error(&take_p.applied(&x)?, exact_pressure)?,
+        velocity.l2_error(&Operator::unstack(backend, u)?.applied(&x)?, exact_velocity)?,
+        pressure.l2_error(&Operator::unstack(backend, p)?.applied(&x)?, exact_pressure)?,
     ];
     let (iterations, [in_u, in_p]) = (report.iterations(), errors);
     println!("{n} × {n}: {iterations} iterations, errors {in_u:.2e} in u and {in_p:.2e} in p");

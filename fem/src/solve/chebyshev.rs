@@ -2,10 +2,10 @@
 
 use parking_lot::Mutex;
 use quadrille_core::field::{State, Stored};
-use quadrille_core::{Operator, Pointwise, Vector, qfunction};
+use quadrille_core::{Operator, Pointwise, Shared, Vector, qfunction};
 
 use super::spectrum::largest_eigenvalue;
-use super::{Jacobi, LinearOperator, Preconditioner};
+use super::{Jacobi, LinearOperator, Preconditioner, has_constant_term};
 use crate::{Error, Result};
 
 /// How far above its estimate the largest eigenvalue is taken to be.
@@ -15,7 +15,8 @@ const SAFETY: f64 = 1.1;
 /// polynomial of the fourth kind in D⁻¹A, for a symmetric positive definite A.
 ///
 /// That kind needs no bound on the smallest eigenvalue; the largest comes from ten Lanczos steps.
-/// Applying it takes no inner product.
+/// Applying it takes no inner product. Of an operator with a source or prescribed values, A is the
+/// linear part.
 pub struct Chebyshev {
     operator: Operator,
     jacobi: Jacobi,
@@ -103,6 +104,10 @@ impl Chebyshev {
     fn estimate(&mut self) -> Result<()> {
         let Scratch { image, change } = self.scratch.get_mut();
         let mut third = Vector::zeros(image.backend(), image.len())?;
+        // The diagonal has shown that it is affine, so any state gives its linear part.
+        if has_constant_term(&self.operator, [&mut third, image])? {
+            self.operator = self.operator.linearize(&Shared::new(third.try_clone()?))?;
+        }
         let scratch = [&mut third, image, change];
         self.largest = SAFETY * largest_eigenvalue(&self.operator, &self.jacobi, scratch)?;
         Ok(())

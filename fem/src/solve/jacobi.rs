@@ -7,7 +7,7 @@ use quadrille_core::{
     qfunction, tensor,
 };
 
-use super::{LinearOperator, Preconditioner};
+use super::{LinearOperator, Preconditioner, ensure_on};
 use crate::{Error, FunctionSpace, Result};
 
 /// M = diag(A)⁻¹. An unknown whose diagonal entry is zero is left as it is.
@@ -70,6 +70,7 @@ pub struct BlockJacobi {
 impl BlockJacobi {
     /// The preconditioner of a linear operator on `space`.
     pub fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
+        ensure_on(operator, space)?;
         let (backend, components) = (operator.backend(), space.components());
         let function = block_solver(components)?;
         let nodes = space.len() / components;

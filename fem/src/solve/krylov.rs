@@ -4,8 +4,11 @@ use quadrille_core::Vector;
 
 use super::cg::Cg;
 use super::gmres::Gmres;
-use super::{LinearOperator, Progress, Report, inner};
+use super::{LinearOperator, Progress, Report, has_constant_term, inner};
 use crate::{Error, Result};
+
+pub(super) const TOLERANCE: f64 = 1e-10;
+pub(super) const MAX_ITERATIONS: usize = 10_000;
 
 /// A Krylov method for A x = b. It keeps its vectors and kernels from one solve to the next.
 ///
@@ -39,13 +42,8 @@ pub(super) struct System<'a> {
 
 impl System<'_> {
     /// Refuses an operator with a constant term, on which a recurrence would converge to nonsense.
-    pub(super) fn check(&self, [zero, image]: [&mut Vector; 2]) -> Result<()> {
-        if self.count.is_some() {
-            return Ok(());
-        }
-        zero.fill(0.0)?;
-        self.a.apply(zero, image)?;
-        if inner::norm(image)? > 0.0 {
+    pub(super) fn check(&self, scratch: [&mut Vector; 2]) -> Result<()> {
+        if self.count.is_none() && has_constant_term(self.a, scratch)? {
             return Err(Error::invalid(
                 "the operator does not map zero to zero: it has prescribed values or a source; \
                  use `solve::linear`, or solve for a correction with `Operator::linearize`",
@@ -77,7 +75,13 @@ impl<'a> Krylov<'a> {
     }
 
     fn new(method: Method) -> Self {
-        Self { method, relative: 1e-10, absolute: 0.0, max_iterations: 10_000, monitor: None }
+        Self {
+            method,
+            relative: TOLERANCE,
+            absolute: 0.0,
+            max_iterations: MAX_ITERATIONS,
+            monitor: None,
+        }
     }
 
     /// Sets the tolerance relative to |b|, which is 1e-10 by default.

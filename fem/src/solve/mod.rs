@@ -1,12 +1,13 @@
 //! Iterative solvers whose vectors stay where the backend computes.
 //!
 //! A [`Krylov`] method solves with any [`LinearOperator`], given another that approximates its
-//! inverse: [`Jacobi`], [`BlockJacobi`], [`Chebyshev`] or [`Multigrid`]. [`Newton`] wraps both for a
-//! nonlinear operator. [`linear`] chooses for you.
+//! inverse: [`Jacobi`], [`BlockJacobi`], [`Chebyshev`], [`Multigrid`], or a [`FieldSplit`] of those.
+//! [`Newton`] wraps both for a nonlinear operator. [`linear`] chooses for you.
 
 mod algebraic;
 mod cg;
 mod chebyshev;
+mod choice;
 mod gmres;
 mod inner;
 mod jacobi;
@@ -16,6 +17,7 @@ mod multigrid;
 mod newton;
 mod report;
 mod spectrum;
+mod split;
 
 use quadrille_core::{Operator, Shared, Vector};
 
@@ -25,7 +27,10 @@ pub use krylov::Krylov;
 pub use multigrid::Multigrid;
 pub use newton::{LoadStep, Newton};
 pub use report::{Progress, Report};
+pub use split::FieldSplit;
 
+use self::choice::{Choice, Curvature};
+use self::krylov::{MAX_ITERATIONS, TOLERANCE};
 use crate::{Error, FunctionSpace, Result};
 
 /// A linear map between vectors of one length: a matrix, or an approximation of its inverse.
@@ -48,10 +53,11 @@ impl LinearOperator for Operator {
 
 /// The u in `space` for which `operator`(u) = `b`, with the space's prescribed values.
 ///
-/// The operator must be positive definite, but may have a constant term. This runs conjugate gradients,
-/// or GMRES if it is not symmetric, to a relative residual of 1e-10, with [`Multigrid`] on an H¹ space
-/// and [`Jacobi`] on any other.
+/// The operator may have a constant term. This runs conjugate gradients, or GMRES if it is not symmetric
+/// positive definite, to a relative residual of 1e-10. The preconditioner is [`Jacobi`], except on an H¹
+/// space, where it is [`Multigrid`] and the operator must be positive definite.
 pub fn linear(operator: &Operator, space: &FunctionSpace, b: &Vector) -> Result<Vector> {
+    ensure_on(operator, space)?;
     let residual = |u: &Vector| -> Result<Vector> {
         let mut r = operator.applied(u)?;
         r.axpby(1.0, b, -1.0)?;
@@ -63,10 +69,9 @@ pub fn linear(operator: &Operator, space: &FunctionSpace, b: &Vector) -> Result<
         space.space().complete(&mut u)?;
     }
     let (matrix, right) = (operator.linearize(&Shared::new(space.zeros()?))?, residual(&u)?);
-    let mut krylov =
-        if is_symmetric(&matrix, &right)? { Krylov::cg() } else { Krylov::gmres(RESTART) };
-    let mut correction = space.zeros()?;
-    krylov.solve(&matrix, &*usual_preconditioner(&matrix, space)?, &right, &mut correction)?;
+    let (m, mut correction) = (usual_preconditioner(&matrix, space)?, space.zeros()?);
+    let mut krylov = Choice::automatic(Curvature::Unknown, MAX_ITERATIONS);
+    krylov.solve(&matrix, &*m, &right, &mut correction, TOLERANCE)?;
     u.axpy(1.0, &correction)?;
     let left = inner::norm(&residual(&u)?)?;
     if left <= 1e-5 * inner::norm(&right)? {
@@ -77,14 +82,22 @@ pub fn linear(operator: &Operator, space: &FunctionSpace, b: &Vector) -> Result<
     )))
 }
 
-/// That of GMRES, where the library chooses it.
-const RESTART: usize = 30;
+/// Whether A 0 ≠ 0. The first vector is left at zero, and the second is scratch.
+fn has_constant_term(a: &dyn LinearOperator, [zero, image]: [&mut Vector; 2]) -> Result<bool> {
+    zero.fill(0.0)?;
+    a.apply(zero, image)?;
+    Ok(inner::norm(image)? > 0.0)
+}
 
-/// Whether x · A y = A x · y for y = A x, to well above rounding.
-fn is_symmetric(a: &Operator, x: &Vector) -> Result<bool> {
-    let y = a.applied(x)?;
-    let (one_way, other_way) = (inner::dot(x, &a.applied(&y)?)?, inner::dot(&y, &y)?);
-    Ok((one_way - other_way).abs() <= 1e-8 * other_way)
+fn ensure_on(operator: &Operator, space: &FunctionSpace) -> Result<()> {
+    let (from, to, len) = (operator.input_len(), operator.output_len(), space.len());
+    if [from, to] == [len; 2] {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "an operator from {from} entries to {to} is not on a space of {len} unknowns; give the space \
+         of its active fields, or for stacked unknowns use `Newton::preconditioned` and `FieldSplit`"
+    )))
 }
 
 fn usual_preconditioner(a: &Operator, space: &FunctionSpace) -> Result<Box<dyn Preconditioner>> {

@@ -4,7 +4,7 @@ use quadrille_core::{Operator, Vector};
 
 use super::algebraic::Algebraic;
 use super::level::{Level, Start};
-use super::{Chebyshev, LinearOperator, Preconditioner};
+use super::{Chebyshev, LinearOperator, Preconditioner, ensure_on};
 use crate::{Error, FunctionSpace, Result};
 
 /// The cost of a solve hardly depends on the smoother's degree. One that grows with the order keeps
@@ -17,7 +17,8 @@ fn smoothing_degree(order: usize) -> usize {
 ///
 /// The order is halved from level to level. Each level above order 1 is matrix-free, and smoothed
 /// before and after by [`Chebyshev`]. Order 1 is assembled and goes to algebraic multigrid,
-/// which takes a field with one component for each coordinate to be a displacement.
+/// which takes a field with one component for each coordinate to be a displacement. A source or
+/// prescribed values in the operator play no part.
 pub struct Multigrid {
     /// From the finest down.
     levels: Vec<Level>,
@@ -53,14 +54,7 @@ impl Multigrid {
         }
         let (mut operator, mut space, mut levels) = (operator.clone(), space.clone(), Vec::new());
         loop {
-            if [operator.input_len(), operator.output_len()] != [space.len(); 2] {
-                return Err(Error::invalid(format!(
-                    "an operator from {} entries to {} is not on a space of {} unknowns",
-                    operator.input_len(),
-                    operator.output_len(),
-                    space.len()
-                )));
-            }
+            ensure_on(&operator, &space)?;
             if space.order() == 1 {
                 return Ok(Self { levels, coarsest: Algebraic::new(&operator, &space)? });
             }

@@ -4,7 +4,8 @@ use quadrille_core::{Operator, PointState, Shared, Vector};
 
 use super::krylov::{Monitor, check_tolerances};
 use super::{
-    Krylov, Preconditioner, Progress, RESTART, Report, inner, is_symmetric, usual_preconditioner,
+    Choice, Curvature, Krylov, Preconditioner, Progress, Report, ensure_on, inner,
+    usual_preconditioner,
 };
 use crate::{Error, FunctionSpace, Result};
 
@@ -50,9 +51,7 @@ pub struct Newton<'a> {
     u: Shared<Vector>,
     b: Option<&'a Vector>,
     states: Vec<&'a PointState>,
-    krylov: Krylov<'a>,
-    /// Whether `krylov` is conjugate gradients only because no Jacobian has yet ruled it out.
-    presumes_symmetry: bool,
+    krylov: Choice<'a>,
     precondition: Precondition<'a>,
     preconditioner: Option<Box<dyn Preconditioner + 'a>>,
     relative: f64,
@@ -70,31 +69,36 @@ pub struct Newton<'a> {
 
 impl<'a> Newton<'a> {
     /// A solver that starts from `u`, with the space's fixed values, and leaves its answer there. By
-    /// default b = 0, and linear systems are solved as in [`linear`](super::linear).
+    /// default b = 0, and linear systems are solved as in [`linear`](super::linear), except that a
+    /// symmetric Jacobian must be positive definite.
     pub fn new(
         residual: &'a Operator,
         space: &'a FunctionSpace,
         u: &Shared<Vector>,
     ) -> Result<Self> {
+        ensure_on(residual, space)?;
         space.check_len(&*u.read()?)?;
         let usual = Box::new(|jacobian: &Operator| Ok(usual_preconditioner(jacobian, space)? as _));
-        Ok(Self { to_impose: Some(space), ..Self::build(residual, u, usual)? })
+        Ok(Self { to_impose: Some(space), ..Self::build(residual, u, usual, Curvature::Positive)? })
     }
 
     /// A solver with no [`FunctionSpace`], for stacked fields or a mesh of your own. `build` is as for
     /// [`Newton::preconditioner`], and `u` should already hold its fixed values.
+    ///
+    /// If the first Jacobian is symmetric but indefinite, as a saddle point's is, it turns to GMRES.
     pub fn preconditioned<P: Preconditioner + 'a>(
         residual: &'a Operator,
         u: &Shared<Vector>,
         build: impl FnMut(&Operator) -> Result<P> + 'a,
     ) -> Result<Self> {
-        Self::build(residual, u, erased(build))
+        Self::build(residual, u, erased(build), Curvature::Unknown)
     }
 
     fn build(
         residual: &'a Operator,
         u: &Shared<Vector>,
         precondition: Precondition<'a>,
+        curvature: Curvature,
     ) -> Result<Self> {
         let zeros = || Vector::zeros(residual.backend(), residual.input_len());
         Ok(Self {
@@ -104,8 +108,7 @@ impl<'a> Newton<'a> {
             u: u.clone(),
             b: None,
             states: Vec::new(),
-            krylov: Krylov::cg().max_iterations(MAX_LINEAR_ITERATIONS),
-            presumes_symmetry: true,
+            krylov: Choice::automatic(curvature, MAX_LINEAR_ITERATIONS),
             precondition,
             preconditioner: None,
             relative: 1e-10,
@@ -140,7 +143,7 @@ impl<'a> Newton<'a> {
 
     /// Uses this linear solver for every Jacobian. Its relative tolerance is replaced at each iteration.
     pub fn krylov(mut self, krylov: Krylov<'a>) -> Self {
-        (self.krylov, self.presumes_symmetry) = (krylov, false);
+        self.krylov = Choice::given(krylov);
         self
     }
 
@@ -335,14 +338,8 @@ impl<'a> Newton<'a> {
             Some(preconditioner) => preconditioner.update().map(|()| preconditioner)?,
             empty => empty.insert((self.precondition)(&self.jacobian)?),
         };
-        if self.presumes_symmetry && !is_symmetric(&self.jacobian, &self.r)? {
-            self.krylov = Krylov::gmres(RESTART).max_iterations(MAX_LINEAR_ITERATIONS);
-            self.presumes_symmetry = false;
-        }
-        self.krylov.relative = tolerance;
-        self.correction.fill(0.0)?;
-        let outcome =
-            self.krylov.solve(&self.jacobian, &**preconditioner, &self.r, &mut self.correction);
+        let (m, correction) = (&**preconditioner, &mut self.correction);
+        let outcome = self.krylov.solve(&self.jacobian, m, &self.r, correction, tolerance);
         if let Ok(report) | Err(Error::NotConverged { report, .. }) = &outcome {
             self.linear_iterations += report.iterations();
         }

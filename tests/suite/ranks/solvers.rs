@@ -7,6 +7,7 @@ use quadrille::{Backend, Cell, Communicator, Norm, Operator, Shared, gallery, qf
 
 use super::{assert_alike, wave};
 use crate::harness::{Outcome, assert_close, open};
+use crate::solvers::{channel_flow, square_and_loose_cell};
 use crate::spaces::{mixed_solid, scrambled_box};
 
 #[test]
@@ -34,6 +35,35 @@ fn multigrid_solves_on_mixed_shapes_with_empty_ranks() -> Outcome {
             area,
         ])
     })
+}
+
+#[test]
+fn a_saddle_point_is_solved_with_a_field_split() -> Outcome {
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 3)?;
+    for errors in Communicator::run_on_threads(3, |world| {
+        let backend = &Backend::new("/cpu/self/ref")?.across(world)?;
+        channel_flow(backend, &mesh.distributed(backend, 0)?)
+    }) {
+        assert!(errors?.iter().all(|&error| error < 1e-8));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_loose_cell_beside_a_large_spread_matrix_is_noticed_on_every_rank() -> Outcome {
+    let mesh = square_and_loose_cell(160)?;
+    for outcome in Communicator::run_on_threads(2, |world| {
+        let backend = &Backend::new("/cpu/self:threads=1")?.across(world)?;
+        let space = FunctionSpace::h1(backend, &mesh.distributed(backend, 0)?, 1)?;
+        let space = &space.with_fixed(["wall"])?;
+        let laplace = gallery::laplace::Fields::<2> { u: space, out: space };
+        let outcome = Multigrid::new(&Operator::new(backend, laplace)?, space);
+        assert!(matches!(outcome, Err(fem::Error::Singular)), "{outcome:?}");
+        Ok::<_, fem::Error>(())
+    }) {
+        outcome?;
+    }
+    Ok(())
 }
 
 /// Its Newton step from u = 1 overshoots into u < 0.
