@@ -54,6 +54,8 @@ impl<T> Shared<T> {
 
 fn in_use<T>(how: &str) -> Error {
     let name = std::any::type_name::<T>();
+    let name =
+        if name.contains(['<', '[', '(']) { name } else { name.rsplit(':').next().unwrap_or(name) };
     Error::invalid(format!(
         "a shared `{name}` is being {how}; drop that guard, or let that apply end, first"
     ))

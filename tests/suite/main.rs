@@ -16,6 +16,7 @@ mod convergence;
 mod cpu;
 mod gallery;
 mod language;
+mod mismatches;
 mod operator;
 mod output;
 mod plans;

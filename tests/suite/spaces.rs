@@ -55,8 +55,10 @@ pub fn scrambled(mesh: &Mesh, seed: u64) -> Outcome<Mesh> {
     let mut mesh = Mesh::new(dimension, coordinates, blocks)?;
     for (axis, name) in ["x", "y", "z"].iter().enumerate().take(dimension) {
         for (end, side) in [(0.0, "min"), (1.0, "max")] {
-            let holds = |x: &[f64]| (x[axis] - end).abs() < 1e-12;
-            mesh = mesh.with_boundary_group(&format!("{name}{side}"), holds)?;
+            let holds = |x: [f64; 3]| (x[axis] - end).abs() < 1e-12;
+            // A mesh that ends in a peak has no face on that side.
+            mesh =
+                mesh.clone().with_boundary_group(&format!("{name}{side}"), holds).unwrap_or(mesh);
         }
     }
     Ok(mesh.with_boundary_group("boundary", |_| true)?)

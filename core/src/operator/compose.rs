@@ -285,6 +285,13 @@ impl Composer<'_> {
                 "has data for other elements; make it from this operator's space",
             );
         }
+        let rules = block.rule.as_ref().zip(self.site.model.basis());
+        if rules.is_some_and(|(own, basis)| !super::sites::same_rule(own, basis.quadrature())) {
+            return refuse(
+                argument,
+                "has data at the points of another quadrature; make it from this operator's space",
+            );
+        }
         if !per_element && argument.parts.iter().any(|part| part.mode == Mode::PerElement) {
             return refuse(
                 argument,

@@ -57,7 +57,8 @@ impl Composer<'_> {
                 );
             }
             (None, _) => {
-                let why = "cannot be used there; to integrate, return a `Value` and bind it to `Space::constants`";
+                let why = "cannot be used there; to integrate, return a `Value` and bind it to `Space::constants`; \
+                           to differentiate by a number, make it a passive field in that space";
                 return refuse(argument, format_args!("is a `{:?}`, which {why}", part.mode));
             }
         };

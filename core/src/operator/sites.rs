@@ -5,7 +5,7 @@ use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::launch::ElementNumbers;
 use crate::space::{Block, Points};
-use crate::{Binding, Error, Geometry, QFunction, Result, Space};
+use crate::{Binding, Error, Geometry, QFunction, Quadrature, Result, Space};
 
 /// Every space that `bindings` name, at any depth, with the field that names it.
 pub(super) fn spaces<'a>(
@@ -44,12 +44,7 @@ pub(super) fn sites<'a>(
     };
     for (name, space) in spaces {
         let what = format_args!("the number of blocks of field `{name}`");
-        ensure_size(
-            what,
-            space.blocks.len(),
-            format_args!("field `{first_name}` has"),
-            first.blocks.len(),
-        )?;
+        ensure_size(what, space.blocks.len(), same_part(first_name), first.blocks.len())?;
     }
     let site = |block| {
         let blocks: Vec<_> =
@@ -62,15 +57,12 @@ pub(super) fn sites<'a>(
 fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a Block)]) -> Result<Site<'a>> {
     let located = blocks.iter().find(|(_, block)| !matches!(block.points, Points::Nodes));
     let &(model_name, model) = located.unwrap_or(&blocks[0]);
-    let has = format_args!("field `{model_name}` has");
+    let &(mapped_name, mapped) =
+        blocks.iter().find(|(_, block)| block.geometry.is_some()).unwrap_or(&blocks[0]);
     let mut points = model.point_shape();
     for (name, block) in blocks {
-        ensure_size(
-            format_args!("the number of elements of field `{name}`"),
-            block.elements(),
-            has,
-            model.elements(),
-        )?;
+        let what = format_args!("the number of elements of field `{name}`");
+        ensure_size(what, block.elements(), same_part(model_name), model.elements())?;
         let what = format_args!("the number of quadrature points per element of field `{name}`");
         let same =
             format_args!("all fields need the same quadrature, and field `{model_name}` has");
@@ -81,17 +73,38 @@ fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a Block)]) -> Result<Site<
                  give their spaces the same elements and the same quadrature"
             )));
         }
+        ensure_same_mesh(block, mapped, format_args!("fields `{name}` and `{mapped_name}`"))?;
         if block.basis().is_some_and(|basis| basis.point_shape() != points) {
             points = [model.point_count(), 1, 1];
         }
     }
     let domain = Domain { elements: model.elements(), points, numbers: model.numbers.clone() };
-    Ok(Site {
-        block,
-        domain,
-        model,
-        geometry: blocks.iter().find_map(|(_, block)| block.geometry.as_ref()),
-    })
+    Ok(Site { block, domain, model, geometry: mapped.geometry.as_ref() })
+}
+
+fn same_part(other: &str) -> String {
+    format!(
+        "all fields need the same cells or faces (for a passive one, call `field` on that part of its \
+         space), and field `{other}` has"
+    )
+}
+
+/// Refuses blocks, which errors call `what`, whose geometries join other nodes into their elements.
+pub(super) fn ensure_same_mesh(a: &Block, b: &Block, what: impl std::fmt::Display) -> Result<()> {
+    let Some((a, b)) = a.geometry.as_ref().zip(b.geometry.as_ref()) else { return Ok(()) };
+    let nodes = a.restriction().addressing().offsets.zip(b.restriction().addressing().offsets);
+    if a.is(b) || a.element() != b.element() || nodes.is_none_or(|(a, b)| a == b) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{what} are on different meshes, or on other parts or orderings of one; make their spaces from \
+         the same cells"
+    )))
+}
+
+pub(super) fn same_rule(a: &Quadrature, b: &Quadrature) -> bool {
+    let is_near = |(p, q): (&[f64; 3], &[f64; 3])| (0..3).all(|d| (p[d] - q[d]).abs() < 1e-12);
+    a.cell() == b.cell() && a.points().iter().zip(b.points()).all(is_near)
 }
 
 fn same_points(a: &Block, b: &Block) -> bool {
@@ -100,14 +113,10 @@ fn same_points(a: &Block, b: &Block) -> bool {
         matches!((&block.points, &block.numbers), (Points::Nodes, ElementNumbers::From(_)))
     };
     let same_elements = is_bare(a) || is_bare(b) || a.numbers.agree(&b.numbers);
-    let is_near = |(p, q): (&[f64; 3], &[f64; 3])| (0..3).all(|d| (p[d] - q[d]).abs() < 1e-12);
     same_elements
         && match (&a.points, &b.points) {
             (Points::Nodes, _) | (_, Points::Nodes) => true,
-            (Points::Basis(a), Points::Basis(b)) => {
-                a.cell() == b.cell()
-                    && a.quadrature().points().iter().zip(b.quadrature().points()).all(is_near)
-            }
+            (Points::Basis(a), Points::Basis(b)) => same_rule(a.quadrature(), b.quadrature()),
             (Points::Scattered(a), Points::Scattered(b)) => a.positions == b.positions,
             _ => false,
         }

@@ -75,7 +75,13 @@ pub(super) fn ensure_alike(a: &Space, b: &Space) -> Result<()> {
     ensure_size("one space's number of blocks", a.blocks.len(), other, b.blocks.len())?;
     let mut blocks = a.blocks.iter().zip(&*b.blocks);
     blocks.try_for_each(|(a, b)| {
-        ensure_size("one space's number of elements in a block", a.elements(), other, b.elements())
+        ensure_size(
+            "one space's number of elements in a block",
+            a.elements(),
+            other,
+            b.elements(),
+        )?;
+        super::sites::ensure_same_mesh(a, b, "the two spaces")
     })
 }
 

@@ -57,7 +57,7 @@ pub(crate) enum Points {
     Scattered(Arc<Scattered>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Scattered {
     pub element: Element,
     pub positions: Vec<[f64; 3]>,
@@ -68,6 +68,17 @@ pub(crate) struct Scattered {
 impl Block {
     pub(crate) fn elements(&self) -> usize {
         self.restriction.elements()
+    }
+
+    /// The block behind `shift` other elements.
+    fn shifted(mut self, shift: usize) -> Self {
+        if let ElementNumbers::From(first) = &mut self.numbers {
+            *first += shift;
+        }
+        if let Points::Scattered(scattered) = &mut self.points {
+            Arc::make_mut(scattered).ranks.iter_mut().for_each(|rank| *rank += shift);
+        }
+        self
     }
 
     pub(crate) fn basis(&self) -> Option<&Basis> {
@@ -173,12 +184,7 @@ impl Space {
             )?;
             whole.stacked.take_if(|own| space.stacked.as_ref() != Some(own));
             let shift = whole.elements();
-            let renumbered = space.blocks.iter().map(|block| match block.numbers {
-                ElementNumbers::From(first) => {
-                    Block { numbers: ElementNumbers::From(first + shift), ..block.clone() }
-                }
-                ElementNumbers::Listed(_) => block.clone(),
-            });
+            let renumbered = space.blocks.iter().map(|block| block.clone().shifted(shift));
             whole.blocks = whole.blocks.iter().cloned().chain(renumbered).collect();
             whole.constraints = Constraints::merge(&whole.constraints, &space.constraints)?;
         }
@@ -223,9 +229,23 @@ impl Space {
     /// For each element in turn, its number in the space that this one was cut from, or else its own.
     /// Errors name elements by these numbers.
     pub fn element_numbers(&self) -> impl Iterator<Item = usize> {
-        self.blocks
-            .iter()
-            .flat_map(|block| (0..block.elements()).map(|element| block.numbers.get(element)))
+        let counts = self.blocks.iter().map(Block::elements).collect();
+        in_order(counts, self.listed_order())
+            .map(|(block, element)| self.blocks[block].numbers.get(element))
+    }
+
+    /// If it has scattered points, the block and element of each in the order of the user's list.
+    fn listed_order(&self) -> Option<Order> {
+        self.blocks.iter().find(|block| matches!(block.points, Points::Scattered(_)))?;
+        let mut order: Vec<_> =
+            in_order(self.blocks.iter().map(Block::elements).collect(), None).collect();
+        for (index, block) in self.blocks.iter().enumerate() {
+            if let Points::Scattered(scattered) = &block.points {
+                let ranks = scattered.ranks.iter().enumerate();
+                ranks.for_each(|(element, &rank)| order[rank] = (index, element));
+            }
+        }
+        Some(order.into())
     }
 
     /// A passive field: the function that `values` holds in this space, fixed entries included.
@@ -268,6 +288,17 @@ impl Space {
     pub(crate) fn over(self, len: usize, components: usize) -> Self {
         Self { len, stacked: None, components, blocks: self.blocks, constraints: Arc::default() }
     }
+}
+
+/// The block of each element in turn, and its place there.
+type Order = Arc<[(usize, usize)]>;
+
+/// The elements of blocks with these `counts`: in the `listed` order, or else block by block.
+fn in_order(counts: Vec<usize>, listed: Option<Order>) -> impl Iterator<Item = (usize, usize)> {
+    let by_block = counts.into_iter().enumerate();
+    let by_block =
+        by_block.flat_map(|(block, count)| (0..count).map(move |element| (block, element)));
+    by_block.enumerate().map(move |(at, own)| listed.as_ref().map_or(own, |listed| listed[at]))
 }
 
 impl Bind for Space {

@@ -51,13 +51,15 @@ impl Space {
     /// The same functions at any points, each given by an element and reference coordinates (padded
     /// with zeros), as for probes and particles. An output is the transpose of evaluation: it has no weights.
     ///
-    /// The new space has an element for each point. [`Space::point_values`] keeps the order of the list.
+    /// The new space has an element for each point. [`Space::point_values`] and
+    /// [`PointData`](crate::PointData) keep the order of the list.
     pub fn at_points(&self, points: &[(usize, [f64; 3])]) -> Result<Self> {
-        if let Some(rank) =
-            points.iter().position(|(_, position)| !position.iter().all(|x| x.is_finite()))
-        {
+        // A point may have strayed a little, but one that is further off is in other coordinates.
+        let is_near = |position: &[f64; 3]| position.iter().all(|x| (-1.0..=2.0).contains(x));
+        if let Some(rank) = points.iter().position(|(_, position)| !is_near(position)) {
             return Err(Error::invalid(format!(
-                "point {rank} lies at {:?}, which is not finite",
+                "point {rank} lies at {:?}, which is not finite or is far from its cell; give reference \
+                 coordinates, which run from 0 to 1",
                 points[rank].1
             )));
         }
@@ -106,13 +108,18 @@ impl Space {
     }
 
     /// The space of functions that are constant over all this one's elements, at the same points.
-    /// A `Value` output bound to it is integrated, into a vector of `components` entries.
+    /// A `Value` output bound to it is integrated, or summed over scattered points, into a vector of
+    /// `components` entries.
     /// If this space is distributed, every rank gets the whole integral.
     pub fn constants(&self, components: usize) -> Result<Self> {
         let border = self.constraints.border.as_ref();
         let space = self.map_blocks(|block| {
             let restriction =
                 Restriction::strided(block.elements(), 1, 0, Layout::interleaved(1, components))?;
+            let restriction = restriction.marked(border.is_some());
+            if matches!(block.points, Points::Scattered(_)) {
+                return Ok(Block { restriction, points: Points::Nodes, ..block.clone() });
+            }
             let basis = block
                 .basis()
                 .ok_or_else(|| Error::invalid("an integral needs a space with a basis"))?;
@@ -123,7 +130,6 @@ impl Space {
                     Basis::from_tables(rule, Mapping::Identity, 1, &vec![1.0; rule.len()], None)?
                 }
             };
-            let restriction = restriction.marked(border.is_some());
             Ok(Block { restriction, points: Points::Basis(basis), ..block.clone() })
         })?;
         let space = space.over(components, components);

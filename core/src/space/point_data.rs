@@ -2,23 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Block, Space};
+use super::{Block, Order, Space, in_order};
 use crate::bind::Bound;
 use crate::error::{checked_product, ensure_size};
 use crate::launch::ElementNumbers;
 use crate::plugin::PointLayout;
-use crate::{Backend, Bind, Binding, Result, Shared, Vector};
+use crate::{Backend, Bind, Binding, Quadrature, Result, Shared, Vector};
 
 /// Values at each point of a space, or on each of its elements, laid out as the backend reads them fastest.
 ///
 /// It can be a passive input or output of any operator on those points. Clones refer to the same
-/// values, and operators see every change. On the host the values are ordered by element (counted
-/// through the space's blocks), then point, then scalar.
+/// values, and operators see every change. On the host the values are ordered by element (as in
+/// [`Space::element_numbers`]), then point, then scalar.
 #[derive(Clone, Debug)]
 pub struct PointData {
     pub(crate) scalars: usize,
     pub(crate) per_element: bool,
     pub(crate) blocks: Arc<[DataBlock]>,
+    order: Option<Order>,
 }
 
 #[derive(Debug)]
@@ -28,6 +29,8 @@ pub(crate) struct DataBlock {
     pub points: usize,
     pub layout: PointLayout,
     pub numbers: ElementNumbers,
+    /// Where the values lie, if they are at the points of a basis.
+    pub rule: Option<Quadrature>,
 }
 
 impl PointData {
@@ -57,11 +60,16 @@ impl PointData {
                 points,
                 layout,
                 numbers: block.numbers.clone(),
+                rule: block
+                    .basis()
+                    .filter(|_| !per_element)
+                    .map(|basis| basis.quadrature().clone()),
             })
         };
         Ok(Self {
             scalars,
             per_element,
+            order: space.listed_order(),
             blocks: space.blocks.iter().map(block).collect::<Result<_>>()?,
         })
     }
@@ -84,18 +92,26 @@ impl PointData {
     /// For each element in the host's order: its number, as in [`Space::element_numbers`], and how
     /// many points it has values at.
     pub fn elements(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.blocks.iter().flat_map(|block| {
-            (0..block.elements).map(|element| (block.numbers.get(element), block.points))
+        self.places().map(|(block, element)| {
+            (self.blocks[block].numbers.get(element), self.blocks[block].points)
         })
+    }
+
+    /// The rules at whose points the values lie. Values on elements, nodes or scattered points have none.
+    pub fn quadratures(&self) -> impl Iterator<Item = &Quadrature> {
+        self.blocks.iter().filter_map(|block| block.rule.as_ref())
     }
 
     /// A copy of the values on the host.
     pub fn to_vec(&self) -> Result<Vec<f64>> {
+        let vectors =
+            self.blocks.iter().map(|block| block.values.read()).collect::<Result<Vec<_>>>()?;
+        let stored = vectors.iter().map(|vector| vector.read()).collect::<Result<Vec<_>>>()?;
         let mut all = Vec::with_capacity(self.len());
-        for block in &*self.blocks {
-            let vector = block.values.read()?;
-            let values = vector.read()?;
-            all.extend(block.places(self.scalars).map(|place| values[place]));
+        for (block, element) in self.places() {
+            all.extend(
+                self.blocks[block].indices(element, self.scalars).map(|at| stored[block][at]),
+            );
         }
         Ok(all)
     }
@@ -103,26 +119,30 @@ impl PointData {
     /// Replaces all the values.
     pub fn set(&self, values: &[f64]) -> Result<()> {
         ensure_size("the number of values", values.len(), "the data holds", self.len())?;
+        let mut vectors =
+            self.blocks.iter().map(|block| block.values.write()).collect::<Result<Vec<_>>>()?;
+        let mut stored =
+            vectors.iter_mut().map(|vector| vector.write()).collect::<Result<Vec<_>>>()?;
+        stored.iter_mut().for_each(|stored| stored.fill(0.0));
         let mut values = values.iter();
-        for block in &*self.blocks {
-            let mut vector = block.values.write()?;
-            let mut stored = vector.write()?;
-            stored.fill(0.0);
-            block
-                .places(self.scalars)
-                .zip(&mut values)
-                .for_each(|(place, value)| stored[place] = *value);
+        for (block, element) in self.places() {
+            let (indices, stored) =
+                (self.blocks[block].indices(element, self.scalars), &mut *stored[block]);
+            indices.zip(&mut values).for_each(|(at, value)| stored[at] = *value);
         }
         Ok(())
+    }
+
+    /// The block and element of each, in the host's order.
+    fn places(&self) -> impl Iterator<Item = (usize, usize)> {
+        in_order(self.blocks.iter().map(|block| block.elements).collect(), self.order.clone())
     }
 }
 
 impl DataBlock {
-    /// Where each value lies, in the host's order.
-    fn places(&self, scalars: usize) -> impl Iterator<Item = usize> {
-        let points = (0..self.elements)
-            .flat_map(|element| (0..self.points).map(move |point| (element, point)));
-        points.flat_map(move |(element, point)| {
+    /// Where an element's values lie, in the host's order.
+    fn indices(&self, element: usize, scalars: usize) -> impl Iterator<Item = usize> {
+        (0..self.points).flat_map(move |point| {
             (0..scalars).map(move |scalar| self.layout.index(element, point, scalar))
         })
     }

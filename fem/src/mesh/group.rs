@@ -219,12 +219,22 @@ impl Mesh {
         self.with_entities(name, dimension, entities)
     }
 
-    /// Adds a group of the boundary faces whose vertices all satisfy `holds`.
-    pub fn with_boundary_group(self, name: &str, holds: impl Fn(&[f64]) -> bool) -> Result<Self> {
-        let dimension = self.dimension() - 1;
-        let holds = |node| holds(&self.point(node)[..self.space_dimension]);
-        let mut faces = self.boundary();
-        faces.retain(|&face| self.entity_vertices(dimension, face).all(holds));
+    /// Adds a group of the boundary faces whose vertices all satisfy `holds`, which is given a position
+    /// that is padded with zeros. There must be such a face.
+    pub fn with_boundary_group(self, name: &str, holds: impl Fn([f64; 3]) -> bool) -> Result<Self> {
+        let (dimension, mut faces) = (self.dimension() - 1, self.boundary());
+        faces.retain(|&face| {
+            self.entity_vertices(dimension, face).all(|node| holds(self.point(node)))
+        });
+        let mut count = [faces.len() as f64];
+        self.distribution().map(|whole| whole.world.sum(&mut count)).transpose()?;
+        if count == [0.0] {
+            let [low, high] = self.bounds();
+            return Err(Error::invalid(format!(
+                "no boundary face has all its vertices in group `{name}`; the mesh lies between {low:?} \
+                 and {high:?}, and a test of its coordinates should allow for rounding"
+            )));
+        }
         self.with_entities(name, dimension, faces)
     }
 

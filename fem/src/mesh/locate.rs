@@ -46,10 +46,13 @@ impl Locator {
         Ok(Self { mesh: mesh.clone(), elements, boxes })
     }
 
-    /// The lowest cell that holds `point`, which has one number for each coordinate of the mesh;
-    /// or `None` if it lies outside the mesh.
+    /// The lowest cell that holds `point`, which has one number for each coordinate of the mesh and
+    /// perhaps zeros up to three; or `None` if it lies outside the mesh.
     pub fn locate(&self, point: &[f64]) -> Result<Option<Location>> {
-        if point.len() != self.mesh.space_dimension || !point.iter().all(|x| x.is_finite()) {
+        let padding = point.get(self.mesh.space_dimension..).filter(|_| point.len() <= 3);
+        if !padding.is_some_and(|rest| rest.iter().all(|&x| x == 0.0))
+            || !point.iter().all(|x| x.is_finite())
+        {
             return Err(Error::invalid(format!(
                 "a point of this mesh has {} finite coordinates, unlike {point:?}",
                 self.mesh.space_dimension

@@ -36,9 +36,15 @@ impl FunctionSpace {
         if let Some(index) = bids.iter().position(|&highest| highest == 0.0) {
             let (point, bounds) = (points[index].as_ref(), mesh.bounds());
             let [low, high] = bounds.each_ref().map(|corner| &corner[..point.len()]);
+            let hint = match mesh.dimension() < mesh.space_dimension() {
+                true => {
+                    ", and a point must lie on its cells, not just on the shape that they approximate"
+                }
+                false => "",
+            };
             return Err(Error::invalid(format!(
                 "point {index} of the probe, {point:?}, is in no cell; the mesh lies between {low:?} and \
-                 {high:?}"
+                 {high:?}{hint}"
             )));
         }
         let (own, locations, samplers) = Default::default();

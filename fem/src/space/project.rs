@@ -44,6 +44,14 @@ impl FunctionSpace {
                 }
             }
         }
+        for rule in data.quadratures() {
+            if *rule != self.integration.rule(self.mesh(), rule.cell())? {
+                return Err(Error::invalid(
+                    "the data is at the points of another quadrature; make it on this space or on some \
+                     of its cells",
+                ));
+            }
+        }
         Ok((target, vector))
     }
 }

@@ -168,9 +168,18 @@ impl Checkpoint {
             )));
         }
         let own = self.pick(values, &runs(space)?)?;
-        space.import(&floats(
-            own.ok_or_else(|| self.fault(format!("field `{name}` has the wrong length")))?,
-        ))
+        let own =
+            floats(own.ok_or_else(|| self.fault(format!("field `{name}` has the wrong length")))?);
+        let field = space.import(&own)?;
+        let size = own.iter().fold(0.0_f64, |size, value| size.max(value.abs()));
+        let is_lost = |(kept, saved): (f64, &f64)| (kept - saved).abs() > 1e-10 * size;
+        self.mesh.together(match space.export(&field)?.into_iter().zip(&own).any(is_lost) {
+            true => Err(self.fault(format!(
+                "field `{name}` differs between cells that this space joins; use the periodic links \
+                 that it was saved with"
+            ))),
+            false => Ok(field),
+        })
     }
 
     /// Saved point data in the order of `data`, ready for its `set` or for that of its state. It must
