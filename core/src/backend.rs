@@ -72,6 +72,17 @@ impl Backend {
         self.0.world.get()
     }
 
+    /// Whether an error that has spoilt some outputs waits in them. On ranks a failed point does, until
+    /// they are read or summed, so that no rank leaves out the collective calls that follow.
+    pub(crate) fn postpones(&self, error: &Error) -> bool {
+        matches!(error, Error::PointFailure { .. }) && self.communicator().is_some()
+    }
+
+    /// What is left to report now of an outcome that the outputs hold too.
+    pub(crate) fn postponed(&self, outcome: Result<()>) -> Result<()> {
+        outcome.or_else(|error| if self.postpones(&error) { Ok(()) } else { Err(error) })
+    }
+
     /// The resource string of what really runs.
     pub fn resource(&self) -> &str {
         &self.0.resource

@@ -9,6 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// No registered backend matches a resource string.
     #[error("no backend matches `{resource}`; did you mean `{nearest}`?")]
+    #[non_exhaustive]
     UnknownResource {
         /// What was asked for.
         resource: String,
@@ -52,6 +53,7 @@ pub enum Error {
         "node {node} of element {element} reaches entry {entry}, but the vector has {len} entries; \
          offsets count from 0, and component c lies c component strides beyond its offset"
     )]
+    #[non_exhaustive]
     OffsetOutOfRange {
         /// The first element at fault.
         element: usize,
@@ -79,7 +81,11 @@ pub enum Error {
 
     /// A QFunction refused at a point. The lowest failing element and point are given, of the first
     /// block or term of an operator that has one.
-    #[error("`{function}` failed at point {point} of element {element}: {message}")]
+    #[error(
+        "`{function}` failed at point {point} of element {element}{}: {message}",
+        rank.map(|rank| format!(" on rank {rank}")).unwrap_or_default()
+    )]
+    #[non_exhaustive]
     PointFailure {
         /// The QFunction's name.
         function: String,
@@ -89,6 +95,8 @@ pub enum Error {
         element: usize,
         /// The point within the element.
         point: usize,
+        /// The rank that has the element, once the ranks have shared the failure.
+        rank: Option<usize>,
     },
 
     /// A backend that watches for it found an entry that was never given a value.
@@ -105,6 +113,7 @@ pub enum Error {
 
     /// A QFunction could not be traced or differentiated.
     #[error("cannot translate `{function}`: {reason}")]
+    #[non_exhaustive]
     Translation {
         /// The function's name.
         function: String,

@@ -106,13 +106,41 @@ impl Launcher {
             "a kernel's operands were not checked"
         );
         let _serving = Serving::caller();
-        let mut doubts = Doubts::default();
-        for operand in operands
+        let (mut doubts, is_map) = (Doubts::default(), matches!(self.work, Work::Map(_)));
+        let mut read = operands
             .iter()
-            .filter(|operand| !matches!(operand, Operand::Write(_, Access::Overwrite)))
-        {
-            operand.vector().pass_doubts(&mut doubts)?;
+            .filter(|operand| !matches!(operand, Operand::Write(_, Access::Overwrite)));
+        let outcome = match read.try_for_each(|operand| operand.vector().pass_doubts(&mut doubts)) {
+            Err(error) if is_map && backend.postpones(&error) => Err(error),
+            Err(error) => return Err(error),
+            // A rank that owns no entry may still have cells, and a point that failed in them.
+            Ok(()) if is_map && points == 0 => Ok(()),
+            Ok(()) => {
+                let verdict = self.start(backend, operands, parameters, points)?;
+                verdict.and_then(|verdict| self.explainer.judge(verdict, &mut doubts))
+            }
+        };
+        if let Err(error) = &outcome {
+            doubts.condemn(error.clone());
         }
+        for operand in operands {
+            if let Operand::Write(vector, _) = operand {
+                vector.set_doubts(doubts.clone());
+            }
+        }
+        // A plan is one step of an apply, which settles the outcome of all its steps together.
+        if is_map { backend.postponed(outcome) } else { outcome }
+    }
+
+    /// Starts the kernel on operands that fit it. After the outer error the outputs are as they were.
+    #[track_caller]
+    fn start(
+        &mut self,
+        backend: &Backend,
+        operands: &mut [Operand<'_>],
+        parameters: &[&Parameters],
+        points: usize,
+    ) -> Result<Result<Verdict>> {
         let kernel = self.compile(backend)?;
         // Every step that can fail comes before any output gives up its old values.
         for operand in operands
@@ -131,17 +159,7 @@ impl Launcher {
         // SAFETY: `fits` proved the lengths, accesses, backend and parameters; each written vector is
         // borrowed exclusively, so it overlaps no other; and every later use of these vectors is
         // either work on this device or a transfer that waits for it.
-        let verdict = unsafe { kernel.run(&Launch { arguments: &arguments, parameters, points }) };
-        let outcome = verdict.and_then(|verdict| self.explainer.judge(verdict, &mut doubts));
-        if let Err(error) = &outcome {
-            doubts.condemn(error.clone());
-        }
-        for operand in operands {
-            if let Operand::Write(vector, _) = operand {
-                vector.set_doubts(doubts.clone());
-            }
-        }
-        outcome
+        Ok(unsafe { kernel.run(&Launch { arguments: &arguments, parameters, points }) })
     }
 }
 
@@ -254,6 +272,7 @@ impl Explainer {
             message: failure.message.to_string(),
             element: self.elements.get(fault.element),
             point: fault.point,
+            rank: None,
         }
     }
 }

@@ -96,8 +96,9 @@ impl Pointwise {
         parameters: &[&dyn ParameterSource],
         outputs: &mut [&mut Vector],
     ) -> Result<()> {
-        let mut outcome = self.apply_here(inputs, parameters, outputs);
-        let Some(world) = self.backend.communicator() else { return outcome };
+        self.apply_here(inputs, parameters, outputs)?;
+        let Some(world) = self.backend.communicator() else { return Ok(()) };
+        let mut outcome = Ok(());
         for (output, field) in outputs.iter_mut().zip(&self.fields[self.inputs..]) {
             let Some(reduction) = field.reduction else { continue };
             outcome = match outcome.map(|()| &mut **output).and_then(Vector::read_write) {
@@ -135,11 +136,10 @@ impl Pointwise {
         )?;
         let points =
             self.points(inputs.iter().copied().chain(outputs.iter().map(|output| &**output)))?;
-        let written = outputs.iter_mut().zip(&self.fields[self.inputs..]);
-        if points == 0 {
-            let mut reduced =
-                written.filter_map(|(output, field)| Some((output, field.reduction?)));
-            return reduced.try_for_each(|(output, reduction)| output.fill(reduction.identity()));
+        let mut written: SmallVec<[_; 8]> =
+            outputs.iter_mut().zip(&self.fields[self.inputs..]).collect();
+        for (output, field) in written.iter_mut().filter(|_| points == 0) {
+            field.reduction.map(|reduction| output.fill(reduction.identity())).transpose()?;
         }
         let (launcher, encoded) = &mut *self.state.lock();
         for ((source, (encoded, checked)), block) in
@@ -160,7 +160,7 @@ impl Pointwise {
         }
         let mut operands: SmallVec<[_; 8]> =
             inputs.iter().map(|input| Operand::Read(input)).collect();
-        operands.extend(written.map(|(output, field)| {
+        operands.extend(written.into_iter().map(|(output, field)| {
             Operand::Write(
                 output,
                 if field.argument.is_read() { Access::Update } else { Access::Overwrite },

@@ -143,13 +143,19 @@ impl Collector {
             reason,
             self.len,
         )?;
-        let mut all = part.evaluate()?.to_vec()?;
+        let (mut all, failure) = match part.evaluate()?.to_vec() {
+            Err(error) if part.backend().postpones(&error) => {
+                (vec![f64::NAN; part.output_len()], Some(error))
+            }
+            all => (all?, None),
+        };
         for (row, _) in all.chunks_mut(self.width).zip(&self.rows).filter(|pair| *pair.1 < 0) {
             row.fill(0.0);
         }
         let (owned, border) = all.split_at_mut(self.len);
         self.border.add_into(owned, border, self.border.components * self.width)?;
-        let owned = Vector::from_slice(part.backend(), owned)?;
+        let mut owned = Vector::from_slice(part.backend(), owned)?;
+        failure.into_iter().for_each(|error| owned.condemn(error));
         if access == Access::Update { values.axpy(1.0, &owned) } else { values.copy_from(&owned) }
     }
 }

@@ -15,7 +15,7 @@ use crate::plugin::Access;
 use crate::{Backend, Error, Quantity, Result, Shared, Vector};
 
 /// The outcome of work that has sent and received all its messages, even if it failed. The ranks can
-/// then still [agree](crate::Communicator::agree) on it, and go on.
+/// then go on.
 pub(super) type InStep = Result<()>;
 
 /// A border's vector, and the kernel that fills its copies from a side's vector or adds them to it.

@@ -151,7 +151,7 @@ impl Schedule {
             output.set_doubts(doubts.clone());
         }
         y.into_iter().for_each(|y| y.set_doubts(doubts.clone()));
-        outcome
+        backend.postponed(outcome)
     }
 
     #[track_caller]

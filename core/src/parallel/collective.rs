@@ -6,8 +6,6 @@ use crate::error::ensure_size;
 use crate::plugin::Reduction;
 use crate::{Error, Result};
 
-const ON_RANK: &str = " (on rank ";
-
 impl Communicator {
     /// Replaces each value by its sum over the ranks, which has the same bits on all of them.
     pub fn sum(&self, values: &mut [f64]) -> Result<()> {
@@ -31,9 +29,8 @@ impl Communicator {
     /// Makes a point's failure on any rank the outcome on all, so that they can retry together. Any
     /// other error returns at once.
     ///
-    /// Every rank must have made the same collective calls. An apply, a dot product or a norm that reports
-    /// a point's failure counts as made, so go on to the next one even then. A rank that skips one puts
-    /// the ranks out of step, which is an error on all.
+    /// Sums over vectors do this by themselves. This is for what one rank learns alone, from
+    /// [`Vector::check`](crate::Vector::check) or by reading values.
     pub fn agree(&self, outcome: Result<()>) -> Result<()> {
         let own = self.failure_words(outcome)?;
         // Every two ranks speak, so that one which waits for a call that was skipped finds that out.
@@ -76,13 +73,9 @@ impl Communicator {
     fn failure_words(&self, outcome: Result<()>) -> Result<Vec<u64>> {
         match outcome {
             Ok(()) => Ok(Vec::new()),
-            Err(Error::PointFailure { function, mut message, element, point }) => {
-                // A failure that the ranks have shared before names its rank already.
-                if !message.contains(ON_RANK) {
-                    message = format!("{message}{ON_RANK}{})", self.rank());
-                }
-                let text = format!("{function}\0{message}");
-                Ok([element as u64, point as u64].into_iter().chain(encode(&text)).collect())
+            Err(Error::PointFailure { function, message, element, point, rank }) => {
+                let place = [element, point, rank.unwrap_or(self.rank())].map(|at| at as u64);
+                Ok(place.into_iter().chain(encode(&format!("{function}\0{message}"))).collect())
             }
             Err(other) => Err(other),
         }
@@ -133,10 +126,11 @@ impl Communicator {
 
 /// The inverse of [`Communicator::failure_words`].
 fn failure_from(words: &[u64]) -> Result<()> {
-    let [element, point, text @ ..] = words else { return Ok(()) };
-    let (text, element, point) = (decode(text), *element as usize, *point as usize);
+    let Some((place, text)) = words.split_first_chunk() else { return Ok(()) };
+    let ([element, point, rank], text) = (place.map(|at| at as usize), decode(text));
     let (function, message) = text.split_once('\0').unwrap_or_default();
-    Err(Error::PointFailure { function: function.into(), message: message.into(), element, point })
+    let (function, message) = (function.into(), message.into());
+    Err(Error::PointFailure { function, message, element, point, rank: Some(rank) })
 }
 
 pub(super) fn words(values: &[f64]) -> Vec<u64> {

@@ -181,7 +181,7 @@ impl Communicator {
     pub(super) fn out_of_step(&self, other: usize) -> Error {
         Error::invalid(format!(
             "ranks {} and {other} are out of step; every rank must make the same collective calls \
-             in the same order, even after one has reported a failed point",
+             in the same order",
             self.rank()
         ))
     }

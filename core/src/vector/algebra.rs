@@ -174,11 +174,10 @@ impl Vector {
     #[track_caller]
     fn reduce(&self, builtin: Builtin, reads: &[&Self]) -> Result<f64> {
         let mut result = Self::blank(&self.backend, 1)?;
-        let own = match result.run(builtin, reads, [0.0; 2], self.len) {
-            // A rank that owns no entry may still have cells, and a point that failed in them.
-            Ok(()) if self.is_empty() => reads.iter().try_for_each(|x| x.check()).map(|()| 0.0),
-            Ok(()) => result.read().map(|result| result[0]),
-            Err(error) => Err(error),
+        result.run(builtin, reads, [0.0; 2], self.len)?;
+        let own = match self.is_empty() {
+            true => result.check().map(|()| 0.0),
+            false => result.read().map(|result| result[0]),
         };
         let (Some(world), (.., Some(reduction))) = (self.backend.communicator(), builtin.shape())
         else {
@@ -205,9 +204,6 @@ impl Vector {
                 "the vector has",
                 points,
             )?;
-        }
-        if points == 0 {
-            return Ok(());
         }
         let mut slot = backend.builtins().0[builtin as usize].lock();
         let (launcher, parameters) =

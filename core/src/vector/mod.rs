@@ -238,7 +238,9 @@ impl Vector {
 
     /// Makes it report `error` in place of values, until it is overwritten.
     pub(crate) fn condemn(&mut self, error: Error) {
-        self.state.get_mut().doubts.condemn(error);
+        let mut doubts = Doubts::default();
+        doubts.condemn(error);
+        self.set_doubts(doubts);
     }
 
     pub(crate) fn set_doubts(&mut self, doubts: Doubts) {

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use quadrille_core::{Element, Halo, Vector, View};
+use quadrille_core::{Element, Halo, Norm, Vector, View};
 
 use super::FunctionSpace;
 use super::numbering::Numbering;
@@ -147,7 +147,11 @@ impl FunctionSpace {
     pub(crate) fn local_values<'a>(&self, field: &'a Vector) -> Result<LocalValues<'a>> {
         self.check_len(field)?;
         Ok(match self.halo() {
-            Some(halo) => LocalValues::Spread(halo.spread(&field.read()?, self.components)?),
+            Some(halo) => {
+                // A sum fails on every rank if a point has spoilt the field on any.
+                field.norm(Norm::Max)?;
+                LocalValues::Spread(halo.spread(&field.read()?, self.components)?)
+            }
             None => LocalValues::Whole(field.read()?),
         })
     }

@@ -54,7 +54,7 @@ fn assert_fails(
     words: &str,
 ) {
     match apply(backend, function, &[], points) {
-        Err(Error::PointFailure { function: name, message, point: found, element: 0 }) => {
+        Err(Error::PointFailure { function: name, message, point: found, element: 0, .. }) => {
             assert_eq!((&*name, found), (function.name(), point));
             assert!(message.starts_with(words), "{message:?} does not start with {words:?}");
         }

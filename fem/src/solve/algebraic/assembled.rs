@@ -31,6 +31,9 @@ impl Assembled {
 
     pub(super) fn to_sparse(&self) -> Result<Sparse> {
         let matrix = &self.matrix;
+        if let Some(world) = matrix.values().backend().communicator() {
+            world.agree(matrix.values().check())?;
+        }
         // A copy of the matrix, and about as much again twice for the products and coarser levels.
         ensure_host_memory(36 * matrix.columns().len() as u128)?;
         Ok(Sparse {
