@@ -5,12 +5,12 @@
 
 use std::f64::consts::PI;
 
-use quadrille::fem::solve::{FieldSplit, Jacobi, Krylov, Multigrid};
+use quadrille::fem::solve::{self, FieldSplit, Jacobi, Multigrid};
 use quadrille::fem::{FunctionSpace, Mesh, Result};
 use quadrille::field::{Position, Value, VectorGrad};
 use quadrille::gallery::{mass, vector_laplace};
 use quadrille::nalgebra::{Matrix2, Vector2};
-use quadrille::{Backend, Cell, Operator, Shared, Space, Vector, qfunction};
+use quadrille::{Backend, Cell, Operator, Space, Vector, qfunction};
 
 /// `∇v : (∇u − p I) − v · f − q div u`, for test functions v and q.
 #[qfunction]
@@ -46,25 +46,21 @@ fn errors(backend: &Backend, n: usize) -> Result<[f64; 2]> {
     let [u, p] = &Space::stack([velocity.space(), pressure.space()])?;
     let residual = Operator::new(backend, stokes::Fields { u, p, x: u, q: p, out: u })?;
 
-    // The residual is A x − b, with the force and the prescribed values in b.
-    let mut x = Vector::zeros(backend, u.len())?;
-    let (a, mut b) = (residual.linearize(&Shared::new(x.try_clone()?))?, residual.applied(&x)?);
-    b.scale(-1.0)?;
-
     // The pressure's mass matrix stands in for the Schur complement.
     let viscous =
         Operator::new(backend, vector_laplace::Fields::<2, 2> { u: &velocity, out: &velocity })?;
     let schur = Operator::new(backend, mass::Fields { u: &pressure, out: &pressure })?;
-    let (multigrid, jacobi) = (Multigrid::new(&viscous, &velocity)?, Jacobi::new(&schur)?);
-    let split = FieldSplit::new(backend, [(u, Box::new(multigrid)), (p, Box::new(jacobi))])?;
-    let report = Krylov::gmres(200).solve(&a, &split, &b, &mut x)?;
+    let split = FieldSplit::new(backend)
+        .with(u, Multigrid::new(&viscous, &velocity)?)?
+        .with(p, Jacobi::new(&schur)?)?;
+    let b = Vector::zeros(backend, u.len())?;
+    let x = solve::linear_preconditioned(&residual, &b, |_| Ok(split))?;
 
     let errors = [
         velocity.l2_error(&Operator::unstack(backend, u)?.applied(&x)?, exact_velocity)?,
         pressure.l2_error(&Operator::unstack(backend, p)?.applied(&x)?, exact_pressure)?,
     ];
-    let (iterations, [in_u, in_p]) = (report.iterations(), errors);
-    println!("{n} × {n}: {iterations} iterations, errors {in_u:.2e} in u and {in_p:.2e} in p");
+    println!("{n} × {n}: errors {:.2e} in u and {:.2e} in p", errors[0], errors[1]);
     Ok(errors)
 }
 

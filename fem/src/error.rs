@@ -85,7 +85,10 @@ pub enum Error {
     },
 
     /// A preconditioner that needs a positive definite operator was given another.
-    #[error("the operator is not positive definite, or gives NaN; use GMRES with Jacobi")]
+    #[error(
+        "the operator is not positive definite, so that it needs GMRES with Jacobi, or else a NaN in \
+         its data has spread"
+    )]
     NotPositiveDefinite,
 
     /// An operator maps a constant, or a rigid motion, to zero.

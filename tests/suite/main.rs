@@ -23,6 +23,7 @@ mod plans;
 mod ranks;
 mod restart;
 mod restriction;
+mod saddle_points;
 mod solvers;
 mod soundness;
 mod spaces;

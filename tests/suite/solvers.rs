@@ -2,14 +2,13 @@
 
 use quadrille::fem::mesh::CellBlock;
 use quadrille::fem::solve::{
-    self, BlockJacobi, Chebyshev, FieldSplit, Jacobi, Krylov, LinearOperator, Multigrid, Newton,
-    Preconditioner,
+    self, BlockJacobi, Chebyshev, Jacobi, Krylov, LinearOperator, Multigrid, Newton, Preconditioner,
 };
 use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::field::{Grad, State, Value, VectorGrad};
 use quadrille::gpu::Gpu;
 use quadrille::nalgebra::{Matrix2, Vector2};
-use quadrille::{Backend, Cell, Operator, PointState, Shared, Space, Vector, gallery, qfunction};
+use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector, gallery, qfunction};
 
 use crate::harness::{Outcome, assert_close, assert_refused, seeded};
 
@@ -20,7 +19,6 @@ on_every_backend!(
     block_jacobi_inverts_a_matrix_of_blocks,
     multigrid_finds_a_solution_with_prescribed_values,
     smoothers_ignore_sources_and_prescribed_values,
-    newton_solves_a_saddle_point_with_a_field_split,
     multigrid_of_order_one_keeps_its_large_levels_on_the_device,
     multigrid_only_smooths_where_nothing_is_coupled,
     newton_cuts_a_step_at_which_a_point_fails,
@@ -188,85 +186,11 @@ fn smoothers_ignore_sources_and_prescribed_values(backend: &Backend) -> Outcome 
         m.apply(&b, &mut x)?;
         Ok(x.to_vec()?)
     };
-    let mut multigrid = Multigrid::new(&on(&fixed)?, &fixed)?;
+    let multigrid = Multigrid::new(&on(&fixed)?, &fixed)?;
     let expected = image(&multigrid)?;
     assert_close(&image(&Multigrid::new(&on(&prescribed)?, &prescribed)?)?, &expected, 1e-11);
     *source.write()? = 50.0;
-    multigrid.update()?;
     assert_close(&image(&multigrid)?, &expected, 1e-11);
-    Ok(())
-}
-
-#[qfunction]
-fn stokes(u: VectorGrad<2, 2>, p: Value, q: &mut Value) -> VectorGrad<2, 2> {
-    q.0 = -u.0.trace();
-    VectorGrad(u.0 - p.0 * Matrix2::identity())
-}
-
-/// The errors of velocity and pressure in Poiseuille's flow, which the spaces hold exactly.
-pub fn channel_flow(backend: &Backend, mesh: &Mesh) -> fem::Result<[f64; 2]> {
-    let parabola = |[_, y, _]: [f64; 3]| [y * (1.0 - y), 0.0];
-    let velocity = FunctionSpace::h1(backend, mesh, 2)?.with_components(2)?;
-    let velocity = &velocity.with_prescribed(["xmin", "ymin", "ymax"], parabola)?;
-    let pressure =
-        &FunctionSpace::h1(backend, mesh, 1)?.with_integration(velocity.integration())?;
-    let [u, p] = &Space::stack([velocity.space(), pressure.space()])?;
-    let residual = Operator::new(backend, stokes::Fields { u, p, q: p, out: u })?;
-    let viscous = gallery::vector_laplace::Fields::<2, 2> { u: velocity, out: velocity };
-    let viscous = Operator::new(backend, viscous)?;
-    let mass = Operator::new(backend, gallery::mass::Fields { u: pressure, out: pressure })?;
-    let split = |_: &Operator| {
-        let (of_u, of_p) = (Chebyshev::new(&viscous, 3)?, Jacobi::new(&mass)?);
-        FieldSplit::new(backend, [(p, Box::new(of_p)), (u, Box::new(of_u))])
-    };
-    let x = Shared::new(Vector::zeros(backend, u.len())?);
-    u.complete(&mut *x.write()?)?;
-    Newton::preconditioned(&residual, &x, split)?.solve()?;
-    let part = |space| Operator::unstack(backend, space)?.applied(&*x.read()?);
-    Ok([
-        velocity.l2_error(&part(u)?, parabola)?,
-        pressure.l2_error(&part(p)?, |[x, ..]| 2.0 * (1.0 - x))?,
-    ])
-}
-
-fn newton_solves_a_saddle_point_with_a_field_split(backend: &Backend) -> Outcome {
-    let errors = channel_flow(backend, &Mesh::unit_box(Cell::Quadrilateral, 2)?)?;
-    assert!(errors.iter().all(|&error| error < 1e-8), "{errors:?}");
-    Ok(())
-}
-
-#[test]
-fn stacked_unknowns_that_are_misused_say_what_to_do() -> Outcome {
-    let (backend, mesh) = (&cpu()?, Mesh::unit_box(Cell::Line, 2)?);
-    let space = &FunctionSpace::h1(backend, &mesh, 1)?;
-    let [u, p] = &Space::stack([space.space(), space.space()])?;
-    let a = Operator::new(backend, gallery::mass::Fields { u, out: p })?;
-    let (x, words) = (Shared::new(Vector::zeros(backend, 6)?), ["6 entries", "`FieldSplit`"]);
-    assert_refused(solve::linear(&a, space, &*x.read()?), &words);
-    assert_refused(Newton::new(&a, space, &x), &words);
-    assert_refused(BlockJacobi::new(&a, space), &words);
-
-    let jacobi = || Jacobi::new(&laplace::<1>(space)?).map(Box::new);
-    assert_refused(FieldSplit::new(backend, [(u, jacobi()?)]), &["once", "[0..3 of 6]"]);
-    assert_refused(FieldSplit::new(backend, [(p, jacobi()?), (p, jacobi()?)]), &["once"]);
-    assert_refused(FieldSplit::new(backend, []), &["once"]);
-    Ok(())
-}
-
-#[qfunction]
-fn saddle(u: Value<Vector2<f64>>) -> Value<Vector2<f64>> {
-    Value(Matrix2::new(1.0, 2.0, 2.0, 1.0) * u.0)
-}
-
-#[test]
-fn an_indefinite_operator_goes_to_gmres_unless_it_should_be_stable() -> Outcome {
-    let space = &FunctionSpace::discontinuous(&cpu()?, &Mesh::unit_box(Cell::Line, 2)?, 2)?
-        .with_components(2)?;
-    let a = Operator::new(space.backend(), saddle::Fields { u: space, out: space })?;
-    let [exact, b] = manufactured(space.backend(), &a, space.len())?;
-    assert_close(&solve::linear(&a, space, &b)?.read()?, &exact.read()?, 1e-8);
-    let u = Shared::new(space.zeros()?);
-    assert_refused(Newton::new(&a, space, &u)?.right_hand_side(&b).solve(), &["not positive"]);
     Ok(())
 }
 
@@ -473,6 +397,44 @@ fn prescribed_values_do_not_hide_a_residual_in_small_units() -> Outcome {
     assert!(space.l2_error(&solve::linear(&a, &space, &space.zeros()?)?, harmonic)? < 1e-7);
     Newton::new(&a, &space, &u)?.solve()?;
     assert!(space.l2_error(&*u.read()?, harmonic)? < 1e-7);
+
+    let answer = solve::linear_preconditioned(&a, &space.zeros()?, Jacobi::new)?;
+    assert!(space.l2_error(&answer, harmonic)? < 1e-7);
+    u.write()?.fill(-4.0)?;
+    Newton::preconditioned(&a, &u, Jacobi::new)?.solve()?;
+    assert!(space.l2_error(&*u.read()?, harmonic)? < 1e-7);
+    Ok(())
+}
+
+#[test]
+fn a_load_on_fixed_unknowns_does_not_move_them() -> Outcome {
+    let free = &FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 3)?, 2)?;
+    let space = &free.clone().with_prescribed(["boundary"], |_| 1.0)?;
+    let b = Operator::new(free.backend(), gallery::load::Fields { source: &2.0, out: free })?;
+    let (a, b, u) = (laplace::<1>(space)?, b.evaluate()?, Shared::new(space.zeros()?));
+    Newton::new(&a, space, &u)?.right_hand_side(&b).solve()?;
+    for answer in [&*u.read()?, &solve::linear(&a, space, &b)?] {
+        assert!(space.l2_error(answer, |[x, ..]| 1.0 + x * (1.0 - x))? < 1e-10);
+    }
+    let short = Vector::zeros(free.backend(), 3)?;
+    assert_refused(solve::linear(&a, space, &short), &["right-hand side is 3"]);
+    let mut newton = Newton::new(&a, space, &u)?.right_hand_side(&short);
+    assert_refused(newton.solve(), &["right-hand side is 3"]);
+    Ok(())
+}
+
+#[test]
+fn an_operator_that_lacks_the_conditions_of_its_space_is_refused() -> Outcome {
+    let free = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 3)?, 2)?;
+    let space = &free.clone().with_prescribed(["xmin"], |_| 1.0)?;
+    let (b, u) = (space.zeros()?, Shared::new(space.zeros()?));
+    for (other, cause) in
+        [(free.clone().with_fixed(["xmin"])?, "prescribed values"), (free, "different unknowns")]
+    {
+        let a = laplace::<1>(&other)?;
+        assert_refused(solve::linear(&a, space, &b), &[cause]);
+        assert_refused(Newton::new(&a, space, &u).and_then(|mut newton| newton.solve()), &[cause]);
+    }
     Ok(())
 }
 

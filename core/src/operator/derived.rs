@@ -82,26 +82,31 @@ impl Operator {
             let form = form.active_part();
             let active = form.active_inputs();
             let adjoint = form.function.adjoint(&active)?;
-            let used = adjoint.used_inputs();
-            if active.iter().any(|&input| used[input]) || !form.function.is_affine_in(&active) {
-                return Err(Self::not_linear(&form, "a transpose"));
+            let results =
+                active.iter().map(|&input| (&form.inputs[input], &form.function.inputs()[input]));
+            form.state_free(&adjoint, &form.outputs, results, ["transposed", "a transpose"])
+        })
+    }
+
+    /// x ↦ A(x) − A(0), for an operator that is linear but for a source or prescribed values. It shares
+    /// this one's stored factors, and has no passive outputs.
+    pub fn linear_part(&self) -> Result<Self> {
+        let (input, output) = self.both_sides("a linear part")?;
+        let (input, output) = (Some(input.homogeneous()), Some(output.homogeneous()));
+        self.sharing(Sides { input, output, ..self.sides.clone() }, |whole| {
+            let form = whole.active_part();
+            let active = form.active_inputs();
+            if form.function.is_linear_in(&active) {
+                return Ok(if whole.outputs.iter().all(Tap::is_active) {
+                    whole.clone()
+                } else {
+                    form
+                });
             }
-            let mut builder =
-                FormBuilder::named_like(&format!("{}_transposed", form.function.name()), &form);
-            let zero = builder.ir.float(0.0);
-            let argument = |(place, (tap, port)): (usize, (&Tap, &ir::Port))| {
-                if active.contains(&place) { zero } else { builder.read(tap.clone(), &port.name) }
-            };
-            let taps = form.inputs.iter().chain(&form.outputs);
-            let arguments: Vec<_> = taps.zip(adjoint.inputs()).enumerate().map(argument).collect();
-            for (input, value) in active.into_iter().zip(builder.splice(&adjoint, &arguments)) {
-                builder.write(
-                    form.inputs[input].clone(),
-                    &form.function.inputs()[input].name,
-                    value,
-                );
-            }
-            Ok(builder.finish())
+            let tangent = form.function.tangent(&active, &[])?;
+            let directions = active.iter().map(|&input| &form.inputs[input]);
+            let results = form.outputs.iter().zip(form.function.outputs());
+            form.state_free(&tangent, directions, results, ["linear", "a linear part"])
         })
     }
 
@@ -131,12 +136,9 @@ impl Operator {
             )?);
         }
         for (vector, _) in passive {
-            ensure_fits(
-                &self.backend,
-                "a passive field to differentiate by",
-                &*vector.read()?,
-                input.len,
-            )?;
+            let what = "the length of a passive field to differentiate by";
+            let reason = "it must lie in the space of the active input, which has";
+            ensure_size(what, vector.read()?.len(), reason, input.len)?;
             let mut taps = self.forms.iter().flat_map(|form| &form.inputs);
             let is_spread = self.sides.images.iter().any(|image| image.source.is(vector));
             if !is_spread && !taps.any(|tap| reads(tap, vector, &[])) {
@@ -207,6 +209,36 @@ impl Operator {
                     .map_active(|tap| Ok(tap.clone()), &mut lower)
             },
         )
+    }
+}
+
+impl Form {
+    /// The form of a `derivative` of this one that does not depend on the active input, as `purpose`
+    /// needs. It reads `seeds` after this one's inputs, writes `results`, and is named with `suffix`.
+    fn state_free<'a>(
+        &'a self,
+        derivative: &ir::Function,
+        seeds: impl IntoIterator<Item = &'a Tap>,
+        results: impl Iterator<Item = (&'a Tap, &'a ir::Port)>,
+        [suffix, purpose]: [&str; 2],
+    ) -> Result<Self> {
+        let (active, used) = (self.active_inputs(), derivative.used_inputs());
+        if active.iter().any(|&input| used[input]) || !self.function.is_affine_in(&active) {
+            return Err(Operator::not_linear(self, purpose));
+        }
+        let mut builder =
+            FormBuilder::named_like(&format!("{}_{suffix}", self.function.name()), self);
+        let zero = builder.ir.float(0.0);
+        let argument = |(place, (tap, port)): (usize, (&Tap, &ir::Port))| {
+            if active.contains(&place) { zero } else { builder.read(tap.clone(), &port.name) }
+        };
+        let taps = self.inputs.iter().chain(seeds);
+        let arguments: Vec<_> = taps.zip(derivative.inputs()).enumerate().map(argument).collect();
+        let values = builder.splice(derivative, &arguments);
+        for ((tap, port), value) in results.zip(values) {
+            builder.write(tap.clone(), &port.name, value);
+        }
+        Ok(builder.finish())
     }
 }
 

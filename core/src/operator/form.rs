@@ -30,7 +30,7 @@ impl PartialEq for Data {
         match (self, other) {
             (Self::Active, Self::Active) => true,
             (Self::Shared(a, _), Self::Shared(b, _)) => a.is(b),
-            (Self::Computed(a), Self::Computed(b)) => Arc::ptr_eq(a, b),
+            (Self::Computed(a), Self::Computed(b)) => Arc::ptr_eq(a, b) || a.is_stacked_like(b),
             _ => false,
         }
     }

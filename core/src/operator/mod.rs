@@ -140,6 +140,11 @@ impl Operator {
         self.sides.output.as_ref().map_or(0, |side| side.len)
     }
 
+    /// The entries of its input that any of its active spaces fixes, in rising order.
+    pub fn fixed_entries(&self) -> &[usize] {
+        self.sides.input.as_ref().map_or(&[], |side| &side.constraints.fixed)
+    }
+
     /// y = A(x). Passive outputs are overwritten.
     #[track_caller]
     pub fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {

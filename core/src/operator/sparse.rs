@@ -56,8 +56,11 @@ pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
     Ok(form.finish())
 }
 
+/// A space's prescribed values, its fixed entries, and where it lies in a stack.
+pub(crate) type StackedPart = (Data, Vec<usize>, Range<usize>);
+
 /// The form that copies the listed entries of each vector to its range of an output of `len` entries.
-pub(crate) fn stacked(parts: &[(Data, &[usize], Range<usize>)], len: usize) -> Result<Form> {
+pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
     let places =
         parts.iter().flat_map(|(_, own, range)| own.iter().map(|entry| range.start + entry));
     let rows = listed(places.clone(), len)?;

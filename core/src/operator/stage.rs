@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::form::{Data, Form};
 use super::geometry::Route;
 use super::lower::{Extent, Slot, lower};
+use super::sparse::{self, StackedPart};
 use super::store;
 use crate::error::ensure_size;
 use crate::ir::{Op, Parameters};
@@ -268,6 +269,8 @@ impl Data {
 /// The output of a form with no active input, computed on first use and again when its inputs change.
 pub(crate) struct Computed {
     form: Form,
+    /// If it holds the prescribed values of stacked spaces, what it was stacked from.
+    parts: Vec<StackedPart>,
     value: std::sync::OnceLock<Shared<Vector>>,
     /// The stage, and the fingerprint of the inputs that `value` was computed from.
     state: Mutex<(Option<Stage>, Option<Fingerprint>)>,
@@ -275,11 +278,22 @@ pub(crate) struct Computed {
 
 impl Computed {
     pub(crate) fn of(form: Form) -> Data {
-        Data::Computed(Arc::new(Self {
-            form,
-            value: std::sync::OnceLock::new(),
-            state: Mutex::default(),
-        }))
+        Self::with_parts(form, Vec::new())
+    }
+
+    /// A vector of `len` entries, with the prescribed values of each part.
+    pub(crate) fn stacked(parts: Vec<StackedPart>, len: usize) -> Result<Data> {
+        Ok(Self::with_parts(sparse::stacked(&parts, len)?, parts))
+    }
+
+    fn with_parts(form: Form, parts: Vec<StackedPart>) -> Data {
+        let (value, state) = Default::default();
+        Data::Computed(Arc::new(Self { form, parts, value, state }))
+    }
+
+    /// Whether both hold the same values, being stacked from the same.
+    pub(super) fn is_stacked_like(&self, other: &Self) -> bool {
+        !self.parts.is_empty() && self.parts == other.parts
     }
 
     #[track_caller]

@@ -208,13 +208,20 @@ fn resolve_chains(
 }
 
 impl Space {
-    /// The space with these entries of its vector fixed too, at zero unless values are prescribed.
+    /// The space with these entries of its vector fixed too, at zero unless values are prescribed. On
+    /// several ranks, each gives entries of its own part.
     ///
     /// An operator reads a fixed entry's value in place of what its input holds there, and adds nothing
     /// to that entry of its output. If input and output have the same constraints, those rows are the
     /// identity's instead: yᵢ = xᵢ - gᵢ, where g is the prescribed value. Its diagonal and matrix agree.
     pub fn with_fixed(&self, entries: &[usize]) -> Result<Self> {
         self.ensure_entries(entries.iter().copied())?;
+        if let Some(entry) = entries.iter().find(|entry| !self.range().contains(entry)) {
+            return Err(Error::invalid(format!(
+                "entry {entry} is not among this stacked space's own, {:?}; fix it before stacking",
+                self.range()
+            )));
+        }
         let added = Constraints::new(entries.to_vec(), None, BTreeMap::new())?;
         self.constrained_by(added)
     }

@@ -12,23 +12,36 @@ use crate::{Backend, Operator, Result};
 impl Space {
     /// The same spaces over one long vector that holds theirs end to end, as for velocity and pressure.
     /// Each keeps its constraints, and its fixed entries go on following its own prescribed values.
+    ///
+    /// For a term on faces or on one material, stack again with that part in its space's place.
     pub fn stack<const N: usize>(spaces: [&Self; N]) -> Result<[Self; N]> {
+        Ok(Self::stack_all(spaces)?.try_into().expect("there is one for each"))
+    }
+
+    /// As [`Space::stack`], for any number of spaces.
+    pub fn stack_all<'a>(spaces: impl IntoIterator<Item = &'a Self>) -> Result<Vec<Self>> {
+        let spaces = Vec::from_iter(spaces);
         let total = spaces.iter().fold(0_usize, |total, space| total.saturating_add(space.len));
         let len = checked_product("the length of stacked spaces", &[total], isize::MAX as usize)?;
         let mut end = 0;
-        let ranges = spaces.map(|space| {
+        let ranges = Vec::from_iter(spaces.iter().map(|space| {
             end += space.len;
             end - space.len..end
-        });
+        }));
         let given = spaces.iter().zip(&ranges).filter_map(|(space, range)| {
-            Some((space.constraints.prescribed.clone()?, space.fixed_entries(), range.clone()))
+            Some((
+                space.constraints.prescribed.clone()?,
+                space.fixed_entries().to_vec(),
+                range.clone(),
+            ))
         });
         let given: Vec<_> = given.collect();
         let prescribed = match given.is_empty() {
             true => None,
-            false => Some(Computed::of(sparse::stacked(&given, len)?)),
+            false => Some(Computed::stacked(given, len)?),
         };
-        let (mut stacked, border) = (spaces.map(Self::clone), Border::stacked(&spaces)?);
+        let border = Border::stacked(&spaces)?;
+        let mut stacked: Vec<_> = spaces.into_iter().cloned().collect();
         let border_len = |border: &Option<Arc<Border>>| border.as_ref().map_or(0, |b| b.len());
         let mut border_start = 0;
         for (space, Range { start, .. }) in stacked.iter_mut().zip(ranges) {

@@ -2,10 +2,10 @@
 
 use parking_lot::Mutex;
 use quadrille_core::field::{State, Stored};
-use quadrille_core::{Operator, Pointwise, Shared, Vector, qfunction};
+use quadrille_core::{Operator, Pointwise, Vector, qfunction};
 
 use super::spectrum::largest_eigenvalue;
-use super::{Jacobi, LinearOperator, Preconditioner, has_constant_term};
+use super::{Jacobi, LinearOperator, Preconditioner, ensure_lengths};
 use crate::{Error, Result};
 
 /// How far above its estimate the largest eigenvalue is taken to be.
@@ -38,14 +38,10 @@ struct Scratch {
 impl Chebyshev {
     /// The smoother of a `degree` ≥ 1, which applies the operator one time fewer.
     pub fn new(operator: &Operator, degree: usize) -> Result<Self> {
-        Self::owning(operator.clone(), degree)
-    }
-
-    pub(super) fn owning(operator: Operator, degree: usize) -> Result<Self> {
         if degree == 0 {
             return Err(Error::invalid("a Chebyshev smoother has a degree of at least 1"));
         }
-        Self::with_jacobi(Jacobi::new(&operator)?, operator, degree)
+        Self::with_jacobi(Jacobi::new(operator)?, operator.linear_part()?, degree)
     }
 
     /// For an operator that does not change, and whose diagonal is at hand.
@@ -75,6 +71,7 @@ impl Chebyshev {
 
     /// Improves `x` as a solution of A x = b.
     pub fn smooth(&self, b: &Vector, x: &mut Vector) -> Result<()> {
+        ensure_lengths(self.operator.input_len(), b, x)?;
         let Scratch { image, change } = &mut *self.scratch.lock();
         self.operator.apply(x, image)?;
         let (inverse, weight) = (&self.jacobi.inverse, &self.weights(0).1);
@@ -104,10 +101,6 @@ impl Chebyshev {
     fn estimate(&mut self) -> Result<()> {
         let Scratch { image, change } = self.scratch.get_mut();
         let mut third = Vector::zeros(image.backend(), image.len())?;
-        // The diagonal has shown that it is affine, so any state gives its linear part.
-        if has_constant_term(&self.operator, [&mut third, image])? {
-            self.operator = self.operator.linearize(&Shared::new(third.try_clone()?))?;
-        }
         let scratch = [&mut third, image, change];
         self.largest = SAFETY * largest_eigenvalue(&self.operator, &self.jacobi, scratch)?;
         Ok(())
@@ -137,6 +130,7 @@ impl Chebyshev {
 
 impl LinearOperator for Chebyshev {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
+        ensure_lengths(self.operator.input_len(), b, x)?;
         let Scratch { image, change } = &mut *self.scratch.lock();
         let (inverse, weight) = (&self.jacobi.inverse, &self.weights(0).1);
         self.start.apply(start::Vectors { inverse, b, weight, x, out: change })?;

@@ -2,66 +2,51 @@
 
 use quadrille_core::{Operator, Vector};
 
-use super::{Krylov, LinearOperator, Report, inner};
-use crate::{Error, Result};
+use super::{Krylov, Preconditioner, Report, inner};
+use crate::Result;
 
+/// The iterations between restarts of GMRES.
 const RESTART: usize = 30;
+
+/// The same on a saddle point, where a pinned pressure leaves an eigenvalue near zero that each restart
+/// must find again. Vectors are made only as iterations need them.
+const SADDLE_RESTART: usize = 200;
 
 /// A method for a series of systems, each solved from zero.
 pub(super) struct Choice<'a> {
     krylov: Krylov<'a>,
-    /// While the method is conjugate gradients only because no system has ruled it out, the next one.
-    fallback: Option<Krylov<'a>>,
-    curvature: Curvature,
-}
-
-/// What is known of the sign of x · A x.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Curvature {
-    /// It should be positive, so a breakdown means a loss of stability, which the caller must hear of.
-    Positive,
-    /// The problem may be indefinite by nature, as a saddle point is.
-    Unknown,
+    /// While the method is conjugate gradients only because no system has ruled it out, the limit of
+    /// iterations for the one that takes over.
+    presumed: Option<usize>,
 }
 
 impl<'a> Choice<'a> {
-    pub(super) fn automatic(curvature: Curvature, max_iterations: usize) -> Self {
-        let [krylov, gmres] =
-            [Krylov::cg(), Krylov::gmres(RESTART)].map(|own| own.max_iterations(max_iterations));
-        Self { krylov, fallback: Some(gmres), curvature }
+    pub(super) fn automatic(max_iterations: usize) -> Self {
+        Self { krylov: Krylov::cg().max_iterations(max_iterations), presumed: Some(max_iterations) }
     }
 
     pub(super) fn given(krylov: Krylov<'a>) -> Self {
-        Self { krylov, fallback: None, curvature: Curvature::Unknown }
+        Self { krylov, presumed: None }
     }
 
     /// Overwrites `x` with the solution, to a relative tolerance.
     pub(super) fn solve(
         &mut self,
         a: &Operator,
-        m: &dyn LinearOperator,
+        m: &dyn Preconditioner,
         b: &Vector,
         x: &mut Vector,
         tolerance: f64,
     ) -> Result<Report> {
-        let mut run = |krylov: &mut Krylov| {
-            krylov.relative = tolerance;
-            x.fill(0.0)?;
-            krylov.solve(a, m, b, x)
-        };
-        if self.fallback.is_some() && is_symmetric(a, b)? {
-            let outcome = run(&mut self.krylov);
-            if outcome.is_ok() {
-                self.curvature = Curvature::Positive;
-            }
-            if self.curvature == Curvature::Positive || !broke_down(&outcome) {
-                return outcome;
-            }
+        if let Some(limit) = self.presumed
+            && (m.is_for_saddle_points() || !is_symmetric(a, b)?)
+        {
+            let restart = if m.is_for_saddle_points() { SADDLE_RESTART } else { RESTART };
+            *self = Self::given(Krylov::gmres(restart).max_iterations(limit));
         }
-        if let Some(gmres) = self.fallback.take() {
-            self.krylov = gmres;
-        }
-        run(&mut self.krylov)
+        self.krylov.relative = tolerance;
+        x.fill(0.0)?;
+        self.krylov.solve(a, m, b, x)
     }
 }
 
@@ -70,9 +55,4 @@ fn is_symmetric(a: &Operator, x: &Vector) -> Result<bool> {
     let y = a.applied(x)?;
     let (one_way, other_way) = (inner::dot(x, &a.applied(&y)?)?, inner::dot(&y, &y)?);
     Ok((one_way - other_way).abs() <= 1e-8 * other_way)
-}
-
-/// Conjugate gradients turn a direction of negative curvature into NaN.
-fn broke_down(outcome: &Result<Report>) -> bool {
-    matches!(outcome, Err(Error::NotConverged { report, .. }) if report.residual().is_nan())
 }

@@ -7,7 +7,7 @@ use quadrille_core::{
     qfunction, tensor,
 };
 
-use super::{LinearOperator, Preconditioner, ensure_on};
+use super::{LinearOperator, Preconditioner, ensure_lengths, ensure_on};
 use crate::{Error, FunctionSpace, Result};
 
 /// M = diag(A)⁻¹. An unknown whose diagonal entry is zero is left as it is.
@@ -38,6 +38,7 @@ impl Jacobi {
 
 impl LinearOperator for Jacobi {
     fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        ensure_lengths(self.inverse.len(), x, y)?;
         Ok(self.scale.apply(scale::Vectors { inverse: &self.inverse, x, out: y })?)
     }
 }
@@ -93,6 +94,7 @@ impl BlockJacobi {
 
 impl LinearOperator for BlockJacobi {
     fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        ensure_lengths(self.solve.input_len(), x, y)?;
         Ok(self.solve.apply(x, y)?)
     }
 }

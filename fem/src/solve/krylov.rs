@@ -4,7 +4,7 @@ use quadrille_core::Vector;
 
 use super::cg::Cg;
 use super::gmres::Gmres;
-use super::{LinearOperator, Progress, Report, has_constant_term, inner};
+use super::{LinearOperator, Progress, Report, inner};
 use crate::{Error, Result};
 
 pub(super) const TOLERANCE: f64 = 1e-10;
@@ -42,11 +42,16 @@ pub(super) struct System<'a> {
 
 impl System<'_> {
     /// Refuses an operator with a constant term, on which a recurrence would converge to nonsense.
-    pub(super) fn check(&self, scratch: [&mut Vector; 2]) -> Result<()> {
-        if self.count.is_none() && has_constant_term(self.a, scratch)? {
+    pub(super) fn check(&self, [zero, image]: [&mut Vector; 2]) -> Result<()> {
+        if self.count.is_some() {
+            return Ok(());
+        }
+        zero.fill(0.0)?;
+        self.a.apply(zero, image)?;
+        if inner::norm(image)? > 0.0 {
             return Err(Error::invalid(
                 "the operator does not map zero to zero: it has prescribed values or a source; \
-                 use `solve::linear`, or solve for a correction with `Operator::linearize`",
+                 use `solve::linear` or `solve::linear_preconditioned`",
             ));
         }
         Ok(())
@@ -221,8 +226,12 @@ impl Watch<'_, '_> {
             return Ok(true);
         } else if iteration < self.limit || !self.must_converge {
             return Ok(iteration >= self.limit);
+        } else if self.method == "GMRES" {
+            "allow more iterations, restart less often or precondition better, and check that enough \
+             is fixed and that the operator's terms cover the mesh"
         } else {
-            "allow more iterations or precondition better, and check that enough is fixed"
+            "allow more iterations or precondition better, and check that enough is fixed and that \
+             the operator's terms cover the mesh"
         };
         Err(std::mem::take(&mut self.report).into_error(self.method, cause))
     }

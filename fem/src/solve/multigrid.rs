@@ -61,7 +61,7 @@ impl Multigrid {
             let coarse = space.with_order(space.order().div_ceil(2))?;
             let prolongation =
                 Operator::interpolation(space.backend(), coarse.space(), space.space())?;
-            let smoother = Chebyshev::owning(operator, smoothing_degree(space.order()))?;
+            let smoother = Chebyshev::new(&operator, smoothing_degree(space.order()))?;
             levels.push(Level::new(smoother, prolongation)?);
             (operator, space) = (discretize(&coarse)?, coarse);
         }

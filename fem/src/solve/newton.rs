@@ -2,11 +2,11 @@
 
 use quadrille_core::{Operator, PointState, Shared, Vector};
 
+use super::choice::Choice;
+use super::fixed::Fixed;
 use super::krylov::{Monitor, check_tolerances};
-use super::{
-    Choice, Curvature, Krylov, Preconditioner, Progress, Report, ensure_on, inner,
-    usual_preconditioner,
-};
+use super::{Krylov, Preconditioner, Progress, Report, ensure_on, inner, usual_preconditioner};
+use crate::error::ensure_size;
 use crate::{Error, FunctionSpace, Result};
 
 const METHOD: &str = "Newton's method";
@@ -45,8 +45,8 @@ type Precondition<'a> = Box<dyn FnMut(&Operator) -> Result<Box<dyn Preconditione
 #[must_use]
 pub struct Newton<'a> {
     residual: &'a Operator,
-    /// The space whose fixed values u must be given before the next solve.
-    to_impose: Option<&'a FunctionSpace>,
+    space: Option<&'a FunctionSpace>,
+    fixed: Fixed,
     jacobian: Operator,
     u: Shared<Vector>,
     b: Option<&'a Vector>,
@@ -69,8 +69,7 @@ pub struct Newton<'a> {
 
 impl<'a> Newton<'a> {
     /// A solver that starts from `u`, with the space's fixed values, and leaves its answer there. By
-    /// default b = 0, and linear systems are solved as in [`linear`](super::linear), except that a
-    /// symmetric Jacobian must be positive definite.
+    /// default b = 0, and linear systems are solved as in [`linear`](super::linear()).
     pub fn new(
         residual: &'a Operator,
         space: &'a FunctionSpace,
@@ -78,38 +77,28 @@ impl<'a> Newton<'a> {
     ) -> Result<Self> {
         ensure_on(residual, space)?;
         space.check_len(&*u.read()?)?;
-        let usual = Box::new(|jacobian: &Operator| Ok(usual_preconditioner(jacobian, space)? as _));
-        Ok(Self { to_impose: Some(space), ..Self::build(residual, u, usual, Curvature::Positive)? })
+        let usual = |jacobian: &Operator| usual_preconditioner(jacobian, space);
+        Ok(Self { space: Some(space), ..Self::preconditioned(residual, u, usual)? })
     }
 
-    /// A solver with no [`FunctionSpace`], for stacked fields or a mesh of your own. `build` is as for
-    /// [`Newton::preconditioner`], and `u` should already hold its fixed values.
-    ///
-    /// If the first Jacobian is symmetric but indefinite, as a saddle point's is, it turns to GMRES.
+    /// The same with no [`FunctionSpace`], for stacked unknowns or a mesh of your own. `build` is as for
+    /// [`Newton::preconditioner`].
     pub fn preconditioned<P: Preconditioner + 'a>(
         residual: &'a Operator,
         u: &Shared<Vector>,
         build: impl FnMut(&Operator) -> Result<P> + 'a,
     ) -> Result<Self> {
-        Self::build(residual, u, erased(build), Curvature::Unknown)
-    }
-
-    fn build(
-        residual: &'a Operator,
-        u: &Shared<Vector>,
-        precondition: Precondition<'a>,
-        curvature: Curvature,
-    ) -> Result<Self> {
         let zeros = || Vector::zeros(residual.backend(), residual.input_len());
         Ok(Self {
             residual,
-            to_impose: None,
+            space: None,
+            fixed: Fixed::new(residual)?,
             jacobian: residual.linearize(u)?,
             u: u.clone(),
             b: None,
             states: Vec::new(),
-            krylov: Choice::automatic(curvature, MAX_LINEAR_ITERATIONS),
-            precondition,
+            krylov: Choice::automatic(MAX_LINEAR_ITERATIONS),
+            precondition: erased(build),
             preconditioner: None,
             relative: 1e-10,
             absolute: 0.0,
@@ -123,7 +112,7 @@ impl<'a> Newton<'a> {
         })
     }
 
-    /// Sets b.
+    /// Sets b. Its entries at fixed unknowns play no part.
     pub fn right_hand_side(mut self, b: &'a Vector) -> Self {
         self.b = Some(b);
         self
@@ -228,15 +217,9 @@ impl<'a> Newton<'a> {
     fn solve_at(&mut self, load: f64) -> Result<LoadStep> {
         check_tolerances(self.relative, self.absolute)?;
         let start = self.u.read()?.try_clone()?;
-        if let Some(space) = self.to_impose {
-            // Their rows have other units than the rest, which a residual's norm must not mix.
-            space.space().complete(&mut *self.u.write()?)?;
-        }
         let outcome = self.iterate(load);
-        match outcome {
-            // Zeros stay as they are, which spares later solves a visit to the host.
-            Ok(_) => self.to_impose = self.to_impose.filter(|space| space.prescribed().is_some()),
-            Err(_) => *self.u.write()? = start,
+        if outcome.is_err() {
+            *self.u.write()? = start;
         }
         let report = outcome?;
         self.states.iter().try_for_each(|state| state.commit())?;
@@ -248,8 +231,10 @@ impl<'a> Newton<'a> {
     }
 
     fn iterate(&mut self, load: f64) -> Result<Report> {
+        let force = load * self.norm_of_b()?;
+        self.fixed.impose(self.residual, self.space, &mut *self.u.write()?, &mut self.r)?;
         let mut residual = self.measure(load)?;
-        let scale = residual.max(load * self.b.map_or(Ok(0.0), inner::norm)?);
+        let scale = residual.max(force);
         let target = self.absolute.max(self.relative * scale);
         let (mut report, mut standing) = (Report::default(), Standing::Safe);
         loop {
@@ -271,6 +256,15 @@ impl<'a> Newton<'a> {
         }
     }
 
+    fn norm_of_b(&mut self) -> Result<f64> {
+        let Some(b) = self.b else { return Ok(0.0) };
+        let (what, reason) = ("the length of the right-hand side", "the operator's output has");
+        ensure_size(what, b.len(), reason, self.residual.output_len())?;
+        self.r.copy_from(b)?;
+        self.fixed.clear(&mut self.r)?;
+        inner::norm(&self.r)
+    }
+
     /// One iteration. It gives the new residual's norm, unless the line search fails.
     fn advance(
         &mut self,
@@ -280,7 +274,6 @@ impl<'a> Newton<'a> {
         tolerance: f64,
     ) -> Result<Option<(f64, Standing)>> {
         let size = self.correct(tolerance).and_then(|()| inner::norm(&self.correction));
-        let size = size.map_err(|error| self.final_on_ranks(error));
         if let Standing::OnTrial { before, size: last } = standing
             && size.as_ref().map_or_else(may_pass_if_shorter, |&size| size >= last)
         {
@@ -303,32 +296,14 @@ impl<'a> Newton<'a> {
         Ok(Some((norm, standing)))
     }
 
-    /// A point that fails within a linear solve is known to one rank, which must not retry alone.
-    fn final_on_ranks(&self, error: Error) -> Error {
-        let is_alone = self.residual.backend().communicator().is_none_or(|world| world.size() == 1);
-        match error {
-            Error::Core(quadrille_core::Error::PointFailure { .. }) if !is_alone => {
-                Error::invalid(format!(
-                    "{error}; on several ranks only the residual can cut a step, not the Jacobian \
-                     or its preconditioner, so start nearer or take more load steps"
-                ))
-            }
-            other => other,
-        }
-    }
-
     /// Sets r = load · b − R(u), and returns its norm.
     fn measure(&mut self, load: f64) -> Result<f64> {
-        let outcome = self.residual.apply(&*self.u.read()?, &mut self.r);
-        match self.residual.backend().communicator() {
-            // A point that fails on one rank must cut the step on all.
-            Some(world) => world.agree(outcome.and_then(|()| self.r.check()))?,
-            None => outcome?,
-        }
+        self.residual.apply(&*self.u.read()?, &mut self.r)?;
         match self.b {
             Some(b) => self.r.axpby(load, b, -1.0)?,
             None => self.r.scale(-1.0)?,
         }
+        self.fixed.clear(&mut self.r)?;
         inner::norm(&self.r)
     }
 
@@ -343,7 +318,7 @@ impl<'a> Newton<'a> {
         if let Ok(report) | Err(Error::NotConverged { report, .. }) = &outcome {
             self.linear_iterations += report.iterations();
         }
-        outcome.map(drop)
+        outcome.and_then(|_| self.fixed.clear(&mut self.correction))
     }
 
     /// Moves u to a fraction of the way along the direction, and returns the residual's norm there.

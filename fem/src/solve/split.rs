@@ -10,9 +10,11 @@ use crate::{Error, Result};
 
 /// The block-diagonal preconditioner of [stacked](Space::stack) unknowns, such as velocity and pressure.
 ///
-/// Each block is a preconditioner on the space that the unknown had before it was stacked.
+/// Each block is a preconditioner on the space that its unknown had before it was stacked.
 /// `examples/stokes.rs` uses one.
+#[must_use]
 pub struct FieldSplit<'a> {
+    backend: Backend,
     blocks: Vec<Block<'a>>,
 }
 
@@ -26,39 +28,44 @@ struct Block<'a> {
 }
 
 impl<'a> FieldSplit<'a> {
-    /// From every space of a stack, each with its preconditioner.
-    pub fn new<const N: usize>(
-        backend: &Backend,
-        blocks: [(&Space, Box<dyn Preconditioner + 'a>); N],
-    ) -> Result<Self> {
-        ensure_whole_stack(blocks.iter().map(|block| block.0).collect())?;
-        let block = |(space, inverse): (&Space, _)| -> Result<_> {
-            let (range, take) = (space.range(), Operator::unstack(backend, space)?);
-            let zeros = || Vector::zeros(backend, range.len());
-            let (put, scratch) = (take.transpose()?, Mutex::new([zeros()?, zeros()?]));
-            Ok(Block { range, take, inverse, put, scratch })
-        };
-        Ok(Self { blocks: blocks.into_iter().map(block).collect::<Result<_>>()? })
+    /// A split with no blocks yet. Each unknown of the stack needs one.
+    pub fn new(backend: &Backend) -> Self {
+        Self { backend: backend.clone(), blocks: Vec::new() }
     }
-}
 
-fn ensure_whole_stack(mut spaces: Vec<&Space>) -> Result<()> {
-    spaces.sort_by_key(|space| (space.range().start, space.range().end));
-    let follow = |end, space: &&Space| (space.range().start == end).then(|| space.range().end);
-    let end = spaces.iter().try_fold(0, follow);
-    if !spaces.is_empty() && spaces.iter().all(|space| Some(space.len()) == end) {
-        return Ok(());
+    /// Adds the preconditioner of a space that [`Space::stack`] returned.
+    pub fn with(mut self, space: &Space, inverse: impl Preconditioner + 'a) -> Result<Self> {
+        let (range, take) = (space.range(), Operator::unstack(&self.backend, space)?);
+        let clashes = |block: &&Block| {
+            let overlap = range.start.max(block.range.start)..range.end.min(block.range.end);
+            !overlap.is_empty() || block.take.input_len() != space.len()
+        };
+        if let Some(block) = self.blocks.iter().find(clashes) {
+            return Err(Error::invalid(format!(
+                "a field split has the entries {:?} of {}, and is given {range:?} of {}; add each \
+                 space that `Space::stack` returned, once",
+                block.range,
+                block.take.input_len(),
+                space.len()
+            )));
+        }
+        let zeros = || Vector::zeros(&self.backend, range.len());
+        let (put, scratch) = (take.transpose()?, Mutex::new([zeros()?, zeros()?]));
+        self.blocks.push(Block { range, take, inverse: Box::new(inverse), put, scratch });
+        Ok(self)
     }
-    let given: Vec<_> =
-        spaces.iter().map(|space| format!("{:?} of {}", space.range(), space.len())).collect();
-    Err(Error::invalid(format!(
-        "a field split takes each space that `Space::stack` returned, once; these have the entries [{}]",
-        given.join(", ")
-    )))
 }
 
 impl LinearOperator for FieldSplit<'_> {
     fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        let covered: usize = self.blocks.iter().map(|block| block.range.len()).sum();
+        if covered != x.len() {
+            return Err(Error::invalid(format!(
+                "the blocks of a field split have {covered} entries, and its input has {}; add one for \
+                 each space that `Space::stack` returned",
+                x.len()
+            )));
+        }
         for (index, Block { take, inverse, put, scratch, .. }) in self.blocks.iter().enumerate() {
             let [input, output] = &mut *scratch.lock();
             take.apply(x, input)?;
@@ -72,6 +79,10 @@ impl LinearOperator for FieldSplit<'_> {
 impl Preconditioner for FieldSplit<'_> {
     fn update(&mut self) -> Result<()> {
         self.blocks.iter_mut().try_for_each(|block| block.inverse.update())
+    }
+
+    fn is_for_saddle_points(&self) -> bool {
+        true
     }
 }
 

@@ -4,11 +4,14 @@ use quadrille::Factors;
 use quadrille::fem::FunctionSpace;
 
 use super::*;
+use crate::harness::assert_refused;
 use crate::spaces::scrambled_box;
 
 on_every_backend!(
     a_linearisation_matches_differences_and_follows_its_state,
     a_shift_weights_the_derivative_by_a_passive_field,
+    a_linear_part_leaves_out_sources_and_prescribed_values,
+    an_adjoint_by_a_number_is_one_by_a_constant_field,
     a_coarse_operator_is_the_galerkin_product,
     interpolation_keeps_oriented_functions,
 );
@@ -55,6 +58,39 @@ fn problem(
         state,
         rate,
     ))
+}
+
+#[qfunction]
+fn driven(u: (Value, Grad<2>), x: Position<2>) -> (Value, Grad<2>) {
+    (Value(x.0.y * u.1.0.x - x.0.x), u.1)
+}
+
+fn a_linear_part_leaves_out_sources_and_prescribed_values(backend: &Backend) -> Outcome {
+    let u = &FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 2)?
+        .with_prescribed(["xmin"], |x| x[1])?;
+    let load = quadrille::gallery::load::Fields { source: &3.0, out: &u.on_faces("ymax")? };
+    let affine = Operator::sum(&[
+        Operator::new(backend, driven::Fields { u, x: u, out: u })?.with_factors(Factors::Stored),
+        Operator::new(backend, load)?,
+    ])?;
+    let x = seeded(backend, u.len(), 1)?;
+    let mut expected = affine.applied(&x)?;
+    expected.axpy(-1.0, &affine.applied(&u.zeros()?)?)?;
+    assert_close(&affine.linear_part()?.applied(&x)?.read()?, &expected.read()?, 1e-13);
+    assert_refused(problem(backend, u)?.0.linear_part(), &["`nonlinear`", "`linearize`"]);
+    Ok(())
+}
+
+/// λ · ∂R/∂rate = ∫ λ (1 + u²), which for λ = y and u = x is 2/3.
+fn an_adjoint_by_a_number_is_one_by_a_constant_field(backend: &Backend) -> Outcome {
+    let space = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 1)?;
+    let (number, rate) = (&space.space().constants(1)?, Shared::new(ones(backend, 1)?));
+    let (u, adjoint) = (Shared::new(space.interpolate(|x| x[0])?), space.interpolate(|x| x[1])?);
+    let function = nonlinear::qfunction()?.jacobian_transpose(&["rate"])?;
+    let data: [&dyn quadrille::Bind; 4] = [&space.field(&u), &number.field(&rate), &space, number];
+    let found = Operator::new(backend, (&function, &data[..]))?.applied(&adjoint)?;
+    assert_close(&found.read()?, &[2.0 / 3.0], 1e-13);
+    Ok(())
 }
 
 fn a_linearisation_matches_differences_and_follows_its_state(backend: &Backend) -> Outcome {

@@ -1,6 +1,6 @@
 //! One rank's fault is an error on all, and none hangs.
 
-use quadrille::fem::solve::{Chebyshev, Jacobi, Newton};
+use quadrille::fem::solve::{Chebyshev, LinearOperator, Multigrid, Newton};
 use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::field::{Max, Stored, Sum, Value};
 use quadrille::{
@@ -78,7 +78,7 @@ fn interval(resource: &str, world: &Communicator, cells: usize) -> fem::Result<F
     FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, cells)?.distributed(backend, 0)?, 2)
 }
 
-/// The output of a failed apply is the next one's active input, and then a passive one.
+/// The output of a failed apply is the next one's active input, a passive one, and a preconditioner's.
 fn a_spoilt_input_leaves_the_ranks_in_step(backend: &Backend) -> Outcome {
     for outcome in Communicator::run_on_threads(3, |world| {
         let space = &interval(backend.resource(), world, 9)?;
@@ -87,22 +87,60 @@ fn a_spoilt_input_leaves_the_ranks_in_step(backend: &Backend) -> Outcome {
         let active = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
         let passive =
             Operator::new(backend, gallery::mass::Fields { u: &space.field(&y), out: space })?;
-        let (ones, mut z, mut w) = (space.interpolate(|_| 1.0)?, space.zeros()?, space.zeros()?);
-        let mut attempt = |u: &Vector| {
-            let spoiling = first.apply(u, &mut *y.write()?);
-            let outcomes =
-                [spoiling, active.apply(&*y.read()?, &mut z), passive.evaluate_into(&mut w)];
-            world.agree(outcomes.into_iter().chain([z.check(), w.check()]).collect())
+        let multigrid = Multigrid::new(&active, space)?;
+        let (ones, mut z) = (space.interpolate(|_| 1.0)?, space.zeros()?);
+        let mut attempt = |u: &Vector| -> fem::Result<[fem::Result<f64>; 3]> {
+            first.apply(u, &mut *y.write()?)?;
+            multigrid.apply(&active.applied(&*y.read()?)?, &mut z)?;
+            let mut w = ones.try_clone()?;
+            w.axpy(1.0, &passive.evaluate()?)?;
+            let value = space.probe([[0.5]])?.values(&z).map(|values| values[0]);
+            Ok([space.l2_error(&z, |_| 1.0), value, w.dot(&ones).map_err(Into::into)])
         };
-        let bad = space.interpolate(|[x, ..]| if x > 0.99 { -9.0 } else { 1.0 })?;
-        assert_refused(attempt(&bad), &["u is negative"]);
-        attempt(&ones)?;
-        assert_close(&[w.dot(&ones)?], &[z.dot(&ones)?], 1e-13);
+        let before: fem::Result<Vec<_>> = attempt(&ones)?.into_iter().collect();
+        for end in [0.0, 1.0] {
+            let bad = space.interpolate(|[x, ..]| if x == end { -9.0 } else { 1.0 })?;
+            attempt(&bad)?.into_iter().for_each(|sum| assert_refused(sum, &["u is negative"]));
+        }
+        let after = attempt(&ones)?.into_iter().collect::<fem::Result<Vec<_>>>()?;
+        assert_close(&after, &before?, 1e-13);
+        // The 19 ones, and the squares of Simpson's weights on 9 cells.
+        assert_close(&after[2..], &[19.0 + (4.0 + 8.0 / 9.0 + 2.0 / 36.0) / 81.0], 1e-13);
         Ok::<_, fem::Error>(())
     }) {
         outcome?;
     }
     Ok(())
+}
+
+/// Of eight triangles on eight ranks, some have no node that a lower rank lacks.
+#[test]
+fn a_rank_that_owns_no_entry_reports_its_failed_point() -> Outcome {
+    let mesh = Mesh::unit_box(Cell::Triangle, 2)?;
+    let lengths = Communicator::run_on_threads(8, |world| {
+        let backend = &Backend::new("/cpu/self/ref")?.across(world)?;
+        let space = &FunctionSpace::h1(backend, &mesh.distributed(backend, 0)?, 1)?;
+        let (sign, ones) = (Shared::new(1.0), space.interpolate(|_| 1.0)?);
+        let operator =
+            Operator::new(backend, signed_root::Fields { u: space, sign: &sign, out: space })?;
+        let extent = Pointwise::new(backend, &extent::qfunction()?)?;
+        let (greatest, out) = (&mut Vector::zeros(backend, 1)?, &mut Vector::zeros(backend, 1)?);
+        *sign.write()? = if space.is_empty() { -1.0 } else { 1.0 };
+        let mut x = operator.applied(&ones)?;
+        x.scale(2.0)?;
+        assert_refused(extent.apply(extent::Vectors { x: &x, greatest, out }), &["u is negative"]);
+        assert_refused(x.norm(Norm::Max), &["u is negative"]);
+        x.fill(3.0)?;
+        assert_eq!(x.norm(Norm::Max)?, 3.0);
+        Ok::<_, fem::Error>(space.len())
+    });
+    assert!(lengths.into_iter().collect::<fem::Result<Vec<_>>>()?.contains(&0));
+    Ok(())
+}
+
+#[qfunction]
+fn signed_root(u: Value, sign: &f64) -> Value {
+    root(Value(*sign * u.0))
 }
 
 #[qfunction]
@@ -117,7 +155,7 @@ fn a_sum_of_a_spoilt_vector_fails_on_every_rank(backend: &Backend) -> Outcome {
         let backend = space.backend();
         let operator = Operator::new(backend, root::Fields { u: space, out: space })?;
         let (bad, mut y) = (space.interpolate(|[x, ..]| 0.99 - x)?, space.zeros()?);
-        let own = operator.apply(&bad, &mut y).and_then(|()| y.check());
+        operator.apply(&bad, &mut y)?;
         let (greatest, out) = (&mut Vector::zeros(backend, 1)?, &mut Vector::zeros(backend, 1)?);
         let extent = Pointwise::new(backend, &extent::qfunction()?)?;
         let outcomes = [
@@ -126,11 +164,11 @@ fn a_sum_of_a_spoilt_vector_fails_on_every_rank(backend: &Backend) -> Outcome {
             out.check(),
             bad.dot(&y).map(drop),
             world.agree(y.norm(Norm::Two).map(drop)),
-            world.agree(own),
+            world.agree(y.check()),
         ];
         let messages = outcomes.map(|outcome| outcome.unwrap_err().to_string());
         assert!(messages.iter().all(|message| *message == messages[0]), "{messages:?}");
-        assert!(messages[0].contains("u is negative (on rank "), "{messages:?}");
+        assert!(messages[0].contains(" on rank ") && messages[0].contains("u is negative"));
         let ones = space.interpolate(|_| 1.0)?;
         assert_close(&[operator.applied(&ones)?.dot(&ones)?], &[1.0], 1e-13);
         Ok::<_, fem::Error>(())
@@ -152,7 +190,8 @@ fn a_rank_that_skips_an_apply_to_agree_hangs_none() {
             ];
             let middle = (f64::from(cell) + 0.5) / 7.0;
             let bad = space.interpolate(|[x, ..]| (x - middle).abs() - 0.05)?;
-            world.agree(root.applied(&bad).and_then(|y| mass.applied(&y)).map(drop))?;
+            let y = root.applied(&bad)?;
+            world.agree(y.check().and_then(|()| mass.applied(&y)).map(drop))?;
             Ok::<_, fem::Error>(())
         });
         outcomes.into_iter().for_each(|outcome| assert_refused(outcome, &["out of step"]));
@@ -160,20 +199,29 @@ fn a_rank_that_skips_an_apply_to_agree_hangs_none() {
 }
 
 #[test]
-fn a_jacobian_that_fails_on_one_rank_ends_newton_on_all() {
-    let outcomes = Communicator::run_on_threads(4, |world| {
-        let space = &interval("/cpu/self/ref", world, 12)?;
-        let (backend, u) = (space.backend(), Shared::new(space.zeros()?));
-        let residual = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
-        let state = Shared::new(space.interpolate(|[x, ..]| 0.9 - x)?);
-        let jacobian = Operator::new(backend, root::Fields { u: space, out: space })?;
-        let (jacobian, b) = (jacobian.linearize(&state)?, space.interpolate(|_| 1.0)?);
-        let newton = Newton::preconditioned(&residual, &u, Jacobi::new)?;
-        newton.jacobian(jacobian).right_hand_side(&b).ramp(1, |_| Ok(()))
-    });
-    for outcome in outcomes {
-        assert_refused(outcome, &["u is negative", "on several ranks"]);
+fn a_jacobian_that_fails_on_one_rank_cuts_the_load_on_all() -> Outcome {
+    for outcome in Communicator::run_on_threads(4, |world| {
+        for order in [1, 2] {
+            let space = &interval("/cpu/self/ref", world, 12)?.with_order(order)?;
+            let (backend, b) = (space.backend(), &space.interpolate(|_| 1.0)?);
+            let residual = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
+            let (state, u) = (Shared::new(space.zeros()?), Shared::new(space.zeros()?));
+            let jacobian = Operator::new(backend, root::Fields { u: space, out: space })?;
+            let newton = Newton::new(&residual, space, &u)?.jacobian(jacobian.linearize(&state)?);
+            // At 1/4 it is the residual's own Jacobian. The first attempt finds one end negative.
+            let mut is_first = true;
+            let steps = newton.right_hand_side(b).ramp(1, |_| {
+                let end = if std::mem::take(&mut is_first) { -9.0 } else { 0.25 };
+                *state.write()? = space.interpolate(|[x, ..]| if x == 1.0 { end } else { 0.25 })?;
+                Ok(())
+            })?;
+            assert_eq!(Vec::from_iter(steps.iter().map(|step| step.load)), [0.5, 1.0]);
+        }
+        Ok::<_, fem::Error>(())
+    }) {
+        outcome?;
     }
+    Ok(())
 }
 
 #[test]

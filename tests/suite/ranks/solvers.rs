@@ -7,7 +7,8 @@ use quadrille::{Backend, Cell, Communicator, Norm, Operator, Shared, gallery, qf
 
 use super::{assert_alike, wave};
 use crate::harness::{Outcome, assert_close, open};
-use crate::solvers::{channel_flow, square_and_loose_cell};
+use crate::saddle_points::{channel, channel_flow};
+use crate::solvers::square_and_loose_cell;
 use crate::spaces::{mixed_solid, scrambled_box};
 
 #[test]
@@ -38,11 +39,11 @@ fn multigrid_solves_on_mixed_shapes_with_empty_ranks() -> Outcome {
 }
 
 #[test]
-fn a_saddle_point_is_solved_with_a_field_split() -> Outcome {
-    let mesh = Mesh::unit_box(Cell::Quadrilateral, 3)?;
+fn a_saddle_point_is_solved_with_one_pressure_pinned() -> Outcome {
+    let mesh = channel(2)?;
     for errors in Communicator::run_on_threads(3, |world| {
         let backend = &Backend::new("/cpu/self/ref")?.across(world)?;
-        channel_flow(backend, &mesh.distributed(backend, 0)?)
+        channel_flow(backend, &mesh.distributed(backend, 1)?)
     }) {
         assert!(errors?.iter().all(|&error| error < 1e-8));
     }

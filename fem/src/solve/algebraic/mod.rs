@@ -27,8 +27,7 @@ use self::hierarchy::Hierarchy;
 use self::ranks::Gather;
 use self::sparse::Sparse;
 use super::level::Start;
-use super::{LinearOperator, Preconditioner};
-use crate::error::ensure_size;
+use super::{LinearOperator, Preconditioner, ensure_lengths};
 use crate::{FunctionSpace, Result};
 
 pub(super) struct Algebraic {
@@ -117,9 +116,7 @@ fn cycle(
 
 impl LinearOperator for Algebraic {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
-        let len = self.operator.input_len();
-        ensure_size("the length of the preconditioner's input", b.len(), "its space has", len)?;
-        ensure_size("the length of the preconditioner's output", x.len(), "its space has", len)?;
+        ensure_lengths(self.operator.input_len(), b, x)?;
         self.levels.solve(b, x)
     }
 }

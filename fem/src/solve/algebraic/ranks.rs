@@ -53,7 +53,7 @@ pub(super) fn descend(
     while is_large(&rows, entries) {
         let halo = rows.halo()?;
         let smoother = if levels.is_empty() {
-            Chebyshev::owning(operator.clone(), SMOOTHING_DEGREE)?
+            Chebyshev::new(operator, SMOOTHING_DEGREE)?
         } else {
             let diagonal = Vector::from_slice(backend, &rows.matrix.diagonal())?;
             let own = product_across(backend, &rows.matrix, &halo)?;
@@ -148,7 +148,15 @@ impl Gather {
         solve: impl FnOnce(&Vector, &mut Vector) -> Result<()>,
     ) -> Result<()> {
         let [whole_b, whole_x] = &mut *self.vectors.lock();
-        self.fill(&b.read()?, &mut whole_b.write()?)?;
+        let own = match b.read() {
+            // The others go on with NaN, and this rank's answer is spoilt as `b` is.
+            Err(quadrille_core::Error::PointFailure { .. }) => {
+                self.world.concatenate(&vec![f64::NAN; b.len()])?;
+                return Ok(x.copy_from(b)?);
+            }
+            own => own?,
+        };
+        self.fill(&own, &mut whole_b.write()?)?;
         solve(whole_b, whole_x)?;
         let (whole, places) = (whole_x.read()?, &self.places[self.first..]);
         x.write()?.iter_mut().zip(places).for_each(|(x, &place)| *x = whole[place]);
