@@ -1,6 +1,6 @@
 //! Arguments that several commands take.
 
-use quadrille::Backend;
+use quadrille::{Backend, Cell, Element};
 
 use crate::Outcome;
 
@@ -24,4 +24,10 @@ pub fn count(text: &str) -> Result<usize, String> {
     number
         .map(|number| number as usize)
         .ok_or_else(|| "expected a whole number up to 9e15, such as 1000 or 3e7".into())
+}
+
+pub fn order(text: &str) -> Result<usize, String> {
+    let highest = Element::max_order(Cell::Hexahedron);
+    let order = text.parse().ok().filter(|order| (1..=highest).contains(order));
+    order.ok_or_else(|| format!("expected an order from 1 to {highest}"))
 }

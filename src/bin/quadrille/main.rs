@@ -26,7 +26,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 #[derive(Parser)]
 #[command(name = "quadrille", version)]
 struct Cli {
-    /// Print one JSON object per line, and nothing else, on standard output
+    /// Print one JSON object per line, and nothing else, on standard output; `emit` prints plain text
     #[arg(long, global = true)]
     json: bool,
 

@@ -8,6 +8,18 @@ use serde_json::Value;
 
 use crate::Outcome;
 
+/// A fault in the arguments that the parser cannot see, with the exit status of those that it can.
+#[derive(Debug)]
+pub struct WrongCall(pub String);
+
+impl Display for WrongCall {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongCall {}
+
 pub struct Output {
     json: bool,
     /// Whether another rank does the printing.
@@ -73,7 +85,7 @@ impl Output {
         }
         // If standard error is closed too, the status is all that is left to say.
         let _ = writeln!(io::stderr(), "error: {error}");
-        ExitCode::FAILURE
+        if error.is::<WrongCall>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     }
 
     fn clear_progress(&mut self) {

@@ -9,8 +9,8 @@ use quadrille::fem::{self, solve::Krylov};
 use quadrille::{Assembler, Backend, CsrMatrix, Factors, Norm, Operator, Vector};
 use serde_json::{Value, json};
 
-use crate::arguments::{BackendArgument, count};
-use crate::output::Output;
+use crate::arguments::{BackendArgument, count, order};
+use crate::output::{Output, WrongCall};
 use crate::{Outcome, ranks, timing};
 use cube::Shape;
 use problem::{Problem, components};
@@ -26,7 +26,7 @@ pub struct Arguments {
     bp: Vec<u8>,
 
     /// The polynomial orders
-    #[arg(long, value_delimiter = ',', default_value = "1,2,3,4,5,6,7,8")]
+    #[arg(long, value_delimiter = ',', default_value = "1,2,3,4,5,6,7,8", value_parser = order)]
     order: Vec<usize>,
 
     /// How the unit cube is deformed
@@ -83,7 +83,7 @@ impl From<FactorsArgument> for Factors {
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     if arguments.cells == Some(0) {
-        return Err("the mesh needs at least one cell along each edge".into());
+        return Err(WrongCall("the mesh needs at least one cell along each edge".into()).into());
     }
     let backend = ranks::across(arguments.backend.open()?)?;
     for (&bp, &order) in

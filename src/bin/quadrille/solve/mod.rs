@@ -9,13 +9,13 @@ use quadrille::fem::mesh::GmshReader;
 use quadrille::fem::output::{Plot, Vtu};
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::gpu::Gpu;
-use quadrille::{Backend, Element, Vector};
+use quadrille::{Backend, Vector};
 use serde_json::json;
 
 use self::problem::{Problem, Solution};
 use self::stopwatch::Stopwatch;
-use crate::arguments::BackendArgument;
-use crate::output::Output;
+use crate::arguments::{BackendArgument, order};
+use crate::output::{Output, WrongCall};
 use crate::{Outcome, ranks};
 
 #[derive(clap::Args)]
@@ -112,18 +112,23 @@ fn check_target(path: &Path, extension: &str, arguments: &Arguments) -> Outcome 
     let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
     let is_mesh =
         path.canonicalize().is_ok_and(|path| Some(path) == arguments.file.canonicalize().ok());
+    let message = |fault: &str| format!("cannot write {}: {fault}", path.display());
+    let wrong = |fault: &str| Err(WrongCall(message(fault)).into());
     let fault = match directory {
         Some(directory) if !directory.is_dir() => "its directory does not exist",
         _ if path.is_dir() => "it is a directory",
         _ if is_mesh => "it is the mesh",
-        _ if arguments.output == arguments.plot => "--output and --plot both name it",
+        _ if arguments.output == arguments.plot => {
+            return wrong("--output and --plot both name it");
+        }
         // Viewers choose their reader by the extension.
         _ if path.extension().is_some_and(|own| !own.eq_ignore_ascii_case(extension)) => {
-            &format!("the format is {}, so end its name in .{extension}", extension.to_uppercase())
+            let format = extension.to_uppercase();
+            return wrong(&format!("the format is {format}, so end its name in .{extension}"));
         }
         _ => return Ok(()),
     };
-    Err(format!("cannot write {}: {fault}", path.display()).into())
+    Err(message(fault).into())
 }
 
 fn read_mesh(arguments: &Arguments) -> Outcome<Mesh> {
@@ -197,12 +202,6 @@ fn report(
         space.order()
     );
     output.either(&object, text)
-}
-
-fn order(text: &str) -> Result<usize, String> {
-    let highest = Element::max_order(quadrille::Cell::Hexahedron);
-    let order = text.parse().ok().filter(|order| (1..=highest).contains(order));
-    order.ok_or_else(|| format!("expected an order from 1 to {highest}"))
 }
 
 fn finite(text: &str) -> Result<f64, String> {

@@ -13,7 +13,7 @@ use quadrille::{
 use super::Arguments;
 use super::stopwatch::Stopwatch;
 use crate::Outcome;
-use crate::output::Output;
+use crate::output::{Output, WrongCall};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Problem {
@@ -49,16 +49,21 @@ pub fn check(arguments: &Arguments, mesh: &Mesh) -> Outcome {
                  the mesh's physical groups, which are {groups}"
             )
         }
-        Problem::Poisson if forces > 0 => "--load is for solids; Poisson's source is 1".into(),
+        Problem::Poisson if forces > 0 => {
+            return Err(WrongCall("--load is for solids; Poisson's source is 1".into()).into());
+        }
         Problem::Poisson => return Ok(()),
         _ if mesh.dimension() < dimension => format!(
             "a solid must fill its space, but this mesh has {}D cells in {dimension}D",
             mesh.dimension()
         ),
-        _ if !(dimension..=3).contains(&forces) || !is_planar(&arguments.load) => format!(
-            "a solid in {dimension}D needs a body force of {dimension} numbers, such as --load {}-1",
-            "0,".repeat(dimension - 1)
-        ),
+        _ if !(dimension..=3).contains(&forces) || !is_planar(&arguments.load) => {
+            let message = format!(
+                "a solid in {dimension}D needs a body force of {dimension} numbers, such as --load {}-1",
+                "0,".repeat(dimension - 1)
+            );
+            return Err(WrongCall(message).into());
+        }
         _ => return Ok(()),
     };
     Err(fault.into())
