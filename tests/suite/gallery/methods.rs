@@ -10,6 +10,7 @@ on_every_backend!(
     a_newton_iteration_that_starts_converged_has_its_derivative,
     a_table_of_parameters_has_a_derivative,
     an_arm_that_is_not_taken_gives_no_nan,
+    a_low_power_of_zero_has_a_finite_slope,
     a_derivative_refuses_where_its_function_does,
 );
 
@@ -108,6 +109,18 @@ fn an_arm_that_is_not_taken_gives_no_nan(backend: &Backend) -> Outcome {
     let function = one_sided::qfunction()?;
     assert_eq!(run(backend, &function.jacobian(&["u"])?, &at, 3)?["dout"], [3.0, 3.0, 1.0]);
     assert_eq!(run(backend, &function.gradient(&["u"])?, &at, 3)?["du"], [3.0, 3.0, 1.0]);
+    Ok(())
+}
+
+#[qfunction]
+fn power_law(u: Value, exponent: &f64) -> Value {
+    Value(u.0 * (1.0 + (u.0 * u.0).powf(*exponent) + u.0.abs().cbrt()))
+}
+
+fn a_low_power_of_zero_has_a_finite_slope(backend: &Backend) -> Outcome {
+    let at = data([("u", &[0.0, 1.0]), ("exponent", &[0.25]), ("du", &[1.0; 2])]);
+    let found = run(backend, &power_law::qfunction()?.jacobian(&["u"])?, &at, 2)?;
+    assert_close(&found["dout"], &[1.0, 1.0 + 1.5 + 4.0 / 3.0], 1e-14);
     Ok(())
 }
 

@@ -86,7 +86,10 @@ fn math_slope(builder: &mut Builder, math: Math, x: Value, y: Value) -> Value {
         Math::Sinh => return of_x(builder, Math::Cosh),
         Math::Cosh => return of_x(builder, Math::Sinh),
         Math::Tanh => return one_less_square(builder, y),
-        Math::Cbrt => (1.0 / 3.0, builder.mul(y, y)),
+        Math::Cbrt => {
+            let square = builder.mul(y, y);
+            return over_unless_zero(builder, 1.0 / 3.0, square);
+        }
         Math::Ln => (1.0, x),
         Math::Ln1p => (1.0, builder.add(one, x)),
         Math::Log2 => (LOG2_E, x),
@@ -148,9 +151,9 @@ fn through_first(builder: &mut Builder, op: Binary, [a, b]: [Value; 2], da: Term
             let one = builder.float(1.0);
             let lowered = builder.sub(b, one);
             let power = builder.binary(Binary::Pow, a, lowered);
-            // a⁰ is constant, even at a = 0 where a⁻¹ is not finite.
-            let both_zero = [a, b].map(|x| is_zero(builder, x));
-            let constant = builder.binary(Binary::And, both_zero[0], both_zero[1]);
+            // At a = 0 a power below 1 has no finite slope, and is given none, as a square root is.
+            let (vanishes, is_low) = (is_zero(builder, a), builder.binary(Binary::Lt, b, one));
+            let constant = builder.binary(Binary::And, vanishes, is_low);
             let (zero, slope) = (builder.float(0.0), builder.mul(b, power));
             builder.select(constant, zero, slope)
         }
