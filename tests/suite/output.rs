@@ -236,6 +236,16 @@ fn a_time_series_resumes_from_an_earlier_time() -> Outcome {
     Ok(())
 }
 
+#[test]
+fn series_keep_the_dots_in_their_names_and_resume_through_rounding() -> Outcome {
+    let (directory, mesh) = (tempfile::tempdir()?, Mesh::unit_box(Cell::Line, 1)?);
+    let path = directory.path().join("run.1");
+    TimeSeries::new(&path)?.write(0.1 + 0.1 + 0.1, &Vtu::new(&mesh))?;
+    TimeSeries::resume(&path, 0.3)?.write(0.4, &Vtu::new(&mesh))?;
+    assert!(directory.path().join("run.1_00001.vtu").exists());
+    Ok(())
+}
+
 /// The brightness of a picture's pixel, at fractions of its width and height.
 fn brightness(path: &Path, [across, down]: [f64; 2]) -> Outcome<u32> {
     let mut reader = png::Decoder::new(std::io::Cursor::new(std::fs::read(path)?)).read_info()?;

@@ -26,7 +26,9 @@ impl TimeSeries {
     /// A series whose list will be at `path`. Nothing is written yet.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let stem = path.file_stem().and_then(|stem| stem.to_str());
+        let is_pvd = path.extension().is_some_and(|own| own.eq_ignore_ascii_case("pvd"));
+        let stem =
+            if is_pvd { path.file_stem() } else { path.file_name() }.and_then(|own| own.to_str());
         let stem = stem.filter(|stem| !stem.contains(char::is_control)).ok_or_else(|| {
             Error::invalid(format!(
                 "a time series needs a printable name in UTF-8, unlike {path:?}"
@@ -35,7 +37,8 @@ impl TimeSeries {
         Ok(Self { path: path.to_owned(), stem: stem.to_owned(), steps: Vec::new(), is_stale: true })
     }
 
-    /// Continues the series at `path` after a restart, keeping its steps up to and at `time`.
+    /// Continues the series at `path` after a restart, keeping its steps up to and at `time`, give or
+    /// take rounding.
     pub fn resume(path: impl AsRef<Path>, time: f64) -> Result<Self> {
         let mut series = Self::new(path)?;
         let text = std::fs::read_to_string(&series.path).map_err(Error::io(&series.path))?;
@@ -49,7 +52,7 @@ impl TimeSeries {
             let cause = "this is not a time series as `TimeSeries` writes it".into();
             return Err(Error::BadFile { path: series.path, at: None, cause });
         }
-        series.steps.retain(|step| step.0 <= time);
+        series.steps.retain(|step| step.0 <= time + 1e-12 * time.abs());
         Ok(series)
     }
 
