@@ -5,7 +5,7 @@
 
 use std::f64::consts::PI;
 
-use quadrille::fem::solve::{self, FieldSplit, Jacobi, Multigrid};
+use quadrille::fem::solve::{FieldSplit, Jacobi, Krylov, Multigrid};
 use quadrille::fem::{FunctionSpace, Mesh, Result};
 use quadrille::field::{Position, Value, VectorGrad};
 use quadrille::gallery::{mass, vector_laplace};
@@ -53,14 +53,15 @@ fn errors(backend: &Backend, n: usize) -> Result<[f64; 2]> {
     let split = FieldSplit::new(backend)
         .with(u, Multigrid::new(&viscous, &velocity)?)?
         .with(p, Jacobi::new(&schur)?)?;
-    let b = Vector::zeros(backend, u.len())?;
-    let x = solve::linear_preconditioned(&residual, &b, |_| Ok(split))?;
+    let (b, mut x) = (Vector::zeros(backend, u.len())?, Vector::zeros(backend, u.len())?);
+    let report = Krylov::gmres(200).solve_affine(&residual, &split, &b, &mut x)?;
 
     let errors = [
         velocity.l2_error(&Operator::unstack(backend, u)?.applied(&x)?, exact_velocity)?,
         pressure.l2_error(&Operator::unstack(backend, p)?.applied(&x)?, exact_pressure)?,
     ];
-    println!("{n} × {n}: errors {:.2e} in u and {:.2e} in p", errors[0], errors[1]);
+    let (iterations, [in_u, in_p]) = (report.iterations(), errors);
+    println!("{n} × {n}: {iterations} iterations, errors {in_u:.2e} in u and {in_p:.2e} in p");
     Ok(errors)
 }
 

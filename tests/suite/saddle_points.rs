@@ -1,6 +1,8 @@
 //! Stacked unknowns, solved with a preconditioner for each.
 
-use quadrille::fem::solve::{self, BlockJacobi, Chebyshev, FieldSplit, Jacobi, Multigrid, Newton};
+use quadrille::fem::solve::{
+    self, BlockJacobi, Chebyshev, FieldSplit, Jacobi, Krylov, Multigrid, Newton,
+};
 use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::field::{Div, Normal, Value, VectorGrad};
 use quadrille::nalgebra::{Matrix2, Vector2};
@@ -80,8 +82,8 @@ fn mixed_poisson_takes_both_kinds_of_condition() -> Outcome {
     let mut lent = Jacobi::new(&of_flux)?;
     let boxed: Box<dyn solve::Preconditioner> = Box::new(Jacobi::new(&of_u)?);
     let split = FieldSplit::new(backend).with(sigma, &mut lent)?.with(u, boxed)?;
-    let b = Vector::zeros(backend, u.len())?;
-    let x = solve::linear_preconditioned(&residual, &b, |_| Ok(split))?;
+    let (b, mut x) = (Vector::zeros(backend, u.len())?, Vector::zeros(backend, u.len())?);
+    Krylov::gmres(200).solve_affine(&residual, &split, &b, &mut x)?;
     let found = Operator::unstack(backend, u)?.applied(&x)?;
     assert!(potential.l2_error(&found, |[x, ..]| x * x + x + 1.0)? < 1e-8);
     Ok(())
@@ -104,7 +106,8 @@ fn stacked_unknowns_that_are_misused_say_what_to_do() -> Outcome {
     let mass = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
     let first = || FieldSplit::new(backend).with(u, Jacobi::new(&mass)?);
     let b = Vector::from_fn(backend, 8, |_| 1.0)?;
-    let solve = |split: FieldSplit| solve::linear_preconditioned(&a, &b, |_| Ok(split));
+    let solve =
+        |split: FieldSplit| Krylov::gmres(5).solve_affine(&a, &split, &b, &mut b.try_clone()?);
     assert_refused(first()?.with(u, Jacobi::new(&mass)?), &["once", "0..3 of 8"]);
     assert_refused(solve(first()?), &["have 3 entries", "input has 8"]);
     assert_refused(solve(first()?.with(p, Jacobi::new(&mass)?)?), &["preconditioner's input is 5"]);

@@ -8,7 +8,7 @@ use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::field::{Grad, State, Value, VectorGrad};
 use quadrille::gpu::Gpu;
 use quadrille::nalgebra::{Matrix2, Vector2};
-use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector, gallery, qfunction};
+use quadrille::{Backend, Cell, Operator, PointState, Shared, Tie, Vector, gallery, qfunction};
 
 use crate::harness::{Outcome, assert_close, assert_refused, seeded};
 
@@ -357,6 +357,22 @@ fn newton_takes_back_a_step_that_leads_away() -> Outcome {
     Ok(())
 }
 
+#[test]
+fn newton_settles_where_rounding_hides_the_residual_of_a_tiny_strain() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 4)?, 2)?;
+    let u = &space.with_components(2)?.with_fixed(["xmin"])?;
+    let (backend, material) = (u.backend(), &gallery::Elastic { young: 2.1e11, poisson: 0.3 });
+    let weight = gallery::vector_load::Fields::<2> { force: &Vector2::new(0.0, -9.81), out: u };
+    let (b, answer) = (Operator::new(backend, weight)?.evaluate()?, Shared::new(u.zeros()?));
+    let finite = Operator::new(backend, gallery::neo_hookean::Fields::<2> { u, material, out: u })?;
+    let step = Newton::new(&finite, u, &answer)?.right_hand_side(&b).solve()?;
+    assert!(step.report.residual() > step.report.history[0].target);
+    let small = gallery::linear_elasticity::Fields::<2> { u, material, out: u };
+    let expected = solve::linear(&Operator::new(backend, small)?, u, &b)?;
+    assert_close(&[b.dot(&*answer.read()?)? / b.dot(&expected)?], &[1.0], 1e-5);
+    Ok(())
+}
+
 /// Bratu's problem, −u″ = λ eᵘ, which has no solution beyond λ = 3.5138.
 #[qfunction]
 fn bratu(u: (Value, Grad<1>), lambda: &f64) -> (Value, Grad<1>) {
@@ -398,11 +414,39 @@ fn prescribed_values_do_not_hide_a_residual_in_small_units() -> Outcome {
     Newton::new(&a, &space, &u)?.solve()?;
     assert!(space.l2_error(&*u.read()?, harmonic)? < 1e-7);
 
-    let answer = solve::linear_preconditioned(&a, &space.zeros()?, Jacobi::new)?;
+    let (mut answer, jacobi) = (space.interpolate(|_| -4.0)?, Jacobi::new(&a)?);
+    Krylov::gmres(50).solve_affine(&a, &jacobi, &space.zeros()?, &mut answer)?;
     assert!(space.l2_error(&answer, harmonic)? < 1e-7);
     u.write()?.fill(-4.0)?;
     Newton::preconditioned(&a, &u, Jacobi::new)?.solve()?;
     assert!(space.l2_error(&*u.read()?, harmonic)? < 1e-7);
+    Ok(())
+}
+
+#[test]
+fn tied_entries_do_not_hide_a_residual_in_small_units() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 8)?, 1)?;
+    let space = space.with_prescribed(["boundary"], |[x, ..]| x)?;
+    let tied = &space.space().with_ties(&[Tie::new(4, [(3, 0.5), (5, 0.5)])])?;
+    let fields = diffuse::Fields::<1> { u: tied, conductivity: &1e-15, out: tied };
+    let (a, u) =
+        (Operator::new(space.backend(), fields)?, Shared::new(space.interpolate(|_| 1.0)?));
+    Newton::preconditioned(&a, &u, Jacobi::new)?.solve()?;
+    assert_eq!(u.read()?.read()?[4], 0.0);
+    tied.complete(&mut *u.write()?)?;
+    assert!(space.l2_error(&*u.read()?, |[x, ..]| x)? < 1e-9);
+    Ok(())
+}
+
+#[test]
+fn an_operator_may_fix_more_than_its_space() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 2)?, 2)?;
+    let space = space.with_fixed(["xmin"])?;
+    let held = &space.space().with_fixed(&[space.len() - 1])?;
+    let a = Operator::new(space.backend(), gallery::laplace::Fields::<1> { u: held, out: held })?;
+    let b = Operator::new(space.backend(), gallery::load::Fields { source: &2.0, out: &space })?;
+    let u = solve::linear(&a, &space, &b.evaluate()?)?;
+    assert!(space.l2_error(&u, |[x, ..]| x * (1.0 - x))? < 1e-10);
     Ok(())
 }
 
@@ -429,7 +473,7 @@ fn an_operator_that_lacks_the_conditions_of_its_space_is_refused() -> Outcome {
     let space = &free.clone().with_prescribed(["xmin"], |_| 1.0)?;
     let (b, u) = (space.zeros()?, Shared::new(space.zeros()?));
     for (other, cause) in
-        [(free.clone().with_fixed(["xmin"])?, "prescribed values"), (free, "different unknowns")]
+        [(free.clone().with_fixed(["xmin"])?, "prescribed values"), (free, "the operator does not")]
     {
         let a = laplace::<1>(&other)?;
         assert_refused(solve::linear(&a, space, &b), &[cause]);

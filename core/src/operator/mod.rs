@@ -145,6 +145,11 @@ impl Operator {
         self.sides.input.as_ref().map_or(&[], |side| &side.constraints.fixed)
     }
 
+    /// The same for the entries that are tied.
+    pub fn tied_entries(&self) -> impl Iterator<Item = usize> {
+        self.sides.input.iter().flat_map(|side| side.constraints.ties.keys().copied())
+    }
+
     /// y = A(x). Passive outputs are overwritten.
     #[track_caller]
     pub fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {

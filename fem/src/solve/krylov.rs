@@ -51,7 +51,7 @@ impl System<'_> {
         if inner::norm(image)? > 0.0 {
             return Err(Error::invalid(
                 "the operator does not map zero to zero: it has prescribed values or a source; \
-                 use `solve::linear` or `solve::linear_preconditioned`",
+                 use `Krylov::solve_affine`",
             ));
         }
         Ok(())

@@ -27,7 +27,7 @@ use quadrille_core::{Operator, Vector};
 pub use chebyshev::Chebyshev;
 pub use jacobi::{BlockJacobi, Jacobi};
 pub use krylov::Krylov;
-pub use linear::{linear, linear_preconditioned};
+pub use linear::linear;
 pub use multigrid::Multigrid;
 pub use newton::{LoadStep, Newton};
 pub use report::{Progress, Report};
@@ -40,19 +40,17 @@ use crate::{Error, FunctionSpace, Result};
 /// Checks that `space` is the operator's own, as far as its length and fixed entries show.
 fn ensure_on(operator: &Operator, space: &FunctionSpace) -> Result<()> {
     let (from, to, len) = (operator.input_len(), operator.output_len(), space.len());
-    let [own, theirs] = [operator.fixed_entries(), space.fixed_entries()];
+    let is_free = |entry: &&usize| operator.fixed_entries().binary_search(entry).is_err();
     Err(Error::invalid(if [from, to] != [len; 2] {
         format!(
             "an operator from {from} entries to {to} is not on a space of {len} unknowns; give the \
              space of its active fields, or for stacked unknowns make a `FieldSplit` from an operator \
              on each unstacked space"
         )
-    } else if own != theirs {
+    } else if let Some(entry) = space.fixed_entries().iter().find(is_free) {
         format!(
-            "the operator and the space fix different unknowns, {} and {} of them; fix them in the \
-             `FunctionSpace`, and then build the operator on it",
-            own.len(),
-            theirs.len()
+            "the space fixes unknown {entry} and the operator does not; build the operator on the space \
+             that has the conditions"
         )
     } else {
         return Ok(());

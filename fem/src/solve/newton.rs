@@ -3,13 +3,15 @@
 use quadrille_core::{Operator, PointState, Shared, Vector};
 
 use super::choice::Choice;
-use super::fixed::Fixed;
+use super::fixed::{Fixed, RIGHT_HAND_SIDE};
 use super::krylov::{Monitor, check_tolerances};
 use super::{Krylov, Preconditioner, Progress, Report, ensure_on, inner, usual_preconditioner};
-use crate::error::ensure_size;
 use crate::{Error, FunctionSpace, Result};
 
 const METHOD: &str = "Newton's method";
+
+const ADVICE: &str = "start nearer, or ramp a large load up in steps; under a tiny one, rounding may \
+    hide the residual, so loosen the tolerance or solve the linear problem";
 
 /// How often a Newton step, or a load step, is halved before giving up.
 const MAX_CUTS: i32 = 10;
@@ -19,6 +21,10 @@ const MAX_LINEAR_ITERATIONS: usize = 1000;
 
 /// A correction this much smaller than the solution is lost in the rounding of the residual.
 const NEGLIGIBLE: f64 = 1e-11;
+
+/// Over so short a step the operator is linear, so a residual that does not fall is rounding too. That of
+/// a solid at tiny strains is, since I + ∇u drops most digits of ∇u.
+const SHORT: f64 = 1e-6;
 
 /// One converged load.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,8 +43,9 @@ type Precondition<'a> = Box<dyn FnMut(&Operator) -> Result<Box<dyn Preconditione
 /// Solves R(u) = b for a nonlinear operator R, whose Jacobian is derived from its QFunctions.
 ///
 /// It stops when |b − R(u)| has fallen by the tolerance, relative to its first value or to |b| if
-/// that is larger, or when a correction is below 1e-11 |u|. Each linear solve is just accurate enough
-/// to keep convergence quadratic.
+/// that is larger, or when rounding hides the rest: a correction is below 1e-11 |u|, or it and the last
+/// are below 1e-6 |u| and it does not lower the residual. Each linear solve is just accurate enough to
+/// keep convergence quadratic.
 ///
 /// A step is halved while a QFunction refuses a point. One that raises the residual stands only if
 /// the next correction is smaller than its own; otherwise it is halved until it lowers the residual.
@@ -65,6 +72,8 @@ pub struct Newton<'a> {
     /// Where the last step started, and the correction that it followed.
     origin: Vector,
     direction: Vector,
+    /// The norm of that correction.
+    last_size: f64,
 }
 
 impl<'a> Newton<'a> {
@@ -109,6 +118,7 @@ impl<'a> Newton<'a> {
             correction: zeros()?,
             origin: zeros()?,
             direction: zeros()?,
+            last_size: f64::INFINITY,
         })
     }
 
@@ -231,6 +241,7 @@ impl<'a> Newton<'a> {
     }
 
     fn iterate(&mut self, load: f64) -> Result<Report> {
+        self.last_size = f64::INFINITY;
         let force = load * self.norm_of_b()?;
         self.fixed.impose(self.residual, self.space, &mut *self.u.write()?, &mut self.r)?;
         let mut residual = self.measure(load)?;
@@ -246,20 +257,23 @@ impl<'a> Newton<'a> {
             } else if residual <= target || matches!(standing, Standing::Settled) {
                 return Ok(report);
             } else if progress.iteration >= self.max_iterations {
-                return Err(report.into_error(METHOD, "start nearer, or ramp the load up in steps"));
+                return Err(report.into_error(METHOD, ADVICE));
             }
             let tolerance = (residual / scale).max(0.1 * target / residual).min(1e-3);
             match self.advance(load, residual, standing, tolerance)? {
                 Some(next) => (residual, standing) = next,
-                None => return Err(report.into_error(METHOD, "no step lowers the residual")),
+                None => {
+                    return Err(
+                        report.into_error(METHOD, format!("no step lowers the residual; {ADVICE}"))
+                    );
+                }
             }
         }
     }
 
     fn norm_of_b(&mut self) -> Result<f64> {
         let Some(b) = self.b else { return Ok(0.0) };
-        let (what, reason) = ("the length of the right-hand side", "the operator's output has");
-        ensure_size(what, b.len(), reason, self.residual.output_len())?;
+        self.fixed.ensure_len(RIGHT_HAND_SIDE, b)?;
         self.r.copy_from(b)?;
         self.fixed.clear(&mut self.r)?;
         inner::norm(&self.r)
@@ -274,8 +288,9 @@ impl<'a> Newton<'a> {
         tolerance: f64,
     ) -> Result<Option<(f64, Standing)>> {
         let size = self.correct(tolerance).and_then(|()| inner::norm(&self.correction));
+        let short = SHORT * inner::norm(&*self.u.read()?)?;
         if let Standing::OnTrial { before, size: last } = standing
-            && size.as_ref().map_or_else(may_pass_if_shorter, |&size| size >= last)
+            && size.as_ref().map_or_else(may_pass_if_shorter, |&size| size >= last && size > short)
         {
             let lower = self.search(load, |length, norm| lowers(before, length, norm))?;
             return Ok(lower.map(|(_, norm)| (norm, Standing::Safe)));
@@ -286,9 +301,11 @@ impl<'a> Newton<'a> {
         let Some((length, norm)) = self.search(load, |_, norm| norm.is_finite())? else {
             return Ok(None);
         };
-        let standing = if size <= NEGLIGIBLE * inner::norm(&self.origin)? {
+        let (scale, is_lower) = (inner::norm(&self.origin)?, lowers(residual, length, norm));
+        let is_short = size.max(std::mem::replace(&mut self.last_size, size)) <= short;
+        let standing = if size <= NEGLIGIBLE * scale || is_short && !is_lower {
             Standing::Settled
-        } else if lowers(residual, length, norm) {
+        } else if is_lower {
             Standing::Safe
         } else {
             Standing::OnTrial { before: residual, size }
@@ -298,12 +315,12 @@ impl<'a> Newton<'a> {
 
     /// Sets r = load · b − R(u), and returns its norm.
     fn measure(&mut self, load: f64) -> Result<f64> {
-        self.residual.apply(&*self.u.read()?, &mut self.r)?;
-        match self.b {
-            Some(b) => self.r.axpby(load, b, -1.0)?,
-            None => self.r.scale(-1.0)?,
-        }
-        self.fixed.clear(&mut self.r)?;
+        self.fixed.residual(
+            self.residual,
+            &*self.u.read()?,
+            self.b.map(|b| (load, b)),
+            &mut self.r,
+        )?;
         inner::norm(&self.r)
     }
 

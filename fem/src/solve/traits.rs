@@ -21,6 +21,7 @@ pub trait Preconditioner: LinearOperator {
 
     /// Whether the operator may be indefinite though it is symmetric. A solver that chooses its own
     /// method then takes GMRES, with long restarts.
+    #[doc(hidden)]
     fn is_for_saddle_points(&self) -> bool {
         false
     }
