@@ -27,4 +27,5 @@ mod saddle_points;
 mod solvers;
 mod soundness;
 mod spaces;
+mod surfaces;
 mod vector;

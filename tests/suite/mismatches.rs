@@ -1,9 +1,12 @@
 //! Things that have the right sizes, but do not belong together.
 
+use quadrille::fem::mesh::CellBlock;
 use quadrille::fem::output::Checkpoint;
 use quadrille::fem::{FunctionSpace, Integration, Mesh};
-use quadrille::field::{Stored, Value};
-use quadrille::{Backend, Cell, Operator, PointData, Shared, Space, gallery, qfunction};
+use quadrille::field::{State, Stored, Value};
+use quadrille::{
+    Backend, Cell, Operator, PointData, PointState, Shared, Space, gallery, qfunction,
+};
 
 use crate::harness::{Outcome, assert_close, assert_refused};
 use crate::spaces::mixed_solid;
@@ -23,7 +26,7 @@ fn particles_keep_the_order_of_their_list_on_mixed_shapes(backend: &Backend) -> 
     };
     let u = &Space::join([at(&[last, 0])?, at(&[last])?])?;
     assert_eq!(Vec::from_iter(u.element_numbers()), [last, 0, last]);
-    let charge = &PointData::per_point(backend, u, &[1.0, 20.0, 300.0])?;
+    let charge = &PointData::per_point(backend, &u.point_values(1)?, &[1.0, 20.0, 300.0])?;
     assert_eq!(charge.to_vec()?, [1.0, 20.0, 300.0]);
     let ones = space.interpolate(|_| 1.0)?;
     for (out, expected) in
@@ -46,11 +49,23 @@ fn square(cells: [usize; 2]) -> Outcome<FunctionSpace> {
 fn spaces_on_different_meshes_of_as_many_cells_are_refused() -> Outcome {
     let out = &square([3, 3])?;
     let (backend, values) = (out.backend(), Shared::new(out.zeros()?));
-    for mesh in [out.mesh().reordered(), square([9, 1])?.mesh().clone()] {
+    let stretched = |mesh: &Mesh, order| mesh.mapped(order, |[x, y, z]| [2.0 * x, y, z]);
+    for order in [1, 2] {
+        let u = &FunctionSpace::h1(backend, &stretched(out.mesh(), order)?, 2)?;
+        let mass = Operator::new(backend, gallery::mass::Fields { u, out })?;
+        let area = mass.applied(&u.interpolate(|_| 1.0)?)?.dot(&out.interpolate(|_| 1.0)?)?;
+        assert_close(&[area], &[2.0], 1e-13);
+    }
+    let reordered = out.mesh().reordered();
+    for mesh in [stretched(&reordered, 2)?, reordered, square([9, 1])?.mesh().clone()] {
         let u = &FunctionSpace::h1(backend, &mesh, 2)?;
         let words = ["different meshes"];
         assert_refused(Operator::new(backend, gallery::mass::Fields { u, out }), &words);
         assert_refused(Operator::interpolation(backend, u.space(), out.space()), &words);
+        let charge = &PointData::zeros(backend, u.space(), 1)?;
+        assert_refused(Operator::new(backend, weigh::Fields { u: out, charge, out }), &words);
+        assert_refused(out.project(charge, 1), &["another mesh"]);
+        assert_refused(Checkpoint::new(out.mesh()).set_points("c", charge), &["another mesh"]);
     }
     let on_faces = gallery::mass::Fields { u: &out.field(&values), out: &out.on_faces("xmin")? };
     assert_refused(Operator::new(backend, on_faces), &["call `field` on that part"]);
@@ -87,5 +102,43 @@ fn a_checkpoint_is_not_forced_to_be_periodic() -> Outcome {
 fn a_boundary_group_with_no_face_is_refused() -> Outcome {
     let mesh = Mesh::unit_box(Cell::Triangle, 2)?;
     assert_refused(mesh.with_boundary_group("far", |[x, ..]| x > 1.0), &["`far`", "rounding"]);
+    Ok(())
+}
+
+#[test]
+fn a_checkpoint_notices_cells_that_are_turned() -> Outcome {
+    let corners = vec![0.0, 0.0, 1.0, 0.0, 0.0, 1.0];
+    let mesh =
+        |nodes| Mesh::new(2, corners.clone(), vec![CellBlock::new(Cell::Triangle, 1, nodes)?]);
+    let directory = tempfile::tempdir()?;
+    let path = directory.path().join("one.npz");
+    Checkpoint::new(&mesh(vec![0, 1, 2])?).write(&path)?;
+    Checkpoint::read(&path, &mesh(vec![0, 1, 2])?)?;
+    assert_refused(Checkpoint::read(&path, &mesh(vec![1, 2, 0])?).map(drop), &["turns it"]);
+    Ok(())
+}
+
+#[test]
+fn a_group_of_another_mesh_is_not_taken_for_one_with_its_tag() -> Outcome {
+    let square = Mesh::unit_box(Cell::Triangle, 1)?;
+    let [a, b] = ["inlet", "outlet"].map(|name| square.clone().with_boundary_group(name, |_| true));
+    let (a, b) = (a?, b?);
+    assert_eq!(a.refined(1)?.group(a.group("inlet")?)?.name(), "inlet");
+    assert_refused(b.group(a.group("inlet")?), &["no group `inlet"]);
+    Ok(())
+}
+
+#[qfunction]
+fn count(u: Value, visits: &mut State<f64>) -> Value {
+    visits.0 += 1.0;
+    u
+}
+
+#[test]
+fn two_terms_may_not_write_one_state() -> Outcome {
+    let u = &square([1, 1])?;
+    let visits = &PointState::zeros(u.backend(), u.space(), 1)?;
+    let term = || Operator::new(u.backend(), count::Fields { u, visits, out: u });
+    assert_refused(Operator::sum(&[term()?, term()?]), &["two terms", "`visits`"]);
     Ok(())
 }

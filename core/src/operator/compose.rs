@@ -285,6 +285,8 @@ impl Composer<'_> {
                 "has data for other elements; make it from this operator's space",
             );
         }
+        let what = format_args!("the operator and the data of field `{name}`");
+        super::sites::ensure_same_mesh(block.geometry.as_ref(), self.site.geometry, what)?;
         let rules = block.rule.as_ref().zip(self.site.model.basis());
         if rules.is_some_and(|(own, basis)| !super::sites::same_rule(own, basis.quadrature())) {
             return refuse(

@@ -30,6 +30,13 @@ impl Operator {
                     merge(side, other, format_args!("a vector length of operator `{name}`"))
                 })?;
             }
+            let earlier: Vec<_> = written_at_points(&forms).collect();
+            if let Some(data) = written_at_points(&operator.forms).find(|own| earlier.contains(own))
+            {
+                return Err(Error::invalid(format!(
+                    "two terms of a sum write {data:?}, so one would be lost; give each its own data"
+                )));
+            }
             sides.images.extend_from_slice(&operator.sides.images);
             sides.zero_rows &= operator.sides.zero_rows;
             forms.extend_from_slice(&operator.forms);
@@ -210,6 +217,14 @@ impl Operator {
             },
         )
     }
+}
+
+/// The user's point data and states that some forms write.
+fn written_at_points(forms: &[Form]) -> impl Iterator<Item = &Data> {
+    forms.iter().flat_map(|form| &form.outputs).filter_map(|tap| match &tap.source {
+        Source::Stored { data: data @ Data::Shared(..), .. } => Some(data),
+        _ => None,
+    })
 }
 
 impl Form {

@@ -11,7 +11,7 @@ use super::schedule::{Side, Sides};
 use super::sparse::listed;
 use super::stage::{Stage, ensure_fits};
 use crate::parallel::{Border, Courier, Direction};
-use crate::plugin::Access;
+use crate::plugin::{Access, Reduction};
 use crate::{Backend, Error, Quantity, Result, Shared, Vector};
 
 /// The outcome of work that has sent and received all its messages, even if it failed. The ranks can
@@ -60,12 +60,13 @@ impl Packed {
         self.courier.send().map(|()| outcome)
     }
 
-    /// Starts the ghosts' sums on their way.
-    fn send_sums(&mut self) -> Result<()> {
-        match self.border.first {
-            Some(_) => self.courier.send(),
-            None => self.border.world.sum(&mut self.courier.values_mut()?.read_write()?),
+    /// Starts the ghosts' sums on their way. An integral, which every rank gets, takes the `outcome` too.
+    fn send_sums(&mut self, outcome: InStep) -> Result<InStep> {
+        if self.border.first.is_some() {
+            return self.courier.send().map(|()| outcome);
         }
+        let mut sums = self.courier.values_mut()?.read_write()?;
+        Ok(self.border.world.reduce(&mut sums, Reduction::Sum, outcome))
     }
 }
 
@@ -177,7 +178,7 @@ impl Exchange {
             if outcome.is_err() || !is_written {
                 output.courier.values_mut()?.fill(if outcome.is_ok() { 0.0 } else { f64::NAN })?;
             }
-            output.send_sums()?;
+            outcome = output.send_sums(outcome)?;
         }
         outcome = outcome.and_then(|()| run(self, end..self.terms.len(), &mut y));
         if let Some(Packed { courier, .. }) = &mut self.output {

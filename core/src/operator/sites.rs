@@ -73,7 +73,11 @@ fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a Block)]) -> Result<Site<
                  give their spaces the same elements and the same quadrature"
             )));
         }
-        ensure_same_mesh(block, mapped, format_args!("fields `{name}` and `{mapped_name}`"))?;
+        ensure_same_mesh(
+            block.geometry.as_ref(),
+            mapped.geometry.as_ref(),
+            format_args!("fields `{name}` and `{mapped_name}`"),
+        )?;
         if block.basis().is_some_and(|basis| basis.point_shape() != points) {
             points = [model.point_count(), 1, 1];
         }
@@ -89,15 +93,18 @@ fn same_part(other: &str) -> String {
     )
 }
 
-/// Refuses blocks, which errors call `what`, whose geometries join other nodes into their elements.
-pub(super) fn ensure_same_mesh(a: &Block, b: &Block, what: impl std::fmt::Display) -> Result<()> {
-    let Some((a, b)) = a.geometry.as_ref().zip(b.geometry.as_ref()) else { return Ok(()) };
-    let nodes = a.restriction().addressing().offsets.zip(b.restriction().addressing().offsets);
-    if a.is(b) || a.element() != b.element() || nodes.is_none_or(|(a, b)| a == b) {
+/// Refuses the geometries of `what` unless their elements meet at the same vertices.
+pub(super) fn ensure_same_mesh(
+    a: Option<&Geometry>,
+    b: Option<&Geometry>,
+    what: impl std::fmt::Display,
+) -> Result<()> {
+    let Some((a, b)) = a.zip(b) else { return Ok(()) };
+    if a.is(b) || a.meets_where(b) || b.meets_where(a) {
         return Ok(());
     }
     Err(Error::invalid(format!(
-        "{what} are on different meshes, or on other parts or orderings of one; make their spaces from \
+        "{what} are on different meshes, or on other parts or orderings of one; make them from \
          the same cells"
     )))
 }

@@ -81,7 +81,7 @@ pub(super) fn ensure_alike(a: &Space, b: &Space) -> Result<()> {
             other,
             b.elements(),
         )?;
-        super::sites::ensure_same_mesh(a, b, "the two spaces")
+        super::sites::ensure_same_mesh(a.geometry.as_ref(), b.geometry.as_ref(), "the two spaces")
     })
 }
 

@@ -115,6 +115,30 @@ impl Geometry {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// Whether elements that share a vertex here share it in `other` too, however each numbers its nodes.
+    pub(crate) fn meets_where(&self, other: &Self) -> bool {
+        let [own, theirs] =
+            [self, other].map(|geometry| geometry.restriction().addressing().offsets);
+        let Some((own, theirs)) = own.zip(theirs).filter(|(own, theirs)| own != theirs) else {
+            return true;
+        };
+        let mut partners = vec![Restriction::ABSENT; self.restriction().vector_len()];
+        self.vertices(own).zip(other.vertices(theirs)).all(|(own, theirs)| {
+            let last = partners.get_mut(own as usize).map(|last| std::mem::replace(last, theirs));
+            last.is_none_or(|last| last == Restriction::ABSENT || last == theirs)
+        })
+    }
+
+    /// Those of its `offsets` that are at vertices, element by element.
+    fn vertices<'a>(&self, offsets: &'a [u32]) -> impl Iterator<Item = u32> + use<'a> {
+        let nodes = self.element().nodes();
+        let place = |vertex| nodes.iter().position(|node| node == vertex);
+        let places: Vec<_> = self.element().cell().vertices().iter().filter_map(place).collect();
+        let (width, count) = (nodes.len(), places.len());
+        (0..offsets.len() / width * count)
+            .map(move |at| offsets[at / count * width + places[at % count]])
+    }
+
     /// Whether the nodes are the cell's vertices, and the map is of degree 1 in each coordinate.
     pub(crate) fn is_multilinear(&self) -> bool {
         let cell = self.element().cell();
@@ -197,8 +221,8 @@ impl Geometry {
         let points = match &model.points {
             Points::Basis(basis) => Points::Basis(Basis::new(&element, basis.quadrature())?),
             Points::Scattered(scattered) => {
-                let (positions, ranks) = (scattered.positions.clone(), scattered.ranks.clone());
-                Points::Scattered(Arc::new(Scattered { element, positions, ranks }))
+                let positions = scattered.positions.clone();
+                Points::Scattered(Arc::new(Scattered { element, positions }))
             }
             Points::Nodes => {
                 return Err(Error::invalid(

@@ -45,6 +45,8 @@ pub(crate) struct Block {
     pub points: Points,
     pub geometry: Option<Geometry>,
     pub numbers: ElementNumbers,
+    /// If its elements stand for scattered points, the place of each in the user's list.
+    pub ranks: Option<Arc<[usize]>>,
 }
 
 /// Where a block's functions are evaluated.
@@ -57,12 +59,10 @@ pub(crate) enum Points {
     Scattered(Arc<Scattered>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Scattered {
     pub element: Element,
     pub positions: Vec<[f64; 3]>,
-    /// The place of each point in the user's list.
-    pub ranks: Vec<usize>,
 }
 
 impl Block {
@@ -75,9 +75,7 @@ impl Block {
         if let ElementNumbers::From(first) = &mut self.numbers {
             *first += shift;
         }
-        if let Points::Scattered(scattered) = &mut self.points {
-            Arc::make_mut(scattered).ranks.iter_mut().for_each(|rank| *rank += shift);
-        }
+        self.ranks = self.ranks.map(|ranks| ranks.iter().map(|rank| rank + shift).collect());
         self
     }
 
@@ -136,7 +134,13 @@ impl Space {
 
     fn single(restriction: Restriction, points: Points) -> Self {
         let (len, components) = (restriction.vector_len(), restriction.components());
-        let block = Block { restriction, points, geometry: None, numbers: ElementNumbers::From(0) };
+        let block = Block {
+            restriction,
+            points,
+            geometry: None,
+            numbers: ElementNumbers::From(0),
+            ranks: None,
+        };
         Self { len, stacked: None, components, blocks: [block].into(), constraints: Arc::default() }
     }
 
@@ -236,14 +240,12 @@ impl Space {
 
     /// If it has scattered points, the block and element of each in the order of the user's list.
     fn listed_order(&self) -> Option<Order> {
-        self.blocks.iter().find(|block| matches!(block.points, Points::Scattered(_)))?;
+        self.blocks.iter().find(|block| block.ranks.is_some())?;
         let mut order: Vec<_> =
             in_order(self.blocks.iter().map(Block::elements).collect(), None).collect();
         for (index, block) in self.blocks.iter().enumerate() {
-            if let Points::Scattered(scattered) = &block.points {
-                let ranks = scattered.ranks.iter().enumerate();
-                ranks.for_each(|(element, &rank)| order[rank] = (index, element));
-            }
+            let ranks = block.ranks.iter().flat_map(|ranks| ranks.iter()).enumerate();
+            ranks.for_each(|(element, &rank)| order[rank] = (index, element));
         }
         Some(order.into())
     }

@@ -69,8 +69,12 @@ impl Space {
         {
             let element = self.blocks[block].element("evaluation at points")?.clone();
             let positions = ranks.iter().map(|&rank| points[rank].1).collect();
-            let points = Points::Scattered(Arc::new(Scattered { element, positions, ranks }));
-            blocks.push(Block { points, ..self.blocks[block].subset(&elements)? });
+            let points = Points::Scattered(Arc::new(Scattered { element, positions }));
+            blocks.push(Block {
+                points,
+                ranks: Some(ranks.into()),
+                ..self.blocks[block].subset(&elements)?
+            });
         }
         Ok(self.with_blocks(blocks))
     }
@@ -89,10 +93,10 @@ impl Space {
         let mut first = 0;
         let space = self.map_blocks(|block| {
             let (elements, count) = (block.elements(), block.point_count());
-            let restriction = match &block.points {
-                Points::Scattered(scattered) => {
+            let restriction = match &block.ranks {
+                Some(ranks) => {
                     checked_product("the number of points", &[points], Restriction::MAX_NODES)?;
-                    let ranks: Vec<_> = scattered.ranks.iter().map(|&rank| rank as u32).collect();
+                    let ranks: Vec<_> = ranks.iter().map(|&rank| rank as u32).collect();
                     Restriction::new(ranks, 1, Layout::interleaved(points, components))?
                 }
                 _ => {
@@ -117,7 +121,7 @@ impl Space {
             let restriction =
                 Restriction::strided(block.elements(), 1, 0, Layout::interleaved(1, components))?;
             let restriction = restriction.marked(border.is_some());
-            if matches!(block.points, Points::Scattered(_)) {
+            if block.ranks.is_some() {
                 return Ok(Block { restriction, points: Points::Nodes, ..block.clone() });
             }
             let basis = block
@@ -190,7 +194,7 @@ impl Space {
 
 impl Block {
     fn subset(&self, elements: &[usize]) -> Result<Self> {
-        if matches!(self.points, Points::Scattered(_)) {
+        if self.ranks.is_some() {
             return Err(Error::invalid(
                 "a space at scattered points cannot be cut up; pass fewer points to `at_points`",
             ));
@@ -201,6 +205,7 @@ impl Block {
         Ok(Self {
             restriction: self.restriction.subset(elements)?,
             points: self.points.clone(),
+            ranks: None,
             geometry: self
                 .geometry
                 .as_ref()

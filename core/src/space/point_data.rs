@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Block, Order, Space, in_order};
+use super::{Block, Geometry, Order, Space, in_order};
 use crate::bind::Bound;
 use crate::error::{checked_product, ensure_size};
 use crate::launch::ElementNumbers;
-use crate::plugin::PointLayout;
-use crate::{Backend, Bind, Binding, Quadrature, Result, Shared, Vector};
+use crate::plugin::{PointLayout, Reduction};
+use crate::{Backend, Bind, Binding, Communicator, Quadrature, Result, Shared, Vector};
 
 /// Values at each point of a space, or on each of its elements, laid out as the backend reads them fastest.
 ///
@@ -31,6 +31,7 @@ pub(crate) struct DataBlock {
     pub numbers: ElementNumbers,
     /// Where the values lie, if they are at the points of a basis.
     pub rule: Option<Quadrature>,
+    pub geometry: Option<Geometry>,
 }
 
 impl PointData {
@@ -60,6 +61,7 @@ impl PointData {
                 points,
                 layout,
                 numbers: block.numbers.clone(),
+                geometry: block.geometry.clone(),
                 rule: block
                     .basis()
                     .filter(|_| !per_element)
@@ -98,8 +100,18 @@ impl PointData {
     }
 
     /// The rules at whose points the values lie. Values on elements, nodes or scattered points have none.
+    #[doc(hidden)]
     pub fn quadratures(&self) -> impl Iterator<Item = &Quadrature> {
         self.blocks.iter().filter_map(|block| block.rule.as_ref())
+    }
+
+    /// For each element in the host's order, the nodes of its geometry, if that lists them.
+    #[doc(hidden)]
+    pub fn geometry_nodes(&self) -> impl Iterator<Item = Option<&[u32]>> {
+        self.places().map(|(block, element)| {
+            let restriction = self.blocks[block].geometry.as_ref()?.restriction();
+            restriction.addressing().offsets?.chunks(restriction.nodes()).nth(element)
+        })
     }
 
     /// A copy of the values on the host.
@@ -162,13 +174,14 @@ impl Bind for PointData {
 pub struct PointState {
     committed: PointData,
     trial: PointData,
+    world: Option<Communicator>,
 }
 
 impl PointState {
     /// `scalars` zeros at each point.
     pub fn zeros(backend: &Backend, space: &Space, scalars: usize) -> Result<Self> {
         let copy = || PointData::zeros(backend, space, scalars);
-        Ok(Self { committed: copy()?, trial: copy()? })
+        Ok(Self { committed: copy()?, trial: copy()?, world: backend.communicator().cloned() })
     }
 
     /// The copy that applies read.
@@ -188,12 +201,16 @@ impl PointState {
     }
 
     /// Accepts the trial copy. If the last apply failed, this gives its error and changes nothing.
+    /// On several ranks it is collective, and a failure on any stops all.
     pub fn commit(&self) -> Result<()> {
+        let outcome = self.trial.blocks.iter().try_for_each(|trial| trial.values.read()?.check());
+        match &self.world {
+            Some(world) => world.reduce(&mut [], Reduction::Sum, outcome),
+            None => outcome,
+        }?;
         let mut pairs = Vec::new();
         for (committed, trial) in self.committed.blocks.iter().zip(&*self.trial.blocks) {
-            let trial = trial.values.read()?;
-            trial.check()?;
-            pairs.push((committed.values.write()?, trial));
+            pairs.push((committed.values.write()?, trial.values.read()?));
         }
         pairs.iter_mut().try_for_each(|(committed, trial)| committed.copy_from(trial))
     }

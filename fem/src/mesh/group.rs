@@ -83,6 +83,8 @@ mod sealed {
         Exact {
             dimension: usize,
             tag: i32,
+            /// Another mesh may give the tag to another group.
+            name: Option<&'a str>,
         },
     }
 
@@ -113,13 +115,13 @@ mod sealed {
 
     impl Key for super::Group {
         fn query(&self) -> Query<'_> {
-            Query::Exact { dimension: self.dimension, tag: self.tag }
+            Query::Exact { dimension: self.dimension, tag: self.tag, name: Some(&self.name) }
         }
     }
 
     impl Key for super::GroupId {
         fn query(&self) -> Query<'_> {
-            Query::Exact { dimension: self.0, tag: self.1 }
+            Query::Exact { dimension: self.0, tag: self.1, name: None }
         }
     }
 
@@ -181,7 +183,10 @@ impl Mesh {
             Query::Name(name) if named(name.trim()) => group.name == name.trim(),
             Query::Name(digits) => digits.trim().parse() == Ok(group.tag),
             Query::Tag(tag) => group.tag == tag,
-            Query::Exact { dimension, tag } => (group.dimension, group.tag) == (dimension, tag),
+            Query::Exact { dimension, tag, name } => {
+                (group.dimension, group.tag) == (dimension, tag)
+                    && name.is_none_or(|name| name == group.name)
+            }
         };
         let matches: Vec<_> = self.groups.iter().filter(fits).collect();
         if matches.is_empty() { Err(self.unknown_group(key)) } else { Ok(matches) }
@@ -190,11 +195,12 @@ impl Mesh {
     fn unknown_group(&self, key: Query) -> Error {
         let name = match key {
             Query::Name(name) => name.to_owned(),
+            Query::Exact { name: Some(name), tag, .. } => format!("{name} (tag {tag})"),
             Query::Tag(tag) | Query::Exact { tag, .. } => tag.to_string(),
         };
         let likeness = |other: &str| strsim::jaro(&name.to_lowercase(), &other.to_lowercase());
         let nearest = (self.groups.iter().map(Group::name))
-            .filter(|other| likeness(other) > 0.7)
+            .filter(|other| !other.is_empty() && likeness(other) > 0.7)
             .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
             .map(str::to_owned);
         let groups = self.groups.iter().map(Group::to_string).collect();
@@ -220,7 +226,7 @@ impl Mesh {
     }
 
     /// Adds a group of the boundary faces whose vertices all satisfy `holds`, which is given a position
-    /// that is padded with zeros. There must be such a face.
+    /// that is padded with zeros. There must be such a face, on some rank; so this is collective.
     pub fn with_boundary_group(self, name: &str, holds: impl Fn([f64; 3]) -> bool) -> Result<Self> {
         let (dimension, mut faces) = (self.dimension() - 1, self.boundary());
         faces.retain(|&face| {
@@ -241,6 +247,7 @@ impl Mesh {
     /// Adds a group of faces, edges or points of one shape. `vertices` lists the nodes at the
     /// vertices of each in turn, in any order.
     pub fn with_group(self, name: &str, shape: Cell, vertices: &[u32]) -> Result<Self> {
+        self.ensure_whole("a group by its vertices")?;
         let (dimension, count) = (shape.dimension(), shape.vertices().len());
         if dimension >= self.dimension() || !vertices.len().is_multiple_of(count) {
             return Err(Error::invalid(format!(

@@ -10,7 +10,8 @@ use crate::{Error, Result};
 
 impl Mesh {
     /// The same cells and groups at a geometric `order`, with every node moved to its image under
-    /// `map`. Points are padded with zeros. The map must keep handedness, and periodic links are dropped.
+    /// `map`. Points are padded with zeros, and the padding of an image is ignored, so a shell is first
+    /// [`embedded`](Self::embedded). The map must keep handedness, and periodic links are dropped.
     pub fn mapped(&self, order: usize, map: impl Fn([f64; 3]) -> [f64; 3]) -> Result<Self> {
         let (mut coordinates, blocks) = self.at_order(order)?;
         for point in coordinates.chunks_mut(self.space_dimension) {
@@ -26,6 +27,22 @@ impl Mesh {
                 "the map turns cells inside out; exchange two coordinates of its result",
             ));
         }
+        Ok(Self { groups: self.groups.clone(), ..mesh })
+    }
+
+    /// The same cells and groups in a space of more dimensions, whose new coordinates are zero. Periodic
+    /// links are dropped.
+    pub fn embedded(&self, space_dimension: usize) -> Result<Self> {
+        self.ensure_whole("an embedded mesh")?;
+        if !(self.space_dimension..=3).contains(&space_dimension) {
+            return Err(Error::invalid(format!(
+                "a mesh with {0} coordinates can be embedded in {0} to 3 dimensions, not {space_dimension}",
+                self.space_dimension
+            )));
+        }
+        let point = |node| self.point(node).into_iter().take(space_dimension);
+        let coordinates = (0..self.node_count() as u32).flat_map(point).collect();
+        let mesh = Self::from_checked(space_dimension, coordinates, self.blocks.to_vec());
         Ok(Self { groups: self.groups.clone(), ..mesh })
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use nalgebra::Vector3;
 use quadrille_core::field::Value;
 use quadrille_core::{
     Backend, Basis, Cell, Geometry, Layout, Operator, Quadrature, Restriction, Shared, Space,
@@ -13,7 +14,8 @@ use crate::{Error, Result};
 
 impl Mesh {
     /// The cells, faces or edges of a group as a mesh with no groups. It shares this one's nodes, and
-    /// each of its cells has the tag of the cell that it is a part of.
+    /// each of its cells has the tag of the cell that it is a part of. A face's `Normal` points out
+    /// of that cell.
     pub fn part(&self, group: impl GroupKey) -> Result<Self> {
         self.ensure_whole("a group's own mesh")?;
         let group = self.group(group)?;
@@ -69,10 +71,22 @@ fn one() -> Value {
     Value(1.0)
 }
 
+/// Whether the normal of a face, given by its origin and the ends of its axes, points into the cell. That
+/// of an edge lies to its right.
+fn faces_inward(cell: Cell, frame: &[lattice::Point]) -> bool {
+    let [origin, first] = [0, 1].map(|at| Vector3::from(frame[at].map(|x| x as f64)));
+    let second = frame.get(2).map_or(origin + Vector3::z(), |end| end.map(|x| x as f64).into());
+    let normal = (first - origin).cross(&(second - origin));
+    normal.dot(&(Vector3::from(lattice::centre(cell)) - origin)) > 0.0
+}
+
 /// The shape of one of a cell's entities, and where its nodes stand among the cell's.
 fn shape_and_places(block: &CellBlock, dimension: usize, local: usize) -> (Cell, Vec<usize>) {
-    let (shape, frame) =
+    let (shape, mut frame) =
         lattice::entity_frame(block.cell(), local_vertices(block.cell(), dimension, local));
+    if dimension + 1 == block.cell().dimension() && faces_inward(block.cell(), &frame) {
+        frame.swap(dimension - 1, dimension);
+    }
     let all = lattice::points(block.cell(), block.order());
     let place = |point| lattice::index(&all, lattice::embed(&frame, block.order(), point));
     (shape, lattice::points(shape, block.order()).into_iter().map(place).collect())

@@ -32,7 +32,7 @@ mod topology;
 
 use std::sync::{Arc, OnceLock};
 
-use quadrille_core::Cell;
+use quadrille_core::{Cell, PointData};
 
 pub use block::CellBlock;
 pub(crate) use distribute::{Distribution, PRIVATE, joint_label};
@@ -203,6 +203,31 @@ impl Mesh {
         Err(Error::invalid(
             "a field's space is on another mesh; use the one that `space.mesh()` gives",
         ))
+    }
+
+    /// Checks that point data is on cells of this mesh, as far as it knows their nodes.
+    pub(crate) fn ensure_holds(&self, data: &PointData) -> Result<()> {
+        let is_elsewhere = |((cell, _), nodes): ((usize, usize), Option<&[u32]>)| {
+            let own =
+                self.block_of(cell).map(|(block, index)| self.blocks[block].cell_nodes(index));
+            own.zip(nodes).is_some_and(|(own, nodes)| own != nodes)
+        };
+        if data.elements().zip(data.geometry_nodes()).any(is_elsewhere) {
+            return Err(Error::invalid(
+                "the point data is on another mesh, or another ordering of this one; make it from a \
+                 space on this mesh",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The values of point data. Collective: a point that has spoilt them fails every rank.
+    pub(crate) fn point_values(&self, data: &PointData) -> Result<Vec<f64>> {
+        let values = data.to_vec();
+        if let Some(whole) = self.distribution() {
+            whole.world.agree(values.as_ref().map(drop).map_err(Clone::clone))?;
+        }
+        Ok(values?)
     }
 
     /// The block of a cell that is known to exist, and its index there.

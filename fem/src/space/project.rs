@@ -15,6 +15,8 @@ impl FunctionSpace {
     ///
     /// Data on some of the cells gives zero on the others.
     pub fn project(&self, data: &PointData, order: usize) -> Result<(Self, Vector)> {
+        self.mesh().ensure_holds(data)?;
+        let values = self.mesh().point_values(data)?;
         let nodes = Arc::new(Nodes::new(self.mesh(), Family::Discontinuous, order)?);
         let scalars = data.scalars();
         let target = Self::on_nodes(&self.backend, nodes, self.geometries.clone())?;
@@ -24,7 +26,7 @@ impl FunctionSpace {
         });
         let projectors = projectors.collect::<Result<Vec<_>>>()?;
 
-        let (values, mut vector) = (data.to_vec()?, target.zeros()?);
+        let mut vector = target.zeros()?;
         let (mut rest, mut field) = (&values[..], vector.read_write()?);
         for (cell, points) in data.elements() {
             let fits = |&(block, _): &(usize, usize)| projectors[block].nrows() == points;

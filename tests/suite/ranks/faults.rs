@@ -1,11 +1,12 @@
 //! One rank's fault is an error on all, and none hangs.
 
+use quadrille::fem::output::Checkpoint;
 use quadrille::fem::solve::{Chebyshev, LinearOperator, Multigrid, Newton};
 use quadrille::fem::{self, FunctionSpace, Mesh};
-use quadrille::field::{Max, Stored, Sum, Value};
+use quadrille::field::{Max, State, Stored, Sum, Value};
 use quadrille::{
-    Backend, Cell, Communicator, Error, Norm, Operator, Pointwise, Shared, Vector, gallery,
-    qfunction,
+    Backend, Cell, Communicator, Error, Norm, Operator, PointState, Pointwise, Shared, Vector,
+    gallery, qfunction,
 };
 
 use crate::harness::{Outcome, assert_close, assert_refused};
@@ -106,6 +107,38 @@ fn a_spoilt_input_leaves_the_ranks_in_step(backend: &Backend) -> Outcome {
         assert_close(&after, &before?, 1e-13);
         // The 19 ones, and the squares of Simpson's weights on 9 cells.
         assert_close(&after[2..], &[19.0 + (4.0 + 8.0 / 9.0 + 2.0 / 36.0) / 81.0], 1e-13);
+        Ok::<_, fem::Error>(())
+    }) {
+        outcome?;
+    }
+    Ok(())
+}
+
+#[qfunction]
+fn counted_root(u: Value, count: &mut State<f64>) -> Value {
+    count.0 += 1.0;
+    root(u)
+}
+
+#[test]
+fn a_failed_point_stops_commits_integrals_and_output_on_every_rank() -> Outcome {
+    for outcome in Communicator::run_on_threads(3, |world| {
+        let u = &interval("/cpu/self/ref", world, 6)?;
+        let (backend, total) = (u.backend(), &u.space().constants(1)?);
+        let count = &PointState::zeros(backend, u.space(), 1)?;
+        let (bad, words) = (u.interpolate(|[x, ..]| 0.9 - x)?, ["u is negative", "on rank"]);
+        let operator = Operator::new(backend, counted_root::Fields { u, count, out: u })?;
+        operator.applied(&bad)?;
+        assert_refused(count.commit(), &words);
+        assert_refused(u.project(count.trial(), 0), &words);
+        assert_refused(Checkpoint::new(u.mesh()).set_points("count", count.trial()), &words);
+        let integral = Operator::new(backend, root::Fields { u, out: total })?;
+        assert_refused(integral.applied(&bad)?.to_vec(), &words);
+        assert_refused(u.mesh().clone().with_group("pin", Cell::Point, &[0]), &["rank"]);
+
+        operator.applied(&u.zeros()?)?;
+        count.commit()?;
+        assert_eq!(count.committed().to_vec()?, [1.0; 8]);
         Ok::<_, fem::Error>(())
     }) {
         outcome?;

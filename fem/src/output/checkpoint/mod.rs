@@ -9,17 +9,21 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use quadrille_core::{Mapping, PointData, Vector};
+use quadrille_core::{Mapping, PointData, Quantity, Vector};
 
 use self::npz::{Array, Held, Kind, Reading};
 use self::points::PointOrder;
 use self::ranks::Runs;
 use super::atomic;
+use crate::mesh::CellBlock;
 use crate::space::FunctionSpace;
 use crate::{Error, Mesh, Result};
 
 /// The version of the layout that [`Checkpoint`] describes. Every earlier one must stay readable.
 const FORMAT: u64 = 1;
+
+/// A reference point that every symmetry of a cell moves, so its place tells how the cell is turned.
+const MARK: [f64; 3] = [0.1, 0.2, 0.3];
 
 /// Named fields, point data and numbers, in an order that depends on neither the backend nor the
 /// numbering of the mesh, nor the number of ranks. On several ranks its calls are collective, and each
@@ -31,7 +35,7 @@ const FORMAT: u64 = 1;
 /// | Array | Holds |
 /// |---|---|
 /// | `format` | 1 |
-/// | `cells/tags`, `cells/centres` | each cell's tag, and the mean of its nodes |
+/// | `cells/tags`, `cells/marks` | each cell's tag, and where its reference point (0.1, 0.2, 0.3) lies |
 /// | `field/NAME` | `[cell][node][component]`, flat, as from [`FunctionSpace::export`] |
 /// | `space/NAME` | the field's family (0 H¹, 1 H(curl), 2 H(div), 3 discontinuous), order and components |
 /// | `points/NAME` | `[element][point][scalar]`, flat; the faces of one cell come in their order |
@@ -52,16 +56,21 @@ impl Checkpoint {
         Self { mesh: mesh.clone(), path: None, arrays }
     }
 
-    /// The tags and the centres of this rank's cells, and where they lie among those of all. Collective.
+    /// The tags and the marks of this rank's cells, and where they lie among those of all. Collective.
     fn cells(&self) -> Result<[(Runs, Vec<u64>); 2]> {
-        let (mesh, mut tags, mut centres) = (&self.mesh, Vec::new(), Vec::new());
+        let (mesh, mut tags, mut marks) = (&self.mesh, Vec::new(), Vec::new());
+        let at_mark = |block: &CellBlock| -> Result<_> {
+            let mark =
+                std::array::from_fn(|axis| if axis < mesh.dimension() { MARK[axis] } else { 0.0 });
+            Ok(block.element()?.tabulate(Quantity::Value, &[mark])?)
+        };
+        let weights = mesh.blocks().iter().map(at_mark).collect::<Result<Vec<_>>>()?;
         for (block, index) in mesh.cells_by_tag() {
-            let block = &mesh.blocks()[block];
-            let mean = vec![1.0 / block.nodes_per_cell() as f64; block.nodes_per_cell()];
+            let (weights, block) = (weights[block].as_slice(), &mesh.blocks()[block]);
             tags.push(block.tags()[index]);
-            centres.extend(mesh.blend(block.cell_nodes(index), &mean).map(f64::to_bits));
+            marks.extend(mesh.blend(block.cell_nodes(index), weights).map(f64::to_bits));
         }
-        Ok([(Runs::of_cells(mesh, |_| 1)?, tags), (Runs::of_cells(mesh, |_| 3)?, centres)])
+        Ok([(Runs::of_cells(mesh, |_| 1)?, tags), (Runs::of_cells(mesh, |_| 3)?, marks)])
     }
 
     /// Adds or replaces a field.
@@ -79,7 +88,7 @@ impl Checkpoint {
     /// of it. For a [`PointState`](quadrille_core::PointState), give its committed copy.
     pub fn set_points(&mut self, name: &str, data: &PointData) -> Result<()> {
         let order = PointOrder::new(&self.mesh, data)?;
-        let values = bits(order.export(&data.to_vec()?));
+        let values = bits(order.export(&self.mesh.point_values(data)?));
         self.set("points", name, order.runs(&self.mesh)?.array(Kind::Float, None, values))?;
         let (rows, table) = order.table(&self.mesh)?;
         self.set("elements", name, rows.array(Kind::Unsigned, Some(3), table))
@@ -92,12 +101,10 @@ impl Checkpoint {
 
     /// Writes the file. On several ranks the first does, and all return once it has.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        let [(tag_runs, tags), (centre_runs, centres)] = self.cells()?;
-        let centres = centre_runs.array(Kind::Float, Some(3), centres);
-        let cells = [
-            ("cells/centres", &centres),
-            ("cells/tags", &tag_runs.array(Kind::Unsigned, None, tags)),
-        ];
+        let [(tag_runs, tags), (mark_runs, marks)] = self.cells()?;
+        let marks = mark_runs.array(Kind::Float, Some(3), marks);
+        let cells =
+            [("cells/marks", &marks), ("cells/tags", &tag_runs.array(Kind::Unsigned, None, tags))];
         let arrays = self.arrays.iter().map(|(name, array)| (name.as_str(), array)).chain(cells);
         let mut arrays = arrays.collect::<BTreeMap<_, _>>().into_iter();
         let mut streamed = Ok(());
@@ -208,12 +215,10 @@ impl Checkpoint {
     }
 
     fn check_cells(&self) -> Result<()> {
-        let [(tag_runs, tags), (centre_runs, is)] = self.cells()?;
-        let (saved, was) = (
-            self.get("cells", "tags", Kind::Unsigned)?,
-            self.get("cells", "centres", Kind::Float)?,
-        );
-        let Some((saved, was)) = self.pick(saved, &tag_runs)?.zip(self.pick(was, &centre_runs)?)
+        let [(tag_runs, tags), (mark_runs, is)] = self.cells()?;
+        let (saved, was) =
+            (self.get("cells", "tags", Kind::Unsigned)?, self.get("cells", "marks", Kind::Float)?);
+        let Some((saved, was)) = self.pick(saved, &tag_runs)?.zip(self.pick(was, &mark_runs)?)
         else {
             return Err(self.fault(format!(
                 "it was saved on {} cells, but the mesh has {}; read and refine the mesh as before",
@@ -228,7 +233,7 @@ impl Checkpoint {
         self.mesh.together(match (0..tags.len()).find(|&cell| !agrees(cell)) {
             None => Ok(()),
             Some(cell) => Err(self.fault(format!(
-                "it was saved on another mesh, which has no cell {} where this one does",
+                "it was saved on another mesh, which has no cell {} where this one does, or turns it otherwise",
                 tags[cell]
             ))),
         })

@@ -24,6 +24,7 @@ struct Run {
 
 impl PointOrder {
     pub(super) fn new(mesh: &Mesh, data: &PointData) -> Result<Self> {
+        mesh.ensure_holds(data)?;
         let ranks = mesh.tag_places();
         let (mut elements, mut end) = (Vec::new(), 0);
         for (cell, points) in data.elements() {
