@@ -358,18 +358,36 @@ fn newton_takes_back_a_step_that_leads_away() -> Outcome {
 }
 
 #[test]
-fn newton_settles_where_rounding_hides_the_residual_of_a_tiny_strain() -> Outcome {
+fn newton_says_what_to_do_where_rounding_hides_the_residual_of_a_tiny_strain() -> Outcome {
     let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 4)?, 2)?;
     let u = &space.with_components(2)?.with_fixed(["xmin"])?;
     let (backend, material) = (u.backend(), &gallery::Elastic { young: 2.1e11, poisson: 0.3 });
     let weight = gallery::vector_load::Fields::<2> { force: &Vector2::new(0.0, -9.81), out: u };
     let (b, answer) = (Operator::new(backend, weight)?.evaluate()?, Shared::new(u.zeros()?));
     let finite = Operator::new(backend, gallery::neo_hookean::Fields::<2> { u, material, out: u })?;
-    let step = Newton::new(&finite, u, &answer)?.right_hand_side(&b).solve()?;
-    assert!(step.report.residual() > step.report.history[0].target);
+    let mut newton = Newton::new(&finite, u, &answer)?.right_hand_side(&b);
+    assert_refused(newton.solve(), &["rounding", "loosen the tolerance"]);
+    newton.tolerance(1e-3).solve()?;
     let small = gallery::linear_elasticity::Fields::<2> { u, material, out: u };
     let expected = solve::linear(&Operator::new(backend, small)?, u, &b)?;
     assert_close(&[b.dot(&*answer.read()?)? / b.dot(&expected)?], &[1.0], 1e-5);
+    Ok(())
+}
+
+#[qfunction]
+fn unsolvable(u: Value<Vector2<f64>>) -> Value<Vector2<f64>> {
+    Value(Vector2::new(u.0.x / 1e7 - 1.0, u.0.y * u.0.y + 1.0))
+}
+
+/// Beside the first step's, every later one is short, and none lowers the residual.
+#[test]
+fn newton_does_not_take_a_stall_for_rounding() -> Outcome {
+    let space =
+        &FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 1)?, 1)?.with_components(2)?;
+    let residual = Operator::new(space.backend(), unsolvable::Fields { u: space, out: space })?;
+    let u = Shared::new(space.interpolate(|_| [0.0, 1.5])?);
+    let mut newton = Newton::preconditioned(&residual, &u, Jacobi::new)?.krylov(Krylov::gmres(9));
+    assert_refused(newton.solve(), &["Newton's method did not converge"]);
     Ok(())
 }
 

@@ -41,8 +41,8 @@ pub fn linear(operator: &Operator, space: &FunctionSpace, b: &Vector) -> Result<
 impl Krylov<'_> {
     /// Solves `operator`(x) = `b`, where the operator is linear but for a source and prescribed values.
     ///
-    /// The fixed entries of `x` get their values, and their rows are kept out of the residual. The
-    /// tolerance is relative to the residual of the x that has nothing else.
+    /// It starts from `x`, whose fixed entries get their values. Their rows are kept out of the residual.
+    /// The tolerance is relative to the residual of the x that has nothing else.
     pub fn solve_affine(
         &mut self,
         operator: &Operator,

@@ -22,10 +22,6 @@ const MAX_LINEAR_ITERATIONS: usize = 1000;
 /// A correction this much smaller than the solution is lost in the rounding of the residual.
 const NEGLIGIBLE: f64 = 1e-11;
 
-/// Over a step this much shorter than the longest the operator is linear, so a residual that does not fall
-/// is rounding too. That of a solid at tiny strains is, since I + ∇u drops most digits of ∇u.
-const SHORT: f64 = 1e-6;
-
 /// One converged load.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -43,9 +39,8 @@ type Precondition<'a> = Box<dyn FnMut(&Operator) -> Result<Box<dyn Preconditione
 /// Solves R(u) = b for a nonlinear operator R, whose Jacobian is derived from its QFunctions.
 ///
 /// It stops when |b − R(u)| has fallen by the tolerance, relative to its first value or to |b| if
-/// that is larger, or when rounding hides the rest: a correction is below 1e-11 |u|, or it and the last
-/// are below 1e-6 of the largest and it does not lower the residual. Each linear solve is just accurate
-/// enough to keep convergence quadratic.
+/// that is larger, or when a correction is below 1e-11 |u|. Each linear solve is just accurate enough
+/// to keep convergence quadratic.
 ///
 /// A step is halved while a QFunction refuses a point. One that raises the residual stands only if
 /// the next correction is smaller than its own; otherwise it is halved until it lowers the residual.
@@ -72,8 +67,6 @@ pub struct Newton<'a> {
     /// Where the last step started, and the correction that it followed.
     origin: Vector,
     direction: Vector,
-    /// The norms of the corrections that this load has followed.
-    sizes: Vec<f64>,
 }
 
 impl<'a> Newton<'a> {
@@ -118,7 +111,6 @@ impl<'a> Newton<'a> {
             correction: zeros()?,
             origin: zeros()?,
             direction: zeros()?,
-            sizes: Vec::new(),
         })
     }
 
@@ -241,7 +233,6 @@ impl<'a> Newton<'a> {
     }
 
     fn iterate(&mut self, load: f64) -> Result<Report> {
-        self.sizes.clear();
         let force = load * self.norm_of_b()?;
         self.fixed.impose(self.residual, self.space, &mut *self.u.write()?, &mut self.r)?;
         let mut residual = self.measure(load)?;
@@ -288,9 +279,8 @@ impl<'a> Newton<'a> {
         tolerance: f64,
     ) -> Result<Option<(f64, Standing)>> {
         let size = self.correct(tolerance).and_then(|()| inner::norm(&self.correction));
-        let short = SHORT * self.sizes.iter().copied().fold(0.0, f64::max);
         if let Standing::OnTrial { before, size: last } = standing
-            && size.as_ref().map_or_else(may_pass_if_shorter, |&size| size >= last && size > short)
+            && size.as_ref().map_or_else(may_pass_if_shorter, |&size| size >= last)
         {
             let lower = self.search(load, |length, norm| lowers(before, length, norm))?;
             return Ok(lower.map(|(_, norm)| (norm, Standing::Safe)));
@@ -301,12 +291,9 @@ impl<'a> Newton<'a> {
         let Some((length, norm)) = self.search(load, |_, norm| norm.is_finite())? else {
             return Ok(None);
         };
-        let is_short = self.sizes.last().is_some_and(|last| last.max(size) <= short);
-        let is_lower = lowers(residual, length, norm);
-        self.sizes.push(size);
-        let standing = if size <= NEGLIGIBLE * inner::norm(&self.origin)? || is_short && !is_lower {
+        let standing = if size <= NEGLIGIBLE * inner::norm(&self.origin)? {
             Standing::Settled
-        } else if is_lower {
+        } else if lowers(residual, length, norm) {
             Standing::Safe
         } else {
             Standing::OnTrial { before: residual, size }
