@@ -55,6 +55,8 @@ fn spaces_on_different_meshes_of_as_many_cells_are_refused() -> Outcome {
         let mass = Operator::new(backend, gallery::mass::Fields { u, out })?;
         let area = mass.applied(&u.interpolate(|_| 1.0)?)?.dot(&out.interpolate(|_| 1.0)?)?;
         assert_close(&[area], &[2.0], 1e-13);
+        let data = PointData::per_point(backend, u.space(), &[3.0; 9 * 16])?;
+        assert_close(&out.project(&data, 0)?.1.read()?, &[3.0; 9], 1e-13);
     }
     let reordered = out.mesh().reordered();
     for mesh in [stretched(&reordered, 2)?, reordered, square([9, 1])?.mesh().clone()] {
@@ -67,6 +69,8 @@ fn spaces_on_different_meshes_of_as_many_cells_are_refused() -> Outcome {
         assert_refused(out.project(charge, 1), &["another mesh"]);
         assert_refused(Checkpoint::new(out.mesh()).set_points("c", charge), &["another mesh"]);
     }
+    let [low, high] = [out.space().subset(&[0, 1, 2])?, out.space().subset(&[6, 7, 8])?];
+    assert_refused(Operator::interpolation(backend, &low, &high), &["different elements"]);
     let on_faces = gallery::mass::Fields { u: &out.field(&values), out: &out.on_faces("xmin")? };
     assert_refused(Operator::new(backend, on_faces), &["call `field` on that part"]);
     Ok(())

@@ -100,7 +100,7 @@ pub(super) fn ensure_same_mesh(
     what: impl std::fmt::Display,
 ) -> Result<()> {
     let Some((a, b)) = a.zip(b) else { return Ok(()) };
-    if a.is(b) || a.meets_where(b) || b.meets_where(a) {
+    if a.is(b) || a.meets_like(b) {
         return Ok(());
     }
     Err(Error::invalid(format!(

@@ -81,6 +81,9 @@ pub(super) fn ensure_alike(a: &Space, b: &Space) -> Result<()> {
             other,
             b.elements(),
         )?;
+        if !a.numbers.agree(&b.numbers) {
+            return Err(Error::invalid("the two spaces are on different elements; cut both alike"));
+        }
         super::sites::ensure_same_mesh(a.geometry.as_ref(), b.geometry.as_ref(), "the two spaces")
     })
 }

@@ -115,28 +115,24 @@ impl Geometry {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Whether elements that share a vertex here share it in `other` too, however each numbers its nodes.
-    pub(crate) fn meets_where(&self, other: &Self) -> bool {
-        let [own, theirs] =
-            [self, other].map(|geometry| geometry.restriction().addressing().offsets);
-        let Some((own, theirs)) = own.zip(theirs).filter(|(own, theirs)| own != theirs) else {
-            return true;
-        };
-        let mut partners = vec![Restriction::ABSENT; self.restriction().vector_len()];
-        self.vertices(own).zip(other.vertices(theirs)).all(|(own, theirs)| {
-            let last = partners.get_mut(own as usize).map(|last| std::mem::replace(last, theirs));
-            last.is_none_or(|last| last == Restriction::ABSENT || last == theirs)
-        })
+    /// Whether its elements meet at the same vertices as those of `other`, however each numbers them.
+    pub(crate) fn meets_like(&self, other: &Self) -> bool {
+        let offsets = [self, other].map(|geometry| geometry.restriction().addressing().offsets);
+        offsets[0] == offsets[1] || other.vertices().is_none_or(|theirs| self.meets_at(&theirs))
     }
 
-    /// Those of its `offsets` that are at vertices, element by element.
-    fn vertices<'a>(&self, offsets: &'a [u32]) -> impl Iterator<Item = u32> + use<'a> {
-        let nodes = self.element().nodes();
+    /// The same for the elements whose `vertices` are listed in turn. Either may keep apart some that the
+    /// other joins, as the coordinates of a periodic mesh do.
+    pub(crate) fn meets_at(&self, vertices: &[u32]) -> bool {
+        self.vertices().is_none_or(|own| determines(&own, vertices) || determines(vertices, &own))
+    }
+
+    /// The nodes at the vertices of each element in turn, if the restriction lists them.
+    fn vertices(&self) -> Option<Vec<u32>> {
+        let (offsets, nodes) = (self.restriction().addressing().offsets?, self.element().nodes());
         let place = |vertex| nodes.iter().position(|node| node == vertex);
         let places: Vec<_> = self.element().cell().vertices().iter().filter_map(place).collect();
-        let (width, count) = (nodes.len(), places.len());
-        (0..offsets.len() / width * count)
-            .map(move |at| offsets[at / count * width + places[at % count]])
+        Some(offsets.chunks(nodes.len()).flat_map(|own| places.iter().map(|&at| own[at])).collect())
     }
 
     /// Whether the nodes are the cell's vertices, and the map is of degree 1 in each coordinate.
@@ -232,6 +228,13 @@ impl Geometry {
         };
         Ok(Block { restriction: self.restriction().clone(), points, ..model.clone() })
     }
+}
+
+/// Whether `images` are equal wherever `numbers` are.
+fn determines(numbers: &[u32], images: &[u32]) -> bool {
+    let listed = || numbers.iter().zip(images).filter(|pair| *pair.0 != Restriction::ABSENT);
+    let mut first = vec![None; listed().map(|pair| *pair.0 as usize + 1).max().unwrap_or(0)];
+    listed().all(|(&number, &image)| *first[number as usize].get_or_insert(image) == image)
 }
 
 impl std::fmt::Debug for Geometry {

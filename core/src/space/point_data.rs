@@ -105,12 +105,12 @@ impl PointData {
         self.blocks.iter().filter_map(|block| block.rule.as_ref())
     }
 
-    /// For each element in the host's order, the nodes of its geometry, if that lists them.
+    /// Whether its elements meet as those of a mesh do, which has these `vertices` for each number.
     #[doc(hidden)]
-    pub fn geometry_nodes(&self) -> impl Iterator<Item = Option<&[u32]>> {
-        self.places().map(|(block, element)| {
-            let restriction = self.blocks[block].geometry.as_ref()?.restriction();
-            restriction.addressing().offsets?.chunks(restriction.nodes()).nth(element)
+    pub fn meets_like<I: IntoIterator<Item = u32>>(&self, vertices: impl Fn(usize) -> I) -> bool {
+        self.blocks.iter().all(|DataBlock { geometry, elements, numbers, .. }| {
+            let theirs = (0..*elements).flat_map(|element| vertices(numbers.get(element)));
+            geometry.as_ref().is_none_or(|own| own.meets_at(&theirs.collect::<Vec<_>>()))
         })
     }
 

@@ -205,20 +205,19 @@ impl Mesh {
         ))
     }
 
-    /// Checks that point data is on cells of this mesh, as far as it knows their nodes.
+    /// Checks that point data is on cells of this mesh, as far as how they meet shows. Collective.
     pub(crate) fn ensure_holds(&self, data: &PointData) -> Result<()> {
-        let is_elsewhere = |((cell, _), nodes): ((usize, usize), Option<&[u32]>)| {
-            let own =
-                self.block_of(cell).map(|(block, index)| self.blocks[block].cell_nodes(index));
-            own.zip(nodes).is_some_and(|(own, nodes)| own != nodes)
+        let vertices = |cell: usize| {
+            let cell = (cell < self.cell_count()).then(|| Entity::new(cell, 0));
+            cell.into_iter().flat_map(|cell| self.entity_vertices(self.dimension(), cell))
         };
-        if data.elements().zip(data.geometry_nodes()).any(is_elsewhere) {
-            return Err(Error::invalid(
+        self.together(match data.meets_like(vertices) {
+            true => Ok(()),
+            false => Err(Error::invalid(
                 "the point data is on another mesh, or another ordering of this one; make it from a \
                  space on this mesh",
-            ));
-        }
-        Ok(())
+            )),
+        })
     }
 
     /// The values of point data. Collective: a point that has spoilt them fails every rank.
