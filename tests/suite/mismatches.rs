@@ -5,7 +5,8 @@ use quadrille::fem::output::Checkpoint;
 use quadrille::fem::{FunctionSpace, Integration, Mesh};
 use quadrille::field::{State, Stored, Value};
 use quadrille::{
-    Backend, Cell, Operator, PointData, PointState, Shared, Space, gallery, qfunction,
+    Backend, Cell, Element, Geometry, Layout, Operator, PointData, PointState, Restriction, Shared,
+    Space, Tie, gallery, qfunction,
 };
 
 use crate::harness::{Outcome, assert_close, assert_refused};
@@ -144,5 +145,55 @@ fn two_terms_may_not_write_one_state() -> Outcome {
     let visits = &PointState::zeros(u.backend(), u.space(), 1)?;
     let term = || Operator::new(u.backend(), count::Fields { u, visits, out: u });
     assert_refused(Operator::sum(&[term()?, term()?]), &["two terms", "`visits`"]);
+    Ok(())
+}
+
+fn segments(cells: usize, order: usize) -> Outcome<FunctionSpace> {
+    Ok(FunctionSpace::h1(
+        &Backend::new("/cpu/self/ref")?,
+        &Mesh::unit_box(Cell::Line, cells)?,
+        order,
+    )?)
+}
+
+#[test]
+fn a_chain_of_ties_stops_at_a_fixed_entry_whichever_came_first() -> Outcome {
+    let line = segments(3, 1)?;
+    let (space, ties) =
+        (line.space(), [Tie::new(0, [(1, 0.5), (3, 0.5)]), Tie::new(1, [(2, 1.0)])]);
+    let values = Shared::new(line.interpolate(|_| 10.0)?);
+    for space in
+        [space.with_fixed(&[1])?.with_ties(&ties)?, space.with_ties(&ties)?.with_fixed(&[1])?]
+    {
+        let mut x = line.zeros()?;
+        space.with_prescribed(&values)?.complete(&mut x)?;
+        assert_eq!(x.to_vec()?, [5.0, 10.0, 0.0, 0.0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn coarsening_takes_one_field_to_a_lower_order() -> Outcome {
+    let (fine, coarse) = (segments(2, 2)?, segments(2, 1)?);
+    let ([u, p], [lower, _]) =
+        (&Space::stack([fine.space(); 2])?, &Space::stack([coarse.space(); 2])?);
+    let mass =
+        |u: &Space, out: &Space| Operator::new(fine.backend(), gallery::mass::Fields { u, out });
+    assert_eq!(mass(u, u)?.coarsen(u, lower)?.input_len(), 6);
+    assert_refused(mass(u, p)?.coarsen(u, lower), &["another of the stacked spaces"]);
+    let higher = fine.with_order(3)?;
+    assert_refused(
+        mass(fine.space(), fine.space())?.coarsen(fine.space(), higher.space()),
+        &["finer"],
+    );
+    Ok(())
+}
+
+#[test]
+fn a_part_of_a_space_takes_no_geometry_of_the_whole() -> Outcome {
+    let line = segments(2, 1)?;
+    let nodes = Restriction::new(vec![0, 1, 1, 2], 2, Layout::scalar(3))?;
+    let geometry = Geometry::new(line.coordinates(), nodes, Element::lagrange(Cell::Line, 1)?)?;
+    assert_refused(line.space().subset(&[1, 0])?.with_geometry(&geometry), &["before `subset`"]);
     Ok(())
 }

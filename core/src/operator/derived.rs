@@ -180,6 +180,9 @@ impl Operator {
     /// The Galerkin restriction Pᵀ A P of this operator to a space of lower order, where P is
     /// [`Operator::interpolation`] from `coarse` to `fine`. It keeps this operator's points and shares
     /// its stored factors. Every active field must be in `fine`, or on a part of it.
+    ///
+    /// The result has the constraints of `coarse` alone, so it is that product only if the functions which
+    /// they allow also meet this operator's.
     pub fn coarsen(&self, fine: &Space, coarse: &Space) -> Result<Self> {
         let (input, output) = self.both_sides("a coarse operator")?;
         ensure_size(
@@ -204,7 +207,7 @@ impl Operator {
                 let mut lower = |tap: &Tap| {
                     let found = known.iter().position(|(source, _)| *source == tap.source);
                     if found.is_none() {
-                        known.push((tap.source.clone(), coarse_nodes(&form, tap, coarse)?));
+                        known.push((tap.source.clone(), coarse_nodes(&form, tap, fine, coarse)?));
                     }
                     Ok(known[found.unwrap_or(known.len() - 1)].1.tap(
                         tap.component,
@@ -320,19 +323,31 @@ fn tangent(
 }
 
 /// The nodes of `coarse` on a form's elements, at the points of one of its active taps.
-fn coarse_nodes(form: &Form, tap: &Tap, coarse: &Space) -> Result<Nodes> {
+fn coarse_nodes(form: &Form, tap: &Tap, fine: &Space, coarse: &Space) -> Result<Nodes> {
     let name = form.function.name();
     let Some(Nodes { sweeps: Sweeps::Basis(basis), restriction, .. }) = tap.nodes() else {
         return Err(Error::invalid(format!(
             "`{name}` cannot be coarsened: an active field of it has no basis"
         )));
     };
+    let starts_alike =
+        |block: &Block| block.restriction.addressing().first == restriction.addressing().first;
+    if fine.range().len() < fine.len() && !fine.blocks.iter().any(starts_alike) {
+        return Err(Error::invalid(format!(
+            "`{name}` has an active field in another of the stacked spaces; coarsen an operator on one"
+        )));
+    }
     let what = format_args!("the number of components of an active field of `{name}`");
     ensure_size(what, restriction.components(), "the coarse space has", coarse.components())?;
     let block: Block = coarse.numbered(&form.domain.numbers, form.domain.elements, basis.cell())?;
     let lower = Basis::new(block.element("a coarse operator")?, basis.quadrature())?;
     if lower.mapping() != basis.mapping() {
         return Err(Error::invalid(format!("{lower} is not of the same family as {basis}")));
+    }
+    if lower.nodes() > basis.nodes() {
+        return Err(Error::invalid(format!(
+            "{lower} is finer than {basis}; give the fine space first"
+        )));
     }
     let lower = if lower.point_shape() == form.domain.points { lower } else { lower.dense()? };
     Ok(Nodes::new(Data::Active, block.restriction, Sweeps::Basis(lower)))

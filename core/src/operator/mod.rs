@@ -304,7 +304,8 @@ fn merge(side: &mut Option<Side>, other: &Side, what: impl std::fmt::Display) ->
 }
 
 /// One QFunction's result, as a passive input of another. The operator that reads it works it into its
-/// own kernel, and stores it or not as its [`Factors`] say.
+/// own kernel, and stores it or not as its [`Factors`] say. It uses that operator's geometry, so a value on
+/// another one goes through [`PointData`](crate::PointData) instead.
 #[derive(Clone)]
 pub struct Expression {
     pub(crate) function: QFunction,

@@ -243,7 +243,8 @@ impl Restriction {
         Self { layout, ..self.clone() }.checked(farthest)
     }
 
-    /// Negates the nodes for which `flips`, which is ordered like the offsets, is true.
+    /// Negates the nodes for which `flips`, which is ordered like the offsets, is true. This takes the place of
+    /// any earlier flips or transform.
     pub fn with_flips(self, flips: &[bool]) -> Result<Self> {
         ensure_size(
             "the number of flips",

@@ -33,6 +33,8 @@ pub(crate) struct Constraints {
     pub prescribed: Option<Data>,
     /// No tied entry is fixed, or appears among the terms.
     pub ties: BTreeMap<usize, Vec<(usize, f64)>>,
+    /// The ties as they were given. Fixing an entry later cuts the chains that ran through it.
+    stated: BTreeMap<usize, Vec<(usize, f64)>>,
     /// How the vector continues on other ranks, if it does.
     pub border: Option<Arc<Border>>,
     /// What restrictions have become under these constraints, so that operators share their offsets.
@@ -57,7 +59,8 @@ impl Constraints {
         Ok(Self {
             fixed,
             prescribed,
-            ties: resolve_chains(ties)?,
+            ties: resolve_chains(ties.clone())?,
+            stated: ties,
             border: None,
             applied: Mutex::default(),
         })
@@ -110,12 +113,10 @@ impl Constraints {
                 return Ok(whole.clone());
             }
         }
-        let mut ties = a.ties.clone();
-        for (&entry, terms) in &b.ties {
+        let mut ties = a.stated.clone();
+        for (&entry, terms) in &b.stated {
             if ties.insert(entry, terms.clone()).is_some_and(|other| other != *terms) {
-                return Err(Error::invalid(format!(
-                    "entry {entry} is tied twice, in different ways"
-                )));
+                return Err(tied_twice(entry));
             }
         }
         Ok(Arc::new(
@@ -142,6 +143,7 @@ impl Constraints {
             fixed: self.fixed.clone(),
             prescribed,
             ties: self.ties.clone(),
+            stated: self.stated.clone(),
             border: self.border.clone(),
             applied,
         }
@@ -152,7 +154,7 @@ impl Constraints {
         let terms = |terms: &[(usize, f64)]| {
             terms.iter().map(|&(other, weight)| (other + shift, weight)).collect()
         };
-        let ties = self.ties.iter().map(|(entry, old)| (entry + shift, terms(old))).collect();
+        let ties = self.stated.iter().map(|(entry, old)| (entry + shift, terms(old))).collect();
         Self::new(self.fixed.iter().map(|entry| entry + shift).collect(), prescribed, ties)
     }
 
@@ -176,6 +178,12 @@ impl Constraints {
         applied.push((restriction.clone(), parts.clone()));
         Ok(parts)
     }
+}
+
+fn tied_twice(entry: usize) -> Error {
+    Error::invalid(format!(
+        "entry {entry} is tied twice, in different ways; keep one tie, since chains of them are followed"
+    ))
 }
 
 /// Substitutes ties into one another until every term is an untied entry.
@@ -227,7 +235,8 @@ impl Space {
     }
 
     /// The space whose fixed entries take their values from `values`, which is as long as its vectors
-    /// and may change between applies.
+    /// and may change between applies. It takes the place of any earlier vector. No space on that
+    /// vector may have absent nodes.
     pub fn with_prescribed(&self, values: &Shared<Vector>) -> Result<Self> {
         ensure_size(
             "the length of the prescribed values",
@@ -254,12 +263,10 @@ impl Space {
                 )));
             }
             if added.insert(*entry, terms.clone()).is_some_and(|other| other != *terms) {
-                return Err(Error::invalid(format!(
-                    "entry {entry} is tied twice, in different ways"
-                )));
+                return Err(tied_twice(*entry));
             }
         }
-        self.constrained_by(Constraints::new(Vec::new(), None, added)?)
+        self.constrained_by(Constraints::new(self.fixed_entries().to_vec(), None, added)?)
     }
 
     /// The entries that are fixed, in rising order.

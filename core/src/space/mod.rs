@@ -151,6 +151,12 @@ impl Space {
                 "a geometry describes one block; give each its own before `Space::join`",
             ));
         };
+        if matches!(block.numbers, ElementNumbers::Listed(_)) {
+            return Err(Error::invalid(
+                "a part of a space takes its geometry from the whole; call `with_geometry` before \
+                 `subset`, `faces` or `at_points`",
+            ));
+        }
         ensure_size(
             "the geometry's number of elements",
             geometry.elements(),
@@ -250,7 +256,7 @@ impl Space {
         Some(order.into())
     }
 
-    /// A passive field: the function that `values` holds in this space, fixed entries included.
+    /// A passive field: the function that `values` holds in this space, with its own fixed and tied entries.
     /// As an output, each apply overwrites it.
     pub fn field(&self, values: &Shared<Vector>) -> Field {
         let free = Constraints::default().with_border(self.constraints.border.clone());
