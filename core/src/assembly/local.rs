@@ -24,8 +24,8 @@ pub struct DenseMatrices {
 impl Operator {
     /// The matrix BᵀDB of each element, for each block of a linear operator.
     ///
-    /// Rows and columns run fastest over nodes, then components, then the active fields' spaces in the
-    /// order of the QFunction's arguments. Restrictions' transforms and constraints are not applied.
+    /// Rows and columns run fastest over nodes, then components, then the active fields' distinct spaces
+    /// in the order of the QFunction's arguments. Restrictions' transforms and constraints are not applied.
     pub fn element_matrices(&self) -> Result<Vec<DenseMatrices>> {
         self.both_sides("assembly")?;
         self.planned().iter().map(|form| self.element_block(&Bilinear::new(form)?)).collect()
