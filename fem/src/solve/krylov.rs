@@ -157,12 +157,17 @@ impl<'a> Krylov<'a> {
         if size == 0.0 {
             x.fill(0.0)?;
         }
+        let (method, remedy) = match self.method {
+            Method::Cg(_) => {
+                ("conjugate gradients", "allow more iterations or precondition better")
+            }
+            Method::Gmres(_) => {
+                ("GMRES", "allow more iterations, restart less often or precondition better")
+            }
+        };
         let mut watch = Watch {
-            method: if matches!(self.method, Method::Cg(_)) {
-                "conjugate gradients"
-            } else {
-                "GMRES"
-            },
+            method,
+            remedy,
             target: if count.is_some() { 0.0 } else { self.absolute.max(self.relative * size) },
             limit: count.unwrap_or(self.max_iterations),
             must_converge: count.is_none(),
@@ -200,6 +205,8 @@ pub(super) fn is_like(kept: &Vector, b: &Vector) -> bool {
 /// Records the residuals of one solve, and decides when it ends.
 pub(super) struct Watch<'w, 'a> {
     method: &'static str,
+    /// What to try if the iterations run out.
+    remedy: &'static str,
     target: f64,
     limit: usize,
     must_converge: bool,
@@ -226,12 +233,11 @@ impl Watch<'_, '_> {
             return Ok(true);
         } else if iteration < self.limit || !self.must_converge {
             return Ok(iteration >= self.limit);
-        } else if self.method == "GMRES" {
-            "allow more iterations, restart less often or precondition better, and check that enough \
-             is fixed and that the operator's terms cover the mesh"
         } else {
-            "allow more iterations or precondition better, and check that enough is fixed and that \
-             the operator's terms cover the mesh"
+            &format!(
+                "{}, and check that enough is fixed and that the operator's terms cover the mesh",
+                self.remedy
+            )
         };
         Err(std::mem::take(&mut self.report).into_error(self.method, cause))
     }

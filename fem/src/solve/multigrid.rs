@@ -45,25 +45,26 @@ impl Multigrid {
     }
 
     fn build(
-        operator: &Operator,
+        finest: &Operator,
         space: &FunctionSpace,
         discretize: &mut dyn FnMut(&FunctionSpace) -> Result<Operator>,
     ) -> Result<Self> {
         if !space.is_continuous() {
             return Err(Error::invalid("multigrid needs an H¹ space; use `Jacobi` or `Chebyshev`"));
         }
-        let (mut operator, mut space, mut levels) = (operator.clone(), space.clone(), Vec::new());
+        let (mut lower, mut space, mut levels) = (None, space.clone(), Vec::new());
         loop {
-            ensure_on(&operator, &space)?;
+            let operator = lower.as_ref().unwrap_or(finest);
+            ensure_on(operator, &space)?;
             if space.order() == 1 {
-                return Ok(Self { levels, coarsest: Algebraic::new(&operator, &space)? });
+                return Ok(Self { levels, coarsest: Algebraic::new(operator, &space)? });
             }
             let coarse = space.with_order(space.order().div_ceil(2))?;
             let prolongation =
                 Operator::interpolation(space.backend(), coarse.space(), space.space())?;
-            let smoother = Chebyshev::new(&operator, smoothing_degree(space.order()))?;
+            let smoother = Chebyshev::new(operator, smoothing_degree(space.order()))?;
             levels.push(Level::new(smoother, prolongation)?);
-            (operator, space) = (discretize(&coarse)?, coarse);
+            (lower, space) = (Some(discretize(&coarse)?), coarse);
         }
     }
 

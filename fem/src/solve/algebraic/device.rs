@@ -43,8 +43,11 @@ pub(super) fn descend(
 ) -> Result<Vec<DeviceLevel>> {
     let mut levels = Vec::new();
     while matrix.values.len() > HOST_ENTRIES && !matrix.is_small() {
-        let own = finest.take().cloned().map_or_else(|| product(backend, matrix), Ok)?;
-        let smoother = Chebyshev::new(&own, SMOOTHING_DEGREE)?;
+        let own = match finest.take() {
+            Some(finest) => finest,
+            None => &product(backend, matrix)?,
+        };
+        let smoother = Chebyshev::new(own, SMOOTHING_DEGREE)?;
         let next = Coarsening::new(matrix, unknowns, Some(smoother.spectral_radius()))?;
         let level = Level::new(smoother, product(backend, &next.prolongation)?)?;
         levels.push(DeviceLevel { level, visits: next.visits });
