@@ -31,6 +31,13 @@ register_backend! {
 #[derive(Clone, Copy, Debug)]
 pub struct Cuda;
 
+fn nvrtc_version() -> Result<(i32, i32)> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the call writes two integers.
+    unsafe { loaded(compiler())?.0.version(&mut major, &mut minor)? };
+    Ok((major, minor))
+}
+
 // SAFETY: `libraries` fills the tables from NVIDIA's libraries, and each method is one of their calls.
 unsafe impl Driver for Cuda {
     fn name(&self) -> &'static str {
@@ -54,10 +61,7 @@ unsafe impl Driver for Cuda {
     }
 
     fn compiler_version(&self) -> Result<String> {
-        let (mut major, mut minor) = (0, 0);
-        // SAFETY: the call writes two integers.
-        unsafe { loaded(compiler())?.0.version(&mut major, &mut minor)? };
-        Ok(format!("NVRTC {major}.{minor}"))
+        nvrtc_version().map(|(major, minor)| format!("NVRTC {major}.{minor}"))
     }
 
     fn attribute(&self, attribute: Attribute) -> i32 {
@@ -98,6 +102,8 @@ unsafe impl Driver for Cuda {
             return Err(Error::Invalid { message });
         }
         let mut options = vec!["--std=c++17", "--ptxas-options=-v"];
+        // NVRTC's own cache would drop the log, which is where registers and spills are read.
+        options.extend((nvrtc_version()? >= (12, 9)).then_some("--no-cache"));
         options.extend(flags.strict.then_some("--fmad=false"));
         options.extend(match flags.debug {
             DebugInformation::None => None,
