@@ -23,6 +23,7 @@ impl Mesh {
         let as_mapped = Arc::clone(&mesh.blocks);
         mesh.orient()?;
         if mesh.blocks != as_mapped {
+            mesh.ensure_unfolded()?;
             return Err(Error::invalid(
                 "the map turns cells inside out; exchange two coordinates of its result",
             ));

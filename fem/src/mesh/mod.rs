@@ -72,7 +72,8 @@ impl Mesh {
     /// A mesh from arrays. `coordinates` holds `space_dimension` numbers for each node in turn.
     ///
     /// A cell that is clockwise, or inside out, is mirrored by exchanging its first two reference
-    /// axes. One whose Jacobian determinant vanishes or changes sign is an error.
+    /// axes. One whose Jacobian determinant vanishes or changes sign is an error, as is one that is
+    /// listed twice or folded over its neighbour.
     ///
     /// ```
     /// use quadrille_core::Cell;
@@ -97,7 +98,9 @@ impl Mesh {
             first += block.len();
         }
         let mut mesh = Self::from_checked(space_dimension, coordinates, blocks);
+        mesh.ensure_distinct_cells()?;
         mesh.orient()?;
+        mesh.ensure_unfolded()?;
         Ok(mesh)
     }
 

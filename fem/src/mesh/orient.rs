@@ -23,6 +23,38 @@ impl Mesh {
         Ok(())
     }
 
+    /// Refuses two cells on one side of the face that they share. Each may look sound alone, as a
+    /// straight simplex always does once it is oriented.
+    pub(super) fn ensure_unfolded(&self) -> Result<()> {
+        if self.dimension() < self.space_dimension {
+            return Ok(());
+        }
+        let faces = self.numbering(self.dimension() - 1);
+        let mut holders = vec![[u32::MAX; 2]; faces.count];
+        for (block, numbers) in self.blocks.iter().zip(&faces.blocks) {
+            let locals = block.cell().faces();
+            let outward: Vec<_> = locals.iter().map(|face| faces_out(block.cell(), face)).collect();
+            for (index, numbers) in numbers.chunks(locals.len()).enumerate() {
+                let vertices = block.vertices(index);
+                for ((face, outward), &number) in locals.iter().zip(&outward).zip(numbers) {
+                    let side = turns_upward(face, |vertex| vertices[vertex]) == *outward;
+                    let holder = &mut holders[number as usize][usize::from(side)];
+                    let earlier = std::mem::replace(holder, (block.first + index) as u32);
+                    if earlier != u32::MAX {
+                        let (other, at) = self.cell(earlier as usize);
+                        return Err(Error::invalid(format!(
+                            "the cells tagged {} and {} overlap, since the mesh folds over at the \
+                             face that they share; move the nodes there, or mesh it again",
+                            other.tags()[at],
+                            block.tags()[index]
+                        )));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn inverted_cells(&self, block: &CellBlock) -> Result<Vec<bool>> {
         let element = block.element()?;
         let gradients = element.tabulate(Quantity::Gradient, &sample_points(&element))?;
@@ -58,6 +90,32 @@ impl Mesh {
         });
         determinants.fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), x| (a.min(x), b.max(x)))
     }
+}
+
+/// Whether the normal that a reference face has by the order of its vertices points out of the cell.
+fn faces_out(cell: Cell, face: &[usize]) -> bool {
+    let from = |point: [f64; 3]| [0, 1, 2].map(|i| point[i] - cell.vertices()[face[0]][i]);
+    let edge = |place: usize| from(cell.vertices()[face[place]]);
+    let normal = match face.len() {
+        1 => [1.0, 0.0, 0.0],
+        2 => cross(edge(1), [0.0, 0.0, 1.0]),
+        _ => cross(edge(1), edge(2)),
+    };
+    dot(normal, from(lattice::centre(cell))) < 0.0
+}
+
+/// Whether that normal is also the one of going round from the face's least node towards its lesser
+/// neighbour, on which all cells agree.
+fn turns_upward(face: &[usize], node: impl Fn(usize) -> u32) -> bool {
+    let round: &[usize] = match face {
+        [_] => return true,
+        [a, b] => return node(*a) < node(*b),
+        [_, _, _] => &[0, 1, 2],
+        _ => &[0, 1, 3, 2],
+    };
+    let at = |place: usize| node(face[round[place % round.len()]]);
+    let least = (0..round.len()).min_by_key(|&place| at(place)).unwrap_or(0);
+    at(least + 1) < at(least + round.len() - 1)
 }
 
 /// The centre and, unless the Jacobian is constant, a point just inside from each node. The nodes

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::topology::{Key, key, local_count, local_vertices};
-use super::{Entity, GroupKey, Mesh};
+use super::{CellBlock, Entity, Group, GroupKey, Mesh, lattice};
 use crate::{Error, Result};
 
 /// For each vertex of a periodic face, the one that it and all its copies stand for.
@@ -66,14 +66,18 @@ impl Mesh {
         &self.periodic
     }
 
-    /// Makes one group of faces a copy of another, which must be the same faces translated.
+    /// Makes one group of faces a copy of another, which must be the same nodes translated.
     pub fn with_periodic(mut self, copy: impl GroupKey, original: impl GroupKey) -> Result<Self> {
         if self.distribution().is_some() {
             return Err(Error::invalid("make a mesh periodic before `Mesh::distributed`"));
         }
         let (copy, original) = (self.face_group(copy)?, self.face_group(original)?);
-        let link = self
-            .match_by_translation(copy.entities(), original.entities())
+        let pair = |order: fn(&CellBlock) -> usize| {
+            let [copy, original] = [copy, original].map(|faces| self.centred_nodes(faces, order));
+            match_by_translation(&copy, &original)
+        };
+        let link = pair(CellBlock::order)
+            .and_then(|_| pair(|_| 1))
             .map(|vertices| PeriodicLink::new(&self, vertices))
             .filter(|link| link.faces.len() == copy.entities().len())
             .ok_or_else(|| {
@@ -137,25 +141,28 @@ impl Mesh {
         copies
     }
 
-    /// Pairs the vertices of two sets of faces that coincide when their centroids do.
-    fn match_by_translation(&self, copy: &[Entity], original: &[Entity]) -> Option<Vec<[u32; 2]>> {
-        let (copy, original) = (self.centred_vertices(copy), self.centred_vertices(original));
-        let size = copy.iter().flat_map(|(_, x)| x).fold(0.0_f64, |size, x| size.max(x.abs()));
-        let tolerance = 1e-8 * size;
-        let pair = |&(vertex, x): &(u32, [f64; 3])| {
-            let first = original.partition_point(|(_, y)| skew(y) < skew(&x) - 3.0 * tolerance);
-            let mut near = (original[first..].iter())
-                .take_while(|(_, y)| skew(y) <= skew(&x) + 3.0 * tolerance);
-            let twin = near.find(|(_, y)| (0..3).all(|i| (x[i] - y[i]).abs() <= tolerance))?;
-            Some([vertex, twin.0])
+    /// The nodes of faces, placed relative to their centroid and sorted by [`skew`]. They are those of a
+    /// lattice of the `order` that divides each block's own, so at 1 they are the vertices.
+    fn centred_nodes(&self, faces: &Group, order: fn(&CellBlock) -> usize) -> Vec<(u32, [f64; 3])> {
+        let on_faces = |block: &CellBlock| {
+            let (cell, all) = (block.cell(), lattice::points(block.cell(), block.order()));
+            let on_face = |vertices: &&[usize]| {
+                let (shape, frame) = lattice::entity_frame(cell, vertices);
+                let place = |point: lattice::Point| {
+                    let point = point.map(|x| x * block.order() / order(block));
+                    lattice::index(&all, lattice::embed(&frame, block.order(), point))
+                };
+                lattice::points(shape, order(block)).into_iter().map(place).collect()
+            };
+            cell.faces().iter().map(on_face).collect()
         };
-        (copy.len() == original.len()).then(|| copy.iter().map(pair).collect())?
-    }
-
-    /// The vertices of faces, placed relative to their centroid and sorted by [`skew`].
-    fn centred_vertices(&self, faces: &[Entity]) -> Vec<(u32, [f64; 3])> {
-        let vertices = |&face| self.entity_vertices(self.dimension() - 1, face);
-        let mut nodes: Vec<_> = faces.iter().flat_map(vertices).collect();
+        let places: Vec<Vec<Vec<usize>>> = self.blocks.iter().map(on_faces).collect();
+        let mut nodes = Vec::new();
+        for face in faces.entities() {
+            let (block, index) = self.block_of(face.cell()).expect("groups lie in their own mesh");
+            let own = self.blocks[block].cell_nodes(index);
+            nodes.extend(places[block][face.local()].iter().map(|&place| own[place]));
+        }
         nodes.sort_unstable();
         nodes.dedup();
         let centroid: [f64; 3] = std::array::from_fn(|axis| {
@@ -166,6 +173,23 @@ impl Mesh {
         points.sort_by(|a, b| skew(&a.1).total_cmp(&skew(&b.1)));
         points
     }
+}
+
+/// Pairs the nodes of two lists from [`Mesh::centred_nodes`], if they coincide.
+fn match_by_translation(
+    copy: &[(u32, [f64; 3])],
+    original: &[(u32, [f64; 3])],
+) -> Option<Vec<[u32; 2]>> {
+    let size = copy.iter().flat_map(|(_, x)| x).fold(0.0_f64, |size, x| size.max(x.abs()));
+    let tolerance = 1e-8 * size;
+    let pair = |&(node, x): &(u32, [f64; 3])| {
+        let first = original.partition_point(|(_, y)| skew(y) < skew(&x) - 3.0 * tolerance);
+        let mut near =
+            original[first..].iter().take_while(|(_, y)| skew(y) <= skew(&x) + 3.0 * tolerance);
+        let twin = near.find(|(_, y)| (0..3).all(|i| (x[i] - y[i]).abs() <= tolerance))?;
+        Some([node, twin.0])
+    };
+    (copy.len() == original.len()).then(|| copy.iter().map(pair).collect())?
 }
 
 fn root(copies: &FxHashMap<Key, Key>, own: Key) -> Key {

@@ -166,6 +166,42 @@ fn clockwise_cells_are_mirrored_and_tangled_ones_are_named() {
 }
 
 #[test]
+fn a_cell_that_is_listed_twice_is_refused() {
+    let block = |nodes: &[u32]| CellBlock::new(Cell::Triangle, 1, nodes.into()).unwrap();
+    let blocks = vec![block(&[0, 1, 2, 3, 2, 1]), block(&[1, 2, 3])];
+    let error = Mesh::new(2, vec![0., 0., 1., 0., 0., 1., 1., 1.], blocks).unwrap_err();
+    assert!(error.to_string().contains("tagged 1 and 2 have the same nodes"), "{error}");
+}
+
+#[test]
+fn a_mesh_that_folds_over_is_refused() {
+    for cell in
+        [Cell::Line, Cell::Triangle, Cell::Quadrilateral, Cell::Tetrahedron, Cell::Hexahedron]
+    {
+        let (cube, dimension) = (Mesh::unit_box(cell, 2).unwrap(), cell.dimension());
+        let with_far_side_at = |end: f64| {
+            let mut coordinates = cube.coordinates().to_vec();
+            coordinates.iter_mut().step_by(dimension).filter(|x| **x == 1.0).for_each(|x| *x = end);
+            Mesh::new(dimension, coordinates, cube.blocks().to_vec())
+        };
+        assert!(with_far_side_at(0.6).is_ok(), "{cell}");
+        assert!(with_far_side_at(0.4).unwrap_err().to_string().contains("folds over"), "{cell}");
+    }
+}
+
+#[test]
+fn periodic_faces_must_agree_between_their_vertices() {
+    for cell in [Cell::Triangle, Cell::Quadrilateral, Cell::Tetrahedron, Cell::Hexahedron] {
+        let bent = |share: fn(f64) -> f64| {
+            let bend = |[x, y, z]: [f64; 3]| [x + share(x) * y * (y - 0.5) * (y - 1.0), y, z];
+            Mesh::unit_box(cell, 1)?.mapped(3, bend)?.with_periodic("xmax", "xmin")
+        };
+        assert!(bent(|_| 0.3).is_ok());
+        assert!(bent(|x| 0.3 * x).unwrap_err().to_string().contains("cannot be periodic"));
+    }
+}
+
+#[test]
 fn a_misspelt_group_lists_the_real_ones() {
     let mesh = Mesh::unit_box(Cell::Line, 1).unwrap();
     assert_eq!(

@@ -1,8 +1,13 @@
 //! The vertices, edges and faces that cells share.
 
+use std::hash::BuildHasher;
+
 use quadrille_core::Cell;
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
 
 use super::Mesh;
+use crate::{Error, Result};
 
 /// A cell, or one of its faces, edges or vertices. Whatever holds it says which dimension it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -163,6 +168,29 @@ impl Mesh {
             }
         });
         numbers.into_iter().map(|number| found[number? as usize]).collect()
+    }
+
+    /// Refuses two cells on the same nodes, which every integral would count twice.
+    pub(super) fn ensure_distinct_cells(&self) -> Result<()> {
+        let sorted_nodes = |cell: usize| {
+            let (block, index) = self.cell(cell);
+            let mut nodes = block.cell_nodes(index).to_vec();
+            nodes.sort_unstable();
+            nodes
+        };
+        let hashed = |cell| (FxBuildHasher.hash_one(sorted_nodes(cell)), cell);
+        let mut cells: Vec<_> = (0..self.cell_count()).into_par_iter().map(hashed).collect();
+        let by_nodes = |a: &(u64, usize), b: &(u64, usize)| {
+            a.0.cmp(&b.0).then_with(|| sorted_nodes(a.1).cmp(&sorted_nodes(b.1)))
+        };
+        cells.par_sort_by(by_nodes);
+        let Some(pair) = cells.windows(2).find(|pair| by_nodes(&pair[0], &pair[1]).is_eq()) else {
+            return Ok(());
+        };
+        let [first, second] = [0, 1].map(|at| self.cell(pair[at].1)).map(|(b, at)| b.tags()[at]);
+        Err(Error::invalid(format!(
+            "the cells tagged {first} and {second} have the same nodes; list each cell once"
+        )))
     }
 
     /// The faces that belong to one cell only, in rising order.
