@@ -18,6 +18,7 @@ mod linear;
 mod multigrid;
 mod newton;
 mod report;
+mod rounding;
 mod spectrum;
 mod split;
 mod traits;

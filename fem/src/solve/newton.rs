@@ -5,13 +5,15 @@ use quadrille_core::{Operator, PointState, Shared, Vector};
 use super::choice::Choice;
 use super::fixed::{Fixed, RIGHT_HAND_SIDE};
 use super::krylov::{Monitor, check_tolerances};
-use super::{Krylov, Preconditioner, Progress, Report, ensure_on, inner, usual_preconditioner};
+use super::{
+    Krylov, Preconditioner, Progress, Report, ensure_on, inner, rounding, usual_preconditioner,
+};
 use crate::{Error, FunctionSpace, Result};
 
 const METHOD: &str = "Newton's method";
 
 const ADVICE: &str = "start nearer, or ramp a large load up in steps; under a tiny one, rounding may \
-    hide the residual, so loosen the tolerance or solve the linear problem";
+    hide the residual, so loosen the tolerance, set an absolute one, or solve the linear problem";
 
 /// How often a Newton step, or a load step, is halved before giving up.
 const MAX_CUTS: i32 = 10;
@@ -19,8 +21,8 @@ const MAX_CUTS: i32 = 10;
 /// The iterations after which a linear solve fails, unless the caller gives the solver.
 const MAX_LINEAR_ITERATIONS: usize = 1000;
 
-/// A correction this much smaller than the solution is lost in the rounding of the residual.
-const NEGLIGIBLE: f64 = 1e-11;
+/// A correction this much smaller than the solution may be rounding alone.
+const SHORT: f64 = 1e-8;
 
 /// One converged load.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,8 +41,9 @@ type Precondition<'a> = Box<dyn FnMut(&Operator) -> Result<Box<dyn Preconditione
 /// Solves R(u) = b for a nonlinear operator R, whose Jacobian is derived from its QFunctions.
 ///
 /// It stops when |b − R(u)| has fallen by the tolerance, relative to its first value or to |b| if
-/// that is larger, or when a correction is below 1e-11 |u|. Each linear solve is just accurate enough
-/// to keep convergence quadratic.
+/// that is larger, or when rounding hides the rest: a correction below 1e-8 |u| fails to halve a
+/// residual that is within ten times of its own measured rounding error. Each linear solve is just
+/// accurate enough to keep convergence quadratic.
 ///
 /// A step is halved while a QFunction refuses a point. One that raises the residual stands only if
 /// the next correction is smaller than its own; otherwise it is halved until it lowers the residual.
@@ -120,7 +123,10 @@ impl<'a> Newton<'a> {
         self
     }
 
-    /// Uses another Jacobian that follows `u`, such as one from [`Operator::linearize_with`].
+    /// Uses another Jacobian that follows `u`, such as a cheaper approximation.
+    ///
+    /// Only `u` changes between iterations, so a rate of change cannot be a passive field. Work it out
+    /// in the QFunction, from `u` and a passive copy of the last step's.
     pub fn jacobian(mut self, jacobian: Operator) -> Self {
         (self.jacobian, self.preconditioner) = (jacobian, None);
         self
@@ -221,7 +227,7 @@ impl<'a> Newton<'a> {
         let start = self.u.read()?.try_clone()?;
         let outcome = self.iterate(load);
         if outcome.is_err() {
-            *self.u.write()? = start;
+            self.u.write()?.copy_from(&start)?;
         }
         let report = outcome?;
         self.states.iter().try_for_each(|state| state.commit())?;
@@ -291,7 +297,8 @@ impl<'a> Newton<'a> {
         let Some((length, norm)) = self.search(load, |_, norm| norm.is_finite())? else {
             return Ok(None);
         };
-        let standing = if size <= NEGLIGIBLE * inner::norm(&self.origin)? {
+        let has_stalled = norm >= 0.5 * residual && size <= SHORT * inner::norm(&self.origin)?;
+        let standing = if has_stalled && norm <= 10.0 * self.rounding(load)? {
             Standing::Settled
         } else if lowers(residual, length, norm) {
             Standing::Safe
@@ -299,6 +306,26 @@ impl<'a> Newton<'a> {
             Standing::OnTrial { before: residual, size }
         };
         Ok(Some((norm, standing)))
+    }
+
+    /// The rounding error of r.
+    fn rounding(&mut self, load: f64) -> Result<f64> {
+        let residual = |state: &Vector| {
+            let (b, mut r) = (self.b.map(|b| (load, b)), self.r.try_clone()?);
+            // Reading a norm brings a GPU's refusal to light.
+            match self
+                .fixed
+                .residual(self.residual, state, b, &mut r)
+                .and_then(|()| inner::norm(&r))
+            {
+                Err(refusal) if may_pass_if_shorter(&refusal) => Ok(None),
+                outcome => outcome.map(|_| Some(r)),
+            }
+        };
+        let u = self.u.read()?.try_clone()?;
+        let error = rounding::error(&u, &residual)?;
+        // This puts back what the operator writes beside r, such as a trial state.
+        self.measure(load).map(|_| error)
     }
 
     /// Sets r = load · b − R(u), and returns its norm.
