@@ -6,6 +6,8 @@ use quadrille_gpu::codegen::{self, Form, Limits, Settings, Target};
 use quadrille_gpu::driver::{self, Driver};
 use quadrille_hip::Hip;
 
+#[doc(no_inline)]
+pub use quadrille_gpu::bytemuck;
 pub use quadrille_gpu::{
     Argument, Bandwidth, Buffer, CacheContents, Event, Fill, Gpu, Kernel, KernelCache,
     KernelReport, Mirror, Mirrors, Pinned, Selection, Shape, Statistics, Summary, Transfer, Usage,

@@ -66,13 +66,16 @@ pub use quadrille_core::FaerOperator;
 pub use quadrille_core::faer;
 #[doc(no_inline)]
 pub use quadrille_core::nalgebra;
+#[cfg(feature = "nalgebra-sparse")]
+#[doc(no_inline)]
+pub use quadrille_core::nalgebra_sparse;
 #[doc(hidden)]
 pub use quadrille_core::{__private, ensure_host_memory};
 pub use quadrille_core::{
     Argument, Assembler, Backend, Basis, Bind, Binding, BorrowedVector, Cell, Communicator, Cost,
-    CsrMatrix, DenseMatrices, DeviceView, DeviceViewMut, Element, Error, Expression, Factors,
-    Field, Fields, Geometry, Halo, Layout, Mapping, Mode, Norm, Operator, ParameterSource, Part,
-    PointData, PointState, Pointwise, QFunction, Quadrature, Quantity, RankPart, Restriction,
+    CsrMatrix, Delegation, DenseMatrices, DeviceView, DeviceViewMut, Element, Error, Expression,
+    Factors, Field, Fields, Geometry, Halo, Layout, Mapping, Mode, Norm, Operator, ParameterSource,
+    Part, PointData, PointState, Pointwise, QFunction, Quadrature, Quantity, RankPart, Restriction,
     Result, Role, Shared, SharedMut, SharedRef, Space, SparseIndex, Tabulation, Tie, Vector,
     Vectors, View, ViewMut, field, ir, plugin, qfunction, register_backend, tensor,
 };

@@ -25,7 +25,7 @@ pub fn compare(backend: &Backend) -> Outcome {
     let scalars = q.to_vec()?;
     let state = |point: usize| -> State {
         let at = |scalar: usize| scalars[scalar * POINTS + point];
-        let gradient = SMatrix::from_fn(|i, j| at(5 + 3 * i + j));
+        let gradient = SMatrix::from_fn(|i, j| at(5 + i + 5 * j));
         (Value(SVector::from_fn(|i, _| at(i))), VectorGrad(gradient))
     };
     let states: Vec<_> = (0..POINTS).map(state).collect();
@@ -42,7 +42,7 @@ pub fn compare(backend: &Backend) -> Outcome {
 
     let agrees = |(index, found): (usize, &f64)| {
         let (scalar, point) = (index / POINTS, index % POINTS);
-        (found - fluxes[point][(scalar / 3, scalar % 3)]).abs() < 1e-13
+        (found - fluxes[point][scalar]).abs() < 1e-13
     };
     if !out.read()?.iter().enumerate().all(agrees) {
         return Err("the backend disagrees with the plain function".into());

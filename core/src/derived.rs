@@ -246,7 +246,10 @@ impl<'a> Draft<'a> {
         for slot in self.chosen.clone() {
             let scalars = slot.ports.len();
             let (parts, rest) = if slot.is_parameter() {
-                (vec![Part { mode: Mode::Sum, scalars, dimension: None }], &mut words)
+                (
+                    vec![Part { mode: Mode::Sum, scalars, dimension: None, is_complex: false }],
+                    &mut words,
+                )
             } else {
                 let summed = |mode| (mode == Mode::Uniform).then_some(Mode::Sum);
                 (with_modes(slot.parts(), summed), &mut fields)

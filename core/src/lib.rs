@@ -36,7 +36,9 @@ pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, Result};
 pub use nalgebra;
-pub use operator::{Cost, Expression, Factors, Operator};
+#[cfg(feature = "nalgebra-sparse")]
+pub use nalgebra_sparse;
+pub use operator::{Cost, Delegation, Expression, Factors, Operator};
 pub use parallel::{Communicator, Halo};
 pub use pointwise::{Pointwise, Vectors};
 pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};

@@ -7,8 +7,8 @@ use crate::ir::{Block, Callee, Function, Parameters};
 
 /// What a field's values mean at a point.
 ///
-/// A quantity with several entries for each component, such as a gradient, is flattened component by
-/// component. A complex component is two real ones, its real part first.
+/// In every mode, a value is flattened as its [type](crate::field::Data) is, so a gradient of several
+/// components goes direction by direction. A complex component is two real ones, its real part first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
@@ -58,6 +58,8 @@ pub struct Part {
     pub scalars: usize,
     /// The dimension that the field's type names, if it names one.
     pub dimension: Option<usize>,
+    /// Whether the scalars are the real and imaginary parts of complex numbers in turn.
+    pub(crate) is_complex: bool,
 }
 
 /// Which way an argument's data flows.
@@ -90,6 +92,13 @@ impl Argument {
     /// The number of scalars at each point.
     pub fn scalars(&self) -> usize {
         self.parts.iter().map(|part| part.scalars).sum()
+    }
+
+    /// Whether the library supplies all of it, so that it needs no vector.
+    pub(crate) fn is_geometric(&self) -> bool {
+        self.parts
+            .iter()
+            .all(|part| matches!(part.mode, Mode::Weight | Mode::Position | Mode::Normal))
     }
 
     pub(crate) fn is_read(&self) -> bool {

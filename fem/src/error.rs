@@ -30,7 +30,7 @@ pub enum Error {
         /// The file.
         path: PathBuf,
         /// Where the fault shows, if it has one place.
-        at: Option<Position>,
+        at: Option<FilePosition>,
         /// The fault.
         cause: String,
     },
@@ -94,7 +94,7 @@ pub enum Error {
     /// An operator maps a constant, or a rigid motion, to zero.
     #[error(
         "the problem has no single solution: nothing is fixed, or too little to hold every part \
-         of the mesh in place; fix the field on a group"
+         of the mesh in place; fix the field on a group of its `FunctionSpace`"
     )]
     Singular,
 
@@ -114,14 +114,14 @@ pub enum Error {
 /// A place in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Position {
+pub enum FilePosition {
     /// A line of a text file, counted from 1.
     Line(usize),
     /// A byte of a binary file, counted from 0.
     Byte(usize),
 }
 
-impl std::fmt::Display for Position {
+impl std::fmt::Display for FilePosition {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Line(line) => write!(f, "line {line}"),

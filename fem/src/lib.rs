@@ -6,6 +6,6 @@ pub mod output;
 pub mod solve;
 mod space;
 
-pub use error::{Error, Position, Result};
+pub use error::{Error, FilePosition, Result};
 pub use mesh::Mesh;
 pub use space::{FunctionSpace, Integration, PointValue, Probe};

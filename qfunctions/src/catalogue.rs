@@ -93,13 +93,13 @@ static ENTRIES: &[Entry] = catalogue! {
     "mass_1d_build": mass_build::qfunction::<1>, [], [LINE, WEIGHT];
     "mass_2d_build": mass_build::qfunction::<2>, [], [SQUARE, WEIGHT];
     "mass_3d_build": mass_build::qfunction::<3>, [], [CUBE, WEIGHT];
-    "surface_mass_build": surface_mass_build::qfunction::<3, 2>, [], [SQUARE, WEIGHT];
+    "surface_mass_build": surface_mass_build::qfunction::<3, 2>, [], [SHEET, WEIGHT];
     "mass_apply": mass_apply::qfunction, [], [FACTOR];
     "vector3_mass_apply": vector_mass_apply::qfunction::<3>, [], [FACTOR];
     "poisson_1d_build": poisson_build::qfunction::<1>, [], [LINE, WEIGHT];
     "poisson_2d_build": poisson_build::qfunction::<2>, [], [SQUARE, WEIGHT];
     "poisson_3d_build": poisson_build::qfunction::<3>, [], [CUBE, WEIGHT];
-    "surface_poisson_build": surface_poisson_build::qfunction::<3, 2>, [], [SQUARE, WEIGHT];
+    "surface_poisson_build": surface_poisson_build::qfunction::<3, 2>, [], [SHEET, WEIGHT];
     "poisson_1d_apply": poisson_apply::qfunction::<1>, [], [FACTOR];
     "poisson_2d_apply": poisson_apply::qfunction::<2>, [], [FACTOR_2D];
     "poisson_3d_apply": poisson_apply::qfunction::<3>, [], [FACTOR_3D];
@@ -158,6 +158,7 @@ const fn near(field: &'static str, centre: &'static [f64], radius: f64) -> Range
 const WEIGHT: Range = near("weight", &[0.5], 0.4);
 const LINE: Range = near("jacobian", &[1.0], 0.2);
 const SQUARE: Range = near("jacobian", &[1.0, 0.0, 0.0, 1.0], 0.2);
+const SHEET: Range = near("jacobian", &[1.0, 0.0, 0.0, 0.0, 1.0, 0.0], 0.2);
 const CUBE: Range = near("jacobian", &[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0], 0.2);
 const FACTOR: Range = near("factor", &[1.0], 0.2);
 const FACTOR_2D: Range = near("factor", &[1.0; 2], 0.2);

@@ -35,6 +35,8 @@ pub fn with_compiler(vendor: Vendor, check: fn(Language, [&str; 3]) -> Outcome) 
         Ok(kernels) if kernels.is_empty() => return answer("the compiler here is the stand-in"),
         outcome => outcome?,
     };
+    // A compiler that answers from a cache of its own would say nothing the second time.
+    assert_eq!(language.usage(NOTHING, architectures[1])?.len(), 1);
     if vendor == Vendor::Cuda && language.usage(NOTHING, "sm_70").is_err() {
         architectures[0] = "sm_75";
     }

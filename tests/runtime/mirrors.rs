@@ -53,7 +53,8 @@ fn overlapping_uses_are_refused(vendor: Vendor) -> Outcome {
     assert_refused(aliased, &["already in use"]);
     let updated = mirrors.with_vectors([&values[..3]], |_| mirrors.update_device(&values[2..]));
     assert_refused(updated, &["already in use"]);
-    Ok(mirrors.with_vectors([&values[..3], &[]], |_| mirrors.update_device(&values[3..]))?)
+    Ok(mirrors
+        .with_vectors([&values[..3], &values[1..1]], |_| mirrors.update_device(&values[3..]))?)
 }
 
 fn a_mirror_receives_the_last_values_of_its_vector(vendor: Vendor) -> Outcome {
@@ -62,13 +63,19 @@ fn a_mirror_receives_the_last_values_of_its_vector(vendor: Vendor) -> Outcome {
     let mapped = mirrors.map(&values)?;
     mirrors.update_device(&values)?;
     let mut outside = Vector::from_slice(gpu.backend(), &[9.0])?;
-    mirrors.with_vectors([0, 1, 2, 3].map(|i| &values[i..=i]), |[a, b, c, d]| {
-        std::mem::swap(a, b);
+    let escape = mirrors.with_vectors([&values[2..3]], |[c]| {
         std::mem::swap(c, &mut outside);
-        d.write().map(|mut view| view[0] = 8.0)
-    })?;
+        c.check()
+    });
+    assert_refused(escape, &["moved out", "`copy_from`"]);
+    assert_eq!(outside.to_vec()?, [3.0]);
     assert_refused(mirrors.update_host(&mut values), &["already in use"]);
     drop(outside);
+    mirrors.with_vectors([0, 1, 2, 3].map(|i| &values[i..=i]), |[a, b, c, d]| {
+        std::mem::swap(a, b);
+        *c = Vector::from_slice(gpu.backend(), &[9.0])?;
+        d.write().map(|mut view| view[0] = 8.0)
+    })?;
     mirrors.update_host(&mut values)?;
     assert_eq!(values, [2.0, 1.0, 9.0, 8.0]);
     drop(mapped);

@@ -1,7 +1,9 @@
 //! Streams, events, background copies and devices.
 
 use quadrille::gpu::{Buffer, Event, Fill, Gpu, Kernel, Mirror, Mirrors, Pinned, Transfer};
-use quadrille::{Backend, Communicator, Norm, Operator, Pointwise, Vector};
+use quadrille::{
+    Backend, Communicator, Layout, Norm, Operator, Pointwise, Restriction, Space, Vector,
+};
 
 use crate::harness::{Outcome, assert_refused};
 use crate::launches::shift;
@@ -12,6 +14,7 @@ for_each_vendor!(
     an_event_orders_two_streams,
     each_thread_can_have_a_stream,
     a_backend_runs_on_the_applications_stream,
+    wrapped_memory_gets_what_is_written_on_the_host,
     a_background_copy_follows_earlier_work,
     dropping_things_with_work_in_flight_is_harmless,
     a_forgotten_transfer_only_leaks,
@@ -84,6 +87,21 @@ fn a_backend_runs_on_the_applications_stream(vendor: Vendor) -> Outcome {
         assert_eq!((counts.allocations, counts.uploads, counts.downloads), (0, 0, 0));
     }
     assert_eq!(memory.to_vec()?, [1.0, 20.0, 30.0]);
+    Ok(())
+}
+
+fn wrapped_memory_gets_what_is_written_on_the_host(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let mut memory = gpu.upload(&[1.0, 2.0])?;
+    let space = Space::nodal(Restriction::new([0, 1], 1, Layout::scalar(2))?);
+    // SAFETY: the memory outlives the vector, and is only read, on the same stream, while that rests.
+    let mut x = unsafe { gpu.wrap(memory.as_mut_ptr(), 2)? };
+    space.with_fixed(&[0])?.complete(&mut x)?;
+    x.check()?;
+    assert_eq!(memory.to_vec()?, [0.0, 2.0]);
+    x.read_write()?[1] = 5.0;
+    drop(x);
+    assert_eq!(memory.to_vec()?, [0.0, 5.0]);
     Ok(())
 }
 

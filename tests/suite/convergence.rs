@@ -10,7 +10,11 @@ use quadrille::{Backend, Cell, Fields, Norm, Operator, Vector, gallery, qfunctio
 use crate::harness::{Outcome, assert_close, assert_refused, seeded};
 use crate::spaces::{Family, host, mixed_solid, scrambled, scrambled_box};
 
-on_every_backend!(the_sequence_is_exact, boundary_and_material_terms_go_by_name);
+on_every_backend!(
+    a_derivative_into_a_discontinuous_space_is_physical,
+    the_sequence_is_exact,
+    boundary_and_material_terms_go_by_name
+);
 
 /// Each component of the exact field is `sin(1 + k · x)`, for one of these k.
 #[qfunction]
@@ -197,6 +201,29 @@ fn the_sequence_is_exact(backend: &Backend) -> Outcome {
         }
     }
     Ok(())
+}
+
+fn a_derivative_into_a_discontinuous_space_is_physical(backend: &Backend) -> Outcome {
+    let check = |from: FunctionSpace, u: Vector, expected: f64| -> Outcome {
+        let to = FunctionSpace::discontinuous(backend, from.mesh(), 1)?;
+        let found = Operator::derivative(backend, from.space(), to.space())?.applied(&u)?;
+        assert_close(&found.read()?, &vec![expected; to.len()], 1e-12);
+        Ok(())
+    };
+    let line = Mesh::unit_box(Cell::Line, 4)?.mapped(1, |[x, ..]| [x + x * x, 0.0, 0.0])?;
+    let h1 = FunctionSpace::h1(backend, &line, 2)?;
+    check(h1.clone(), h1.interpolate(|[x, ..]| 3.0 * x)?, 3.0)?;
+    let skew = |[x, y, z]: [f64; 3]| [x + x * x + 0.3 * x * y, 2.0 * y, z];
+    for cell in [Cell::Triangle, Cell::Quadrilateral] {
+        let mesh = scrambled_box(cell, 2)?.mapped(1, skew)?;
+        let hcurl = FunctionSpace::hcurl(backend, &mesh, 3)?;
+        check(hcurl.clone(), hcurl.interpolate(|[x, y, _]| [-y, x])?, 2.0)?;
+        let hdiv = FunctionSpace::hdiv(backend, &mesh, 3)?;
+        check(hdiv.clone(), hdiv.interpolate(|[x, y, _]| [x, y])?, 2.0)?;
+    }
+    let mesh = scrambled_box(Cell::Tetrahedron, 2)?.mapped(1, skew)?;
+    let hdiv = FunctionSpace::hdiv(backend, &mesh, 1)?;
+    check(hdiv.clone(), hdiv.interpolate(|x| x)?, 3.0)
 }
 
 #[qfunction]

@@ -12,6 +12,7 @@ mod example_backend;
 mod stand_in;
 
 mod borrowing;
+mod conditions;
 mod convergence;
 mod cpu;
 mod gallery;

@@ -3,16 +3,24 @@
 use quadrille::fem::mesh::CellBlock;
 use quadrille::fem::output::Checkpoint;
 use quadrille::fem::{FunctionSpace, Integration, Mesh};
-use quadrille::field::{State, Stored, Value};
+use quadrille::field::{PerElement, Position, State, Stored, Value, VectorGrad};
+use quadrille::nalgebra::{Matrix2, Vector2};
+use quadrille::tensor::Complex;
 use quadrille::{
-    Backend, Cell, Element, Geometry, Layout, Operator, PointData, PointState, Restriction, Shared,
-    Space, Tie, gallery, qfunction,
+    Backend, Cell, Element, Expression, Geometry, Layout, Operator, PointData, PointState,
+    Quadrature, Restriction, Shared, Space, Tie, gallery, qfunction,
 };
 
-use crate::harness::{Outcome, assert_close, assert_refused};
+use crate::harness::{Outcome, assert_close, assert_refused, seeded};
 use crate::spaces::mixed_solid;
 
-on_every_backend!(particles_keep_the_order_of_their_list_on_mixed_shapes);
+on_every_backend!(
+    particles_keep_the_order_of_their_list_on_mixed_shapes,
+    cells_and_faces_keep_the_order_of_their_list,
+    a_matrix_is_the_same_in_every_mode,
+    a_complex_vector_pairs_two_components,
+    an_operator_has_the_geometry_of_its_active_space,
+);
 
 #[qfunction]
 fn weigh(u: Value, charge: Stored<f64>) -> Value {
@@ -38,6 +46,38 @@ fn particles_keep_the_order_of_their_list_on_mixed_shapes(backend: &Backend) -> 
         assert_close(&found.read()?, expected, 1e-14);
     }
     assert_refused(space.space().at_points(&[(0, [7.0, -3.0, 0.0])]), &["reference coordinates"]);
+    Ok(())
+}
+
+#[qfunction]
+fn scaled(u: Value, by: PerElement<f64>) -> Value {
+    Value(by.0 * u.0)
+}
+
+fn cells_and_faces_keep_the_order_of_their_list(backend: &Backend) -> Outcome {
+    let mesh = mixed_solid()?;
+    let (whole, last) = (FunctionSpace::h1(backend, &mesh, 1)?, mesh.cell_count() - 1);
+    let x = whole.interpolate(|[x, y, z]| 1.0 + x + 3.0 * y + 9.0 * z)?;
+    let at_points = |u: &Space, by: &[f64]| -> Outcome<_> {
+        let (by, out) = (&PointData::per_element(backend, u, by)?, &u.point_values(1)?);
+        Ok(Operator::new(backend, scaled::Fields { u, by, out })?.applied(&x)?.to_vec()?)
+    };
+    let list = [(last, 3), (0, 2), (last, 0), (0, 1)];
+    let cells = |list: &[(usize, usize)]| {
+        whole.space().subset(&Vec::from_iter(list.iter().map(|pair| pair.0)))
+    };
+    let faces = |list: &[_]| whole.space().faces(list, |cell| Quadrature::exact_to(cell, 2));
+    for part in [&cells as &dyn Fn(&[_]) -> _, &faces] {
+        let by = [1.0, 2.0, 3.0, 4.0];
+        let alone = (0..4).map(|at| at_points(&part(&list[at..=at])?, &by[at..=at]));
+        let alone = alone.collect::<Outcome<Vec<_>>>()?;
+        let u = part(&list)?;
+        assert_eq!(Vec::from_iter(u.element_numbers()), list.map(|pair| pair.0));
+        assert_close(&at_points(&u, &by)?, &alone.concat(), 1e-14);
+        let again = Space::join([u.subset(&[3])?, u.subset(&[2, 1])?])?;
+        let expected = [3, 2, 1].map(|at| alone[at].clone()).concat();
+        assert_close(&at_points(&again, &[4.0, 3.0, 2.0])?, &expected, 1e-14);
+    }
     Ok(())
 }
 
@@ -100,6 +140,31 @@ fn a_checkpoint_is_not_forced_to_be_periodic() -> Outcome {
     let wave = checkpoint.field("wave", &ring)?;
     assert_close(&ring.probe([[0.5, 0.5, 0.0]])?.values(&wave)?, &[0.125], 1e-14);
     assert_refused(ring.probe([[0.5; 3]]), &["2 finite coordinates"]);
+    Ok(())
+}
+
+#[test]
+fn a_checkpoint_knows_the_faces_of_its_data() -> Outcome {
+    let space = square([1, 1])?;
+    let data = |faces: &[usize], values: &[f64]| {
+        let faces = Vec::from_iter(faces.iter().map(|&face| (0, face)));
+        let part = space.space().faces(&faces, |cell| Quadrature::gauss(cell, 2))?;
+        PointData::per_element(space.backend(), &part, values)
+    };
+    let mut checkpoint = Checkpoint::new(space.mesh());
+    checkpoint.set_points("wear", &data(&[3, 0], &[30.0, 10.0])?)?;
+    assert_eq!(checkpoint.points("wear", &data(&[0, 3], &[0.0; 2])?)?, [10.0, 30.0]);
+    assert_refused(checkpoint.points("wear", &data(&[2, 0], &[0.0; 2])?), &["other points"]);
+    Ok(())
+}
+
+#[test]
+fn coarsening_needs_the_operators_own_space() -> Outcome {
+    let u = &square([3, 3])?;
+    let mass = Operator::new(u.backend(), gallery::mass::Fields { u, out: u })?;
+    let other = FunctionSpace::h1(u.backend(), &u.mesh().reordered(), 2)?;
+    let coarse = mass.coarsen(other.space(), other.with_order(1)?.space());
+    assert_refused(coarse, &["not in the fine space"]);
     Ok(())
 }
 
@@ -195,5 +260,85 @@ fn a_part_of_a_space_takes_no_geometry_of_the_whole() -> Outcome {
     let nodes = Restriction::new(vec![0, 1, 1, 2], 2, Layout::scalar(3))?;
     let geometry = Geometry::new(line.coordinates(), nodes, Element::lagrange(Cell::Line, 1)?)?;
     assert_refused(line.space().subset(&[1, 0])?.with_geometry(&geometry), &["before `subset`"]);
+    Ok(())
+}
+
+#[qfunction]
+fn gradient(u: VectorGrad<2, 2>) -> Stored<Matrix2<f64>> {
+    Stored(u.0)
+}
+
+#[qfunction]
+fn corner(matrix: VectorGrad<2, 2>) -> Value {
+    Value(matrix.0[(0, 1)])
+}
+
+fn a_matrix_is_the_same_in_every_mode(backend: &Backend) -> Outcome {
+    let out = &FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 2)?, 1)?;
+    let vectors = out.clone().with_components(2)?;
+    let u = &vectors.field(&Shared::new(vectors.interpolate(|[_, y, _]| [y, 0.0])?));
+    let stored = &PointData::zeros(backend, out.space(), 4)?;
+    Operator::new(backend, gradient::Fields { u, out: stored })?.evaluate()?;
+    assert_close(&stored.to_vec()?[..4], Matrix2::new(0.0, 1.0, 0.0, 0.0).as_slice(), 1e-14);
+    let inner = &Expression::new(gradient::Fields { u, out: out.space() })?;
+    for integral in [
+        Operator::new(backend, corner::Fields { matrix: stored, out })?,
+        Operator::new(backend, corner::Fields { matrix: inner, out })?,
+    ] {
+        assert_close(&[integral.evaluate()?.read()?.iter().sum()], &[1.0], 1e-14);
+    }
+    Ok(())
+}
+
+#[qfunction]
+fn turn(e: Value<Vector2<Complex<f64>>>) -> Value<Vector2<Complex<f64>>> {
+    Value(Vector2::new(e.0[0] * Complex::new(0.0, 1.0), e.0[1]))
+}
+
+#[qfunction]
+fn turn_by_parts(e: Value<[Vector2<f64>; 2]>) -> Value<[Vector2<f64>; 2]> {
+    let [real, imaginary] = e.0;
+    Value([Vector2::new(-imaginary.x, real.y), Vector2::new(real.x, imaginary.y)])
+}
+
+fn a_complex_vector_pairs_two_components(backend: &Backend) -> Outcome {
+    let edges = FunctionSpace::hcurl(backend, &Mesh::unit_box(Cell::Triangle, 2)?, 1)?;
+    let e = &edges.with_components(2)?;
+    let x = seeded(backend, e.len(), 1)?;
+    let found = Operator::new(backend, turn::Fields { e, out: e })?.applied(&x)?;
+    let expected = Operator::new(backend, turn_by_parts::Fields { e, out: e })?.applied(&x)?;
+    assert_close(&found.read()?, &expected.read()?, 1e-14);
+    Ok(())
+}
+
+#[qfunction]
+fn integrand(x: Position<2>, density: Value) -> Value {
+    Value(x.0.x * density.0)
+}
+
+fn an_operator_has_the_geometry_of_its_active_space(backend: &Backend) -> Outcome {
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
+    let (still, out) =
+        (FunctionSpace::h1(backend, &mesh, 1)?, &FunctionSpace::h1(backend, &mesh, 1)?);
+    out.coordinates().write()?.scale(2.0)?;
+    let density = &still.field(&Shared::new(still.interpolate(|_| 1.0)?));
+    let x = &still;
+    let inner = &Expression::new(integrand::Fields { x, density, out: x })?;
+    for (moment, expected) in [
+        (Operator::new(backend, integrand::Fields { x, density, out })?, 4.0),
+        (Operator::new(backend, integrand::Fields { x, density: inner, out })?, 16.0 / 3.0),
+    ] {
+        assert_close(&[moment.evaluate()?.read()?.iter().sum()], &[expected], 1e-14);
+    }
+    Ok(())
+}
+
+#[test]
+fn data_on_one_face_of_a_cell_is_refused_on_another() -> Outcome {
+    let backend = &Backend::new("/cpu/self")?;
+    let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 1)?, 1)?;
+    let (left, u) = (space.on_faces("xmin")?, &space.on_faces("xmax")?);
+    let by = &PointData::element_zeros(backend, &left, 1)?;
+    assert_refused(Operator::new(backend, scaled::Fields { u, by, out: u }), &["other elements"]);
     Ok(())
 }

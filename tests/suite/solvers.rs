@@ -8,7 +8,9 @@ use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::field::{Grad, State, Value, VectorGrad};
 use quadrille::gpu::Gpu;
 use quadrille::nalgebra::{Matrix2, Vector2};
-use quadrille::{Backend, Cell, Operator, PointState, Shared, Tie, Vector, gallery, qfunction};
+use quadrille::{
+    Backend, Cell, Operator, PointState, Shared, Space, Tie, Vector, gallery, qfunction,
+};
 
 use crate::harness::{Outcome, assert_close, assert_refused, seeded};
 
@@ -391,6 +393,125 @@ fn newton_does_not_take_a_stall_for_rounding() -> Outcome {
     Ok(())
 }
 
+/// A pressure in pascals, and a concentration of 2e-9.
+#[qfunction]
+fn two_sizes(p: Grad<1>, c: Value, k: &f64, q: &mut Value) -> Grad<1> {
+    let scaled = 1e9 * c.0;
+    q.0 = scaled + scaled.powi(3) - 10.0;
+    Grad(p.0 * *k)
+}
+
+#[test]
+fn a_large_unknown_does_not_hide_the_correction_of_a_small_one() -> Outcome {
+    let free = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 2)?, 1)?;
+    let (backend, held) = (free.backend(), free.clone().with_prescribed(["xmin"], |_| 1e5)?);
+    let [p, c] = &Space::stack([held.space(), free.space()])?;
+    for k in &[1e-5, 1.0, 1e4, 1e6] {
+        let residual = Operator::new(backend, two_sizes::Fields { p, c, k, q: c, out: p })?;
+        let u = Shared::new(Vector::from_slice(backend, &[1e5, 1e5, 1e5, 0.0, 0.0, 0.0])?);
+        Newton::preconditioned(&residual, &u, Jacobi::new)?.solve()?;
+        assert_close(&u.read()?.read()?[c.range()], &[2e-9; 3], 1e-8);
+    }
+    Ok(())
+}
+
+/// The stiff layer's rounding is far above the tolerance. A load this small is nearly linear.
+#[test]
+fn newton_settles_where_a_stiff_layer_lies_under_a_soft_one() -> Outcome {
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 4)?;
+    let mesh = mesh.with_cell_group("base", 0..8)?.with_cell_group("cover", 8..16)?;
+    let space = FunctionSpace::h1(&cpu()?, &mesh, 2)?.with_components(2)?.with_fixed(["ymin"])?;
+    let (backend, top) = (space.backend(), &space.on_faces("ymax")?);
+    for (stiff, soft, pull) in [(2e11, 1e6, 1e3), (7e10, 1e4, 1e1), (2e11, 2e11, 1e5)] {
+        let (mut finite, mut small) = (Vec::new(), Vec::new());
+        for (name, young) in [("base", stiff), ("cover", soft)] {
+            let (u, material) = (&space.on_cells(name)?, &gallery::Elastic { young, poisson: 0.3 });
+            let fields = gallery::neo_hookean::Fields::<2> { u, material, out: u };
+            finite.push(Operator::new(backend, fields)?);
+            let fields = gallery::linear_elasticity::Fields::<2> { u, material, out: u };
+            small.push(Operator::new(backend, fields)?);
+        }
+        let load = gallery::vector_load::Fields::<2> { force: &Vector2::new(0.0, pull), out: top };
+        let (b, u) = (Operator::new(backend, load)?.evaluate()?, Shared::new(space.zeros()?));
+        let step =
+            Newton::new(&Operator::sum(&finite)?, &space, &u)?.right_hand_side(&b).solve()?;
+        assert!(step.report.iterations() <= 7, "{}", step.report);
+        let expected = b.dot(&solve::linear(&Operator::sum(&small)?, &space, &b)?)?;
+        assert_close(&[b.dot(&*u.read()?)?], &[expected], 2.0 * pull / soft);
+    }
+    Ok(())
+}
+
+#[qfunction]
+fn membrane(u: (Value, Grad<1>)) -> (Value, Grad<1>) {
+    (Value(1e6 * (u.0.0 - 1000.001).max(0.0) - 0.032), u.1)
+}
+
+/// The membrane rises by 0.001, and then lies on the obstacle over the middle half.
+#[test]
+fn newton_does_not_take_a_kink_for_rounding() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 8)?, 2)?;
+    let space = &space.with_prescribed(["boundary"], |_| 1e3)?;
+    let residual = Operator::new(space.backend(), membrane::Fields { u: space, out: space })?;
+    let u = Shared::new(space.interpolate(|_| 1e3)?);
+    Newton::new(&residual, space, &u)?.solve()?;
+    let exact = |[x, ..]: [f64; 3]| 1000.001 - 0.016 * (x.min(1.0 - x).min(0.25) - 0.25).powi(2);
+    assert!(space.l2_error(&*u.read()?, exact)? < 1e-7);
+    Ok(())
+}
+
+#[qfunction]
+fn warm(u: Grad<1>) -> (Value, Grad<1>) {
+    (Value(-1.0), u)
+}
+
+#[qfunction]
+fn quench(u: Value, transfer: &f64) -> Value {
+    Value(*transfer * (u.0 - 300.0))
+}
+
+/// The arithmetic at the wall is exact, but no number near 300 zeroes its residual.
+#[test]
+fn newton_settles_where_the_spacing_of_u_limits_the_residual() -> Outcome {
+    let space = &FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 4)?, 2)?;
+    let (backend, wall) = (space.backend(), &space.on_faces("xmin")?);
+    for transfer in &[1e4, 1e6, 1e10] {
+        let residual = Operator::sum(&[
+            Operator::new(backend, warm::Fields { u: space, out: space })?,
+            Operator::new(backend, quench::Fields { u: wall, transfer, out: wall })?,
+        ])?;
+        let u = Shared::new(space.interpolate(|_| 300.0)?);
+        Newton::new(&residual, space, &u)?.solve()?;
+        let exact = |[x, ..]: [f64; 3]| 300.0 + 1.0 / transfer + x - 0.5 * x * x;
+        assert!(space.l2_error(&*u.read()?, exact)? < 1e-11);
+    }
+    Ok(())
+}
+
+#[qfunction]
+fn soak(u: (Value, Grad<2>), before: Value, range: &[f64; 2]) -> (Value, Grad<2>) {
+    assert!(range[0] <= u.0.0 && u.0.0 <= range[1], "the saturation is out of range");
+    (Value(u.0.0 - before.0), Grad(u.1.0 * (1.0 + u.0.0 * u.0.0)))
+}
+
+#[test]
+fn newton_settles_in_a_steady_state_at_a_bound() -> Outcome {
+    let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 3)?, 2)?;
+    let space = &space.with_prescribed(["boundary"], |_| 1.0)?;
+    for (start, range) in &[(0.9, [0.0, 1.0 + 1e-12]), (1.1, [1.0 - 1e-12, 2.0])] {
+        let (u, last) = (Shared::new(space.interpolate(|_| *start)?), Shared::new(space.zeros()?));
+        let fields = soak::Fields { u: space, before: &space.field(&last), range, out: space };
+        let residual = Operator::new(space.backend(), fields)?;
+        let mut newton = Newton::new(&residual, space, &u)?;
+        for _ in 0..20 {
+            last.write()?.copy_from(&*u.read()?)?;
+            newton.solve()?;
+        }
+        assert!(space.l2_error(&*u.read()?, |_| 1.0)? < 1e-14);
+    }
+    Ok(())
+}
+
 /// Bratu's problem, −u″ = λ eᵘ, which has no solution beyond λ = 3.5138.
 #[qfunction]
 fn bratu(u: (Value, Grad<1>), lambda: &f64) -> (Value, Grad<1>) {
@@ -412,12 +533,14 @@ fn newton_converges_quadratically_and_load_steps_stop_at_a_fold() -> Outcome {
     );
 
     u.write()?.fill(0.0)?;
+    let address = u.read()?.device_read()?.as_ptr();
     let outcome = newton.ramp(2, |load| {
         *lambda.write()? = 4.0 * load;
         Ok(())
     });
     let Err(fem::Error::LoadLimit { reached, .. }) = outcome else { panic!("{outcome:?}") };
     assert!((4.0 * reached - 3.5138).abs() < 3e-3, "{reached}");
+    assert_eq!(u.read()?.device_read()?.as_ptr(), address, "it may be the application's memory");
     Ok(())
 }
 

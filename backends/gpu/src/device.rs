@@ -126,7 +126,7 @@ unsafe impl Device for GpuDevice {
 
     fn delegation(&self, plan: &Plan) -> Result<Option<String>> {
         let reason = codegen::plan(plan, &self.target())?.unfused;
-        Ok(reason.map(|reason| format!("`{}` runs in stages: {reason}", plan.function.name())))
+        Ok(reason.map(|reason| format!("runs in stages: {reason}")))
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {

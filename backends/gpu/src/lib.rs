@@ -30,6 +30,7 @@ mod stream;
 pub use application::{
     Argument, Bandwidth, Buffer, Fill, Gpu, Kernel, Mirror, Mirrors, Pinned, Selection, Transfer,
 };
+pub use bytemuck;
 pub use compile::{CacheContents, KernelCache};
 pub use driver::Usage;
 pub use module::Shape;

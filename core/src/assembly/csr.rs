@@ -179,12 +179,13 @@ impl CsrMatrix {
             )));
         }
         let mut blocks = std::collections::BTreeMap::<_, [[f64; 2]; 2]>::new();
+        let mut sizes = vec![0.0_f64; rows / 2];
         for ((row, column), value) in self.indices().zip(values.iter()) {
             blocks.entry((row / 2, column / 2)).or_default()[row % 2][column % 2] = *value;
+            sizes[row / 2] = sizes[row / 2].max(value.abs());
         }
-        let rounding = 1e-10 * values.iter().fold(0.0_f64, |size, value| size.max(value.abs()));
         let entry = |((row, column), [[a, b], [c, d]]): ((usize, usize), [[f64; 2]; 2])| {
-            if (a - d).abs().max((b + c).abs()) > rounding {
+            if (a - d).abs().max((b + c).abs()) > 1e-10 * sizes[row] {
                 return Err(Error::invalid(format!(
                     "the block at complex row {row}, column {column} is not a complex number; use the real form, \
                      or interleave real and imaginary parts"

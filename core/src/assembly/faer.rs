@@ -29,19 +29,25 @@ impl CsrMatrix {
 /// faer's vectors are on the host, so each apply copies them. Its interface has no errors: an apply
 /// that fails gives NaN, and [`FaerOperator::check`] then says why.
 #[derive(Debug)]
-pub struct FaerOperator<'a> {
-    operator: &'a Operator,
+pub struct FaerOperator {
+    operator: Operator,
     first_error: Mutex<Option<Error>>,
 }
 
 impl Operator {
-    /// The operator as faer's iterative solvers and eigensolvers take it.
-    pub fn as_faer(&self) -> FaerOperator<'_> {
-        FaerOperator { operator: self, first_error: Mutex::new(None) }
+    /// The operator's [`linear_part`](Self::linear_part), as faer's iterative solvers and eigensolvers take
+    /// it. It follows the operator's data, and must lie on one rank.
+    pub fn as_faer(&self) -> Result<FaerOperator> {
+        if self.border().is_some() {
+            return Err(Error::invalid(
+                "this operator spans ranks, and faer's inner products do not; use `fem::solve`",
+            ));
+        }
+        Ok(FaerOperator { operator: self.linear_part()?, first_error: Mutex::new(None) })
     }
 }
 
-impl FaerOperator<'_> {
+impl FaerOperator {
     /// The first error that an apply has met.
     pub fn check(&self) -> Result<()> {
         self.first_error.lock().clone().map_or(Ok(()), Err)
@@ -60,7 +66,7 @@ impl FaerOperator<'_> {
     }
 }
 
-impl LinOp<f64> for FaerOperator<'_> {
+impl LinOp<f64> for FaerOperator {
     fn apply_scratch(&self, _: usize, _: Par) -> StackReq {
         StackReq::EMPTY
     }

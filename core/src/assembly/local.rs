@@ -22,7 +22,8 @@ pub struct DenseMatrices {
 }
 
 impl Operator {
-    /// The matrix BᵀDB of each element, for each block of a linear operator.
+    /// The matrix BᵀDB of each element, for each block of a linear operator. A space on faces has a block
+    /// for each shape of cell and local face, in rising order.
     ///
     /// Rows and columns run fastest over nodes, then components, then the active fields' distinct spaces
     /// in the order of the QFunction's arguments. Restrictions' transforms and constraints are not applied.

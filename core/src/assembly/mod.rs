@@ -60,23 +60,18 @@ impl Assembler {
         }
         let taps =
             operator.planned().iter().flat_map(|form| form.inputs.iter().chain(&form.outputs));
-        let restrictions: Vec<_> = taps
+        let mut layouts = taps
             .filter(|tap| tap.is_active())
             .filter_map(|tap| tap.nodes())
-            .map(|nodes| &nodes.restriction)
-            .collect();
-        let first = restrictions
-            .first()
-            .filter(|first| restrictions.iter().all(|other| other.layout() == first.layout()));
-        let Some((place, size)) =
-            first.and_then(|first| Some((first.node_of_entry()?, first.components())))
-        else {
+            .map(|nodes| Some((nodes.restriction.plain_layout()?, nodes.restriction.components())));
+        let first = layouts.next().flatten();
+        let Some((layout, size)) = first.filter(|_| layouts.all(|other| other == first)) else {
             return Err(Error::invalid(
                 "a point-block diagonal needs all active fields in one space, whose layout is blocked or interleaved",
             ));
         };
         let locate = |row, column| {
-            let ((node, i), (other, j)) = (place(row), place(column));
+            let ((node, i), (other, j)) = (layout.node_of(row), layout.node_of(column));
             Ok((node == other).then_some((node * size + i) * size + j))
         };
         let len = checked_product(
@@ -87,7 +82,7 @@ impl Assembler {
         Self::near_diagonal(
             operator,
             Router::new(operator, Places::Found(&locate), len)?,
-            &|entry| place(entry).0,
+            &|entry| layout.node_of(entry).0,
             false,
         )
     }

@@ -27,7 +27,7 @@ pub use native::Closure;
 pub use parameter::Parameter;
 pub use typed::{flatten, unflatten};
 
-use crate::trace::stage::Stage;
+use crate::trace::stage::{Stage, layout};
 use crate::trace::twin::wrapper::Wrapper;
 use crate::{Mode, Part};
 use words::{Sink, Source};
@@ -54,10 +54,6 @@ pub trait FieldType: Stage {
     /// Each mode.
     #[doc(hidden)]
     fn parts() -> Vec<Part>;
-
-    /// For each scalar as an operator numbers them, its place in the type's own encoding.
-    #[doc(hidden)]
-    fn order() -> Vec<usize>;
 }
 
 /// A field type that can be read.
@@ -76,19 +72,19 @@ pub trait InputField: FieldType {}
 )]
 pub trait OutputField: FieldType {}
 
-/// The order of a matrix's scalars in which each row has its `columns` entries side by side, and a
-/// row of complex numbers is its real part, then its imaginary part.
-fn by_rows(scalars: usize, columns: usize) -> Vec<usize> {
-    (0..scalars).map(|index| index % columns * (scalars / columns) + index / columns).collect()
+/// Whether a type is made of complex numbers alone, at whatever depth, which its scalars' names show.
+fn is_complex<T: Stage>() -> bool {
+    let is_pair = |pair: &[(_, String)]| matches!(pair, [(_, real), (_, imaginary)] if real.ends_with("_re") && imaginary.ends_with("_im"));
+    layout::<T::Twin>("field").chunks(2).all(is_pair)
 }
 
-/// Defines field types. After the contents come the mode, the dimension that the type names, the
-/// number of entries that each component has, and one instance, which hosts the twin's constructor.
+/// Defines field types. After the contents come the mode, the dimension that the type names, and
+/// one instance, which hosts the twin's constructor.
 macro_rules! fields {
     ($(
         $(#[$doc:meta])*
         $Name:ident[$($declared:tt)*][$($generics:tt)*][$($arguments:tt)*]($Contents:ty):
-        $mode:ident, $dimension:expr, $entries:expr, [$($instance:tt)*], $($Role:ident)*;
+        $mode:ident, $dimension:expr, [$($instance:tt)*], $($Role:ident)*;
     )*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,11 +127,8 @@ macro_rules! fields {
 
         impl<$($generics)*> FieldType for $Name<$($arguments)*> where $Contents: Data, Self: 'static {
             fn parts() -> Vec<Part> {
-                vec![Part { mode: Mode::$mode, scalars: Self::WORDS, dimension: $dimension }]
-            }
-
-            fn order() -> Vec<usize> {
-                by_rows(Self::WORDS, $entries)
+                let (scalars, is_complex) = (Self::WORDS, is_complex::<Self>());
+                vec![Part { mode: Mode::$mode, scalars, dimension: $dimension, is_complex }]
             }
         }
 
@@ -153,50 +146,50 @@ macro_rules! roles {
 
 fields! {
     /// The physical value: a scalar, or a vector or struct with a scalar for each component.
-    Value[T = f64][T][T](T): Value, None, 1, [f64], InputField OutputField;
+    Value[T = f64][T][T](T): Value, None, [f64], InputField OutputField;
     /// The physical gradient of a real or complex scalar in `D` dimensions.
-    Grad[const D: usize, T = f64][const D: usize, T][D, T](SVector<T, D>): Grad, Some(D), D, [0], InputField OutputField;
+    Grad[const D: usize, T = f64][const D: usize, T][D, T](SVector<T, D>): Grad, Some(D), [0], InputField OutputField;
     /// The physical gradient of `N` components: entry `(i, j)` is `∂uᵢ/∂xⱼ`.
     VectorGrad[const N: usize, const D: usize, T = f64][const N: usize, const D: usize, T][N, D, T](SMatrix<T, N, D>):
-        Grad, Some(D), D, [0, 0], InputField OutputField;
+        Grad, Some(D), [0, 0], InputField OutputField;
     /// The physical curl, which has `N` entries: three in 3D and one in 2D.
-    Curl[const N: usize = 3, T = f64][const N: usize, T][N, T](SVector<T, N>): Curl, None, N, [3], InputField OutputField;
+    Curl[const N: usize = 3, T = f64][const N: usize, T][N, T](SVector<T, N>): Curl, None, [3], InputField OutputField;
     /// The physical divergence.
-    Div[T = f64][T][T](T): Div, None, 1, [f64], InputField OutputField;
+    Div[T = f64][T][T](T): Div, None, [f64], InputField OutputField;
 
     /// The value on the reference cell.
-    RefValue[T = f64][T][T](T): RefValue, None, 1, [f64], InputField OutputField;
+    RefValue[T = f64][T][T](T): RefValue, None, [f64], InputField OutputField;
     /// The gradient of a scalar on a reference cell of dimension `D`.
-    RefGrad[const D: usize, T = f64][const D: usize, T][D, T](SVector<T, D>): RefGrad, Some(D), D, [0], InputField OutputField;
+    RefGrad[const D: usize, T = f64][const D: usize, T][D, T](SVector<T, D>): RefGrad, Some(D), [0], InputField OutputField;
     /// The gradient of `N` components on the reference cell. That of the coordinates is the Jacobian.
     RefVectorGrad[const N: usize, const D: usize, T = f64][const N: usize, const D: usize, T][N, D, T](SMatrix<T, N, D>):
-        RefGrad, Some(D), D, [0, 0], InputField OutputField;
+        RefGrad, Some(D), [0, 0], InputField OutputField;
     /// The curl on the reference cell, which has `N` entries: three in 3D and one in 2D.
-    RefCurl[const N: usize = 3, T = f64][const N: usize, T][N, T](SVector<T, N>): RefCurl, None, N, [3], InputField OutputField;
+    RefCurl[const N: usize = 3, T = f64][const N: usize, T][N, T](SVector<T, N>): RefCurl, None, [3], InputField OutputField;
     /// The divergence on the reference cell.
-    RefDiv[T = f64][T][T](T): RefDiv, None, 1, [f64], InputField OutputField;
+    RefDiv[T = f64][T][T](T): RefDiv, None, [f64], InputField OutputField;
 
     /// The quadrature weight on the reference cell.
-    Weight[][][](f64): Weight, None, 1, [], InputField;
+    Weight[][][](f64): Weight, None, [], InputField;
     /// The physical coordinates of the point.
-    Position[const D: usize][const D: usize][D](SVector<f64, D>): Position, Some(D), D, [0], InputField;
+    Position[const D: usize][const D: usize][D](SVector<f64, D>): Position, Some(D), [0], InputField;
     /// The outward unit normal, on a face.
-    Normal[const D: usize][const D: usize][D](SVector<f64, D>): Normal, Some(D), D, [0], InputField;
+    Normal[const D: usize][const D: usize][D](SVector<f64, D>): Normal, Some(D), [0], InputField;
 
     /// Data that is stored at each point.
-    Stored[T][T][T](T): Stored, None, 1, [f64], InputField OutputField;
+    Stored[T][T][T](T): Stored, None, [f64], InputField OutputField;
     /// Data that is stored once for each element, such as a material's number.
-    PerElement[T][T][T](T): PerElement, None, 1, [f64], InputField;
+    PerElement[T][T][T](T): PerElement, None, [f64], InputField;
     /// Data that lives at the points. As a `&mut` argument it starts as the committed copy, and what
     /// it is left as becomes the trial copy. In a function applied alone, it is updated in place.
-    State[T][T][T](T): State, None, 1, [f64], InputField OutputField;
+    State[T][T][T](T): State, None, [f64], InputField OutputField;
 
     /// For a function applied alone: one value for all points, which stays in a vector on the device.
-    Uniform[T = f64][T][T](T): Uniform, None, 1, [f64], InputField;
+    Uniform[T = f64][T][T](T): Uniform, None, [f64], InputField;
     /// For a function applied alone: an output whose scalars are each summed over the points.
-    Sum[T = f64][T][T](T): Sum, None, 1, [f64], OutputField;
+    Sum[T = f64][T][T](T): Sum, None, [f64], OutputField;
     /// For a function applied alone: an output whose scalars each keep their greatest value.
-    Max[T = f64][T][T](T): Max, None, 1, [f64], OutputField;
+    Max[T = f64][T][T](T): Max, None, [f64], OutputField;
 }
 
 macro_rules! tuples {
@@ -204,13 +197,6 @@ macro_rules! tuples {
         impl<$($F: FieldType),*> FieldType for ($($F,)*) {
             fn parts() -> Vec<Part> {
                 [$($F::parts()),*].concat()
-            }
-
-            fn order() -> Vec<usize> {
-                let mut order = Vec::new();
-                $(let first = order.len();
-                order.extend($F::order().into_iter().map(|index| first + index));)*
-                order
             }
         }
 

@@ -16,29 +16,29 @@ pub struct Signature {
     inputs: Vec<usize>,
     /// How many those are. They include the zeros that a `&mut` output starts as.
     words_read: usize,
-    /// For each output, its place among the words that the Rust code writes.
-    outputs: Vec<usize>,
+    /// How many words it writes.
+    outputs: usize,
 }
 
 impl Signature {
     pub(crate) fn field<F: FieldType>(&mut self, name: &str, role: Role) {
-        self.add(name, role, F::parts(), &F::order());
+        self.add(name, role, F::parts());
     }
 
     pub(crate) fn parameter(&mut self, name: &str) {
-        self.add(name, Role::Parameter, Vec::new(), &[]);
+        self.add(name, Role::Parameter, Vec::new());
     }
 
-    fn add(&mut self, name: &str, role: Role, parts: Vec<Part>, order: &[usize]) {
+    fn add(&mut self, name: &str, role: Role, parts: Vec<Part>) {
         let argument = Argument { name: name.into(), role, parts };
-        let (read, written) = (self.words_read, self.outputs.len());
+        let words = self.words_read..self.words_read + argument.scalars();
+        self.words_read = words.end;
         if argument.is_read() {
-            self.inputs.extend(order.iter().map(|index| read + index));
+            self.inputs.extend(words);
         }
         if argument.is_written() {
-            self.outputs.extend(order.iter().map(|index| written + index));
+            self.outputs += argument.scalars();
         }
-        self.words_read += order.len();
         self.arguments.push(argument);
     }
 }
@@ -68,8 +68,8 @@ impl Native for Compiled {
                 read[index] = input.to_bits();
             }
             code(&mut Source::of_floats(&read), &mut Sink::of_floats(&mut written));
-            for (output, &index) in outputs.iter_mut().zip(&signature.outputs) {
-                *output = f64::from_bits(written[index]);
+            for (output, &word) in outputs.iter_mut().zip(&written) {
+                *output = f64::from_bits(word);
             }
         })
     }
@@ -83,7 +83,7 @@ impl QFunction {
         code: Box<dyn Prepare>,
     ) -> Self {
         let arguments = std::mem::take(&mut signature.arguments).into();
-        let outputs = vec![Type::Float; signature.outputs.len()];
+        let outputs = vec![Type::Float; signature.outputs];
         let native: Box<dyn Native> = Box::new(Compiled { signature, code });
         let callee = Callee { name: name.into(), outputs, body, native: Some(native), rule: None };
         Self { arguments, callee: Arc::new(callee) }

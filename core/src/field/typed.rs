@@ -47,7 +47,7 @@ fn count<T: Data>(scalars: usize) -> Result<usize> {
 
 impl Vector {
     /// A value for each point, laid out for [`crate::Pointwise`]: the first scalar at every point,
-    /// then the second, and so on. A gradient of several components goes row by row, so give its transpose.
+    /// then the second, and so on.
     pub fn from_points<T: Data>(backend: &Backend, values: &[T]) -> Result<Self> {
         let (scalars, points) = (flatten(values), values.len());
         Self::from_fn(backend, scalars.len(), |i| scalars[i % points * T::WORDS + i / points])

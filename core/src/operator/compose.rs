@@ -190,7 +190,8 @@ impl Composer<'_> {
     ) -> Result<Vec<Value>> {
         let (probe, frame) = self.probe_part(argument, part, block, data, false)?;
         let mut values = Vec::new();
-        for component in 0..block.restriction.components() {
+        let components = block.restriction.components();
+        for component in 0..components {
             let reference = probe.read(&mut self.form, component, &argument.name);
             values.extend(match &frame {
                 Some(frame) => {
@@ -199,7 +200,9 @@ impl Composer<'_> {
                 None => reference,
             });
         }
-        Ok(values)
+        let mut placed = values.clone();
+        places(part, probe.quantity, components).zip(values).for_each(|(at, x)| placed[at] = x);
+        Ok(placed)
     }
 
     fn write(&mut self, argument: &Argument, bound: &Bound, mut values: &[Value]) -> Result<()> {
@@ -223,7 +226,10 @@ impl Composer<'_> {
         for part in &argument.parts {
             let (probe, frame) = self.probe_part(argument, part, block, &data, true)?;
             let (own, rest) = values.split_at(part.scalars);
-            for (component, physical) in own.chunks(part.scalars / space.components()).enumerate() {
+            let entries = part.scalars / space.components();
+            let own =
+                Vec::from_iter(places(part, probe.quantity, space.components()).map(|at| own[at]));
+            for (component, physical) in own.chunks(entries).enumerate() {
                 let (kind, is_integrated) =
                     ((probe.mapping, probe.quantity), probe.shape_functions.is_none());
                 let reference = match &frame {
@@ -279,7 +285,9 @@ impl Composer<'_> {
             format_args!("the data of field `{name}`"),
             block.values.read()?.backend(),
         )?;
-        if !block.numbers.agree(&domain.numbers) {
+        let face = self.site.model.basis().and_then(|basis| basis.quadrature().face());
+        let is_elsewhere = block.face.zip(face).is_some_and(|(own, face)| own != face);
+        if is_elsewhere || !block.numbers.agree(&domain.numbers) {
             return refuse(
                 argument,
                 "has data for other elements; make it from this operator's space",
@@ -312,6 +320,21 @@ impl Composer<'_> {
             per_element,
         })
     }
+}
+
+/// For each scalar of a part as its basis gives them, component by component, the place in its type. A
+/// derivative holds all components of each entry together, and a complex vector holds two.
+fn places(part: &Part, quantity: Quantity, components: usize) -> impl Iterator<Item = usize> {
+    let together = match quantity {
+        Quantity::Value if part.is_complex && components.is_multiple_of(2) => 2,
+        Quantity::Value => 1,
+        _ => components,
+    };
+    let entries = part.scalars / components;
+    (0..part.scalars).map(move |index| {
+        let (component, entry) = (index / entries, index % entries);
+        (component / together * entries + entry) * together + component % together
+    })
 }
 
 fn label(argument: &Argument) -> std::sync::Arc<str> {

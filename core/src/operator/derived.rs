@@ -12,7 +12,7 @@ use crate::{Basis, Error, ParameterSource, Result, Shared, Space, Vector, ir};
 
 impl Operator {
     /// The sum of operators between the same vectors, such as volume and boundary terms. An entry that
-    /// any of them constrains is constrained in all, and its row of the identity is counted once.
+    /// any of them constrains in the input, or in the output, is so in all. A row of the identity counts once.
     pub fn sum<'a>(operators: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let mut operators = operators.into_iter().peekable();
         let first =
@@ -179,7 +179,8 @@ impl Operator {
 
     /// The Galerkin restriction Pᵀ A P of this operator to a space of lower order, where P is
     /// [`Operator::interpolation`] from `coarse` to `fine`. It keeps this operator's points and shares
-    /// its stored factors. Every active field must be in `fine`, or on a part of it.
+    /// its stored factors. Every active field must be in `fine`, or on a part of it, and every
+    /// function of `coarse` must be one of `fine`.
     ///
     /// The result has the constraints of `coarse` alone, so it is that product only if the functions which
     /// they allow also meet this operator's.
@@ -339,7 +340,8 @@ fn coarse_nodes(form: &Form, tap: &Tap, fine: &Space, coarse: &Space) -> Result<
     }
     let what = format_args!("the number of components of an active field of `{name}`");
     ensure_size(what, restriction.components(), "the coarse space has", coarse.components())?;
-    let block: Block = coarse.numbered(&form.domain.numbers, form.domain.elements, basis.cell())?;
+    let part = |of: &Space| of.numbered(&form.domain.numbers, form.domain.elements, basis.cell());
+    let block = part(coarse)?;
     let lower = Basis::new(block.element("a coarse operator")?, basis.quadrature())?;
     if lower.mapping() != basis.mapping() {
         return Err(Error::invalid(format!("{lower} is not of the same family as {basis}")));
@@ -347,6 +349,11 @@ fn coarse_nodes(form: &Form, tap: &Tap, fine: &Space, coarse: &Space) -> Result<
     if lower.nodes() > basis.nodes() {
         return Err(Error::invalid(format!(
             "{lower} is finer than {basis}; give the fine space first"
+        )));
+    }
+    if !part(fine)?.restriction.has_entries_of(restriction) {
+        return Err(Error::invalid(format!(
+            "an active field of `{name}` is not in the fine space; give the space that it was bound to"
         )));
     }
     let lower = if lower.point_shape() == form.domain.points { lower } else { lower.dense()? };

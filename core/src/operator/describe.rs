@@ -20,6 +20,22 @@ pub struct Cost {
     pub bytes: f64,
 }
 
+/// A term that its backend cannot run in its usual way, such as in one fused kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Delegation {
+    /// The name of the term's function.
+    pub function: String,
+    /// What the backend does instead and why, for people.
+    pub reason: String,
+}
+
+impl fmt::Display for Delegation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` {}", self.function, self.reason)
+    }
+}
+
 impl Operator {
     /// An estimate of the work in one apply, once its stored factors are up to date.
     pub fn cost(&self) -> Result<Cost> {
@@ -46,12 +62,16 @@ impl Operator {
         self.forms.iter().map(|form| plan(&store::plan(form, self.factors, profile))).collect()
     }
 
-    /// For each term that the backend cannot run in its usual way, such as in one fused kernel, what it
-    /// does instead and why. Printing the operator shows the same.
-    pub fn delegations(&self) -> Result<Vec<String>> {
-        let (device, schedule) = (self.backend.device(), self.schedule()?);
+    /// The terms that the backend cannot run in its usual way. Printing the operator shows the same.
+    pub fn delegations(&self) -> Result<Vec<Delegation>> {
+        let schedule = self.schedule()?;
         let plans = schedule.terms.iter().filter_map(Stage::plan);
-        plans.filter_map(|plan| device.delegation(plan).transpose()).collect()
+        plans.filter_map(|plan| self.delegation(plan).transpose()).collect()
+    }
+
+    fn delegation(&self, plan: &Plan) -> Result<Option<Delegation>> {
+        let reason = self.backend.device().delegation(plan)?;
+        Ok(reason.map(|reason| Delegation { function: plan.function.name().into(), reason }))
     }
 }
 
@@ -117,7 +137,7 @@ impl fmt::Display for Operator {
                 plan.elements,
                 plan.function.flops()
             )?;
-            if let Ok(Some(delegation)) = self.backend.device().delegation(plan) {
+            if let Ok(Some(delegation)) = self.delegation(plan) {
                 write!(f, "\n    {delegation}")?;
             }
             for input in &plan.inputs {

@@ -7,7 +7,7 @@ use super::stage::Computed;
 use super::{determinant, frame};
 use crate::ir::{Builder, Port, Value};
 use crate::plugin::{Evaluation, Profile, Step};
-use crate::{Geometry, Quadrature, Quantity};
+use crate::{Basis, Geometry, Quadrature, Quantity};
 
 /// The quadrature weight. On tensor points it is a product, so that a line of points shares the rest of it.
 pub(super) fn weight(form: &mut FormBuilder, rule: &Quadrature) -> Value {
@@ -53,6 +53,25 @@ pub(super) fn each_node(nodes: usize) -> Sweeps {
 
 pub(super) fn coordinates(geometry: &Geometry) -> Data {
     Data::Shared(geometry.coordinates().clone(), "the coordinates".into())
+}
+
+/// The position or the Jacobian at the points of `basis`, with a row for each coordinate of space.
+pub(super) fn read_map(
+    form: &mut FormBuilder,
+    geometry: &Geometry,
+    basis: &Basis,
+    quantity: Quantity,
+    name: &str,
+) -> Vec<Vec<Value>> {
+    let source = Source::Geometry { geometry: geometry.clone(), basis: basis.clone() };
+    let entries = basis.terms(quantity).map_or(0, <[_]>::len);
+    let row = |component| {
+        let tap = |index| Tap { component, quantity, index, source: source.clone() };
+        (0..entries)
+            .map(|index| form.read(tap(index), &format!("{name}_{component}{index}")))
+            .collect()
+    };
+    (0..geometry.dimension()).map(row).collect()
 }
 
 /// How a multilinear map reaches the points.

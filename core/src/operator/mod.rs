@@ -26,7 +26,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-pub use describe::Cost;
+pub use describe::{Cost, Delegation};
 pub(crate) use exchange::Image;
 pub(crate) use form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
 use schedule::Schedule;
@@ -38,7 +38,7 @@ use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::plugin::Access;
 use crate::space::Constraints;
-use crate::{Backend, Binding, Error, Field, Fields, Mode, QFunction, Result, Role, Vector};
+use crate::{Backend, Binding, Error, Field, Fields, QFunction, Result, Role, Vector};
 
 /// A finite-element operator, applied without forming its matrix.
 ///
@@ -148,6 +148,13 @@ impl Operator {
     /// The same for the entries that are tied.
     pub fn tied_entries(&self) -> impl Iterator<Item = usize> {
         self.sides.input.iter().flat_map(|side| side.constraints.ties.keys().copied())
+    }
+
+    /// Whether its input and output have the same constraints, with rows of the identity for them.
+    #[doc(hidden)]
+    pub fn has_identity_rows(&self) -> bool {
+        let mut sides = self.sides.input.iter().chain(&self.sides.output);
+        self.sides.identity_rows().is_some() || sides.all(|side| side.constraints.is_empty())
     }
 
     /// y = A(x). Passive outputs are overwritten.
@@ -263,16 +270,13 @@ impl Sides {
         bindings: &[Binding],
         with_outputs: bool,
     ) -> Result<()> {
-        let is_geometric = |mode| matches!(mode, Mode::Weight | Mode::Position | Mode::Normal);
         for (argument, Binding(bound)) in function.arguments().iter().zip(bindings) {
             let (side, space) = match (bound, argument.role) {
                 (Bound::Expression(inner), _) => {
                     self.include(&inner.function, &inner.bindings, false)?;
                     continue;
                 }
-                (_, Role::Input) if argument.parts.iter().all(|part| is_geometric(part.mode)) => {
-                    continue;
-                }
+                (_, Role::Input) if argument.is_geometric() => continue,
                 (Bound::Field(Field { image: Some(image), .. }), Role::Input) => {
                     self.images.push(image.clone());
                     continue;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::compose::{Composer, ensure_scalars, refuse};
-use super::form::{Data, FormBuilder, Nodes, Source, Sweeps, Tap};
+use super::form::{Data, FormBuilder, Nodes, Sweeps};
 use super::frame::Frame;
 use super::{determinant, geometry, scattered};
 use crate::error::ensure_size;
@@ -166,17 +166,10 @@ impl Composer<'_> {
             quantity,
         )?;
         let name = if quantity == Quantity::Value { "position" } else { "jacobian" };
-        let row = |component| match &probe.nodes.sweeps {
-            Sweeps::Basis(basis) => {
-                let source = Source::Geometry { geometry: map.clone(), basis: basis.clone() };
-                let tap = |index| Tap { component, quantity, index, source: source.clone() };
-                (0..probe.entries)
-                    .map(|index| self.form.read(tap(index), &format!("{name}_{component}{index}")))
-                    .collect()
-            }
-            Sweeps::Channels(_) => probe.read(&mut self.form, component, name),
-        };
-        Ok((0..map.dimension()).map(row).collect())
+        if let Sweeps::Basis(basis) = &probe.nodes.sweeps {
+            return Ok(geometry::read_map(&mut self.form, map, basis, quantity, name));
+        }
+        Ok((0..map.dimension()).map(|row| probe.read(&mut self.form, row, name)).collect())
     }
 
     pub(super) fn frame(&mut self, argument: &Argument) -> Result<Rc<Frame>> {

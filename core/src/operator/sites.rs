@@ -7,15 +7,30 @@ use crate::launch::ElementNumbers;
 use crate::space::{Block, Points};
 use crate::{Binding, Error, Geometry, QFunction, Quadrature, Result, Space};
 
-/// Every space that `bindings` name, at any depth, with the field that names it.
+/// Every space that `bindings` name, at any depth, with the field that names it. Active ones come
+/// first, so that an operator has their geometry whatever the order of its arguments.
 pub(super) fn spaces<'a>(
     function: &'a QFunction,
     bindings: &'a [Binding],
 ) -> Vec<(&'a str, &'a Space)> {
+    let mut spaces = listed(function, bindings, true);
+    spaces.sort_by_key(|&(_, _, is_active)| !is_active);
+    spaces.into_iter().map(|(name, space, _)| (name, space)).collect()
+}
+
+/// The same in the arguments' order, each with whether it is active. An expression's output is not.
+fn listed<'a>(
+    function: &'a QFunction,
+    bindings: &'a [Binding],
+    with_outputs: bool,
+) -> Vec<(&'a str, &'a Space, bool)> {
     let of = |(argument, binding): (&'a crate::Argument, &'a Binding)| match &binding.0 {
-        Bound::Space(space) => vec![(&*argument.name, space)],
-        Bound::Field(field) => vec![(&*argument.name, &field.space)],
-        Bound::Expression(inner) => spaces(&inner.function, &inner.bindings),
+        Bound::Space(space) => {
+            let is_active = !argument.is_geometric() && (with_outputs || argument.is_read());
+            vec![(&*argument.name, space, is_active)]
+        }
+        Bound::Field(field) => vec![(&*argument.name, &field.space, false)],
+        Bound::Expression(inner) => listed(&inner.function, &inner.bindings, false),
         Bound::Parameter(_) | Bound::Points(_) | Bound::State(_) => Vec::new(),
     };
     function.arguments().iter().zip(bindings).flat_map(of).collect()

@@ -8,6 +8,9 @@ use crate::error::checked_product;
 use crate::space::Constraints;
 use crate::{Backend, Layout, Quantity, Restriction, Result};
 
+/// The most entries that a copy gives to one element. Backends keep a record for each, so the fewer the better.
+const WIDEST: usize = 32;
+
 /// The restriction with one node for each of `entries`, in a vector of `len`.
 pub(crate) fn listed(entries: impl IntoIterator<Item = usize>, len: usize) -> Result<Restriction> {
     checked_product("the length of a vector with constraints", &[len], Restriction::MAX_NODES)?;
@@ -44,8 +47,7 @@ pub(crate) fn ones(rows: Restriction) -> Form {
 
 /// The form that copies a range of its input, which has `len` entries.
 pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
-    // Backends keep a record for each element, so the fewer the better.
-    let width = 1 << range.len().trailing_zeros().min(5);
+    let width = 1 << range.len().trailing_zeros().min(WIDEST.ilog2());
     let (elements, shape) = (range.len() / width, [width, 1, 1]);
     let own = Restriction::elementwise(elements, width, 1)?;
     let tap =
@@ -56,24 +58,22 @@ pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
     Ok(form.finish())
 }
 
-/// A space's prescribed values, its fixed entries, and where it lies in a stack.
-pub(crate) type StackedPart = (Data, Vec<usize>, Range<usize>);
+/// A space's prescribed values, and where it lies in a stack.
+pub(crate) type StackedPart = (Data, Range<usize>);
 
-/// The form that copies the listed entries of each vector to its range of an output of `len` entries.
+/// The form that copies each vector to its range of an output of `len` entries.
 pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
-    let places =
-        parts.iter().flat_map(|(_, own, range)| own.iter().map(|entry| range.start + entry));
-    let rows = listed(places.clone(), len)?;
-    let tap =
-        |data, restriction| Nodes::plain(data, restriction, [1; 3]).tap(0, Quantity::Value, 0);
-    let mut form = FormBuilder::new("stack", Domain::new(rows.elements(), [1; 3]));
-    for (data, _, range) in parts {
-        let own = |place| match range.contains(&place) {
-            true => place - range.start,
-            false => Restriction::ABSENT as usize,
-        };
-        let x = form.read(tap(data.clone(), listed(places.clone().map(own), range.len())?), "x");
-        form.write(tap(Data::Active, rows.clone()), "y", x);
+    checked_product("the length of a vector with constraints", &[len], Restriction::MAX_NODES)?;
+    let longest = parts.iter().map(|(_, range)| range.len()).max().unwrap_or(0);
+    let (elements, shape) = (longest.div_ceil(WIDEST), [WIDEST, 1, 1]);
+    let tap = |data, restriction| Nodes::plain(data, restriction, shape).tap(0, Quantity::Value, 0);
+    let mut form = FormBuilder::new("stack", Domain::new(elements, shape));
+    for (data, range) in parts {
+        let mut offsets = Vec::from_iter(0..range.len() as u32);
+        offsets.resize(elements * WIDEST, Restriction::ABSENT);
+        let own = Restriction::new(offsets, WIDEST, Layout::scalar(range.len()))?;
+        let x = form.read(tap(data.clone(), own.clone()), "x");
+        form.write(tap(Data::Active, own.embedded(range.start, len)), "y", x);
     }
     Ok(form.finish())
 }

@@ -2,27 +2,29 @@
 
 use std::sync::Arc;
 
-use super::Operator;
 use super::form::{Data, Domain, Form, FormBuilder, Nodes, Sweeps};
+use super::frame::Frame;
 use super::schedule::{Side, Sides};
+use super::{Operator, geometry};
 use crate::error::ensure_size;
 use crate::plugin::Transform;
 use crate::space::Block;
 use crate::{
-    Backend, Basis, Error, Mapping, Quadrature, Quantity, Restriction, Result, Shared, Space,
-    Vector,
+    Backend, Basis, Error, Geometry, Mapping, Quadrature, Quantity, Restriction, Result, Shared,
+    Space, Vector,
 };
 
 impl Operator {
     /// The operator that interpolates a function of `from` in `to`, averaging where elements disagree.
     /// From a lower order it is multigrid's prolongation, and its transpose is the restriction.
-    /// Constrained entries of the result are zero.
+    /// The input's fixed entries read as their prescribed values, and constrained entries of the result are zero.
     pub fn interpolation(backend: &Backend, from: &Space, to: &Space) -> Result<Self> {
         Self::transfer(backend, from, to, false)
     }
 
     /// The discrete gradient, curl or divergence: the derivative of a function of `from`, interpolated
-    /// in `to`, which is the next space of the sequence H¹, H(curl), H(div), L².
+    /// in `to`, which is the next space of the sequence H¹, H(curl), H(div), L². Into L² it is the
+    /// physical value at each node, so a space needs a geometry.
     pub fn derivative(backend: &Backend, from: &Space, to: &Space) -> Result<Self> {
         Self::transfer(backend, from, to, true)
     }
@@ -33,15 +35,11 @@ impl Operator {
         let forms = from.blocks.iter().zip(&*to.blocks).map(|(from, to)| {
             form(from, to, &shares[usize::from(to.restriction.on_border)], differentiate)
         });
-        let side = |space: &Space| {
-            Some(Side { len: space.len(), constraints: space.constraints.clone() }.homogeneous())
-        };
-        let mut output = side(to);
-        if let Some(side) = &mut output {
-            // A tied entry of the result follows from the others: it must not be added back onto them.
-            side.constraints = side.constraints.ties_fixed()?;
-        }
-        let sides = Sides { input: side(from), output, zero_rows: true, ..Sides::default() };
+        let input = Some(Side { len: from.len(), constraints: from.constraints.clone() });
+        // A tied entry of the result follows from the others: it must not be added back onto them.
+        let constraints = to.constraints.homogeneous().ties_fixed()?;
+        let output = Some(Side { len: to.len(), constraints });
+        let sides = Sides { input, output, zero_rows: true, ..Sides::default() };
         Ok(Self::from_forms(backend, forms.collect::<Result<_>>()?, sides)
             .with_factors(super::Factors::Recomputed))
     }
@@ -98,7 +96,7 @@ fn form(from: &Block, to: &Block, shares: &Data, differentiate: bool) -> Result<
     } else {
         Basis::interpolation(source, target)?
     };
-    let shape = basis.point_shape();
+    let (shape, nodes) = (basis.point_shape(), basis.quadrature().clone());
     let input = Nodes::new(Data::Active, from.restriction.clone(), Sweeps::Basis(basis));
     let share =
         Nodes::plain(shares.clone(), to.restriction.with_transform(None).component(0), shape);
@@ -107,13 +105,36 @@ fn form(from: &Block, to: &Block, shares: &Data, differentiate: bool) -> Result<
         "interpolate",
         Domain { elements: to.elements(), points: shape, numbers: to.numbers.clone() },
     );
+    // The other targets map as the derivative does, so their coefficients need no geometry.
+    let is_scaled = differentiate && target.mapping() == Mapping::Identity;
+    let geometry = from.geometry.as_ref().or(to.geometry.as_ref());
+    let frame = is_scaled.then(|| frame_at(&mut form, geometry, &nodes)).transpose()?;
     for component in 0..to.restriction.components() {
-        let value = form.read(input.tap(component, Quantity::Value, 0), "u");
+        let mut value = form.read(input.tap(component, Quantity::Value, 0), "u");
+        if let Some(frame) = &frame {
+            value = frame.push(&mut form.ir, source.mapping(), Quantity::Divergence, &[value])[0];
+        }
         let share = form.read(share.tap(0, Quantity::Value, 0), "share");
         let product = form.ir.mul(value, share);
         form.write(output.tap(component, Quantity::Value, 0), "v", product);
     }
     Ok(form.finish())
+}
+
+fn frame_at(
+    form: &mut FormBuilder,
+    geometry: Option<&Geometry>,
+    nodes: &Quadrature,
+) -> Result<Frame> {
+    let geometry = geometry.ok_or_else(|| {
+        Error::invalid(
+            "a scalar derivative depends on the cells' sizes; use `Space::with_geometry`",
+        )
+    })?;
+    let basis = Basis::new(geometry.element(), nodes)?;
+    let jacobian = geometry::read_map(form, geometry, &basis, Quantity::Gradient, "jacobian");
+    let one = form.ir.float(1.0);
+    Ok(Frame::new(&mut form.ir, jacobian, None, one, None))
 }
 
 /// The restriction whose transposed transform undoes this one's transform.

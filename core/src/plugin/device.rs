@@ -63,6 +63,7 @@ pub unsafe trait Device: Any + Send + Sync {
     }
 
     /// Says, without compiling it, how a plan would run and why, if not in this device's usual way.
+    /// The words follow its function's name, as "runs in stages: …" does.
     fn delegation(&self, _plan: &Plan) -> Result<Option<String>> {
         Ok(None)
     }
@@ -134,6 +135,11 @@ pub trait Buffer: Send + Sync {
 
     /// Copies all its values to the host, once earlier work is done.
     fn download(&self, target: &mut [f64]) -> Result<()>;
+
+    /// Whether the application reads it by itself, so that its vector must leave its last values there.
+    fn is_lent(&self) -> bool {
+        false
+    }
 }
 
 /// A compiled plan or map, with whatever scratch memory it needs.

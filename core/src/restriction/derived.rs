@@ -20,6 +20,18 @@ impl Restriction {
         shape(self) == shape(other) && transform(self) == transform(other)
     }
 
+    /// Whether the first components of two restrictions reach the same entries, node for node.
+    pub(crate) fn has_entries_of(&self, other: &Self) -> bool {
+        self.is(other)
+            || self.nodes == other.nodes && self.first_entries().eq(other.first_entries())
+    }
+
+    /// The entry of the first component of each node of each element.
+    fn first_entries(&self) -> impl Iterator<Item = Option<usize>> {
+        (0..self.elements)
+            .flat_map(move |element| (0..self.nodes).map(move |node| self.entry(element, node, 0)))
+    }
+
     /// The same restriction, by way of offsets.
     fn with_offsets(&self) -> Result<(Self, Arc<Vec<u32>>)> {
         if let Some(offsets) = &self.offsets {
@@ -145,22 +157,28 @@ impl Restriction {
             .filter_map(move |k| Some((self.entry(element, node + k - 1, component)?, weights[k])))
     }
 
-    /// The node of the vector that an entry belongs to, and its component there, if the layout is
-    /// blocked or interleaved over the whole vector.
-    pub(crate) fn node_of_entry(&self) -> Option<impl Fn(usize) -> (usize, usize) + Sync + use<>> {
-        let Layout { len, components, first, .. } = self.layout;
+    /// The blocked or interleaved layout of the whole vector whose nodes it reaches, if there is one.
+    pub(crate) fn plain_layout(&self) -> Option<Layout> {
+        let Layout { len, components, first, component_stride, .. } = self.layout;
         let nodes = len / components;
-        let is_blocked = components == 1 || self.layout.component_stride == nodes;
-        let is_interleaved = self.layout.component_stride == 1
-            && self.offsets.iter().flat_map(|all| all.iter()).all(|&offset| {
-                offset == Self::ABSENT
-                    || (offset as usize * self.layout.node_stride).is_multiple_of(components)
-            });
-        let locate = move |entry| match is_blocked {
-            true => (entry % nodes, entry / nodes),
-            false => (entry / components, entry % components),
-        };
-        (first == 0 && nodes * components == len && (is_blocked || is_interleaved))
-            .then_some(locate)
+        if first != 0 || nodes * components != len {
+            return None;
+        }
+        if components == 1 || component_stride == nodes {
+            return Some(Layout::blocked(nodes, components));
+        }
+        let mut all = self.first_entries().flatten();
+        (component_stride == 1 && all.all(|entry| entry.is_multiple_of(components)))
+            .then_some(Layout::interleaved(nodes, components))
+    }
+}
+
+impl Layout {
+    /// The node that an entry of a blocked or interleaved layout belongs to, and its component there.
+    pub(crate) fn node_of(self, entry: usize) -> (usize, usize) {
+        match self.node_stride {
+            1 => (entry % self.component_stride, entry / self.component_stride),
+            components => (entry / components, entry % components),
+        }
     }
 }

@@ -45,8 +45,8 @@ pub(crate) struct Block {
     pub points: Points,
     pub geometry: Option<Geometry>,
     pub numbers: ElementNumbers,
-    /// If its elements stand for scattered points, the place of each in the user's list.
-    pub ranks: Option<Arc<[usize]>>,
+    /// The place of each of its elements in the space, unless they follow those of the blocks before it.
+    pub places: Option<Arc<[usize]>>,
 }
 
 /// Where a block's functions are evaluated.
@@ -75,7 +75,7 @@ impl Block {
         if let ElementNumbers::From(first) = &mut self.numbers {
             *first += shift;
         }
-        self.ranks = self.ranks.map(|ranks| ranks.iter().map(|rank| rank + shift).collect());
+        self.places = self.places.map(|places| places.iter().map(|at| at + shift).collect());
         self
     }
 
@@ -139,7 +139,7 @@ impl Space {
             points,
             geometry: None,
             numbers: ElementNumbers::From(0),
-            ranks: None,
+            places: None,
         };
         Self { len, stacked: None, components, blocks: [block].into(), constraints: Arc::default() }
     }
@@ -244,14 +244,14 @@ impl Space {
             .map(|(block, element)| self.blocks[block].numbers.get(element))
     }
 
-    /// If it has scattered points, the block and element of each in the order of the user's list.
+    /// The block of each element and its index there, if the blocks do not hold them in order.
     fn listed_order(&self) -> Option<Order> {
-        self.blocks.iter().find(|block| block.ranks.is_some())?;
+        self.blocks.iter().find(|block| block.places.is_some())?;
         let mut order: Vec<_> =
             in_order(self.blocks.iter().map(Block::elements).collect(), None).collect();
         for (index, block) in self.blocks.iter().enumerate() {
-            let ranks = block.ranks.iter().flat_map(|ranks| ranks.iter()).enumerate();
-            ranks.for_each(|(element, &rank)| order[rank] = (index, element));
+            let places = block.places.iter().flat_map(|places| places.iter()).enumerate();
+            places.for_each(|(element, &place)| order[place] = (index, element));
         }
         Some(order.into())
     }

@@ -9,74 +9,56 @@ use crate::launch::ElementNumbers;
 use crate::parallel::Border;
 use crate::{Basis, Cell, Element, Error, Layout, Mapping, Quadrature, Restriction, Result};
 
-/// Some elements of one block: their places in it, and in the user's list.
+/// Some elements of one block, and their places in the user's list.
 #[derive(Default)]
 struct Selection {
     elements: Vec<usize>,
-    ranks: Vec<usize>,
+    places: Vec<usize>,
 }
 
 impl Space {
-    /// The same functions on the listed elements only, as for one material. The elements are counted
-    /// through this space's blocks, and keep their order within each.
+    /// The same functions on the listed elements only, as for one material. The new space's elements,
+    /// and so its [`PointData`](crate::PointData), keep the order of the list.
     pub fn subset(&self, elements: &[usize]) -> Result<Self> {
-        let groups = self.select(elements.iter().map(|&element| (element, ())))?;
-        let blocks = groups
-            .iter()
-            .map(|(&(block, ()), selection)| self.blocks[block].subset(&selection.elements));
-        Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
+        self.pick(elements.iter().map(|&element| (element, ())), |block, (), _| {
+            Ok(block.points.clone())
+        })
     }
 
     /// The same functions on the listed (element, face) pairs, with the points that `rule` gives for
     /// each shape of face. Fields there have their volume gradients, and a `Normal`.
     ///
-    /// The new space has an element for each pair, sorted by block and then by face.
+    /// The new space has an element for each pair, in the order of the list.
     pub fn faces(
         &self,
         faces: &[(usize, usize)],
         mut rule: impl FnMut(Cell) -> Result<Quadrature>,
     ) -> Result<Self> {
-        let mut blocks = Vec::new();
-        for ((block, face), selection) in self.select(faces.iter().copied())? {
-            let element = self.blocks[block].element("a space on faces")?;
-            let basis = Basis::new(element, &face_rule(element.cell(), face, &mut rule)?)?;
-            blocks.push(Block {
-                points: Points::Basis(basis),
-                ..self.blocks[block].subset(&selection.elements)?
-            });
-        }
-        Ok(self.with_blocks(blocks))
+        self.pick(faces.iter().copied(), |block, face, _| {
+            let element = block.element("a space on faces")?;
+            Ok(Points::Basis(Basis::new(element, &face_rule(element.cell(), face, &mut rule)?)?))
+        })
     }
 
     /// The same functions at any points, each given by an element and reference coordinates (padded
     /// with zeros), as for probes and particles. An output is the transpose of evaluation: it has no weights.
     ///
-    /// The new space has an element for each point. [`Space::point_values`] and
-    /// [`PointData`](crate::PointData) keep the order of the list.
+    /// The new space has an element for each point, in the order of the list.
     pub fn at_points(&self, points: &[(usize, [f64; 3])]) -> Result<Self> {
         // A point may have strayed a little, but one that is further off is in other coordinates.
         let is_near = |position: &[f64; 3]| position.iter().all(|x| (-1.0..=2.0).contains(x));
-        if let Some(rank) = points.iter().position(|(_, position)| !is_near(position)) {
+        if let Some(place) = points.iter().position(|(_, position)| !is_near(position)) {
             return Err(Error::invalid(format!(
-                "point {rank} lies at {:?}, which is not finite or is far from its cell; give reference \
+                "point {place} lies at {:?}, which is not finite or is far from its cell; give reference \
                  coordinates, which run from 0 to 1",
-                points[rank].1
+                points[place].1
             )));
         }
-        let mut blocks = Vec::new();
-        for ((block, ()), Selection { elements, ranks }) in
-            self.select(points.iter().map(|point| (point.0, ())))?
-        {
-            let element = self.blocks[block].element("evaluation at points")?.clone();
-            let positions = ranks.iter().map(|&rank| points[rank].1).collect();
-            let points = Points::Scattered(Arc::new(Scattered { element, positions }));
-            blocks.push(Block {
-                points,
-                ranks: Some(ranks.into()),
-                ..self.blocks[block].subset(&elements)?
-            });
-        }
-        Ok(self.with_blocks(blocks))
+        self.pick(points.iter().map(|point| (point.0, ())), |block, (), places| {
+            let element = block.element("evaluation at points")?.clone();
+            let positions = places.iter().map(|&place| points[place].1).collect();
+            Ok(Points::Scattered(Arc::new(Scattered { element, positions })))
+        })
     }
 
     /// The space with no basis that holds `components` values at each of this one's points (a Q-vector),
@@ -90,16 +72,24 @@ impl Space {
             &[points, components],
             isize::MAX as usize,
         )?;
+        // The first point of each element, where the blocks do not hold them in order.
+        let mut starts = vec![0];
+        if let Some(order) = self.listed_order() {
+            checked_product("the number of points", &[points], Restriction::MAX_NODES)?;
+            for &(block, _) in &*order {
+                starts.push(starts[starts.len() - 1] + self.blocks[block].point_count() as u32);
+            }
+        }
         let mut first = 0;
         let space = self.map_blocks(|block| {
             let (elements, count) = (block.elements(), block.point_count());
-            let restriction = match &block.ranks {
-                Some(ranks) => {
-                    checked_product("the number of points", &[points], Restriction::MAX_NODES)?;
-                    let ranks: Vec<_> = ranks.iter().map(|&rank| rank as u32).collect();
-                    Restriction::new(ranks, 1, Layout::interleaved(points, components))?
+            let restriction = match &block.places {
+                Some(places) => {
+                    let own = places.iter().flat_map(|&place| starts[place]..starts[place + 1]);
+                    let layout = Layout::interleaved(points, components);
+                    Restriction::new(own.collect::<Vec<_>>(), count, layout)?
                 }
-                _ => {
+                None => {
                     let layout = Layout::interleaved(elements * count, components);
                     Restriction::strided(elements, count, count * components, layout)?
                         .embedded(first, len)
@@ -121,7 +111,7 @@ impl Space {
             let restriction =
                 Restriction::strided(block.elements(), 1, 0, Layout::interleaved(1, components))?;
             let restriction = restriction.marked(border.is_some());
-            if block.ranks.is_some() {
+            if block.basis().is_none() && block.point_count() == 1 {
                 return Ok(Block { restriction, points: Points::Nodes, ..block.clone() });
             }
             let basis = block
@@ -166,35 +156,45 @@ impl Space {
         }
     }
 
-    /// Sorts elements, which are counted through the blocks, by block and then by key.
-    fn select<K: Ord>(
+    /// The listed elements, in a block for each old block and key. `points` gives a new block's points
+    /// from the old block, the key, and the places of its elements in the list.
+    fn pick<K: Ord>(
         &self,
         elements: impl Iterator<Item = (usize, K)>,
-    ) -> Result<BTreeMap<(usize, K), Selection>> {
-        let mut starts = vec![0];
+        mut points: impl FnMut(&Block, K, &[usize]) -> Result<Points>,
+    ) -> Result<Self> {
+        let (order, mut starts) = (self.listed_order(), vec![0]);
         self.blocks
             .iter()
             .for_each(|block| starts.push(starts[starts.len() - 1] + block.elements()));
+        let count = starts[self.blocks.len()];
         let mut groups = BTreeMap::<_, Selection>::new();
-        for (rank, (element, key)) in elements.enumerate() {
-            let block = starts.partition_point(|&start| start <= element) - 1;
-            if block == self.blocks.len() {
-                let count = starts[block];
+        for (place, (element, key)) in elements.enumerate() {
+            if element >= count {
                 return Err(Error::invalid(format!(
                     "there is no element {element}: the space has {count}, counted from 0"
                 )));
             }
+            let block = starts.partition_point(|&start| start <= element) - 1;
+            let (block, element) =
+                order.as_ref().map_or((block, element - starts[block]), |order| order[element]);
             let selection = groups.entry((block, key)).or_default();
-            selection.elements.push(element - starts[block]);
-            selection.ranks.push(rank);
+            selection.elements.push(element);
+            selection.places.push(place);
         }
-        Ok(groups)
+        let is_in_order = groups.values().flat_map(|selection| &selection.places).is_sorted();
+        let blocks = groups.into_iter().map(|((block, key), Selection { elements, places })| {
+            let (block, part) = (&self.blocks[block], self.blocks[block].subset(&elements)?);
+            let points = points(block, key, &places)?;
+            Ok(Block { points, places: (!is_in_order).then(|| places.into()), ..part })
+        });
+        Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
     }
 }
 
 impl Block {
     fn subset(&self, elements: &[usize]) -> Result<Self> {
-        if self.ranks.is_some() {
+        if matches!(self.points, Points::Scattered(_)) {
             return Err(Error::invalid(
                 "a space at scattered points cannot be cut up; pass fewer points to `at_points`",
             ));
@@ -205,7 +205,7 @@ impl Block {
         Ok(Self {
             restriction: self.restriction.subset(elements)?,
             points: self.points.clone(),
-            ranks: None,
+            places: None,
             geometry: self
                 .geometry
                 .as_ref()

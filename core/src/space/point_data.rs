@@ -31,6 +31,7 @@ pub(crate) struct DataBlock {
     pub numbers: ElementNumbers,
     /// Where the values lie, if they are at the points of a basis.
     pub rule: Option<Quadrature>,
+    pub face: Option<usize>,
     pub geometry: Option<Geometry>,
 }
 
@@ -62,6 +63,7 @@ impl PointData {
                 layout,
                 numbers: block.numbers.clone(),
                 geometry: block.geometry.clone(),
+                face: block.basis().and_then(|basis| basis.quadrature().face()),
                 rule: block
                     .basis()
                     .filter(|_| !per_element)
@@ -97,6 +99,12 @@ impl PointData {
         self.places().map(|(block, element)| {
             (self.blocks[block].numbers.get(element), self.blocks[block].points)
         })
+    }
+
+    /// For each of its [`elements`](Self::elements), the local number of the face that it is on, if any.
+    #[doc(hidden)]
+    pub fn faces(&self) -> impl Iterator<Item = Option<usize>> {
+        self.places().map(|(block, _)| self.blocks[block].face)
     }
 
     /// The rules at whose points the values lie. Values on elements, nodes or scattered points have none.

@@ -29,11 +29,7 @@ impl Space {
             end - space.len..end
         }));
         let given = spaces.iter().zip(&ranges).filter_map(|(space, range)| {
-            Some((
-                space.constraints.prescribed.clone()?,
-                space.fixed_entries().to_vec(),
-                range.clone(),
-            ))
+            Some((space.constraints.prescribed.clone()?, range.clone()))
         });
         let given: Vec<_> = given.collect();
         let prescribed = match given.is_empty() {

@@ -107,33 +107,30 @@ impl Ports {
     }
 
     pub fn output<F: OutputField>(&mut self, name: &str, value: F::Twin) {
-        write(layout::<F::Twin>(name), &F::order(), &leaves(&value));
+        write(layout::<F::Twin>(name), &leaves(&value));
     }
 }
 
 fn read<F: FieldType>(name: &str) -> F::Twin {
-    from_leaves(&read_leaves(layout::<F::Twin>(name), &F::order()))
+    from_leaves(&read_leaves(layout::<F::Twin>(name)))
 }
 
 fn zeros(layout: Layout) -> Vec<Leaf> {
     layout.iter().map(|&(kind, _)| from_float(Leaf::constant(Scalar::Float(0.0)), kind)).collect()
 }
 
-/// Adds an input for each scalar of a field. Scalar `i` is leaf `order[i]`.
-fn read_leaves(layout: Layout, order: &[usize]) -> Vec<Leaf> {
-    let mut leaves = vec![Leaf::UNUSED; order.len()];
-    for &index in order {
-        let (kind, name) = &layout[index];
+/// Adds an input for each scalar of a field.
+fn read_leaves(layout: Layout) -> Vec<Leaf> {
+    let read = |(kind, name): &(Kind, String)| {
         let input = with(|tracer| tracer.make(|builder| builder.input(name, Type::Float)));
-        leaves[index] = from_float(input, *kind);
-    }
-    leaves
+        from_float(input, *kind)
+    };
+    layout.iter().map(read).collect()
 }
 
-fn write(layout: Layout, order: &[usize], leaves: &[Leaf]) {
-    for &index in order {
-        let (kind, name) = &layout[index];
-        let float = convert(leaves[index], *kind, Kind::Float);
+fn write(layout: Layout, leaves: &[Leaf]) {
+    for ((kind, name), &leaf) in layout.iter().zip(leaves) {
+        let float = convert(leaf, *kind, Kind::Float);
         with(|tracer| {
             let value = tracer.value(float);
             tracer.builder.output(name, value);

@@ -90,6 +90,14 @@ impl Copies {
         Ok(())
     }
 
+    /// Brings the device's copy up to date if it is the application's own.
+    pub(super) fn write_back(&mut self) -> Result<()> {
+        match self.is_device_stale() && self.device.as_ref().is_some_and(|own| own.is_lent()) {
+            true => self.prepare(Side::Device, Access::Read),
+            false => Ok(()),
+        }
+    }
+
     /// The host copy, current. Until the next access that is not a read, it neither moves nor changes.
     pub(super) fn host(&mut self) -> Result<&[f64]> {
         self.prepare(Side::Host, Access::Read)?;
@@ -108,6 +116,16 @@ impl Copies {
             Some(device) => Ok(device.address()),
             None if access == Access::Read => Ok(self.host()?.as_ptr().cast_mut()),
             None => Ok(self.host_mut(access)?.as_mut_ptr()),
+        }
+    }
+}
+
+impl Drop for Copies {
+    fn drop(&mut self) {
+        if let Err(error) = self.write_back() {
+            tracing::warn!(
+                "a vector's last values did not reach the application's memory: {error}"
+            );
         }
     }
 }

@@ -138,10 +138,13 @@ impl Vector {
     }
 
     /// Reports any refused point behind these values. It waits for the device only if there could be one.
+    /// If the vector wraps the application's device memory, that then holds the values.
     #[track_caller]
     pub fn check(&self) -> Result<()> {
         let _serving = Serving::caller();
-        self.state.lock().doubts.settle()
+        let mut state = self.state.lock();
+        state.doubts.settle()?;
+        state.copies.write_back()
     }
 
     /// The values, on the host.
@@ -177,8 +180,9 @@ impl Vector {
     #[track_caller]
     pub fn read_write(&mut self) -> Result<ViewMut<'_>> {
         let _serving = Serving::caller();
-        self.check()?;
-        self.state.get_mut().copies.host_mut(Access::Update).map(ViewMut)
+        let State { copies, doubts } = self.state.get_mut();
+        doubts.settle()?;
+        copies.host_mut(Access::Update).map(ViewMut)
     }
 
     /// The values, where the backend computes.

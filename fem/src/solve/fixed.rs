@@ -21,6 +21,15 @@ impl Fixed {
         let (backend, to) = (operator.backend(), operator.output_len());
         let what = "the length of the output of an operator to solve with";
         ensure_size(what, to, "its input has", operator.input_len())?;
+        let is_square = match operator.has_identity_rows() {
+            true => Ok(()),
+            false => Err(quadrille_core::Error::Invalid {
+                message: "the operator's input and output have different constraints, so it has no \
+                          single solution; bind every active field to spaces with the same conditions"
+                    .into(),
+            }),
+        };
+        backend.communicator().map_or(is_square.clone(), |world| world.agree(is_square))?;
         let mut is_free = Vector::from_fn(backend, operator.input_len(), |_| 1.0)?;
         let mut flags = is_free.read_write()?;
         let entries = operator.fixed_entries().iter().copied().chain(operator.tied_entries());

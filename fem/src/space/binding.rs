@@ -17,14 +17,14 @@ impl FunctionSpace {
         &self.space
     }
 
-    /// The space on a group of cells only, as for one material.
+    /// The space on a group of cells only, as for one material. Its elements are the group's entities.
     pub fn on_cells(&self, group: impl GroupKey) -> Result<Space> {
         let cells = self.mesh().cell_group(group)?.entities().iter().map(|entity| entity.cell());
         Ok(self.space.subset(&cells.collect::<Vec<_>>())?)
     }
 
     /// The space on a group of faces, where fields have their volume gradients and a `Normal`. A face
-    /// inside the mesh is seen from one of its two cells.
+    /// inside the mesh is seen from one of its two cells. Its elements are the group's entities.
     pub fn on_faces(&self, group: impl GroupKey) -> Result<Space> {
         self.on_entities(self.mesh().face_group(group)?.entities())
     }

@@ -65,10 +65,12 @@ impl Constraints {
 
 impl FunctionSpace {
     /// Holds the field at zero on the named groups, which may be of any dimension. In H(curl) this
-    /// fixes the tangential part, and in H(div) the normal part.
+    /// fixes the tangential part, and in H(div) the normal part. Where groups meet, the last call counts.
+    ///
+    /// Like every call that fixes more, it gives the new space its own copy of any prescribed values.
     pub fn with_fixed(self, groups: impl IntoIterator<Item = impl GroupKey>) -> Result<Self> {
         let keys = self.exact_keys(groups)?;
-        self.fixing(&keys, None).rebuilt()
+        self.zeroing(&keys, None)
     }
 
     /// Holds one component at zero on the named groups, as on a roller or a plane of symmetry.
@@ -84,11 +86,11 @@ impl FunctionSpace {
             )));
         }
         let keys = self.exact_keys(groups)?;
-        self.fixing(&keys, Some(component)).rebuilt()
+        self.zeroing(&keys, Some(component))
     }
 
     /// Holds the field at the values of `function` on the named groups. Where groups meet, the last
-    /// values that were prescribed count.
+    /// call counts.
     pub fn with_prescribed<V: PointValue>(
         self,
         groups: impl IntoIterator<Item = impl GroupKey>,
@@ -113,6 +115,9 @@ impl FunctionSpace {
 
     /// Changes the values of the fixed unknowns on the named groups to those of `function`. Clones
     /// of the space, and operators that were built on it, see the change.
+    ///
+    /// It also changes those that other groups share, such as a lid's corners. To keep the walls'
+    /// values there, prescribe the walls afterwards.
     pub fn prescribe<V: PointValue>(
         &self,
         groups: impl IntoIterator<Item = impl GroupKey>,
@@ -169,6 +174,22 @@ impl FunctionSpace {
 
     fn exact_keys(&self, groups: impl IntoIterator<Item = impl GroupKey>) -> Result<Vec<GroupId>> {
         groups.into_iter().map(|key| Ok(self.mesh().group(key)?.id())).collect()
+    }
+
+    /// Fixes groups at zero, whatever was prescribed there before.
+    fn zeroing(self, keys: &[GroupId], component: Option<usize>) -> Result<Self> {
+        if self.prescribed().is_none() {
+            return self.fixing(keys, component).rebuilt();
+        }
+        let free = Self { constraints: Constraints::default(), ..self.clone() };
+        let added = free.fixing(keys, component).rebuilt()?;
+        let space = self.fixing(keys, component).with_changing_values()?;
+        if let Some(values) = space.prescribed() {
+            let mut values = values.write()?;
+            let mut values = values.read_write()?;
+            added.fixed_entries().iter().for_each(|&entry| values[entry] = 0.0);
+        }
+        Ok(space)
     }
 
     fn fixing(mut self, keys: &[GroupId], component: Option<usize>) -> Self {

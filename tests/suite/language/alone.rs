@@ -99,9 +99,9 @@ fn unpack(u: VectorGrad<2, 3>, z: Grad<2, Complex<f64>>, s: Stored<Sym<3>>) -> S
     Stored((u.0, z.0, [s[(2, 1)], s[(0, 2)], s[(1, 0)]]))
 }
 
-fn gradients_go_component_by_component_and_tensors_in_voigt_order(backend: &Backend) -> Outcome {
+fn gradients_go_direction_by_direction_and_tensors_in_voigt_order(backend: &Backend) -> Outcome {
     let point = Vec::from_iter((0..16).map(f64::from));
-    let expected = [0, 3, 1, 4, 2, 5, 6, 8, 7, 9, 13, 14, 15].map(f64::from);
+    let expected = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 14, 15].map(f64::from);
     assert_eq!(apply(backend, &unpack::qfunction()?, &[], &point)?, expected);
     Ok(())
 }
@@ -138,7 +138,7 @@ fn a_host_closure_runs_on_the_cpu_alone(backend: &Backend) -> Outcome {
 on_every_backend!(
     parameters_change_with_no_recompile,
     a_function_updates_in_place_and_reduces,
-    gradients_go_component_by_component_and_tensors_in_voigt_order,
+    gradients_go_direction_by_direction_and_tensors_in_voigt_order,
     wrong_vectors_are_refused,
     a_host_closure_runs_on_the_cpu_alone,
 );

@@ -208,6 +208,11 @@ fn a_complex_operator_assembles_as_complex_numbers(backend: &Backend) -> Outcome
     );
     let matrix = Operator::new(backend, conjugate::Fields { u: s, out: s })?.assemble()?;
     assert_refused(matrix.complex_entries(), &["not a complex number"]);
+    let tiny =
+        &intervals(backend, Restriction::new([0, 1], 2, Layout::interleaved(2, 2))?, 3, 1e-12)?;
+    let u = &tiny.with_fixed(&[0, 1])?;
+    let matrix = Operator::new(backend, conjugate::Fields { u, out: u })?.assemble()?;
+    assert_refused(matrix.complex_entries(), &["not a complex number"]);
     Ok(())
 }
 
@@ -280,7 +285,7 @@ fn faer_gets_the_same_matrix_and_can_apply_the_operator() -> Outcome {
 
     let operator = small_matrix()?;
     let (assembled, mut applied) = (operator.assemble()?.to_faer()?.to_dense(), Mat::zeros(3, 3));
-    let free = operator.as_faer();
+    let free = operator.as_faer()?;
     free.apply(applied.as_mut(), Mat::identity(3, 3).as_ref(), Par::Seq, MemStack::new(&mut []));
     free.check()?;
     for matrix in [&assembled, &applied] {
@@ -293,5 +298,12 @@ fn faer_gets_the_same_matrix_and_can_apply_the_operator() -> Outcome {
     free.apply(applied.as_mut(), Mat::identity(2, 3).as_ref(), Par::Seq, MemStack::new(&mut []));
     assert!(applied[(0, 0)].is_nan());
     assert_refused(free.check(), &["is 2", "have 3"]);
+
+    let values = Shared::new(Vector::from_slice(operator.backend(), &[7.0; 3])?);
+    let u = &linear(operator.backend(), 2)?.with_fixed(&[0])?.with_prescribed(&values)?;
+    let affine =
+        Operator::new(operator.backend(), laplace::Fields::<1> { u, out: u })?.as_faer()?;
+    affine.apply(applied.as_mut(), Mat::zeros(3, 3).as_ref(), Par::Seq, MemStack::new(&mut []));
+    assert_eq!(applied.norm_max(), 0.0);
     Ok(())
 }

@@ -4,6 +4,7 @@ use quadrille::nalgebra::{Matrix2, Vector1, Vector2};
 use quadrille::{Factors, PointData};
 
 use super::*;
+use crate::harness::assert_refused;
 
 on_every_backend!(
     the_order_of_fields_does_not_change_the_matrix,
@@ -99,6 +100,13 @@ fn mix(u: Value<Vector2<f64>>) -> Value<Vector2<f64>> {
 }
 
 fn point_blocks_follow_the_layout(backend: &Backend) -> Outcome {
+    let whole = Space::nodal(Restriction::strided(2, 1, 2, Layout::interleaved(2, 2))?);
+    let on = |u: &Space| Operator::new(backend, mix::Fields { u, out: u });
+    let sum = Operator::sum([&on(&whole)?, &on(&whole.subset(&[1])?)?])?;
+    assert_eq!(*sum.block_diagonal()?.read()?, [1.0, 2.0, 3.0, 4.0, 2.0, 4.0, 6.0, 8.0]);
+    let astride = Space::nodal(Restriction::strided(2, 1, 1, Layout::interleaved(3, 2))?);
+    assert_refused(on(&astride)?.block_diagonal(), &["blocked or interleaved"]);
+
     for (layout, second_component) in [(Layout::blocked(2, 2), 2), (Layout::interleaved(2, 2), 1)] {
         let space = intervals(backend, Restriction::new([0, 1], 2, layout)?, 3, 1.0)?;
         let operator = Operator::new(backend, mix::Fields { u: &space, out: &space })?;

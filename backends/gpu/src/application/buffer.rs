@@ -163,7 +163,8 @@ impl Buffer<f64> {
     /// The vector of these values, with no copy.
     pub fn into_vector(self) -> Result<Vector> {
         let Self { block, len, gpu, .. } = self;
-        let window = Window { queue: gpu.queue, address: block.address, len, _owner: block };
+        let window =
+            Window { queue: gpu.queue, address: block.address, len, is_lent: false, _owner: block };
         // SAFETY: the window owns the block, which holds `len` values.
         unsafe { Vector::from_buffer(&gpu.backend, Box::new(window), len) }
     }

@@ -76,7 +76,7 @@ impl Drop for Claim {
 }
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
+    a.start.max(b.start) < a.end.min(b.end)
 }
 
 fn range_of<T>(values: &[T]) -> Range<usize> {
@@ -90,7 +90,7 @@ impl Mirrors {
     }
 
     /// Maps `values`, whose device copy starts as zeros, or counts one more reference to the mapped
-    /// range that holds them.
+    /// range that holds them. Drop the mirror with its array: a later array at that address would inherit it.
     pub fn map<T: Pod>(&self, values: &[T]) -> Result<Mirror> {
         let (host, mut table) = (range_of(values), self.table.lock());
         if let Some(mirror) = Self::search(&table, &host)? {
@@ -152,6 +152,7 @@ impl Mirrors {
 
     /// Does `work` on vectors whose device copies are the mirrors of `arrays`, which must not
     /// overlap. It leaves their last values in the mirrors, and reports any refused point behind them.
+    /// The vectors may be swapped or replaced, but one that outlives `work` is an error.
     #[track_caller]
     pub fn with_vectors<const N: usize, T, E: From<Error>>(
         &self,
@@ -160,7 +161,8 @@ impl Mirrors {
     ) -> Result<T, E> {
         let lent: Vec<_> = arrays.iter().map(|array| self.lend(array)).collect::<Result<_>>()?;
         let (claims, vectors): (Vec<_>, Vec<_>) = lent.into_iter().unzip();
-        let mut vectors = vectors.try_into().unwrap_or_else(|_| unreachable!("there are N"));
+        let mut vectors: [_; N] =
+            vectors.try_into().unwrap_or_else(|_| unreachable!("there are N"));
         let outcome = work(&mut vectors)?;
         // A vector that was swapped may lie in another's mirror, so all are set aside before any is written.
         let mut replacements = Vec::new();
@@ -175,6 +177,12 @@ impl Mirrors {
                 replacements.push((address, self.gpu.import(vector)?));
             }
         }
+        drop(vectors);
+        if claims.iter().any(|claim| Arc::strong_count(claim) > 1) {
+            let message = "a mirror's vector was moved out of `with_vectors`, so the mirror cannot \
+                           take new values; use `copy_from` in place of a swap";
+            return Err(invalid(message.into()).into());
+        }
         for (address, vector) in replacements {
             let source = vector.device_read()?.as_ptr().addr();
             // SAFETY: the mirror is claimed and is as long as the vector, which is a fresh copy.
@@ -188,7 +196,7 @@ impl Mirrors {
     fn lend(&self, array: &[f64]) -> Result<(Arc<Claim>, Vector)> {
         let (claim, len) = (Arc::new(self.find(array)?.claim()?), array.len());
         let (queue, address) = (self.gpu.queue.clone(), claim.0.as_ptr::<f64>().addr());
-        let window = Window { queue, address, len, _owner: claim.clone() };
+        let window = Window { queue, address, len, is_lent: false, _owner: claim.clone() };
         // SAFETY: the claim keeps the memory alive, and keeps any other vector off it.
         Ok((claim, unsafe { Vector::from_buffer(&self.gpu.backend, Box::new(window), len)? }))
     }

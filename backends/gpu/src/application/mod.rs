@@ -88,7 +88,7 @@ impl Gpu {
             Statistics { live_buffers: 0, .. } => Ok(()),
             Statistics { live_buffers, live_bytes, .. } => Err(invalid(format!(
                 "`{resource}` still holds {live_bytes} bytes in {live_buffers} buffers; \
-                 drop its vectors, operators and other handles before closing it"
+                 drop its vectors, operators and every other `Backend` or `Gpu` handle before closing it"
             ))),
         }
     }
@@ -160,8 +160,8 @@ impl Gpu {
 
     /// A vector whose device copy is the application's own memory, which it never frees.
     ///
-    /// Values that are written through a host view reach that memory with the next use on the device,
-    /// such as [`Vector::device_read`]. Call [`Vector::check`] before dropping an output whose
+    /// Values that are written on the host, by a view or by the library, reach that memory with the next
+    /// use on the device, with [`Vector::check`], or when the vector is dropped. Call [`Vector::check`] before dropping an output whose
     /// QFunction can refuse a point, since the application's own reads cannot report that.
     ///
     /// # Safety
@@ -177,7 +177,7 @@ impl Gpu {
             )));
         }
         let (queue, _owner) = (self.queue.clone(), Application(self.queue.clone()));
-        let window = Window { queue, address: address.addr(), len, _owner };
+        let window = Window { queue, address: address.addr(), len, is_lent: true, _owner };
         // SAFETY: the caller vouches for the memory.
         unsafe { Vector::from_buffer(&self.backend, Box::new(window), len) }
     }
@@ -216,6 +216,7 @@ struct Window<Owner> {
     queue: Arc<Queue>,
     address: usize,
     len: usize,
+    is_lent: bool,
     _owner: Owner,
 }
 
@@ -239,5 +240,9 @@ impl<Owner: Send + Sync> plugin::Buffer for Window<Owner> {
         unsafe {
             self.queue.download(bytemuck::cast_slice_mut(&mut target[..self.len]), self.address)
         }
+    }
+
+    fn is_lent(&self) -> bool {
+        self.is_lent
     }
 }

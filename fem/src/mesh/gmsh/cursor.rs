@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Error, Position, Result};
+use crate::{Error, FilePosition, Result};
 
 /// How the numbers of a binary file are stored.
 #[derive(Clone, Copy)]
@@ -42,8 +42,8 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn fault_at(&self, offset: usize, cause: impl Into<String>) -> Error {
         let at = match self.binary {
-            Some(_) => Position::Byte(offset),
-            None => Position::Line(self.bytes[..offset].split(|&byte| byte == b'\n').count()),
+            Some(_) => FilePosition::Byte(offset),
+            None => FilePosition::Line(self.bytes[..offset].split(|&byte| byte == b'\n').count()),
         };
         Error::BadFile { path: self.path.to_owned(), at: Some(at), cause: cause.into() }
     }

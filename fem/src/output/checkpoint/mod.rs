@@ -91,7 +91,7 @@ impl Checkpoint {
         let values = bits(order.export(&self.mesh.point_values(data)?));
         self.set("points", name, order.runs(&self.mesh)?.array(Kind::Float, None, values))?;
         let (rows, table) = order.table(&self.mesh)?;
-        self.set("elements", name, rows.array(Kind::Unsigned, Some(3), table))
+        self.set("elements", name, rows.array(Kind::Unsigned, Some(points::COLUMNS), table))
     }
 
     /// Adds or replaces a list of numbers, such as the time and the step.
@@ -200,10 +200,10 @@ impl Checkpoint {
         let own =
             self.pick(values, &order.runs(&self.mesh)?)?.filter(|_| is_alike).ok_or_else(|| {
                 self.fault(format!(
-                "`{name}` was saved at other points, {} values on {} elements; use the same cells, \
+                "`{name}` was saved at other points, {} values on {} elements; use the same cells, faces, \
                  quadrature and number of scalars",
                 values.len(),
-                saved.len() / 3
+                saved.len() / points::COLUMNS
             ))
             });
         Ok(order.import(&floats(self.mesh.together(own)?)))

@@ -7,6 +7,9 @@ use quadrille_core::PointData;
 use super::ranks::Runs;
 use crate::{Error, Mesh, Result};
 
+/// The width of the [`PointOrder::table`].
+pub(super) const COLUMNS: usize = 4;
+
 /// The elements of some point data, sorted as a checkpoint holds them.
 pub(super) struct PointOrder {
     scalars: usize,
@@ -17,6 +20,8 @@ pub(super) struct PointOrder {
 struct Run {
     /// The place of its cell in the order of tags.
     rank: usize,
+    /// 0 inside the cell, or one more than the local number of a face.
+    side: usize,
     points: usize,
     /// Where they lie in the data's own order.
     values: Range<usize>,
@@ -27,7 +32,7 @@ impl PointOrder {
         mesh.ensure_holds(data)?;
         let ranks = mesh.tag_places();
         let (mut elements, mut end) = (Vec::new(), 0);
-        for (cell, points) in data.elements() {
+        for ((cell, points), face) in data.elements().zip(data.faces()) {
             let rank = *ranks.get(cell).ok_or_else(|| {
                 Error::invalid(format!(
                     "the point data has values on cell {cell}, but the checkpoint's mesh has {} cells",
@@ -36,16 +41,17 @@ impl PointOrder {
             })?;
             let values = end..end + points * data.scalars();
             end = values.end;
-            elements.push(Run { rank, points, values });
+            elements.push(Run { rank, side: face.map_or(0, |face| face + 1), points, values });
         }
-        elements.sort_by_key(|run| run.rank);
+        elements.sort_by_key(|run| (run.rank, run.side));
         Ok(Self { scalars: data.scalars(), elements })
     }
 
-    /// Each element's place, points and scalars, and where they lie in the table of all ranks. Collective.
+    /// Each element's place, side, points and scalars, and where they lie in the table of all ranks. Collective.
     pub(super) fn table(&self, mesh: &Mesh) -> Result<(Runs, Vec<u64>)> {
-        let row = |run: &Run| [run.rank, run.points, self.scalars].map(|number| number as u64);
-        let rows = Runs::new(mesh, self.elements.iter().map(|run| [run.rank, 3]))?;
+        let row =
+            |run: &Run| [run.rank, run.side, run.points, self.scalars].map(|number| number as u64);
+        let rows = Runs::new(mesh, self.elements.iter().map(|run| [run.rank, COLUMNS]))?;
         Ok((rows, self.elements.iter().flat_map(row).collect()))
     }
 
