@@ -172,10 +172,14 @@ fn solve_finds_the_work_of_a_bar_and_writes_its_files() {
 fn solve_names_what_is_wrong_with_a_problem() {
     let (_directory, placed) = plate();
     for (arguments, status, words) in [
-        ("poisson", 1, "nothing is fixed"),
+        ("poisson", 2, "nothing is fixed"),
+        ("poisson --fixed wall --young 5", 2, "--young is for solids"),
+        ("elasticity --fixed wall --load 1,0 --steps 2", 2, "--steps is for neo-hookean"),
+        ("elasticity --fixed wall --load 1 --load 0", 2, "multiple times"),
+        ("poisson --fixed wall --output DIR/new/", 1, "it is a directory"),
         ("poisson --fixed wal", 1, "did you mean `wall`"),
         ("poisson --fixed wall --refine 20", 1, "limit"),
-        ("poisson --fixed wall --max-iterations 1", 1, "did not converge"),
+        ("poisson --fixed wall --max-iterations 1", 1, "raise --max-iterations"),
         ("poisson --fixed wall --output DIR/absent/u.vtu", 1, "does not exist"),
         ("poisson --fixed wall --output DIR/plate.msh", 1, "it is the mesh"),
         ("poisson --fixed wall --output DIR/u.vtk", 2, "end its name in .vtu"),
@@ -190,6 +194,24 @@ fn solve_names_what_is_wrong_with_a_problem() {
         assert_eq!((output.status.code(), output.stdout.len()), (Some(status), 0), "{message}");
         assert!(message.contains(words), "{arguments}: {message}");
     }
+}
+
+#[test]
+fn a_periodic_solid_needs_links_that_are_translations() {
+    let (directory, placed) = plate();
+    let solve = |problem: &str, far_corner: &str| {
+        let mesh = format!(
+            "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n4\n1 0 0 0\n2 1 0 0\n3 {far_corner} 0\n\
+             4 0 1 0\n$EndNodes\n$Elements\n2\n1 1 2 1 1 1 2\n2 3 2 2 1 1 2 3 4\n$EndElements\n\
+             $Periodic\n1\n1 2 4\n2\n2 1\n3 4\n$EndPeriodic\n"
+        );
+        std::fs::write(directory.path().join("cell.msh"), mesh).unwrap();
+        let output = run(&placed(&format!("solve {problem} DIR/cell.msh --fixed 1 --periodic")));
+        (output.status.code(), String::from_utf8_lossy(&output.stderr).contains("translations"))
+    };
+    assert_eq!(solve("elasticity --load 1,0", "1 1"), (Some(0), false));
+    assert_eq!(solve("poisson", "1.6 0.8"), (Some(0), false));
+    assert_eq!(solve("elasticity --load 1,0", "1.6 0.8"), (Some(1), true));
 }
 
 #[test]

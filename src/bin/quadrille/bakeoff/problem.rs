@@ -29,6 +29,10 @@ impl Problem {
             Grid::new(cells, order)?,
             Grid::new(cells, if shape == Shape::Curved { order } else { 1 })?,
         );
+        // Both sets of offsets, the coordinates twice, and the two vectors.
+        let offsets = cells.pow(3) as u128 * (grid.element.len() + mesh.element.len()) as u128;
+        let scalars = 6 * mesh.nodes() as u128 + 2 * (components(bp) * grid.nodes()) as u128;
+        quadrille::ensure_host_memory(4 * offsets + 8 * scalars)?;
         Ok(Self {
             bp,
             offsets: grid.offsets(),

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use quadrille::fem::mesh::GmshReader;
 use quadrille::fem::output::{Plot, Vtu};
-use quadrille::fem::{FunctionSpace, Mesh};
+use quadrille::fem::{Error, FunctionSpace, Mesh};
 use quadrille::gpu::Gpu;
 use quadrille::{Backend, Vector};
 use serde_json::json;
 
 use self::problem::{Problem, Solution};
 use self::stopwatch::Stopwatch;
-use crate::arguments::{BackendArgument, order};
+use crate::arguments::{BackendArgument, count, order};
 use crate::output::{Output, WrongCall};
 use crate::{Outcome, ranks};
 
@@ -35,7 +35,7 @@ pub struct Arguments {
     fixed: Vec<String>,
 
     /// The body force of a solid, with a number for each coordinate
-    #[arg(long, value_name = "X,Y,Z", value_delimiter = ',', allow_hyphen_values = true, value_parser = finite)]
+    #[arg(long, value_name = "X,Y,Z", value_delimiter = ',', action = clap::ArgAction::Set, allow_hyphen_values = true, value_parser = finite)]
     load: Vec<f64>,
 
     /// Cut every cell in two along each direction, this many times
@@ -46,20 +46,20 @@ pub struct Arguments {
     #[arg(long, value_name = "R", default_value = "1e-10", value_parser = |text: &str| between(text, 0.0, 1.0))]
     rtol: f64,
 
-    /// Young's modulus of a solid
-    #[arg(long, value_name = "E", default_value_t = 1.0, value_parser = |text: &str| between(text, 0.0, f64::INFINITY))]
-    young: f64,
+    /// Young's modulus of a solid [default: 1]
+    #[arg(long, value_name = "E", value_parser = |text: &str| between(text, 0.0, f64::INFINITY))]
+    young: Option<f64>,
 
-    /// Poisson's ratio of a solid
-    #[arg(long, value_name = "NU", default_value_t = 0.3, value_parser = |text: &str| between(text, -1.0, 0.5))]
-    poisson_ratio: f64,
+    /// Poisson's ratio of a solid [default: 0.3]
+    #[arg(long, value_name = "NU", value_parser = |text: &str| between(text, -1.0, 0.5))]
+    poisson_ratio: Option<f64>,
 
-    /// Apply a neo-Hookean load in this many steps; one that fails is cut
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
-    steps: u16,
+    /// Apply a neo-Hookean load in this many steps; one that fails is cut [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    steps: Option<u16>,
 
     /// Give up on a linear solve after this many iterations
-    #[arg(long, value_name = "N", default_value_t = 2000)]
+    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = count)]
     max_iterations: usize,
 
     /// Join the faces that the file's $Periodic section links
@@ -83,6 +83,7 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     for (path, extension) in [(&arguments.output, "vtu"), (&arguments.plot, "png")] {
         path.iter().try_for_each(|path| check_target(path, extension, arguments))?;
     }
+    check_flags(arguments)?;
     output.progress("reading the mesh");
     let mesh = read_mesh(arguments)?;
     problem::check(arguments, &mesh)?;
@@ -98,13 +99,64 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     output.progress("numbering the unknowns");
     let space = problem::space(arguments, &backend, &mesh)?;
     watch.lap("space");
-    let solution = problem::solve(arguments, &space, &mut watch, output)?;
+    let solution = problem::solve(arguments, &space, &mut watch, output).map_err(in_flags)?;
     if arguments.output.is_some() || arguments.plot.is_some() {
         output.progress("writing");
         write_files(arguments, &space, &solution.u)?;
         watch.lap("output");
     }
     report(&backend, &space, &solution, &watch, output)
+}
+
+/// Refuses the flags that the problem would ignore.
+fn check_flags(arguments: &Arguments) -> Result<(), WrongCall> {
+    let is_solid = arguments.problem != Problem::Poisson;
+    let flags = [
+        ("--load", !arguments.load.is_empty() && !is_solid, "solids; Poisson's source is 1"),
+        ("--young", arguments.young.is_some() && !is_solid, "solids"),
+        ("--poisson-ratio", arguments.poisson_ratio.is_some() && !is_solid, "solids"),
+        (
+            "--steps",
+            arguments.steps.is_some() && arguments.problem != Problem::NeoHookean,
+            "neo-hookean",
+        ),
+    ];
+    let ignored = flags.into_iter().find(|flag| flag.1);
+    ignored.map_or(Ok(()), |(flag, _, uses)| Err(WrongCall(format!("{flag} is for {uses}"))))
+}
+
+/// Words a solver's failure with advice that the tool's user can follow.
+fn in_flags(error: Box<dyn std::error::Error>) -> Box<dyn std::error::Error> {
+    const LOOSE: &str =
+        "--fixed must hold every part of the mesh in place, and keep a solid from turning";
+    let message = match error.downcast_ref() {
+        Some(Error::Singular | Error::NotPositiveDefinite) => {
+            format!("the problem has no single solution: {LOOSE}")
+        }
+        Some(Error::NotConverged { method, report, .. }) => format!(
+            "{method} did not converge: {report}; {LOOSE}; if it does, raise --max-iterations or --rtol"
+        ),
+        Some(Error::LoadLimit { reached, cause, .. })
+            if matches!(
+                **cause,
+                Error::NotConverged { .. } | Error::Singular | Error::NotPositiveDefinite
+            ) =>
+        {
+            let last = match &**cause {
+                Error::NotConverged { method, report, .. } => {
+                    format!("{method} did not converge: {report}")
+                }
+                _ => "the stiffness is not positive definite".into(),
+            };
+            format!(
+                "no solution was found beyond {reached} of the load, where {last}. The body may \
+                 buckle, which other --steps may pass, or need more --max-iterations. At strains \
+                 below 1e-7, solve `elasticity`. {LOOSE}"
+            )
+        }
+        _ => return error,
+    };
+    message.into()
 }
 
 /// Finds before the solve what would stop its result from being written.
@@ -116,7 +168,9 @@ fn check_target(path: &Path, extension: &str, arguments: &Arguments) -> Outcome 
     let wrong = |fault: &str| Err(WrongCall(message(fault)).into());
     let fault = match directory {
         Some(directory) if !directory.is_dir() => "its directory does not exist",
-        _ if path.is_dir() => "it is a directory",
+        _ if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => {
+            "it is a directory"
+        }
         _ if is_mesh => "it is the mesh",
         _ if arguments.output == arguments.plot => {
             return wrong("--output and --plot both name it");

@@ -2,13 +2,14 @@
 
 use std::sync::Mutex;
 
-use quadrille::fem::mesh::MAX_ENTITIES;
+use quadrille::fem::mesh::{MAX_ENTITIES, PeriodicLink};
 use quadrille::fem::solve::{Krylov, Multigrid, Newton, Progress, Report};
 use quadrille::fem::{self, FunctionSpace, Integration, Mesh};
 use quadrille::nalgebra::SVector;
 use quadrille::{
     Backend, Bind, Cell, Factors, Operator, Shared, Vector, ensure_host_memory, gallery,
 };
+use serde_json::{Value, json};
 
 use super::Arguments;
 use super::stopwatch::Stopwatch;
@@ -31,8 +32,8 @@ pub struct Solution {
     pub work: f64,
     pub iterations: usize,
     pub newton_iterations: Option<usize>,
-    /// The norms that the outermost iteration measured.
-    pub residuals: Vec<f64>,
+    /// What the outermost iteration measured, and when.
+    pub residuals: Vec<Value>,
 }
 
 /// Refuses a problem that is wrongly posed, before the mesh is refined.
@@ -44,13 +45,11 @@ pub fn check(arguments: &Arguments, mesh: &Mesh) -> Outcome {
         _ if arguments.fixed.is_empty() => {
             let groups: Vec<_> = mesh.groups().iter().map(ToString::to_string).collect();
             let groups = if groups.is_empty() { "none".into() } else { groups.join(", ") };
-            format!(
+            let message = format!(
                 "nothing is fixed, so the problem has no single solution; give --fixed some of \
                  the mesh's physical groups, which are {groups}"
-            )
-        }
-        Problem::Poisson if forces > 0 => {
-            return Err(WrongCall("--load is for solids; Poisson's source is 1".into()).into());
+            );
+            return Err(WrongCall(message).into());
         }
         Problem::Poisson => return Ok(()),
         _ if mesh.dimension() < dimension => format!(
@@ -64,9 +63,26 @@ pub fn check(arguments: &Arguments, mesh: &Mesh) -> Outcome {
             );
             return Err(WrongCall(message).into());
         }
+        _ if !mesh.periodic_links().iter().all(|link| is_translation(mesh, link)) => {
+            "--periodic does not turn a solid's displacement, so its links must be translations; \
+             mesh the whole body"
+                .into()
+        }
         _ => return Ok(()),
     };
     Err(fault.into())
+}
+
+fn is_translation(mesh: &Mesh, link: &PeriodicLink) -> bool {
+    let (dimension, [low, high]) = (mesh.space_dimension(), mesh.bounds());
+    let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
+    (0..dimension).all(|axis| {
+        let at = |node: u32| mesh.coordinates()[node as usize * dimension + axis];
+        let nodes = 0..mesh.node_count() as u32;
+        let mut shifts = nodes.filter_map(|copy| Some(at(copy) - at(link.original(copy)?)));
+        let first = shifts.next().unwrap_or(0.0);
+        shifts.all(|shift| (shift - first).abs() <= 1e-6 * size)
+    })
 }
 
 /// Refuses a problem whose vectors or numbering could not fit, before the mesh is refined.
@@ -126,10 +142,10 @@ pub fn solve(
         let newton = Newton::new(&operator, space, &u)?.right_hand_side(&f).krylov(cg);
         let mut newton = newton.tolerance(arguments.rtol).monitor(show("Newton iteration"));
         watch.lap("setup");
-        let steps = newton.ramp(arguments.steps.into(), |_| Ok(()))?;
+        let steps = newton.ramp(arguments.steps.map_or(1, usize::from), |_| Ok(()))?;
         let linear = steps.iter().map(|step| step.linear_iterations).sum();
         let outer = steps.iter().map(|step| step.report.iterations()).sum();
-        let residuals = steps.iter().flat_map(|step| residuals(&step.report)).collect();
+        let residuals = steps.iter().flat_map(|step| residuals(step.load, &step.report)).collect();
         (u.read()?.try_clone()?, linear, Some(outer), residuals)
     } else {
         let (operator, multigrid) = with_multigrid(arguments, operator, space)?;
@@ -137,7 +153,7 @@ pub fn solve(
         watch.lap("setup");
         let mut cg = cg.tolerance(arguments.rtol).monitor(show("iteration"));
         let report = cg.solve(&operator, &multigrid, &f, &mut u)?;
-        (u, report.iterations(), None, residuals(&report).collect())
+        (u, report.iterations(), None, residuals(1.0, &report).collect())
     };
     let work = f.dot(&u)?;
     watch.lap("solve");
@@ -162,8 +178,10 @@ fn with_multigrid(
     Ok((exact, multigrid))
 }
 
-fn residuals(report: &Report) -> impl Iterator<Item = f64> {
-    report.history.iter().map(|progress| progress.residual)
+fn residuals(load: f64, report: &Report) -> impl Iterator<Item = Value> {
+    report.history.iter().map(move |Progress { iteration, residual, .. }| {
+        json!({ "load": load, "iteration": iteration, "residual": residual })
+    })
 }
 
 /// Calls a function whose const parameter is a number from 1 to 3.
@@ -179,7 +197,10 @@ macro_rules! of_size {
 
 fn operator(arguments: &Arguments, space: &FunctionSpace) -> fem::Result<Operator> {
     let dimension = space.mesh().space_dimension();
-    let material = gallery::Elastic { young: arguments.young, poisson: arguments.poisson_ratio };
+    let material = gallery::Elastic {
+        young: arguments.young.unwrap_or(1.0),
+        poisson: arguments.poisson_ratio.unwrap_or(0.3),
+    };
     let solid: [&dyn Bind; 3] = [space, &material, space];
     let (function, data): (_, &[&dyn Bind]) = match arguments.problem {
         Problem::Poisson => (of_size!(dimension, gallery::laplace::qfunction())?, &[space, space]),
