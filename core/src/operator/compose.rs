@@ -285,8 +285,8 @@ impl Composer<'_> {
             format_args!("the data of field `{name}`"),
             block.values.read()?.backend(),
         )?;
-        let face = self.site.model.basis().and_then(|basis| basis.quadrature().face());
-        let is_elsewhere = block.face.zip(face).is_some_and(|(own, face)| own != face);
+        let is_elsewhere =
+            block.face.zip(self.site.model.face()).is_some_and(|(own, face)| own != face);
         if is_elsewhere || !block.numbers.agree(&domain.numbers) {
             return refuse(
                 argument,

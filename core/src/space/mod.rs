@@ -86,6 +86,11 @@ impl Block {
         }
     }
 
+    /// The local number of the face that its points lie on, if they lie on one.
+    pub(crate) fn face(&self) -> Option<usize> {
+        self.basis()?.quadrature().face()
+    }
+
     pub(crate) fn point_shape(&self) -> [usize; 3] {
         match &self.points {
             Points::Nodes => [self.restriction.nodes(), 1, 1],
@@ -208,7 +213,7 @@ impl Space {
     ) -> Result<Self> {
         self.map_blocks(|block| {
             let element = block.element("another quadrature")?;
-            let quadrature = match block.basis().and_then(|basis| basis.quadrature().face()) {
+            let quadrature = match block.face() {
                 Some(face) => parts::face_rule(element.cell(), face, &mut rule)?,
                 None => rule(element.cell())?,
             };

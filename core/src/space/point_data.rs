@@ -63,7 +63,7 @@ impl PointData {
                 layout,
                 numbers: block.numbers.clone(),
                 geometry: block.geometry.clone(),
-                face: block.basis().and_then(|basis| basis.quadrature().face()),
+                face: block.face(),
                 rule: block
                     .basis()
                     .filter(|_| !per_element)
