@@ -42,10 +42,14 @@ fn main() -> Result<()> {
 
     let operator =
         |weight| Operator::new(&backend, shifted::Fields { u: &space, weight, out: &space });
-    let (implicit, explicit) = (operator(&(0.5 * STEP))?, operator(&(-0.5 * STEP))?);
-    let (jacobi, mut gmres) = (Jacobi::new(&implicit)?, Krylov::gmres(30));
+    let implicit = operator(&(0.5 * STEP))?;
+    let explicit = operator(&(-0.5 * STEP))?;
+    let jacobi = Jacobi::new(&implicit)?;
+    let mut gmres = Krylov::gmres(30);
 
-    let (mut u, mut b, mut iterations) = (space.interpolate(exact(0.0))?, space.zeros()?, 0);
+    let mut u = space.interpolate(exact(0.0))?;
+    let mut b = space.zeros()?;
+    let mut iterations = 0;
     for step in 1..=STEPS {
         explicit.apply(&u, &mut b)?;
         iterations += gmres.solve(&implicit, &jacobi, &b, &mut u)?.iterations();

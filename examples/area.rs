@@ -26,7 +26,8 @@ fn main() -> Result<()> {
     let polar = |[r, angle, z]: [f64; 3]| [r * angle.cos(), r * angle.sin(), z];
     let mesh = Mesh::cuboid(Cell::Hexahedron, &[1, 8, 2], &[1.0, 0.0, 0.0], &[2.0, PI / 2.0, 1.0])?;
     let space = FunctionSpace::h1(&backend, &mesh.mapped(4, polar)?, 4)?;
-    let (cells, faces) = (space.space(), &space.on_boundary()?);
+    let cells = space.space();
+    let faces = &space.on_boundary()?;
 
     let volume = Operator::new(&backend, one::Fields { out: &cells.constants(1)? })?;
     let area = Operator::new(&backend, one::Fields { out: &faces.constants(1)? })?;

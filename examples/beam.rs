@@ -43,7 +43,8 @@ fn main() -> Result<()> {
 
     let u = u.read()?;
     let tip = space.probe([[LENGTH, 0.5, 0.5]])?.values(&u)?;
-    let (shortening, deflection) = (-tip[0] / LENGTH, -tip[2] / LENGTH);
+    let shortening = -tip[0] / LENGTH;
+    let deflection = -tip[2] / LENGTH;
     println!("the tip moves {shortening:.4} L back and {deflection:.4} L down");
     assert!((shortening - 0.16064).abs() < 2e-3 && (deflection - 0.49346).abs() < 2e-3);
     if let Some(path) = std::env::args().nth(2) {

@@ -19,7 +19,8 @@ pub(crate) fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let stream = CudaContext::new(device.device().id)?.new_stream()?;
     let host: Vec<_> = (0..POINTS).map(|i| i as f64).collect();
-    let (speeds, mut energies) = (stream.clone_htod(&host)?, stream.alloc_zeros::<f64>(POINTS)?);
+    let speeds = stream.clone_htod(&host)?;
+    let mut energies = stream.alloc_zeros::<f64>(POINTS)?;
 
     // SAFETY: cudarc uses the primary context, and the stream is dropped after the backend.
     let gpu = unsafe { device.on_stream(stream.cu_stream().cast())? };

@@ -48,7 +48,8 @@ fn eigenvalues(space: &FunctionSpace, shift: f64) -> Result<Vec<f64>> {
     let stiffness =
         Operator::new(backend, shifted::Fields { e: space, shift: &shift, out: space })?;
     let mass = Operator::new(backend, gallery::vector_mass::Fields::<3> { u: space, out: space })?;
-    let (jacobi, mut cg) = (Jacobi::new(&stiffness)?, Krylov::cg());
+    let jacobi = Jacobi::new(&stiffness)?;
+    let mut cg = Krylov::cg();
 
     // The basis is orthonormal in the inner product of M, and keeps each vector's image under M.
     let mut basis: Vec<(Vector, Vector)> = Vec::new();
@@ -65,7 +66,8 @@ fn eigenvalues(space: &FunctionSpace, shift: f64) -> Result<Vec<f64>> {
             projected[(step, step - 1)] = norm;
         }
         next.scale(1.0 / norm)?;
-        let (image, mut solution) = (mass.applied(&next)?, space.zeros()?);
+        let image = mass.applied(&next)?;
+        let mut solution = space.zeros()?;
         cg.solve(&stiffness, &jacobi, &image, &mut solution)?;
         basis.push((std::mem::replace(&mut next, solution), image));
     }
@@ -89,7 +91,8 @@ fn main() -> Result<()> {
     let radius = mesh.coordinates().chunks(3).map(|x| x[0].hypot(x[1])).fold(0.0, f64::max);
     let axial = PI / (mesh.bounds()[1][2] - mesh.bounds()[0][2]);
     // The first zeros of the Bessel functions J₀ and J₁′.
-    let (tm, te) = (2.404_825_557_695_773 / radius, 1.841_183_781_340_659 / radius);
+    let tm = 2.404_825_557_695_773 / radius;
+    let te = 1.841_183_781_340_659 / radius;
     let mut modes = [("TM010", tm), ("TE111", te.hypot(axial)), ("TM011", tm.hypot(axial))];
     modes.sort_by(|a, b| a.1.total_cmp(&b.1));
 

@@ -69,6 +69,8 @@ fn main() -> Result<()> {
     model.conductivity.set(&[1.0, 10.0])?;
     check("k = 10 on the right", 11.0)?;
 
-    model.coordinates.write()?.read_write()?[6..].iter_mut().for_each(|y| *y *= 3.0);
+    for y in &mut model.coordinates.write()?.read_write()?[6..] {
+        *y *= 3.0;
+    }
     check("three times as tall", 33.0)
 }

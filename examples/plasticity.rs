@@ -52,7 +52,9 @@ impl Bar {
             force.write()?.x = -stress(load);
             Ok(())
         })?;
-        steps.iter().for_each(|step| println!("{:>5} MPa: {}", stress(step.load), step.report));
+        for step in &steps {
+            println!("{:>5} MPa: {}", stress(step.load), step.report);
+        }
         Ok(())
     }
 

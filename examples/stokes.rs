@@ -56,7 +56,8 @@ fn errors(backend: &Backend, n: usize) -> Result<[f64; 2]> {
 
 fn main() -> Result<()> {
     let backend = Backend::new(&std::env::args().nth(1).unwrap_or("/cpu/self".into()))?;
-    let (coarse, fine) = (errors(&backend, 8)?, errors(&backend, 16)?);
+    let coarse = errors(&backend, 8)?;
+    let fine = errors(&backend, 16)?;
     let [in_u, in_p] = [0, 1].map(|unknown| (coarse[unknown] / fine[unknown]).log2());
     assert!(in_u > 2.9 && in_p > 1.9, "the rates are {in_u} and {in_p}, not 3 and 2");
     Ok(())

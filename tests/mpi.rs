@@ -92,7 +92,9 @@ fn a_solve_has_its_answer_and_one_ranks_failure_is_told_once() {
     let piece = directory.path().join("u_2.vtu");
     std::fs::remove_file(&piece).and_then(|()| std::fs::create_dir(&piece)).unwrap();
     let others = ["u.pvtu", "u_0.vtu", "u_1.vtu"].map(|name| directory.path().join(name));
-    others.iter().for_each(|file| std::fs::write(file, "the first run").unwrap());
+    for file in others.iter() {
+        std::fs::write(file, "the first run").unwrap();
+    }
     assert_told_once(&solve(), "on rank 2: u_2.vtu");
     for file in &others {
         assert_eq!(std::fs::read(file).unwrap(), b"the first run", "the files mix two runs");

@@ -261,7 +261,8 @@ fn each_kind_of_solver_finds_the_same_work_and_is_named() {
 #[test]
 fn names_reach_json_as_text() {
     let (directory, placed) = plate();
-    let (path, name) = (directory.path().join("plate.msh"), "é \"a\" \\n\u{1b}[2J</class>");
+    let path = directory.path().join("plate.msh");
+    let name = "é \"a\" \\n\u{1b}[2J</class>";
     std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replace("wall", name)).unwrap();
     assert_eq!(objects(&placed("mesh DIR/plate.msh"))[0]["groups"][0]["name"], name);
     assert!(!text(&placed("mesh DIR/plate.msh")).contains('\u{1b}'));
@@ -303,7 +304,9 @@ fn in_two_gibibytes_bad_input_is_one_message() {
         std::fs::write(directory.path().join("bad.msh"), text).unwrap();
         refuses("solve poisson DIR/bad.msh --fixed wall", words);
     };
-    (0..good.len() - 1).for_each(|end| refuses_file(&good[..end], "bad.msh"));
+    for end in 0..good.len() - 1 {
+        refuses_file(&good[..end], "bad.msh");
+    }
     refuses_file(&good.replace("\n6\n", "\n100000000000\n"), "line 9: the number of nodes is 1");
     refuses_file(&good.replace("5 1 1 0", "5 1 nan 0"), "line 14: a node has the coordinate NaN");
     refuses_file(&good.replace("3 6 5", "3 6 9"), "line 21: element 3 uses node 9");

@@ -18,7 +18,8 @@ type State = (Value<SVector<f64, 5>>, VectorGrad<5, 3>);
 pub fn compare(backend: &Backend) -> Outcome {
     let entry = gallery::find("navier_stokes")?;
     let mut sample = entry.sample(backend, POINTS)?;
-    let (q, out) = (&sample.inputs[0], &mut sample.outputs[0]);
+    let q = &sample.inputs[0];
+    let out = &mut sample.outputs[0];
     let compiled = Pointwise::new(backend, &entry.qfunction()?)?;
 
     // The loop has the layout that suits it, with each point's numbers together.
@@ -41,7 +42,8 @@ pub fn compare(backend: &Backend) -> Outcome {
     let seconds = race(backend, &mut [&mut scalar, &mut vector])?;
 
     let agrees = |(index, found): (usize, &f64)| {
-        let (scalar, point) = (index / POINTS, index % POINTS);
+        let scalar = index / POINTS;
+        let point = index % POINTS;
         (found - fluxes[point][scalar]).abs() < 1e-13
     };
     if !out.read()?.iter().enumerate().all(agrees) {

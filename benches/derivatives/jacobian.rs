@@ -43,8 +43,11 @@ pub fn compare(backend: &Backend, order: usize, unknowns: f64) -> Outcome {
     );
     for ((name, operator), time) in operators.iter().zip(&seconds) {
         let cost = operator.cost()?;
-        let (flops, bytes, ms) = (cost.flops / points, cost.bytes / points, 1e3 * time);
-        let (material, spatial) = (time / seconds[0], time / seconds[1]);
+        let flops = cost.flops / points;
+        let bytes = cost.bytes / points;
+        let ms = 1e3 * time;
+        let material = time / seconds[0];
+        let spatial = time / seconds[1];
         println!("{name:<32}{ms:>9.3}{flops:>7.0}{bytes:>7.0}{material:>13.2}{spatial:>12.2}");
     }
     Ok(())
@@ -67,11 +70,14 @@ fn operators(
     state: &Shared<Vector>,
 ) -> Outcome<Vec<(&'static str, Operator)>> {
     let backend = space.backend();
-    let (u, jacobian) = (&space.field(state), &space.space().coordinates()?);
+    let u = &space.field(state);
+    let jacobian = &space.space().coordinates()?;
     let [material, spatial] =
         [20, 17].map(|scalars| PointData::zeros(backend, space.space(), scalars));
-    let (material, spatial) = (&material?, &spatial?);
-    let (weight, law) = (space, &LAW);
+    let material = &material?;
+    let spatial = &spatial?;
+    let weight = space;
+    let law = &LAW;
     Operator::new(backend, store_material::Fields { u, jacobian, weight, law, out: material })?
         .evaluate()?;
     Operator::new(backend, store_spatial::Fields { u, jacobian, weight, law, out: spatial })?
@@ -81,7 +87,8 @@ fn operators(
         || Operator::new(backend, neo_hookean::Fields::<3> { u: space, material: law, out: space });
     let stress = neo_hookean_energy::qfunction::<3>()?.gradient(&["u"])?;
     let from_energy = Operator::new(backend, (&stress, &[space as &dyn Bind, law, space][..]))?;
-    let (du, out) = (space, space);
+    let du = space;
+    let out = space;
     Ok(vec![
         (
             "by hand, material form",

@@ -39,7 +39,9 @@ fn race(backend: &Backend, works: &mut [Work]) -> Outcome<Vec<f64>> {
     let batch = |work: &mut Work, calls: usize| -> Outcome<f64> {
         backend.synchronize()?;
         let start = Instant::now();
-        (0..calls).try_for_each(|_| work())?;
+        for _ in 0..calls {
+            work()?;
+        }
         backend.synchronize()?;
         Ok(start.elapsed().as_secs_f64() / calls as f64)
     };

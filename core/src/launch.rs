@@ -106,7 +106,8 @@ impl Launcher {
             "a kernel's operands were not checked"
         );
         let _serving = Serving::caller();
-        let (mut doubts, is_map) = (Doubts::default(), matches!(self.work, Work::Map(_)));
+        let mut doubts = Doubts::default();
+        let is_map = matches!(self.work, Work::Map(_));
         let mut read = operands
             .iter()
             .filter(|operand| !matches!(operand, Operand::Write(_, Access::Overwrite)));

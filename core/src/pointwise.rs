@@ -51,7 +51,8 @@ struct Field {
 impl Pointwise {
     /// Prepares `function` to run on `backend`.
     pub fn new(backend: &Backend, function: &QFunction) -> Result<Self> {
-        let (map, fields) = (function.map()?, fields(function)?);
+        let map = function.map()?;
+        let fields = fields(function)?;
         backend.device().accepts(&map.function)?;
         Ok(Self {
             state: Mutex::new((
@@ -178,7 +179,8 @@ impl Pointwise {
     fn points<'v>(&self, vectors: impl Iterator<Item = &'v Vector>) -> Result<usize> {
         let mut points = None;
         for (vector, field) in vectors.zip(&self.fields) {
-            let (name, scalars) = (&field.argument.name, field.scalars);
+            let name = &field.argument.name;
+            let scalars = field.scalars;
             self.backend
                 .ensure_owns(format_args!("the vector of field `{name}`"), vector.backend())?;
             let what = format_args!("the length of field `{name}`");

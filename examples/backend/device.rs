@@ -55,7 +55,8 @@ impl Kernel for Interpreted {
     unsafe fn run(&mut self, launch: &Launch<'_>) -> Result<Verdict> {
         let Map { inputs, outputs, function, .. } = &self.0;
         let mut evaluator = Evaluator::new(function, launch.parameters);
-        let (mut given, mut results) = (Vec::new(), vec![0.0; function.outputs().len()]);
+        let mut given = Vec::new();
+        let mut results = vec![0.0; function.outputs().len()];
         for point in 0..launch.points {
             let place = |argument: usize, component: usize, is_single: bool| {
                 let entry = if is_single { component } else { component * launch.points + point };

@@ -33,9 +33,11 @@ pub fn expand_struct(context: &mut Context, item: &ItemStruct) -> TokenStream {
         return stand_in(context, &item.ident, &item.generics);
     }
     let definition = Struct { item, rt: context.runtime(Span::call_site()), types };
-    let (twin, plain, parts) = (definition.twin(), definition.plain(), definition.parts());
-    let (declaration, allow) =
-        (definition.declare(&twin_name(&item.ident), &item.generics, &quote!()), allow_lints());
+    let twin = definition.twin();
+    let plain = definition.plain();
+    let parts = definition.parts();
+    let declaration = definition.declare(&twin_name(&item.ident), &item.generics, &quote!());
+    let allow = allow_lints();
     quote! {
         #[doc(hidden)]
         #allow
@@ -49,7 +51,8 @@ pub fn expand_struct(context: &mut Context, item: &ItemStruct) -> TokenStream {
 
 /// Lets the rest of the program go on after a type has been refused, with no further errors.
 fn stand_in(context: &Context, name: &syn::Ident, generics: &syn::Generics) -> TokenStream {
-    let (rt, placeholder) = (context.runtime(Span::call_site()), context.placeholder());
+    let rt = context.runtime(Span::call_site());
+    let placeholder = context.placeholder();
     let (generics, arguments, _) = generics.split_for_impl();
     quote! {
         impl #generics #rt::Stage for #name #arguments where Self: 'static {
@@ -82,9 +85,11 @@ impl Struct<'_> {
         generics: &syn::Generics,
         reference: &TokenStream,
     ) -> TokenStream {
-        let (visibility, bounds) = (&self.item.vis, &generics.where_clause);
+        let visibility = &self.item.vis;
+        let bounds = &generics.where_clause;
         let fields = self.item.fields.iter().zip(&self.types).map(|(field, ty)| {
-            let (visibility, name) = (&field.vis, field.ident.iter());
+            let visibility = &field.vis;
+            let name = field.ident.iter();
             quote!(#visibility #(#name:)* #reference #ty)
         });
         match self.item.fields {
@@ -94,7 +99,8 @@ impl Struct<'_> {
     }
 
     fn twin(&self) -> TokenStream {
-        let (rt, name) = (&self.rt, twin_name(&self.item.ident));
+        let rt = &self.rt;
+        let name = twin_name(&self.item.ident);
         let (generics, sizes, bounds) = self.item.generics.split_for_impl();
         let members: Vec<_> = self.item.fields.members().collect();
         let labels = members.iter().map(|member| match member {
@@ -117,14 +123,16 @@ impl Struct<'_> {
     }
 
     fn plain(&self) -> TokenStream {
-        let (rt, name, twin) = (&self.rt, &self.item.ident, twin_name(&self.item.ident));
+        let rt = &self.rt;
+        let name = &self.item.ident;
+        let twin = twin_name(&self.item.ident);
         let (generics, sizes, bounds) = self.item.generics.split_for_impl();
         let members: Vec<_> = self.item.fields.members().collect();
         let plain: Vec<_> = self.item.fields.iter().map(|field| &field.ty).collect();
         let stages: Vec<_> =
             plain.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #rt::Stage>)).collect();
-        let (predicates, constructor) =
-            (bounds.iter().flat_map(|bounds| &bounds.predicates), self.constructor());
+        let predicates = bounds.iter().flat_map(|bounds| &bounds.predicates);
+        let constructor = self.constructor();
         quote! {
             impl #generics #rt::Stage for #name #sizes #bounds {
                 type Twin = #twin #sizes;
@@ -148,7 +156,9 @@ impl Struct<'_> {
 
     /// The twin of a tuple struct's constructor.
     fn constructor(&self) -> Option<TokenStream> {
-        let (name, twin, types) = (&self.item.ident, twin_name(&self.item.ident), &self.types);
+        let name = &self.item.ident;
+        let twin = twin_name(&self.item.ident);
+        let types = &self.types;
         let (generics, sizes, bounds) = self.item.generics.split_for_impl();
         let values: Vec<_> =
             (0..types.len()).map(|index| hidden(&format!("field{index}"))).collect();
@@ -166,13 +176,15 @@ impl Struct<'_> {
 
     /// What a pattern sees of the twin: its fields, or references to them.
     fn parts(&self) -> TokenStream {
-        let (rt, twin) = (&self.rt, twin_name(&self.item.ident));
+        let rt = &self.rt;
+        let twin = twin_name(&self.item.ident);
         let (generics, sizes, bounds) = self.item.generics.split_for_impl();
         let mut borrowing = self.item.generics.clone();
         borrowing.params.insert(0, parse_quote!('a));
         let (with_lifetime, lifetime_and_sizes, _) = borrowing.split_for_impl();
         let views = [("Shared", quote!()), ("Exclusive", quote!(mut))].map(|(name, mutability)| {
-            let (view, members) = (hidden(name), self.item.fields.members());
+            let view = hidden(name);
+            let members = self.item.fields.members();
             let declaration = self.declare(&view, &borrowing, &quote!(&'a #mutability));
             quote! {
                 #declaration
@@ -217,8 +229,11 @@ pub fn expand_enum(context: &mut Context, item: &ItemEnum) -> TokenStream {
     if context.has_refused() {
         return stand_in(context, &item.ident, &item.generics);
     }
-    let (rt, allow) = (context.runtime(Span::call_site()), allow_lints());
-    let (visibility, name, twin) = (&item.vis, &item.ident, twin_name(&item.ident));
+    let rt = context.runtime(Span::call_site());
+    let allow = allow_lints();
+    let visibility = &item.vis;
+    let name = &item.ident;
+    let twin = twin_name(&item.ident);
     let variants: Vec<_> = item.variants.iter().map(|variant| &variant.ident).collect();
     let first = variants[0];
     quote! {

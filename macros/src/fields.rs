@@ -223,7 +223,8 @@ impl<'a> Entry<'a> {
 
     /// The items of the function's module.
     pub fn names(&self, context: &Context, visibility: &TokenStream) -> TokenStream {
-        let (rt, (generics, sizes)) = (context.runtime(Span::call_site()), self.generics());
+        let rt = context.runtime(Span::call_site());
+        let (generics, sizes) = self.generics();
         let fields = self.members(&rt, |_| quote!(&'a dyn #rt::Bind));
         let vectors = self.members(&rt, |argument| {
             if argument.is_written() {
@@ -277,9 +278,12 @@ impl<'a> Entry<'a> {
         if !self.is_runnable {
             return TokenStream::new();
         }
-        let (rt, (generics, sizes)) = (context.runtime(Span::call_site()), self.generics());
-        let (name, bounds) = (&self.signature.ident, &self.signature.generics.where_clause);
-        let (label, allow) = (text(name), allow_lints());
+        let rt = context.runtime(Span::call_site());
+        let (generics, sizes) = self.generics();
+        let name = &self.signature.ident;
+        let bounds = &self.signature.generics.where_clause;
+        let label = text(name);
+        let allow = allow_lints();
         let parameters =
             self.arguments.iter().enumerate().filter(|(_, (_, a))| a.role == Role::Parameter);
         let parameter_types = parameters.map(|(index, (_, Argument { ty, .. }))| {
@@ -295,7 +299,8 @@ impl<'a> Entry<'a> {
         } else {
             (self.trace(&rt), self.prepare(context))
         };
-        let (ports, parameters) = (hidden("ports"), hidden("parameters"));
+        let ports = hidden("ports");
+        let parameters = hidden("parameters");
         quote! {
             #(#parameter_types)*
 
@@ -321,11 +326,13 @@ impl<'a> Entry<'a> {
         mut start: impl FnMut(&str, &Argument) -> TokenStream,
         finish: impl Fn(&str, &Argument, &Ident) -> TokenStream,
     ) -> TokenStream {
-        let (mut before, mut passed, mut after) = (Vec::new(), Vec::new(), Vec::new());
+        let mut before = Vec::new();
+        let mut passed = Vec::new();
+        let mut after = Vec::new();
         let result = hidden("result");
         for (index, (name, argument)) in self.arguments.iter().enumerate() {
-            let (variable, value) =
-                (hidden(&format!("argument{index}")), start(&text(name), argument));
+            let variable = hidden(&format!("argument{index}"));
+            let value = start(&text(name), argument);
             before.push(quote!(let mut #variable = #value;));
             match argument.role {
                 Role::Input | Role::Parameter => passed.push(quote!(#variable)),
@@ -341,7 +348,8 @@ impl<'a> Entry<'a> {
     }
 
     fn trace(&self, rt: &TokenStream) -> TokenStream {
-        let (function, ports) = (&self.signature.ident, hidden("ports"));
+        let function = &self.signature.ident;
+        let ports = hidden("ports");
         self.call(
             &quote!(#function::Twin::call),
             |name, Argument { role, ty, .. }| match role {
@@ -356,14 +364,16 @@ impl<'a> Entry<'a> {
 
     fn prepare(&self, context: &Context) -> TokenStream {
         let rt = context.runtime(Span::call_site());
-        let (parameters, source, sink) = (hidden("parameters"), hidden("source"), hidden("sink"));
+        let parameters = hidden("parameters");
+        let source = hidden("source");
+        let sink = hidden("sink");
         let mut decoded = Vec::new();
         let call = self.call(
             &self.signature.ident.to_token_stream(),
             |_, Argument { role, ty, .. }| match role {
                 Role::Parameter => {
-                    let (index, value) =
-                        (decoded.len(), hidden(&format!("parameter{}", decoded.len())));
+                    let index = decoded.len();
+let value = hidden(&format!("parameter{}", decoded.len()));
                     decoded.push(quote!(let #value = <#ty as #rt::Stage>::decode(&mut #rt::Source::of_parameter(#parameters[#index]));));
                     quote!(&#value)
                 }

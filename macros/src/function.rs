@@ -68,12 +68,13 @@ impl Twin {
         });
         let typed: Vec<_> = typed_arguments(signature).collect();
         let types: Vec<_> = typed.iter().map(|argument| context.twin_type(&argument.ty)).collect();
-        let (output, rt) =
-            (context.twin_output(&signature.output), context.runtime(Span::call_site()));
+        let output = context.twin_output(&signature.output);
+        let rt = context.runtime(Span::call_site());
         let mut translator = Translator::new(context, own_name);
         let (shapes, steps): (Vec<_>, Vec<_>) =
             typed.iter().map(|argument| translator.argument(&argument.pat)).unzip();
-        let (body, call) = (translator.function_body(block, &output), hidden("call"));
+        let body = translator.function_body(block, &output);
+        let call = hidden("call");
         if context.has_refused() {
             let arguments = vec![(quote!(_), context.placeholder()); typed.len()];
             return Self {
@@ -103,13 +104,18 @@ impl Twin {
 
     /// Keeps the function whole in the IR, with `rule` as its derivative.
     fn with_rule(self, context: &Context, label: &str, rule: &Path) -> Self {
-        let (span, rt) = (rule.span(), context.runtime(rule.span()));
+        let span = rule.span();
+        let rt = context.runtime(rule.span());
         let numbered = |name: &str| -> Vec<_> {
             (0..self.arguments.len()).map(|index| hidden(&format!("{name}{index}"))).collect()
         };
-        let (values, tangents, result) = (numbered("value"), numbered("tangent"), hidden("result"));
+        let values = numbered("value");
+        let tangents = numbered("tangent");
+        let result = hidden("result");
         let (shapes, types): (Vec<_>, Vec<_>) = self.arguments.into_iter().unzip();
-        let (output, body, rule) = (self.output, self.body, twin_path(rule));
+        let output = self.output;
+        let body = self.body;
+        let rule = twin_path(rule);
         let body = quote_spanned! {span=>
             #rt::with_rule(
                 #label,
@@ -158,7 +164,8 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
         context.refuse(receiver, "put `#[qfunction]` on the `impl` block, not on its methods");
         return TokenStream::new();
     }
-    let (name, label) = (&sig.ident, text(&sig.ident));
+    let name = &sig.ident;
+    let label = text(&sig.ident);
     let inner_vis = from_child_module(vis);
     let is_runnable = options.has_fields.unwrap_or_else(|| fields::has_only_fields(sig));
     let has_names = options.has_fields.unwrap_or_else(|| fields::writes_a_field(sig));
@@ -175,7 +182,8 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
         .as_ref()
         .filter(|_| !context.has_refused())
         .map(|rule| plain_rule(sig, rule));
-    let (twin, allow) = (twin.item(&Ident::new("call", name.span()), sig), allow_lints());
+    let twin = twin.item(&Ident::new("call", name.span()), sig);
+    let allow = allow_lints();
     let (doc, names, definition) = match entry {
         Some(entry) => {
             let doc = format!(" The ways to use the QFunction [`{label}()`].");

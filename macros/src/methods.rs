@@ -34,7 +34,8 @@ pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
     if context.has_refused() {
         return TokenStream::new();
     }
-    let (mut on_twin, mut on_plain) = (Vec::new(), Vec::new());
+    let mut on_twin = Vec::new();
+    let mut on_plain = Vec::new();
     for item in &block.items {
         match syn::parse2(without_self(item.to_token_stream(), block)) {
             Ok(ImplItem::Fn(function)) => {
@@ -43,7 +44,8 @@ pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
                 if is_method { on_twin.push(twin) } else { on_plain.push(twin) }
             }
             Ok(ImplItem::Type(output)) => {
-                let (name, ty) = (&output.ident, context.twin_type(&output.ty));
+                let name = &output.ident;
+                let ty = context.twin_type(&output.ty);
                 on_twin.push(quote!(type #name = #ty;));
             }
             Ok(ImplItem::Const(_)) => {}
@@ -52,8 +54,10 @@ pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
             ),
         }
     }
-    let (plain, twin) = (&block.self_ty, header(context, block, implemented));
-    let ((generics, _, bounds), allow) = (block.generics.split_for_impl(), allow_lints());
+    let plain = &block.self_ty;
+    let twin = header(context, block, implemented);
+    let (generics, _, bounds) = block.generics.split_for_impl();
+    let allow = allow_lints();
     let on_twin =
         (!on_twin.is_empty()).then(|| quote!(#allow impl #generics #twin #bounds { #(#on_twin)* }));
     let on_plain = (!on_plain.is_empty())
@@ -116,12 +120,14 @@ fn built_in_twin(context: &Context, ty: &Type) -> Option<TokenStream> {
                 .map(|target| quote!(&#lifetime #mutability #target));
         }
         Type::Array(syn::TypeArray { elem, len, .. }) => {
-            let (rt, element) = (context.runtime(Span::call_site()), built_in_twin(context, elem)?);
+            let rt = context.runtime(Span::call_site());
+            let element = built_in_twin(context, elem)?;
             return Some(quote!(#rt::Array<#element, { #len }>));
         }
         _ => return None,
     };
-    let (rt, name) = (context.runtime(last.ident.span()), text(&last.ident));
+    let rt = context.runtime(last.ident.span());
+    let name = text(&last.ident);
     let arguments = match &last.arguments {
         PathArguments::AngleBracketed(generics) => generics.args.iter().collect(),
         _ => Vec::new(),
@@ -143,7 +149,8 @@ fn built_in_twin(context: &Context, ty: &Type) -> Option<TokenStream> {
 fn alias_shape(name: &str) -> Option<(usize, usize)> {
     let (kind, size) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
     let (rows, columns) = size.split_once('x').unwrap_or((size, size));
-    let (rows, columns) = (rows.parse().ok()?, columns.parse().ok()?);
+    let rows = rows.parse().ok()?;
+    let columns = columns.parse().ok()?;
     match kind {
         "Matrix" => Some((rows, columns)),
         "Vector" => Some((rows, 1)),
@@ -162,7 +169,8 @@ fn header_type(context: &mut Context, ty: &Type, is_own: bool) -> TokenStream {
             quote!(&#lifetime #mutability #target)
         }
         Type::Path(path) => {
-            let (mut path, rt) = (path.clone(), context.runtime(Span::call_site()));
+            let mut path = path.clone();
+            let rt = context.runtime(Span::call_site());
             let last = path.path.segments.last_mut().expect("a path has a segment");
             last.ident = twin_name(&last.ident);
             match last {
@@ -178,7 +186,8 @@ fn header_type(context: &mut Context, ty: &Type, is_own: bool) -> TokenStream {
 /// Spells out `Self` and `Self::Output`, which mean something else in the twin's block.
 fn without_self(tokens: TokenStream, block: &ItemImpl) -> TokenStream {
     let tokens: Vec<_> = tokens.into_iter().collect();
-    let (mut rest, mut out) = (&tokens[..], TokenStream::new());
+    let mut rest = &tokens[..];
+    let mut out = TokenStream::new();
     while let [first, others @ ..] = rest {
         rest = others;
         match (first, others) {

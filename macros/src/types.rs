@@ -67,7 +67,8 @@ impl Context {
         match peel(ty) {
             Type::Infer(infer) => infer.to_token_stream(),
             Type::Array(array) => {
-                let (element, len) = (self.twin_type(&array.elem), &array.len);
+                let element = self.twin_type(&array.elem);
+                let len = &array.len;
                 match len {
                     syn::Expr::Infer(_) => quote_spanned!(span=> #rt::Array<#element, _>),
                     _ => quote_spanned!(span=> #rt::Array<#element, { #len }>),
@@ -78,7 +79,8 @@ impl Context {
                 quote_spanned!(span=> (dyn #rt::Slice<#element>))
             }
             Type::Reference(reference) => {
-                let (lifetime, mutability) = (&reference.lifetime, &reference.mutability);
+                let lifetime = &reference.lifetime;
+                let mutability = &reference.mutability;
                 let target = self.twin_type(&reference.elem);
                 quote_spanned!(reference.elem.span()=> &#lifetime #mutability #target)
             }
@@ -121,7 +123,8 @@ impl Context {
         {
             let inputs: Vec<_> =
                 call.inputs.iter().map(|input| self.twin_type(&input.ty)).collect();
-            let (name, output) = (&last.ident, self.twin_output(&call.output));
+            let name = &last.ident;
+            let output = self.twin_output(&call.output);
             let others = ty.bounds.iter().skip(1);
             return quote!((impl #name(#(#inputs),*) -> #output #(+ #others)*));
         }

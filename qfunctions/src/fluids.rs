@@ -51,7 +51,8 @@ struct Flow<const D: usize> {
 impl<const D: usize> Flow<D> {
     fn new<const N: usize>(q: &SVector<f64, N>, gas: &Gas) -> Self {
         const { assert!(N == D + 2, "a gas in D dimensions has D + 2 components") };
-        let (density, energy) = (q[0], q[N - 1]);
+        let density = q[0];
+        let energy = q[N - 1];
         let momentum = SVector::<f64, D>::from_fn(|i, _| q[1 + i]);
         let velocity = momentum * density.recip();
         let pressure = (gas.gamma - 1.0) * (energy - 0.5 * momentum.dot(&velocity));
@@ -65,7 +66,8 @@ impl<const D: usize> Flow<D> {
 
     /// The inviscid flux: entry `(i, j)` carries component `i` along axis `j`.
     fn flux<const N: usize>(&self) -> SMatrix<f64, N, D> {
-        let (velocity, mass) = (self.velocity, self.density * self.velocity);
+        let velocity = self.velocity;
+        let mass = self.density * self.velocity;
         let mut momentum = Sym::<D>::from_fn(|i, j| mass[i] * velocity[j]);
         for i in 0..D {
             momentum[(i, i)] += self.pressure;
@@ -93,8 +95,10 @@ pub fn navier_stokes<const D: usize, const N: usize>(
     q: (Value<SVector<f64, N>>, VectorGrad<N, D>),
     gas: &Gas,
 ) -> VectorGrad<N, D> {
-    let (flow, gradient) = (Flow::<D>::new(&q.0.0, gas), q.1.0);
-    let (velocity, volume) = (flow.velocity, flow.density.recip());
+    let flow = Flow::<D>::new(&q.0.0, gas);
+    let gradient = q.1.0;
+    let velocity = flow.velocity;
+    let volume = flow.density.recip();
     // The gradient of component `i` per mass, whose value per mass is `specific`.
     let per_mass = |i: usize, specific: f64, j: usize| {
         volume * (gradient[(i, j)] - specific * gradient[(0, j)])
@@ -128,9 +132,12 @@ pub fn hllc<const D: usize, const N: usize>(
     normal: Normal<D>,
     gas: &Gas,
 ) -> Value<SVector<f64, N>> {
-    let (left, right) = (Flow::<D>::new(&q.0, gas), Flow::<D>::new(&outside.0, gas));
-    let (left_speed, right_speed) = (left.velocity.dot(&normal.0), right.velocity.dot(&normal.0));
-    let (left_sound, right_sound) = (left.sound_speed(gas), right.sound_speed(gas));
+    let left = Flow::<D>::new(&q.0, gas);
+    let right = Flow::<D>::new(&outside.0, gas);
+    let left_speed = left.velocity.dot(&normal.0);
+    let right_speed = right.velocity.dot(&normal.0);
+    let left_sound = left.sound_speed(gas);
+    let right_sound = right.sound_speed(gas);
     let slowest = (left_speed - left_sound).min(right_speed - right_sound);
     let fastest = (left_speed + left_sound).max(right_speed + right_sound);
 

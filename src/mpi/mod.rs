@@ -53,7 +53,8 @@ pub unsafe fn run_on<T, E: From<Error> + Display>(
     communicator: i32,
     program: impl FnOnce(&Communicator) -> Result<T, E>,
 ) -> Result<T, E> {
-    let (mut started, mut ended) = (0, 0);
+    let mut started = 0;
+    let mut ended = 0;
     // SAFETY: both may be called at any time, and write one integer.
     unsafe { (ffi::MPI_Initialized(&mut started), ffi::MPI_Finalized(&mut ended)) };
     if started == 0 || ended != 0 {

@@ -36,7 +36,10 @@ impl Mpi {
     /// MPI must run with `MPI_THREAD_SERIALIZED` or higher until this is closed, after which it must
     /// not be used, and `original` must be a live handle.
     pub(super) unsafe fn new(original: ffi::MPI_Comm, awareness: Awareness) -> Option<Self> {
-        let (mut communicator, mut is_inter, mut rank, mut size) = (original, 0, 0, 0);
+        let mut communicator = original;
+        let mut is_inter = 0;
+        let mut rank = 0;
+        let mut size = 0;
         // SAFETY: the caller vouches for the handle, and each call writes one value.
         unsafe {
             (original != ffi::RSMPI_COMM_NULL)
@@ -67,8 +70,10 @@ impl Link {
     ) -> ffi::MPI_Request {
         // SAFETY: the caller vouches for the words, and the call writes one request.
         unsafe {
-            let (mut request, word) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT64_T);
-            let (to, tag) = (to as c_int, tag.into());
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            let word = ffi::RSMPI_UINT64_T;
+            let to = to as c_int;
+            let tag = tag.into();
             ffi::MPI_Isend(
                 source.cast(),
                 count(len),
@@ -129,7 +134,9 @@ unsafe impl Transport for Mpi {
     }
 
     fn probe(&self, from: Option<usize>, tag: Option<Tag>) -> Option<Envelope> {
-        let (link, mut has_come, mut len) = (self.link(), 0, 0);
+        let link = self.link();
+        let mut has_come = 0;
+        let mut len = 0;
         let mut status = MaybeUninit::<ffi::MPI_Status>::zeroed();
         // SAFETY: the communicator is live, each call writes its last arguments, and a status is integers.
         let status = unsafe {
@@ -140,7 +147,8 @@ unsafe impl Transport for Mpi {
                 .then(|| ffi::MPI_Get_count(status.as_ptr(), ffi::RSMPI_UINT64_T, &mut len))?;
             status.assume_init()
         };
-        let (from, tag) = (status.MPI_SOURCE as usize, status.MPI_TAG as Tag);
+        let from = status.MPI_SOURCE as usize;
+        let tag = status.MPI_TAG as Tag;
         Some(Envelope { from, tag, len: len as usize })
     }
 
@@ -151,8 +159,10 @@ unsafe impl Transport for Mpi {
         let link = self.link();
         // SAFETY: the caller vouches for the target.
         unsafe {
-            let (word, status) = (ffi::RSMPI_UINT64_T, ffi::RSMPI_STATUS_IGNORE);
-            let (from, tag) = (from as c_int, tag.into());
+            let word = ffi::RSMPI_UINT64_T;
+            let status = ffi::RSMPI_STATUS_IGNORE;
+            let from = from as c_int;
+            let tag = tag.into();
             ffi::MPI_Recv(target.cast(), count(len), word, from, tag, link.communicator, status);
         }
     }

@@ -71,10 +71,12 @@ fn operators_share_one_copy_of_their_offsets(vendor: Vendor) -> Outcome {
 
 fn every_run_has_its_own_verdict(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (roots, vector) =
-        (roots(gpu.backend())?, |values| Vector::from_slice(gpu.backend(), values));
-    let (good, bad) = (vector(&[4.0, 9.0, 1.0])?, vector(&[4.0, -9.0, -1.0])?);
-    let (mut early, mut late) = (vector(&[0.0; 3])?, vector(&[0.0; 3])?);
+    let roots = roots(gpu.backend())?;
+    let vector = |values| Vector::from_slice(gpu.backend(), values);
+    let good = vector(&[4.0, 9.0, 1.0])?;
+    let bad = vector(&[4.0, -9.0, -1.0])?;
+    let mut early = vector(&[0.0; 3])?;
+    let mut late = vector(&[0.0; 3])?;
     roots.apply(root::Vectors { x: &bad, out: &mut early })?;
     let mut many =
         || (0..1100).try_for_each(|_| roots.apply(root::Vectors { x: &good, out: &mut late }));
@@ -97,7 +99,8 @@ fn threads_that_race_to_a_first_apply_compile_once(vendor: Vendor) -> Outcome {
         start.wait();
         let own = gpu.fork()?;
         let backend = own.backend();
-        let (x, mut y) = (Vector::from_slice(backend, &[4.0])?, Vector::zeros(backend, 1)?);
+        let x = Vector::from_slice(backend, &[4.0])?;
+        let mut y = Vector::zeros(backend, 1)?;
         roots(backend)?.apply(root::Vectors { x: &x, out: &mut y })?;
         assert_eq!(y.to_vec()?, [2.0]);
         Ok(own.statistics().compilations)

@@ -31,7 +31,8 @@ fn advance(x: &mut Vector, ones: &Vector, step: f64) -> Result<()> {
 fn a_batch_that_recurs_is_replayed(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
     let ones = Vector::from_slice(gpu.backend(), &[1.0; 3])?;
-    let (mut x, mut expected) = (Vector::zeros(gpu.backend(), 3)?, 0.0);
+    let mut x = Vector::zeros(gpu.backend(), 3)?;
+    let mut expected = 0.0;
     for step in [[1.0; 10], [3.0; 10], [1.0; 10]].concat() {
         advance(&mut x, &ones, step)?;
         expected = 2.0 * expected + step;
@@ -65,7 +66,9 @@ fn applies_and_additions_alternate_on_a_small_output(vendor: Vendor) -> Outcome 
     let Problem { operator, x, mut y, .. } = Problem::new(gpu.backend())?;
     for additions in [0, 0, 2, 1, 0] {
         operator.apply(&x, &mut y)?;
-        (0..additions).try_for_each(|_| operator.apply_add(&x, &mut y))?;
+        for _ in 0..additions {
+            operator.apply_add(&x, &mut y)?;
+        }
         assert!((x.dot(&y)? - 20.0 * f64::from(1 + additions)).abs() < 1e-11);
     }
     Ok(())
@@ -104,7 +107,8 @@ fn conjugate_gradients_replay_their_iterations(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
     let Problem { space, x, mut y, .. } = Problem::new(gpu.backend())?;
     let mass = quadrille::gallery::mass::Fields { u: &space, out: &space };
-    let (mass, mut found) = (quadrille::Operator::new(gpu.backend(), mass)?, space.zeros()?);
+    let mass = quadrille::Operator::new(gpu.backend(), mass)?;
+    let mut found = space.zeros()?;
     mass.apply(&x, &mut y)?;
     quadrille::fem::solve::Krylov::cg().iterate(&mass, None, &y, &mut found, 40)?;
     found.axpy(-1.0, &x)?;
@@ -115,8 +119,10 @@ fn conjugate_gradients_replay_their_iterations(vendor: Vendor) -> Outcome {
 
 fn a_batch_keeps_its_order_with_other_work(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor, "gen:pool_bytes=0");
-    let (backend, roots) = (gpu.backend(), roots(gpu.backend())?);
-    let (mut x, mut y) = (Vector::zeros(backend, 2)?, Vector::zeros(backend, 2)?);
+    let backend = gpu.backend();
+    let roots = roots(gpu.backend())?;
+    let mut x = Vector::zeros(backend, 2)?;
+    let mut y = Vector::zeros(backend, 2)?;
     for _ in 0..6 {
         backend.batch(|| {
             x.fill(2.0)?;

@@ -29,7 +29,8 @@ fn a_new_buffer_holds_what_was_asked_for(vendor: Vendor) -> Outcome {
 
 fn part_of_a_buffer_is_read_and_written(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (mut buffer, mut part) = (gpu.upload(&[1_i64, 2, 3, 4, 5])?, [0; 3]);
+    let mut buffer = gpu.upload(&[1_i64, 2, 3, 4, 5])?;
+    let mut part = [0; 3];
     buffer.write(1, &[20, 30])?;
     buffer.read(2, &mut part)?;
     assert_eq!(part, [30, 4, 5]);
@@ -62,7 +63,8 @@ fn selections_pack_unpack_and_stride(vendor: Vendor) -> Outcome {
             target.copy_from(&to, &source, &from)?;
             Ok(target.to_vec()?)
         };
-        let (range, list) = (Selection::range, |indices| Selection::indices(gpu, indices));
+        let range = Selection::range;
+        let list = |indices| Selection::indices(gpu, indices);
         assert_eq!(copied(range(1..3), range(9..11))?, [99, 9, 10, 99, 99].map(of));
         assert_eq!(
             copied(range(0..4), Selection::strided(1, 2, 9, 2))?,
@@ -81,8 +83,10 @@ fn selections_pack_unpack_and_stride(vendor: Vendor) -> Outcome {
 }
 
 fn a_bad_copy_is_refused(vendor: Vendor) -> Outcome {
-    let (gpu, range) = (gpu!(vendor), Selection::range);
-    let (mut target, source) = (gpu.upload(&[1.0; 4])?, gpu.upload(&[2.0; 4])?);
+    let gpu = gpu!(vendor);
+    let range = Selection::range;
+    let mut target = gpu.upload(&[1.0; 4])?;
+    let source = gpu.upload(&[2.0; 4])?;
     let mut copy = |to, from| target.copy_from(&to, &source, &from);
     assert_refused(copy(range(0..2), range(0..3)), &["reads is 3", "writes 2"]);
     assert_refused(copy(range(0..1), Selection::indices(&gpu, &[4])?), &["needs 5", "has 4"]);

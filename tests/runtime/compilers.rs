@@ -71,7 +71,8 @@ fn every_snapshot_compiles(vendor: Vendor) -> Outcome {
         let operator = Problem::new(&Backend::new("/cpu/self/ref")?)?.operator;
         let own = language.operator_source(&operator)?.remove(0);
         let heading = own.lines().next().ok_or("no source")?.to_owned();
-        let (mut paths, mut sources) = (Vec::new(), vec![("the operator".into(), own)]);
+        let mut paths = Vec::new();
+        let mut sources = vec![("the operator".into(), own)];
         snapshots(Path::new("."), &mut paths)?;
         for path in paths {
             let text = std::fs::read_to_string(&path)?;
@@ -111,7 +112,8 @@ fn registers_spills_and_shared_memory_are_read(vendor: Vendor) -> Outcome {
     with_compiler(vendor, |language, [_, architecture, _]| {
         let kernels = language.usage(SOURCE, architecture)?;
         let find = |name| kernels.iter().find(|kernel| kernel.name == name).ok_or(name);
-        let (light, heavy) = (find("light")?, find("heavy")?);
+        let light = find("light")?;
+        let heavy = find("heavy")?;
         assert_eq!((light.shared_bytes, light.spilled_bytes, heavy.shared_bytes), (800, 0, 0));
         assert!(
             0 < light.registers && light.registers < heavy.registers && heavy.spilled_bytes > 0

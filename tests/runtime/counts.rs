@@ -45,7 +45,8 @@ fn laplacian(u: &FunctionSpace) -> Outcome<Operator> {
 fn a_laplacian_is_one_launch_and_a_moved_mesh_one_more(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
     let space = cube(&gpu)?;
-    let (x, mut y) = (seeded(gpu.backend(), space.len(), 1)?, space.zeros()?);
+    let x = seeded(gpu.backend(), space.len(), 1)?;
+    let mut y = space.zeros()?;
     for factors in [Factors::Stored, Factors::Recomputed] {
         let operator = laplacian(&space)?.with_factors(factors);
         assert_eq!(launches(&gpu, || Ok(operator.apply(&x, &mut y)?))?, 1);
@@ -65,9 +66,11 @@ fn a_laplacian_is_one_launch_and_a_moved_mesh_one_more(vendor: Vendor) -> Outcom
 
 fn a_stored_jacobian_is_one_launch_until_its_state_changes(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (u, material) = (&cube(&gpu)?.with_components(3)?, &Elastic { young: 1.0, poisson: 0.3 });
+    let u = &cube(&gpu)?.with_components(3)?;
+    let material = &Elastic { young: 1.0, poisson: 0.3 };
     let residual = Operator::new(gpu.backend(), neo_hookean::Fields::<3> { u, material, out: u })?;
-    let (x, mut y) = (seeded(gpu.backend(), u.len(), 1)?, u.zeros()?);
+    let x = seeded(gpu.backend(), u.len(), 1)?;
+    let mut y = u.zeros()?;
     let state = Shared::new(u.zeros()?);
     let jacobian = residual.with_factors(Factors::Stored).linearize(&state)?;
     assert_eq!(launches(&gpu, || Ok(jacobian.apply(&x, &mut y)?))?, 1);
@@ -82,7 +85,9 @@ fn a_stored_jacobian_is_one_launch_until_its_state_changes(vendor: Vendor) -> Ou
 fn an_iteration_of_conjugate_gradients_is_four_launches(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
     let space = cube(&gpu)?;
-    let (operator, mut cg, mut x) = (laplacian(&space)?, Krylov::cg(), space.zeros()?);
+    let operator = laplacian(&space)?;
+    let mut cg = Krylov::cg();
+    let mut x = space.zeros()?;
     let b = operator.applied(&seeded(gpu.backend(), space.len(), 1)?)?;
     let mut counts = |iterations| -> Outcome<_> {
         x.fill(0.0)?;
@@ -91,7 +96,8 @@ fn an_iteration_of_conjugate_gradients_is_four_launches(vendor: Vendor) -> Outco
         let it = gpu.statistics().since(&before);
         Ok([it.launches, it.allocations, it.uploads, it.downloads])
     };
-    let (_cold, [launches, allocations, uploads, downloads]) = (counts(10)?, counts(10)?);
+    let _cold = counts(10)?;
+    let [launches, allocations, uploads, downloads] = counts(10)?;
     assert_eq!(counts(20)?, [launches + 40, allocations, uploads, downloads]);
     Ok(())
 }

@@ -45,14 +45,16 @@ fn physics(backend: &Backend, edition: &str) -> quadrille::Result<f64> {
         "edited" => edited::physics::qfunction()?,
         _ => original::physics::qfunction()?,
     };
-    let (x, mut y) = (Vector::from_slice(backend, &[7.0])?, Vector::zeros(backend, 1)?);
+    let x = Vector::from_slice(backend, &[7.0])?;
+    let mut y = Vector::zeros(backend, 1)?;
     Pointwise::new(backend, &function)?.apply_slices(&[&x], &[], &mut [&mut y])?;
     Ok(y.read()?[0])
 }
 
 fn newton_steps_compile_only_in_the_first(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (problem, mut after_first) = (Problem::new(gpu.backend())?, None);
+    let problem = Problem::new(gpu.backend())?;
+    let mut after_first = None;
     for step in 1..=10 {
         problem.material.write()?.scale = f64::from(step);
         let state = quadrille::Shared::new(problem.x.try_clone()?);
@@ -118,7 +120,8 @@ fn probing_for_a_gpu_never_panics(vendor: Vendor) -> Outcome {
         skip(&reason);
         return Ok(());
     }
-    let (stubs, file) = (tempfile::tempdir()?, vendor.libraries()[0]);
+    let stubs = tempfile::tempdir()?;
+    let file = vendor.libraries()[0];
     let name = file.split_once(".so").map_or(file, |(name, _)| name);
     // The rest of the path stays, since this program may need it to start.
     let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
@@ -158,7 +161,8 @@ fn a_refused_point_prints_no_panic() {
             return Ok(());
         }
         let backend = Backend::new("/cpu/self/ref")?;
-        let (x, mut out) = (Vector::from_slice(&backend, &[-1.0])?, Vector::zeros(&backend, 1)?);
+        let x = Vector::from_slice(&backend, &[-1.0])?;
+        let mut out = Vector::zeros(&backend, 1)?;
         let refused = roots(&backend)?.apply(root::Vectors { x: &x, out: &mut out });
         assert_refused(refused, &["negative"]);
         assert!(std::panic::catch_unwind(|| panic!("the program's own")).is_err());

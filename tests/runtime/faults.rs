@@ -22,7 +22,8 @@ pub fn for_each_call(
     mut attempt: impl FnMut(usize) -> Outcome<Option<String>>,
 ) -> Outcome<BTreeSet<String>> {
     let held = || Counts { ranges: 0, ..stand_in::counts() };
-    let (before, mut names) = (held(), BTreeSet::new());
+    let before = held();
+    let mut names = BTreeSet::new();
     for call in 0.. {
         let failed = attempt(call).map_err(|error| format!("call {call}: {error}"))?;
         assert_eq!(held(), before, "after call {call}, {failed:?}");
@@ -98,7 +99,8 @@ fn a_failed_copy_leaks_nothing(vendor: Vendor) -> Outcome {
         return Ok(());
     }
     let copy = |gpu: &Gpu| {
-        let (source, mut target) = (gpu.upload(&[1, 2, 3])?, gpu.buffer(2, Fill::Zero)?);
+        let source = gpu.upload(&[1, 2, 3])?;
+        let mut target = gpu.buffer(2, Fill::Zero)?;
         target.copy_from(&Selection::range(0..2), &source, &Selection::indices(gpu, &[2, 0])?)?;
         target.resize(100, Fill::Zero)?;
         let (_, host) = target.start_download(gpu.pinned::<i32>(100)?)?.finish()?;

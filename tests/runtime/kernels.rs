@@ -63,12 +63,15 @@ fn sized(problem: u8, order: usize, factors: Factors, len: usize) -> Outcome<Ope
 
 /// Mass or Laplace, in a vector of `len` nodes: the source depends on nothing else about the mesh.
 fn on_one_cell(problem: u8, order: usize, rule: &Quadrature, len: usize) -> Outcome<Operator> {
-    let (backend, cell) = (&Backend::new("/cpu/self/ref")?, rule.cell());
+    let backend = &Backend::new("/cpu/self/ref")?;
+    let cell = rule.cell();
     let restrict = |element: &Element, len, components| {
-        let (nodes, offsets) = (element.len(), Vec::from_iter(0..element.len() as u32));
+        let nodes = element.len();
+        let offsets = Vec::from_iter(0..element.len() as u32);
         Restriction::new(offsets, nodes, Layout::blocked(len, components))
     };
-    let (element, map) = (Element::lagrange(cell, order)?, Element::lagrange(cell, 1)?);
+    let element = Element::lagrange(cell, order)?;
+    let map = Element::lagrange(cell, 1)?;
     let corners: Vec<_> = (0..3).flat_map(|d| map.nodes().iter().map(move |x| x[d])).collect();
     let corners = Shared::new(Vector::from_slice(backend, &corners)?);
     let geometry = Geometry::new(&corners, restrict(&map, map.len(), 3)?, map.clone())?;
@@ -111,7 +114,8 @@ fn only_known_bake_off_kernels_spill(vendor: Vendor) -> Outcome {
         return Ok(());
     }
     with_compiler(vendor, |language, [_, architecture, _]| {
-        let (mut spilling, mut usages) = (Vec::new(), Vec::new());
+        let mut spilling = Vec::new();
+        let mut usages = Vec::new();
         for (problem, order) in (1..=6).flat_map(|bp| (1..=8).map(move |order| (bp, order))) {
             for factors in [Factors::Stored, Factors::Recomputed] {
                 let source = language.operator_source(&bake_off(problem, order, factors)?)?;
@@ -157,9 +161,12 @@ fn key_kernels_keep_their_shapes() -> Outcome {
         let operator = bake_off(problem, order, factors)?;
         for (dialect, limits) in [(Dialect::CUDA, Limits::H100), (Dialect::HIP, Limits::MI300X)] {
             let Program { entries, steps, scratch, .. } = program(&operator, dialect, limits)?;
-            let (apply, steps) = (entries.last().ok_or("no kernel")?, steps.len());
+            let apply = entries.last().ok_or("no kernel")?;
+            let steps = steps.len();
             assert!(scratch.is_empty());
-            let (name, threads, bytes) = (dialect.name, apply.threads, apply.shared_bytes);
+            let name = dialect.name;
+            let threads = apply.threads;
+            let bytes = apply.shared_bytes;
             write!(table, "BP{problem}, order {order}, {factors:?}, {name}: ")?;
             writeln!(table, "{steps} steps, {threads} threads, {bytes} bytes of shared memory")?;
         }

@@ -22,7 +22,8 @@ extern "C" __global__ void __launch_bounds__(64) shift(const double* x, double* 
 
 /// y += x + 0.5, in the given shape or else the kernel's own.
 pub fn shift(gpu: &Gpu, shape: Option<Shape>, x: &Vector, y: &mut Vector) -> quadrille::Result<()> {
-    let (kernel, len) = (gpu.compile(SHIFT, "shift")?, x.len().min(y.len()));
+    let kernel = gpu.compile(SHIFT, "shift")?;
+    let len = x.len().min(y.len());
     let arguments = [x.into(), y.into(), Argument::value(&0.5_f32), Argument::value(&len)];
     // SAFETY: these are the kernel's parameters, and it stops at `len`.
     unsafe { kernel.launch(shape.unwrap_or(kernel.shape_for(len)), arguments) }
@@ -51,7 +52,8 @@ fn a_grid_has_three_directions(vendor: Vendor) -> Outcome {
       out[x + 8 * (y + 9 * z)] = x + 10 * y + 100 * z;
     }"#;
     let gpu = gpu!(vendor);
-    let (kernel, mut out) = (gpu.compile(source, "places")?, gpu.buffer::<i32>(720, Fill::Poison)?);
+    let kernel = gpu.compile(source, "places")?;
+    let mut out = gpu.buffer::<i32>(720, Fill::Poison)?;
     // SAFETY: the grid has 8 × 9 × 10 threads, one for each entry.
     unsafe { kernel.launch(Shape::new([2, 3, 5], [4, 3, 2]), [(&mut out).into()])? };
     let expected: Vec<_> = (0..720).map(|i| i % 8 + i / 8 % 9 * 10 + i / 72 * 100).collect();
@@ -68,7 +70,8 @@ fn a_block_can_have_all_the_shared_memory(vendor: Vendor) -> Outcome {
     }"#;
     let gpu = gpu!(vendor);
     let bytes = gpu.device().limit("shared_bytes").ok_or("no such limit")?;
-    let (kernel, len) = (gpu.compile(source, "reverse")?, bytes / 8);
+    let kernel = gpu.compile(source, "reverse")?;
+    let len = bytes / 8;
     let mut x = Vector::from_fn(gpu.backend(), len, |i| i as f64)?;
     let mut launch = |bytes| {
         let shape = Shape::new([1; 3], [96, 1, 1]).with_shared_bytes(bytes);
@@ -84,7 +87,8 @@ fn a_block_can_have_all_the_shared_memory(vendor: Vendor) -> Outcome {
 
 fn a_shape_beyond_the_limits_is_refused(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (x, mut y) = (Vector::zeros(gpu.backend(), 1)?, Vector::zeros(gpu.backend(), 1)?);
+    let x = Vector::zeros(gpu.backend(), 1)?;
+    let mut y = Vector::zeros(gpu.backend(), 1)?;
     let mut launch = |blocks, threads| shift(&gpu, Some(Shape::new(blocks, threads)), &x, &mut y);
     assert_refused(launch([1; 3], [13, 5, 1]), &["threads in a block", "`shift`", "65", "64"]);
     assert_refused(launch([1; 3], [0, 1, 1]), &["empty"]);

@@ -69,7 +69,8 @@ fn cycles_of_create_apply_and_drop_leave_memory_flat(vendor: Vendor) -> Outcome 
     // The driver's figure counts other processes too. A leak would lower it in every round.
     let mut changes = Vec::new();
     for _ in 0..3 {
-        let (before, free) = (ours(), gpu.free_bytes()?);
+        let before = ours();
+        let free = gpu.free_bytes()?;
         (0..cycles).try_for_each(cycle)?;
         assert_eq!(ours(), before);
         match gpu.free_bytes()?.wrapping_sub(free) as isize {

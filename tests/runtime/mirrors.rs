@@ -16,7 +16,8 @@ for_each_vendor!(
 
 fn a_range_stays_mapped_until_its_last_reference_goes(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (mirrors, values) = (Mirrors::new(&gpu), [0_i32; 10]);
+    let mirrors = Mirrors::new(&gpu);
+    let values = [0_i32; 10];
     let whole = mirrors.map(&values[..8])?;
     let part = mirrors.map(&values[3..5])?;
     assert_eq!(part.as_ptr::<i32>(), whole.as_ptr::<i32>().wrapping_add(3));
@@ -33,7 +34,8 @@ fn a_range_stays_mapped_until_its_last_reference_goes(vendor: Vendor) -> Outcome
 
 fn only_what_is_asked_for_is_copied(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (mirrors, mut values) = (Mirrors::new(&gpu), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    let mirrors = Mirrors::new(&gpu);
+    let mut values = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0];
     let _mapped = mirrors.map(&values)?;
     mirrors.update_device(&values[..5])?;
     mirrors.with_vectors([&values[..3], &values[3..]], |[x, y]| y.axpy(10.0, x))?;
@@ -47,7 +49,8 @@ fn only_what_is_asked_for_is_copied(vendor: Vendor) -> Outcome {
 }
 
 fn overlapping_uses_are_refused(vendor: Vendor) -> Outcome {
-    let (mirrors, values) = (Mirrors::new(&gpu!(vendor)), [0.0; 4]);
+    let mirrors = Mirrors::new(&gpu!(vendor));
+    let values = [0.0; 4];
     let _mapped = mirrors.map(&values)?;
     let aliased = mirrors.with_vectors([&values[..3], &values[1..]], |[x, y]| y.axpy(1.0, x));
     assert_refused(aliased, &["already in use"]);
@@ -59,7 +62,8 @@ fn overlapping_uses_are_refused(vendor: Vendor) -> Outcome {
 
 fn a_mirror_receives_the_last_values_of_its_vector(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (mirrors, mut values) = (Mirrors::new(&gpu), [1.0, 2.0, 3.0, 4.0]);
+    let mirrors = Mirrors::new(&gpu);
+    let mut values = [1.0, 2.0, 3.0, 4.0];
     let mapped = mirrors.map(&values)?;
     mirrors.update_device(&values)?;
     let mut outside = Vector::from_slice(gpu.backend(), &[9.0])?;
@@ -85,7 +89,8 @@ fn a_mirror_receives_the_last_values_of_its_vector(vendor: Vendor) -> Outcome {
 
 fn threads_share_one_table(vendor: Vendor) -> Outcome {
     let gpu = gpu!(vendor);
-    let (mirrors, mut values) = (&Mirrors::new(&gpu), Vec::from_iter((0..64).map(f64::from)));
+    let mirrors = &Mirrors::new(&gpu);
+    let mut values = Vec::from_iter((0..64).map(f64::from));
     let _mapped = mirrors.map(&values)?;
     std::thread::scope(|scope| {
         for part in values.chunks_mut(8) {

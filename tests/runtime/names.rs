@@ -29,8 +29,12 @@ fn sin(r#return: f64) -> f64 {
 #[qfunction]
 fn 温度(class: Value, λ: Value, namespace: &Größen) -> Value {
     assert!(λ.0 >= 0.0, "\"λ\" */ is %s negative ??/\n#error \\");
-    let (threadIdx, __syncthreads, size_t) = (class.0 * λ.0, namespace.double, λ.0 as usize);
-    let (add_to, linux, _é) = (namespace.template[size_t], namespace.NULL, sin(λ.0));
+    let threadIdx = class.0 * λ.0;
+    let __syncthreads = namespace.double;
+    let size_t = λ.0 as usize;
+    let add_to = namespace.template[size_t];
+    let linux = namespace.NULL;
+    let _é = sin(λ.0);
     Value(threadIdx * __syncthreads * add_to + linux * _é)
 }
 
@@ -57,7 +61,8 @@ fn operator(backend: &Backend) -> Outcome<(Operator, Vector)> {
 
 fn results(backend: &Backend) -> Outcome<Vec<f64>> {
     let (operator, x) = operator(backend)?;
-    let (mut y, mut all) = (x.try_clone()?, operator.applied(&x)?.to_vec()?);
+    let mut y = x.try_clone()?;
+    let mut all = operator.applied(&x)?.to_vec()?;
     for function in [main::qfunction()?, exp::qfunction()?] {
         Pointwise::new(backend, &function)?.apply_slices(&[&x], &[], &mut [&mut y])?;
         all.extend(y.to_vec()?);

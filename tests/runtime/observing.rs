@@ -100,8 +100,11 @@ fn compilations_allocations_and_launches_are_traced(vendor: Vendor) -> Outcome {
 fn the_summary_gives_time_and_bytes_by_kernel(vendor: Vendor) -> Outcome {
     for profile in [false, true] {
         let gpu = gpu!(vendor, &format!("gen:profile={profile}"));
-        let (x, mut y) = (Vector::zeros(gpu.backend(), 100)?, Vector::zeros(gpu.backend(), 100)?);
-        (0..3).try_for_each(|_| shift(&gpu, None, &x, &mut y))?;
+        let x = Vector::zeros(gpu.backend(), 100)?;
+        let mut y = Vector::zeros(gpu.backend(), 100)?;
+        for _ in 0..3 {
+            shift(&gpu, None, &x, &mut y)?;
+        }
         let summary = gpu.summary()?;
         let [kernel] = &summary.kernels[..] else { panic!("{summary}") };
         assert_eq!((&*kernel.usage.name, kernel.launches, kernel.bytes), ("shift", 3, 4800));
@@ -118,7 +121,8 @@ fn ranges_are_opened_only_when_asked_for(vendor: Vendor) -> Outcome {
     }
     // One each for the compilation, the upload, the launch and the download.
     for (variant, expected) in [("gen", 0), ("gen:ranges=true", 4)] {
-        let (gpu, before) = (gpu!(vendor, variant), stand_in::counts().ranges);
+        let gpu = gpu!(vendor, variant);
+        let before = stand_in::counts().ranges;
         let mut x = Vector::from_slice(gpu.backend(), &[1.0])?;
         x.scale(2.0)?;
         x.read()?;

@@ -42,7 +42,8 @@ impl Problem {
         let index = Shared::new(space.interpolate(|_| 1.5)?);
         let material = Shared::new(Material { scale: 2.0, table: vec![1.0, 10.0, 100.0] });
         let operator = Self::operator(&space, &index, &material)?;
-        let (x, y) = (space.interpolate(|x| x[0])?, space.zeros()?);
+        let x = space.interpolate(|x| x[0])?;
+        let y = space.zeros()?;
         Ok(Self { space, index, material, operator, x, y })
     }
 

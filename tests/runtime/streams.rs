@@ -55,7 +55,9 @@ fn each_thread_can_have_a_stream(vendor: Vendor) -> Outcome {
     let sum = |backend: &Backend, value: f64| {
         let mut x = Vector::zeros(backend, 500)?;
         let ones = Vector::from_slice(backend, &[1.0; 500])?;
-        (0..20).try_for_each(|_| x.axpy(value, &ones))?;
+        for _ in 0..20 {
+            x.axpy(value, &ones)?;
+        }
         x.norm(Norm::One)
     };
     std::thread::scope(|scope| {
@@ -183,7 +185,8 @@ fn one_process_uses_several_devices(vendor: Vendor) -> Outcome {
     if lacks_stand_in(vendor) {
         return Ok(());
     }
-    let (first, second) = (gpu!(vendor, "gen:device_id=0"), gpu!(vendor, "ref:device_id=1"));
+    let first = gpu!(vendor, "gen:device_id=0");
+    let second = gpu!(vendor, "ref:device_id=1");
     assert_eq!((first.device().id, second.device().id), (0, 1));
     let mut x = Vector::from_slice(first.backend(), &[1.0, 2.0])?;
     x.scale(2.0)?;

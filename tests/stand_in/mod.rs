@@ -111,7 +111,9 @@ fn build(compiler: &[u8]) -> io::Result<PathBuf> {
     let lock = fs::File::create(directory.join("lock"))?;
     lock.lock()?;
     if !directory.join("built").exists() {
-        SOURCES.iter().try_for_each(|(name, text)| fs::write(directory.join(name), text))?;
+        for (name, text) in &SOURCES {
+            fs::write(directory.join(name), text)?;
+        }
         let home = format!("-DSTAND_IN_HOME=R\"path({})path\"", directory.display());
         let number = format!("-DSTAND_IN_BUILD={number}");
         let flags = ["-std=c++17", "-O1", "-U_FORTIFY_SOURCE", "-fvisibility=hidden", "-pthread"];
@@ -121,7 +123,9 @@ fn build(compiler: &[u8]) -> io::Result<PathBuf> {
             link(&directory, name, &["-nostdlib", "-Wl,--no-as-needed,-rpath,$ORIGIN", CORE])?;
         }
         // What the build script of `hip-sys` looks for under HIP_PATH.
-        ["include/hip", "lib"].iter().try_for_each(|it| fs::create_dir_all(directory.join(it)))?;
+        for it in &["include/hip", "lib"] {
+            fs::create_dir_all(directory.join(it))?;
+        }
         fs::write(directory.join("include/hip/hip_runtime_api.h"), "")?;
         fs::copy(directory.join(CORE), directory.join("lib/libamdhip64.so"))?;
         fs::write(directory.join("built"), "")?;

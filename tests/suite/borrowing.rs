@@ -12,8 +12,10 @@ on_every_backend!(
 );
 
 fn a_slice_is_the_host_copy(backend: &Backend) -> Outcome {
-    let (input, mut output) = ([1.0, 2.0, 3.0], [10.0; 3]);
-    let (x, place) = (Vector::borrowing(backend, &input)?, output.as_ptr());
+    let input = [1.0, 2.0, 3.0];
+    let mut output = [10.0; 3];
+    let x = Vector::borrowing(backend, &input)?;
+    let place = output.as_ptr();
     Vector::with_slice(backend, &mut output, |y| {
         y.axpy(2.0, &x)?;
         assert_eq!((x.read()?.as_ptr(), y.read()?.as_ptr()), (input.as_ptr(), place));
@@ -51,7 +53,8 @@ fn a_vector_that_leaves_its_loan_takes_a_copy(backend: &Backend) -> Outcome {
 }
 
 fn lent_vectors_can_trade_places(backend: &Backend) -> Outcome {
-    let (mut first, mut second) = ([1.0, 2.0], [3.0, 4.0]);
+    let mut first = [1.0, 2.0];
+    let mut second = [3.0, 4.0];
     Vector::with_slice(backend, &mut first, |x| {
         Vector::with_slice(backend, &mut second, |y| {
             x.scale(10.0)?;
@@ -64,7 +67,8 @@ fn lent_vectors_can_trade_places(backend: &Backend) -> Outcome {
 }
 
 fn a_panic_ends_the_loan(backend: &Backend) -> Outcome {
-    let (mut values, mut outside) = (vec![1.0, 2.0], Vector::zeros(backend, 2)?);
+    let mut values = vec![1.0, 2.0];
+    let mut outside = Vector::zeros(backend, 2)?;
     let lend = std::panic::AssertUnwindSafe(|| {
         Vector::with_slice(backend, &mut values, |y| -> Result<()> {
             std::mem::swap(y, &mut outside);

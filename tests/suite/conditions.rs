@@ -21,7 +21,8 @@ fn square(backend: &Backend, order: usize) -> Outcome<FunctionSpace> {
 fn transfers_read_prescribed_values(backend: &Backend) -> Outcome {
     let ramp = |[x, ..]: [f64; 3]| 1.0 + x;
     let from = square(backend, 1)?.with_prescribed(["boundary"], ramp)?;
-    let (edges, finer) = (FunctionSpace::hcurl(backend, from.mesh(), 1)?, square(backend, 2)?);
+    let edges = FunctionSpace::hcurl(backend, from.mesh(), 1)?;
+    let finer = square(backend, 2)?;
     let u = from.interpolate(ramp)?;
     let gradient = Operator::derivative(backend, from.space(), edges.space())?.applied(&u)?;
     assert!(edges.l2_error(&gradient, |_| [1.0, 0.0])? < 1e-14);
@@ -66,7 +67,9 @@ fn solvers_refuse_sides_with_different_constraints(backend: &Backend) -> Outcome
     let stiffness = Operator::new(backend, laplace::Fields::<2> { u, out: u })?;
     let a =
         Operator::sum([&stiffness, &Operator::new(backend, load::Fields { source: &1.0, out })?])?;
-    let (b, mut x, words) = (u.zeros()?, u.zeros()?, ["different constraints"]);
+    let b = u.zeros()?;
+    let mut x = u.zeros()?;
+    let words = ["different constraints"];
     assert_refused(Krylov::cg().solve_affine(&a, &Jacobi::new(&stiffness)?, &b, &mut x), &words);
     assert_refused(solve::linear(&a, u, &b), &words);
     assert_refused(Newton::new(&a, u, &Shared::new(x)), &words);

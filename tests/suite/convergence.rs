@@ -46,7 +46,8 @@ fn gradient<const D: usize>(x: &SVector<f64, D>) -> SVector<f64, D> {
 #[qfunction]
 fn curl<const D: usize, const N: usize>(x: &SVector<f64, D>) -> SVector<f64, N> {
     SVector::<f64, N>::from_fn(|row, _| {
-        let (a, b) = ((row + 4 - N) % 3, (row + 5 - N) % 3);
+        let a = (row + 4 - N) % 3;
+        let b = (row + 5 - N) % 3;
         partial(x, b, a) - partial(x, a, b)
     })
 }
@@ -85,7 +86,8 @@ fn in_hdiv<const D: usize>(
 }
 
 fn solution(space: &FunctionSpace, fields: impl Fields) -> Outcome<Vector> {
-    let (residual, mut u) = (Operator::new(space.backend(), fields)?, space.zeros()?);
+    let residual = Operator::new(space.backend(), fields)?;
+    let mut u = space.zeros()?;
     let matrix = residual.linearize(&quadrille::Shared::new(space.zeros()?))?;
     Krylov::cg().solve(&matrix, &Jacobi::new(&matrix)?, &residual.applied(&u)?, &mut u)?;
     u.scale(-1.0)?;
@@ -99,7 +101,8 @@ fn at<const D: usize>(x: [f64; 3]) -> SVector<f64, D> {
 /// The error of each family's solution, with the rate at which it should fall.
 fn errors<const D: usize, const N: usize>(mesh: &Mesh, order: usize) -> Outcome<Vec<(f64, usize)>> {
     let backend = &Backend::new("/cpu/self")?;
-    let (scalar, vector) = (|x| value(&at::<D>(x))[0], |x| <[f64; D]>::from(value(&at(x))));
+    let scalar = |x| value(&at::<D>(x))[0];
+    let vector = |x| <[f64; D]>::from(value(&at(x)));
     let mut errors = Vec::new();
 
     let s = &FunctionSpace::h1(backend, mesh, order)?;
@@ -180,7 +183,8 @@ fn the_sequence_is_exact(backend: &Backend) -> Outcome {
     for cell in [Cell::Tetrahedron, Cell::Hexahedron] {
         let mesh = scrambled_box(cell, 2)?.mapped(2, bend)?;
         let new = |family: Family| family(backend, &mesh, 2);
-        let (h1, hcurl) = (new(FunctionSpace::h1)?, &new(FunctionSpace::hcurl)?);
+        let h1 = new(FunctionSpace::h1)?;
+        let hcurl = &new(FunctionSpace::hcurl)?;
         let hdiv = &new(FunctionSpace::hdiv)?;
         let curls = gallery::curl_curl::Fields::<3> {
             u: hcurl,

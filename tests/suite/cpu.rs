@@ -61,7 +61,9 @@ fn no_page_is_both_writable_and_executable() -> Outcome {
 fn memcheck_names_the_field_that_was_left_unwritten() -> Outcome {
     let backend = Backend::new("/cpu/self/memcheck")?;
     let ones = || Vector::from_slice(&backend, &[1.0; 4]);
-    let (velocity, mut drag, mut out) = (ones()?, ones()?, ones()?);
+    let velocity = ones()?;
+    let mut drag = ones()?;
+    let mut out = ones()?;
     let damp = Pointwise::new(&backend, &damp::qfunction()?)?;
     drag.write()?[..3].fill(0.25);
     let refused = damp.apply_slices(&[&velocity, &drag], &[], &mut [&mut out]);
@@ -79,12 +81,15 @@ fn memcheck_finds_stale_values_behind_a_write_only_view() -> Outcome {
     let u = &FunctionSpace::h1(&backend, &Mesh::unit_box(Cell::Quadrilateral, 2)?, 1)?;
     let operator = Operator::new(&backend, mass::Fields { u, out: u })?;
     let ones = || Vector::from_fn(&backend, u.len(), |_| 1.0);
-    let (mut x, mut y) = (ones()?, ones()?);
+    let mut x = ones()?;
+    let mut y = ones()?;
     y.write()?;
     assert_refused(operator.apply_add(&x, &mut y), &["field `out` of `mass`"]);
     operator.apply(&x, &mut y)?;
     assert!((y.dot(&x)? - 1.0).abs() < 1e-14);
-    x.write()?.iter_mut().for_each(|value| *value *= 2.0);
+    for value in x.write()?.iter_mut() {
+        *value *= 2.0;
+    }
     assert_refused(operator.apply(&x, &mut y), &["field `u` of `mass`"]);
     Ok(())
 }

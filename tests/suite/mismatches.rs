@@ -29,7 +29,8 @@ fn weigh(u: Value, charge: Stored<f64>) -> Value {
 
 fn particles_keep_the_order_of_their_list_on_mixed_shapes(backend: &Backend) -> Outcome {
     let mesh = mixed_solid()?;
-    let (space, last) = (FunctionSpace::h1(backend, &mesh, 1)?, mesh.cell_count() - 1);
+    let space = FunctionSpace::h1(backend, &mesh, 1)?;
+    let last = mesh.cell_count() - 1;
     let at = |cells: &[usize]| {
         space.space().at_points(&Vec::from_iter(cells.iter().map(|&cell| (cell, [0.2; 3]))))
     };
@@ -56,10 +57,12 @@ fn scaled(u: Value, by: PerElement<f64>) -> Value {
 
 fn cells_and_faces_keep_the_order_of_their_list(backend: &Backend) -> Outcome {
     let mesh = mixed_solid()?;
-    let (whole, last) = (FunctionSpace::h1(backend, &mesh, 1)?, mesh.cell_count() - 1);
+    let whole = FunctionSpace::h1(backend, &mesh, 1)?;
+    let last = mesh.cell_count() - 1;
     let x = whole.interpolate(|[x, y, z]| 1.0 + x + 3.0 * y + 9.0 * z)?;
     let at_points = |u: &Space, by: &[f64]| -> Outcome<_> {
-        let (by, out) = (&PointData::per_element(backend, u, by)?, &u.point_values(1)?);
+        let by = &PointData::per_element(backend, u, by)?;
+        let out = &u.point_values(1)?;
         Ok(Operator::new(backend, scaled::Fields { u, by, out })?.applied(&x)?.to_vec()?)
     };
     let list = [(last, 3), (0, 2), (last, 0), (0, 1)];
@@ -89,7 +92,8 @@ fn square(cells: [usize; 2]) -> Outcome<FunctionSpace> {
 #[test]
 fn spaces_on_different_meshes_of_as_many_cells_are_refused() -> Outcome {
     let out = &square([3, 3])?;
-    let (backend, values) = (out.backend(), Shared::new(out.zeros()?));
+    let backend = out.backend();
+    let values = Shared::new(out.zeros()?);
     let stretched = |mesh: &Mesh, order| mesh.mapped(order, |[x, y, z]| [2.0 * x, y, z]);
     for order in [1, 2] {
         let u = &FunctionSpace::h1(backend, &stretched(out.mesh(), order)?, 2)?;
@@ -191,7 +195,8 @@ fn a_checkpoint_notices_cells_that_are_turned() -> Outcome {
 fn a_group_of_another_mesh_is_not_taken_for_one_with_its_tag() -> Outcome {
     let square = Mesh::unit_box(Cell::Triangle, 1)?;
     let [a, b] = ["inlet", "outlet"].map(|name| square.clone().with_boundary_group(name, |_| true));
-    let (a, b) = (a?, b?);
+    let a = a?;
+    let b = b?;
     assert_eq!(a.refined(1)?.group(a.group("inlet")?)?.name(), "inlet");
     assert_refused(b.group(a.group("inlet")?), &["no group `inlet"]);
     Ok(())
@@ -223,8 +228,8 @@ fn segments(cells: usize, order: usize) -> Outcome<FunctionSpace> {
 #[test]
 fn a_chain_of_ties_stops_at_a_fixed_entry_whichever_came_first() -> Outcome {
     let line = segments(3, 1)?;
-    let (space, ties) =
-        (line.space(), [Tie::new(0, [(1, 0.5), (3, 0.5)]), Tie::new(1, [(2, 1.0)])]);
+    let space = line.space();
+    let ties = [Tie::new(0, [(1, 0.5), (3, 0.5)]), Tie::new(1, [(2, 1.0)])];
     let values = Shared::new(line.interpolate(|_| 10.0)?);
     for space in
         [space.with_fixed(&[1])?.with_ties(&ties)?, space.with_ties(&ties)?.with_fixed(&[1])?]
@@ -238,9 +243,10 @@ fn a_chain_of_ties_stops_at_a_fixed_entry_whichever_came_first() -> Outcome {
 
 #[test]
 fn coarsening_takes_one_field_to_a_lower_order() -> Outcome {
-    let (fine, coarse) = (segments(2, 2)?, segments(2, 1)?);
-    let ([u, p], [lower, _]) =
-        (&Space::stack([fine.space(); 2])?, &Space::stack([coarse.space(); 2])?);
+    let fine = segments(2, 2)?;
+    let coarse = segments(2, 1)?;
+    let [u, p] = &Space::stack([fine.space(); 2])?;
+    let [lower, _] = &Space::stack([coarse.space(); 2])?;
     let mass =
         |u: &Space, out: &Space| Operator::new(fine.backend(), gallery::mass::Fields { u, out });
     assert_eq!(mass(u, u)?.coarsen(u, lower)?.input_len(), 6);
@@ -317,8 +323,8 @@ fn integrand(x: Position<2>, density: Value) -> Value {
 
 fn a_passive_field_on_other_coordinates_is_refused(backend: &Backend) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
-    let (still, out) =
-        (FunctionSpace::h1(backend, &mesh, 1)?, &FunctionSpace::h1(backend, &mesh, 1)?);
+    let still = FunctionSpace::h1(backend, &mesh, 1)?;
+    let out = &FunctionSpace::h1(backend, &mesh, 1)?;
     out.coordinates().write()?.scale(2.0)?;
     let density = &still.field(&Shared::new(still.interpolate(|_| 1.0)?));
     let x = &still;
@@ -339,7 +345,8 @@ fn a_passive_field_on_other_coordinates_is_refused(backend: &Backend) -> Outcome
 fn data_on_one_face_of_a_cell_is_refused_on_another() -> Outcome {
     let backend = &Backend::new("/cpu/self")?;
     let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 1)?, 1)?;
-    let (left, u) = (space.on_faces("xmin")?, &space.on_faces("xmax")?);
+    let left = space.on_faces("xmin")?;
+    let u = &space.on_faces("xmax")?;
     let by = &PointData::element_zeros(backend, &left, 1)?;
     assert_refused(Operator::new(backend, scaled::Fields { u, by, out: u }), &["other elements"]);
     Ok(())

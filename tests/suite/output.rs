@@ -31,7 +31,8 @@ fn a_probe_reads_values_and_gradients() -> Outcome {
 
 /// Two scalars at each point of a triangle mesh's rule of degree 4: x y and x.
 fn products(space: &FunctionSpace, part: &Space) -> Outcome<PointData> {
-    let (mesh, rule) = (space.mesh(), Quadrature::exact_to(Cell::Triangle, 4)?);
+    let mesh = space.mesh();
+    let rule = Quadrature::exact_to(Cell::Triangle, 4)?;
     let mut values = Vec::new();
     for cell in part.element_numbers() {
         let nodes = &mesh.blocks()[0].nodes()[3 * cell..][..3];
@@ -68,7 +69,8 @@ fn a_checkpoint_moves_to_another_backend_and_numbering(backend: &Backend) -> Out
     let directory = tempfile::tempdir()?;
     let path = directory.path().join("run.npz");
     let wave = |[x, y, _]: [f64; 3]| [(3.0 * y).sin(), x * y];
-    let (mesh, reordered) = (halves()?.refined(1)?, halves()?.reordered().refined(1)?);
+    let mesh = halves()?.refined(1)?;
+    let reordered = halves()?.reordered().refined(1)?;
     let before = FunctionSpace::hcurl(backend, &mesh, 2)?;
     let mut saved = Checkpoint::new(&mesh);
     saved.set_field("e", &before, &before.interpolate(wave)?)?;
@@ -95,7 +97,8 @@ fn a_checkpoint_moves_to_another_backend_and_numbering(backend: &Backend) -> Out
 #[test]
 fn a_damaged_checkpoint_never_reads_as_other_values() -> Outcome {
     let directory = tempfile::tempdir()?;
-    let (path, mesh) = (directory.path().join("run.npz"), Mesh::unit_box(Cell::Line, 1)?);
+    let path = directory.path().join("run.npz");
+    let mesh = Mesh::unit_box(Cell::Line, 1)?;
     let mut checkpoint = Checkpoint::new(&mesh);
     checkpoint.set_values("time", &[0.25])?;
     checkpoint.write(&path)?;
@@ -124,7 +127,8 @@ pub fn read_vtu(path: &Path) -> Outcome<BTreeMap<String, Vec<f64>>> {
             |key| tag.split_once(key).and_then(|(_, rest)| rest.split('"').nth(1)).unwrap();
         let data = &bytes[start + attribute(" offset=").parse::<usize>()?..];
         let word = |index: usize| u64::from_ne_bytes(data.as_chunks().0[index]) as usize;
-        let (mut plain, mut at) = (Vec::new(), 8 * (3 + word(0)));
+        let mut plain = Vec::new();
+        let mut at = 8 * (3 + word(0));
         for size in (3..3 + word(0)).map(word) {
             flate2::read::ZlibDecoder::new(&data[at..at + size]).read_to_end(&mut plain)?;
             at += size;
@@ -150,7 +154,8 @@ fn a_vtu_file_holds_each_field_at_each_point() -> Outcome {
         let u = space.interpolate(quadratic)?;
         let shared = Vtu::new(&mesh).field("a<b", &space, &u);
         let list = |space: &FunctionSpace| mesh.cell_count() * space.element(0).unwrap().len();
-        let (listed, finer) = (list(&space), space.with_order(4)?);
+        let listed = list(&space);
+        let finer = space.with_order(4)?;
         for (file, count, listed) in [
             (shared.clone(), space.len(), listed),
             (shared.clone().order(4), finer.len(), list(&finer)),
@@ -179,7 +184,8 @@ fn a_vtu_file_holds_each_field_at_each_point() -> Outcome {
 #[test]
 fn names_stay_text() -> Outcome {
     let directory = tempfile::tempdir()?;
-    let (path, mesh) = (directory.path().join("out"), Mesh::unit_box(Cell::Line, 1)?);
+    let path = directory.path().join("out");
+    let mesh = Mesh::unit_box(Cell::Line, 1)?;
     Vtu::new(&mesh).cell_values("\"/><é &\n\0", &[2.0]).write(&path)?;
     assert_eq!(read_vtu(&path)?["&#34;/&#62;&#60;é &#38;&#10;\u{fffd}"], [2.0]);
 
@@ -196,9 +202,11 @@ fn names_stay_text() -> Outcome {
 #[test]
 fn a_bad_vtu_request_writes_nothing() -> Outcome {
     let directory = tempfile::tempdir()?;
-    let (path, mesh) = (directory.path().join("u.vtu"), halves()?);
+    let path = directory.path().join("u.vtu");
+    let mesh = halves()?;
     let space = FunctionSpace::h1(&host(), &mesh, 1)?;
-    let (u, short) = (space.zeros()?, seeded(&host(), 3, 0)?);
+    let u = space.zeros()?;
+    let short = seeded(&host(), 3, 0)?;
     let file = || Vtu::new(&mesh).field("u", &space, &u);
     assert_refused(file().field("u", &space, &u).write(&path), &["`u`", "taken"]);
     assert_refused(file().field("v", &space, &short).write(&path), &["is 3", "has 25"]);
@@ -216,12 +224,15 @@ fn a_bad_vtu_request_writes_nothing() -> Outcome {
 #[test]
 fn a_time_series_resumes_from_an_earlier_time() -> Outcome {
     let directory = tempfile::tempdir()?;
-    let (path, mesh) = (directory.path().join("a&b.pvd"), Mesh::unit_box(Cell::Line, 1)?);
+    let path = directory.path().join("a&b.pvd");
+    let mesh = Mesh::unit_box(Cell::Line, 1)?;
     let step = |series: &mut TimeSeries, time| {
         series.write(time, &Vtu::new(&mesh).cell_values("t", &[time]))
     };
     let mut series = TimeSeries::new(&path)?;
-    [0.0, 0.1, 0.2].into_iter().try_for_each(|time| step(&mut series, time))?;
+    for time in [0.0, 0.1, 0.2] {
+        step(&mut series, time)?;
+    }
     assert_refused(step(&mut series, 0.2), &["rise"]);
     // The list forgets a step before its file can be replaced.
     let mut series = TimeSeries::resume(&path, 0.1)?;
@@ -238,7 +249,8 @@ fn a_time_series_resumes_from_an_earlier_time() -> Outcome {
 
 #[test]
 fn series_keep_the_dots_in_their_names_and_resume_through_rounding() -> Outcome {
-    let (directory, mesh) = (tempfile::tempdir()?, Mesh::unit_box(Cell::Line, 1)?);
+    let directory = tempfile::tempdir()?;
+    let mesh = Mesh::unit_box(Cell::Line, 1)?;
     let path = directory.path().join("run.1");
     TimeSeries::new(&path)?.write(0.1 + 0.1 + 0.1, &Vtu::new(&mesh))?;
     TimeSeries::resume(&path, 0.3)?.write(0.4, &Vtu::new(&mesh))?;
@@ -251,7 +263,8 @@ fn brightness(path: &Path, [across, down]: [f64; 2]) -> Outcome<u32> {
     let mut reader = png::Decoder::new(std::io::Cursor::new(std::fs::read(path)?)).read_info()?;
     let mut pixels = vec![0; reader.output_buffer_size().ok_or("too large")?];
     let frame = reader.next_frame(&mut pixels)?;
-    let (column, row) = (across * f64::from(frame.width), down * f64::from(frame.height));
+    let column = across * f64::from(frame.width);
+    let row = down * f64::from(frame.height);
     let at = row as usize * frame.line_size + column as usize * frame.color_type.samples();
     Ok(pixels[at..at + 3].iter().copied().map(u32::from).sum())
 }

@@ -65,7 +65,8 @@ fn unit_potential(n: Normal<2>) -> Value<Vector2<f64>> {
 /// The source is in the rows whose diagonal is zero, and a face term is stacked apart from the cells'.
 #[test]
 fn mixed_poisson_takes_both_kinds_of_condition() -> Outcome {
-    let (backend, mesh) = (&Backend::new("/cpu/self")?, Mesh::unit_box(Cell::Quadrilateral, 2)?);
+    let backend = &Backend::new("/cpu/self")?;
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
     let gradient = |[x, ..]: [f64; 3]| [2.0 * x + 1.0, 0.0];
     let flux = FunctionSpace::hdiv(backend, &mesh, 3)?;
     let flux = &flux.with_prescribed(["xmax", "ymin", "ymax"], gradient)?;
@@ -82,7 +83,8 @@ fn mixed_poisson_takes_both_kinds_of_condition() -> Outcome {
     let mut lent = Jacobi::new(&of_flux)?;
     let boxed: Box<dyn solve::Preconditioner> = Box::new(Jacobi::new(&of_u)?);
     let split = FieldSplit::new(backend).with(sigma, &mut lent)?.with(u, boxed)?;
-    let (b, mut x) = (Vector::zeros(backend, u.len())?, Vector::zeros(backend, u.len())?);
+    let b = Vector::zeros(backend, u.len())?;
+    let mut x = Vector::zeros(backend, u.len())?;
     Krylov::gmres(200).solve_affine(&residual, &split, &b, &mut x)?;
     let found = Operator::unstack(backend, u)?.applied(&x)?;
     assert!(potential.l2_error(&found, |[x, ..]| x * x + x + 1.0)? < 1e-8);
@@ -91,12 +93,14 @@ fn mixed_poisson_takes_both_kinds_of_condition() -> Outcome {
 
 #[test]
 fn stacked_unknowns_that_are_misused_say_what_to_do() -> Outcome {
-    let (backend, mesh) = (&Backend::new("/cpu/self")?, Mesh::unit_box(Cell::Line, 2)?);
-    let (space, other) =
-        (&FunctionSpace::h1(backend, &mesh, 1)?, FunctionSpace::h1(backend, &mesh, 2)?);
+    let backend = &Backend::new("/cpu/self")?;
+    let mesh = Mesh::unit_box(Cell::Line, 2)?;
+    let space = &FunctionSpace::h1(backend, &mesh, 1)?;
+    let other = FunctionSpace::h1(backend, &mesh, 2)?;
     let [u, p] = &Space::stack([space.space(), other.space()])?;
     let a = Operator::new(backend, gallery::mass::Fields { u, out: u })?;
-    let (x, words) = (Shared::new(Vector::zeros(backend, 8)?), ["8 entries", "`FieldSplit`"]);
+    let x = Shared::new(Vector::zeros(backend, 8)?);
+    let words = ["8 entries", "`FieldSplit`"];
     assert_refused(solve::linear(&a, space, &*x.read()?), &words);
     assert_refused(Newton::new(&a, space, &x), &words);
     assert_refused(BlockJacobi::new(&a, space), &words);

@@ -32,14 +32,17 @@ struct Rows<F>(F);
 impl<F: Fn(&[f64], usize) -> f64> LinearOperator for Rows<F> {
     fn apply(&self, x: &Vector, y: &mut Vector) -> fem::Result<()> {
         let x = x.read()?;
-        y.write()?.iter_mut().enumerate().for_each(|(row, y)| *y = self.0(&x, row));
+        for (row, y) in y.write()?.iter_mut().enumerate() {
+            *y = self.0(&x, row);
+        }
         Ok(())
     }
 }
 
 /// A vector, and its image under `a`.
 fn manufactured(backend: &Backend, a: &dyn LinearOperator, len: usize) -> Outcome<[Vector; 2]> {
-    let (x, mut b) = (seeded(backend, len, 3)?, Vector::zeros(backend, len)?);
+    let x = seeded(backend, len, 3)?;
+    let mut b = Vector::zeros(backend, len)?;
     a.apply(&x, &mut b)?;
     Ok([x, b])
 }
@@ -58,7 +61,8 @@ fn conjugate_gradients_end_within_the_number_of_distinct_eigenvalues(backend: &B
     let a = Rows(|x: &[f64], row| (1 + row % 6) as f64 * x[row]);
     let m = Rows(|x: &[f64], row| x[row] / (1 + row % 6 / 2 * 2) as f64);
     let [exact, b] = manufactured(backend, &a, 70)?;
-    let (mut cg, mut x) = (Krylov::cg().tolerance(1e-11), Vector::zeros(backend, 70)?);
+    let mut cg = Krylov::cg().tolerance(1e-11);
+    let mut x = Vector::zeros(backend, 70)?;
     // One more iteration shows that the correction has vanished too.
     assert_eq!(cg.solve_plain(&a, &b, &mut x)?.iterations(), 6 + 1);
     assert_close(&x.read()?, &exact.read()?, 1e-12);
@@ -107,7 +111,8 @@ impl LinearOperator for Failing {
 fn conjugate_gradients_report_a_failed_preconditioner_and_go_on(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 40)?, 1)?;
     let a = laplace::<1>(&space.with_fixed(["xmin"])?)?;
-    let ([exact, b], mut cg) = (manufactured(backend, &a, 41)?, Krylov::cg().tolerance(1e-13));
+    let [exact, b] = manufactured(backend, &a, 41)?;
+    let mut cg = Krylov::cg().tolerance(1e-13);
     for on_host in [false, true] {
         let halve = quadrille::Pointwise::new(backend, &halve::qfunction()?)?;
         let m = Failing { halve, calls_left: 15.into(), on_host };
@@ -152,7 +157,8 @@ fn block_jacobi_inverts_a_matrix_of_blocks(backend: &Backend) -> Outcome {
     let space = space.with_integration(fem::Integration::Lobatto(2))?;
     let space = space.with_fixed_component(["xmin"], 1)?;
     let a = Operator::new(backend, couple::Fields { u: &space, out: &space })?;
-    let ([exact, b], mut x) = (manufactured(backend, &a, space.len())?, space.zeros()?);
+    let [exact, b] = manufactured(backend, &a, space.len())?;
+    let mut x = space.zeros()?;
     BlockJacobi::new(&a, &space)?.apply(&b, &mut x)?;
     assert_close(&x.read()?, &exact.read()?, 1e-13);
     Ok(())
@@ -162,7 +168,8 @@ fn multigrid_finds_a_solution_with_prescribed_values(backend: &Backend) -> Outco
     let harmonic = |[x, y, _]: [f64; 3]| x * x - y * y + x * y;
     let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 3)?, 2)?;
     let space = space.with_prescribed(["boundary"], harmonic)?;
-    let (a, zero) = (laplace::<2>(&space)?, space.zeros()?);
+    let a = laplace::<2>(&space)?;
+    let zero = space.zeros()?;
     assert!(space.l2_error(&solve::linear(&a, &space, &zero)?, harmonic)? < 1e-9);
     assert_refused(
         Krylov::cg().solve_plain(&a, &zero, &mut space.zeros()?),
@@ -178,7 +185,8 @@ fn heated(u: Grad<2>, source: &f64) -> (Value, Grad<2>) {
 
 fn smoothers_ignore_sources_and_prescribed_values(backend: &Backend) -> Outcome {
     let free = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 3)?, 2)?;
-    let (fixed, source) = (free.clone().with_fixed(["xmin"])?, Shared::new(0.0));
+    let fixed = free.clone().with_fixed(["xmin"])?;
+    let source = Shared::new(0.0);
     let prescribed = free.clone().with_prescribed(["xmin"], |_| 7.0)?;
     let on = |space: &FunctionSpace| {
         Operator::new(backend, heated::Fields { u: space, source: &source, out: space })
@@ -203,7 +211,8 @@ fn multigrid_of_order_one_keeps_its_large_levels_on_the_device(backend: &Backend
     let space = space.with_integration(fem::Integration::Gauss(2))?;
     let space = space.with_components(2)?.with_fixed(["xmin"])?;
     let a = Operator::new(backend, hooke::Fields { u: &space, out: &space })?;
-    let (multigrid, mut x) = (Multigrid::new(&a, &space)?, space.zeros()?);
+    let multigrid = Multigrid::new(&a, &space)?;
+    let mut x = space.zeros()?;
     // The error of a smooth solution is the coarse levels' to remove.
     let exact = space.interpolate(|[x, y, _]| [x * y, x * x])?;
     let b = a.applied(&exact)?;
@@ -238,7 +247,8 @@ fn newton_cuts_a_step_at_which_a_point_fails(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 2)?, 1)?;
     let commits = PointState::zeros(backend, space.space(), 1)?;
     let fields = logarithm::Fields { u: &space, commits: &commits, out: &space };
-    let (residual, u) = (Operator::new(backend, fields)?, Shared::new(space.zeros()?));
+    let residual = Operator::new(backend, fields)?;
+    let u = Shared::new(space.zeros()?);
     let mut newton = Newton::new(&residual, &space, &u)?.committing(&commits).max_iterations(2);
     assert_refused(newton.solve(), &["Newton's method did not converge"]);
     assert_eq!(u.read()?.to_vec()?, [0.0; 3]);
@@ -283,7 +293,8 @@ fn multigrid_iterations_hardly_grow_with_the_mesh_or_the_order() -> Outcome {
 fn multigrid_does_not_mind_stretched_cells() -> Outcome {
     let mesh = Mesh::cuboid(Cell::Quadrilateral, &[60, 60], &[0.0, 0.0], &[1.0, 0.02])?;
     let space = FunctionSpace::h1(&cpu()?, &mesh, 1)?.with_fixed(["xmin"])?;
-    let (a, mut u) = (laplace::<2>(&space)?, space.zeros()?);
+    let a = laplace::<2>(&space)?;
+    let mut u = space.zeros()?;
     let exact = space.interpolate(|[x, y, _]| x * (1.0 + x * y))?;
     let mut cg = Krylov::cg().tolerance(1e-8).max_iterations(16);
     cg.solve(&a, &Multigrid::new(&a, &space)?, &a.applied(&exact)?, &mut u)?;
@@ -312,7 +323,8 @@ fn a_problem_with_too_little_fixed_says_so() -> Outcome {
 
 /// The group `wall` touches only the square, which has `n` × `n` cells.
 pub fn square_and_loose_cell(n: u32) -> fem::Result<Mesh> {
-    let (square, first) = (Mesh::unit_box(Cell::Quadrilateral, n as usize)?, (n + 1).pow(2));
+    let square = Mesh::unit_box(Cell::Quadrilateral, n as usize)?;
+    let first = (n + 1).pow(2);
     let coordinates = [square.coordinates(), &[2.0, 0.0, 3.0, 0.0, 2.0, 1.0, 3.0, 1.1]].concat();
     let nodes = square.blocks()[0].nodes().iter().copied().chain(first..first + 4).collect();
     let mesh = Mesh::new(2, coordinates, vec![CellBlock::new(Cell::Quadrilateral, 1, nodes)?])?;
@@ -332,10 +344,12 @@ fn a_loose_cell_beside_a_fixed_mesh_is_noticed() -> Outcome {
 #[test]
 fn smoothers_follow_their_operator_when_updated() -> Outcome {
     let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 6)?, 2)?;
-    let (space, conductivity) = (space.with_fixed(["boundary"])?, Shared::new(1.0));
+    let space = space.with_fixed(["boundary"])?;
+    let conductivity = Shared::new(1.0);
     let fields = diffuse::Fields::<2> { u: &space, conductivity: &conductivity, out: &space };
     let a = Operator::new(space.backend(), fields)?;
-    let (mut chebyshev, mut multigrid) = (Chebyshev::new(&a, 4)?, Multigrid::new(&a, &space)?);
+    let mut chebyshev = Chebyshev::new(&a, 4)?;
+    let mut multigrid = Multigrid::new(&a, &space)?;
     *conductivity.write()? = 100.0;
     chebyshev.update()?;
     multigrid.update()?;
@@ -388,7 +402,8 @@ fn two_sizes(p: Grad<1>, c: Value, k: &f64, q: &mut Value) -> Grad<1> {
 #[test]
 fn a_large_unknown_does_not_hide_the_correction_of_a_small_one() -> Outcome {
     let free = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 2)?, 1)?;
-    let (backend, held) = (free.backend(), free.clone().with_prescribed(["xmin"], |_| 1e5)?);
+    let backend = free.backend();
+    let held = free.clone().with_prescribed(["xmin"], |_| 1e5)?;
     let [p, c] = &Space::stack([held.space(), free.space()])?;
     for k in &[1e-5, 1.0, 1e4, 1e6] {
         let residual = Operator::new(backend, two_sizes::Fields { p, c, k, q: c, out: p })?;
@@ -405,18 +420,22 @@ fn newton_settles_where_a_stiff_layer_lies_under_a_soft_one() -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 4)?;
     let mesh = mesh.with_cell_group("base", 0..8)?.with_cell_group("cover", 8..16)?;
     let space = FunctionSpace::h1(&cpu()?, &mesh, 2)?.with_components(2)?.with_fixed(["ymin"])?;
-    let (backend, top) = (space.backend(), &space.on_faces("ymax")?);
+    let backend = space.backend();
+    let top = &space.on_faces("ymax")?;
     for (stiff, soft, pull) in [(2e11, 1e6, 1e3), (7e10, 1e4, 1e1), (2e11, 2e11, 1e5)] {
-        let (mut finite, mut small) = (Vec::new(), Vec::new());
+        let mut finite = Vec::new();
+        let mut small = Vec::new();
         for (name, young) in [("base", stiff), ("cover", soft)] {
-            let (u, material) = (&space.on_cells(name)?, &gallery::Elastic { young, poisson: 0.3 });
+            let u = &space.on_cells(name)?;
+            let material = &gallery::Elastic { young, poisson: 0.3 };
             let fields = gallery::neo_hookean::Fields::<2> { u, material, out: u };
             finite.push(Operator::new(backend, fields)?);
             let fields = gallery::linear_elasticity::Fields::<2> { u, material, out: u };
             small.push(Operator::new(backend, fields)?);
         }
         let load = gallery::vector_load::Fields::<2> { force: &Vector2::new(0.0, pull), out: top };
-        let (b, u) = (Operator::new(backend, load)?.evaluate()?, Shared::new(space.zeros()?));
+        let b = Operator::new(backend, load)?.evaluate()?;
+        let u = Shared::new(space.zeros()?);
         let step =
             Newton::new(&Operator::sum(&finite)?, &space, &u)?.right_hand_side(&b).solve()?;
         assert!(step.report.iterations() <= 7, "{}", step.report);
@@ -458,7 +477,8 @@ fn quench(u: Value, transfer: &f64) -> Value {
 #[test]
 fn newton_settles_where_the_spacing_of_u_limits_the_residual() -> Outcome {
     let space = &FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 4)?, 2)?;
-    let (backend, wall) = (space.backend(), &space.on_faces("xmin")?);
+    let backend = space.backend();
+    let wall = &space.on_faces("xmin")?;
     for transfer in &[1e4, 1e6, 1e10] {
         let residual = Operator::sum(&[
             Operator::new(backend, warm::Fields { u: space, out: space })?,
@@ -483,7 +503,8 @@ fn newton_settles_in_a_steady_state_at_a_bound() -> Outcome {
     let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 3)?, 2)?;
     let space = &space.with_prescribed(["boundary"], |_| 1.0)?;
     for (start, range) in &[(0.9, [0.0, 1.0 + 1e-12]), (1.1, [1.0 - 1e-12, 2.0])] {
-        let (u, last) = (Shared::new(space.interpolate(|_| *start)?), Shared::new(space.zeros()?));
+        let u = Shared::new(space.interpolate(|_| *start)?);
+        let last = Shared::new(space.zeros()?);
         let fields = soak::Fields { u: space, before: &space.field(&last), range, out: space };
         let residual = Operator::new(space.backend(), fields)?;
         let mut newton = Newton::new(&residual, space, &u)?;
@@ -505,9 +526,11 @@ fn bratu(u: (Value, Grad<1>), lambda: &f64) -> (Value, Grad<1>) {
 #[test]
 fn newton_converges_quadratically_and_load_steps_stop_at_a_fold() -> Outcome {
     let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 4)?, 4)?;
-    let (space, lambda) = (space.with_fixed(["boundary"])?, Shared::new(3.0));
+    let space = space.with_fixed(["boundary"])?;
+    let lambda = Shared::new(3.0);
     let fields = bratu::Fields { u: &space, lambda: &lambda, out: &space };
-    let (residual, u) = (Operator::new(space.backend(), fields)?, Shared::new(space.zeros()?));
+    let residual = Operator::new(space.backend(), fields)?;
+    let u = Shared::new(space.zeros()?);
     let mut newton = Newton::new(&residual, &space, &u)?.tolerance(1e-12);
     let history = newton.solve()?.report.history;
     let relative: Vec<_> = history.iter().map(|step| step.residual / history[0].residual).collect();
@@ -534,12 +557,14 @@ fn prescribed_values_do_not_hide_a_residual_in_small_units() -> Outcome {
     let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Quadrilateral, 4)?, 2)?;
     let space = space.with_prescribed(["boundary"], harmonic)?;
     let fields = diffuse::Fields::<2> { u: &space, conductivity: &1e-12, out: &space };
-    let (a, u) = (Operator::new(space.backend(), fields)?, Shared::new(space.zeros()?));
+    let a = Operator::new(space.backend(), fields)?;
+    let u = Shared::new(space.zeros()?);
     assert!(space.l2_error(&solve::linear(&a, &space, &space.zeros()?)?, harmonic)? < 1e-7);
     Newton::new(&a, &space, &u)?.solve()?;
     assert!(space.l2_error(&*u.read()?, harmonic)? < 1e-7);
 
-    let (mut answer, jacobi) = (space.interpolate(|_| -4.0)?, Jacobi::new(&a)?);
+    let mut answer = space.interpolate(|_| -4.0)?;
+    let jacobi = Jacobi::new(&a)?;
     Krylov::gmres(50).solve_affine(&a, &jacobi, &space.zeros()?, &mut answer)?;
     assert!(space.l2_error(&answer, harmonic)? < 1e-7);
     u.write()?.fill(-4.0)?;
@@ -554,8 +579,8 @@ fn tied_entries_do_not_hide_a_residual_in_small_units() -> Outcome {
     let space = space.with_prescribed(["boundary"], |[x, ..]| x)?;
     let tied = &space.space().with_ties(&[Tie::new(4, [(3, 0.5), (5, 0.5)])])?;
     let fields = diffuse::Fields::<1> { u: tied, conductivity: &1e-15, out: tied };
-    let (a, u) =
-        (Operator::new(space.backend(), fields)?, Shared::new(space.interpolate(|_| 1.0)?));
+    let a = Operator::new(space.backend(), fields)?;
+    let u = Shared::new(space.interpolate(|_| 1.0)?);
     Newton::preconditioned(&a, &u, Jacobi::new)?.solve()?;
     assert!(space.l2_error(&*u.read()?, |[x, ..]| x)? < 1e-9);
     Ok(())
@@ -578,7 +603,9 @@ fn a_load_on_fixed_unknowns_does_not_move_them() -> Outcome {
     let free = &FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 3)?, 2)?;
     let space = &free.clone().with_prescribed(["boundary"], |_| 1.0)?;
     let b = Operator::new(free.backend(), gallery::load::Fields { source: &2.0, out: free })?;
-    let (a, b, u) = (laplace::<1>(space)?, b.evaluate()?, Shared::new(space.zeros()?));
+    let a = laplace::<1>(space)?;
+    let b = b.evaluate()?;
+    let u = Shared::new(space.zeros()?);
     Newton::new(&a, space, &u)?.right_hand_side(&b).solve()?;
     for answer in [&*u.read()?, &solve::linear(&a, space, &b)?] {
         assert!(space.l2_error(answer, |[x, ..]| 1.0 + x * (1.0 - x))? < 1e-10);
@@ -594,7 +621,8 @@ fn a_load_on_fixed_unknowns_does_not_move_them() -> Outcome {
 fn an_operator_that_lacks_the_conditions_of_its_space_is_refused() -> Outcome {
     let free = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 3)?, 2)?;
     let space = &free.clone().with_prescribed(["xmin"], |_| 1.0)?;
-    let (b, u) = (space.zeros()?, Shared::new(space.zeros()?));
+    let b = space.zeros()?;
+    let u = Shared::new(space.zeros()?);
     for (other, cause) in
         [(free.clone().with_fixed(["xmin"])?, "prescribed values"), (free, "the operator does not")]
     {
@@ -632,7 +660,8 @@ fn an_operator_that_is_not_symmetric_goes_to_gmres_unasked() -> Outcome {
 #[test]
 fn an_error_of_the_callers_own_comes_back_unchanged() -> Outcome {
     let space = FunctionSpace::h1(&cpu()?, &Mesh::unit_box(Cell::Line, 1)?, 1)?;
-    let (a, u) = (laplace::<1>(&space)?, Shared::new(space.zeros()?));
+    let a = laplace::<1>(&space)?;
+    let u = Shared::new(space.zeros()?);
     let outcome = Newton::new(&a, &space, &u)?.ramp(1, |_| Err(fem::Error::other(std::fmt::Error)));
     assert!(matches!(outcome, Err(fem::Error::Other(own)) if own.is::<std::fmt::Error>()));
     Ok(())

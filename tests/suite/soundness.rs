@@ -54,7 +54,8 @@ fn a_write_only_view_never_shows_freed_values(backend: &Backend) -> Outcome {
 }
 
 fn a_forgotten_borrow_is_not_read_after_its_slice_has_gone(backend: &Backend) -> Outcome {
-    let (mut values, mut y) = (vec![1.0; 100], Vector::zeros(backend, 100)?);
+    let mut values = vec![1.0; 100];
+    let mut y = Vector::zeros(backend, 100)?;
     let x = Vector::borrowing(backend, &values)?;
     y.axpy(2.0, &x)?;
     forget(x);
@@ -112,7 +113,8 @@ fn on_threads(
     closure: impl Fn(f64) -> f64 + Send + Sync + 'static,
 ) -> quadrille::Result<Vector> {
     let function = QFunction::from_closure("host", ["x"], move |x: Value| Value(closure(x.0)))?;
-    let (x, mut y) = (Vector::from_fn(backend, MANY, |i| i as f64)?, Vector::zeros(backend, MANY)?);
+    let x = Vector::from_fn(backend, MANY, |i| i as f64)?;
+    let mut y = Vector::zeros(backend, MANY)?;
     Pointwise::new(backend, &function)?.apply_slices(&[&x], &[], &mut [&mut y])?;
     Ok(y)
 }
@@ -142,7 +144,8 @@ impl Meeting {
 #[test]
 fn a_panic_on_a_worker_thread_is_an_error() -> Outcome {
     let backend = Backend::new("/cpu/self:threads=4")?;
-    let (caller, meeting) = (std::thread::current().id(), Meeting::default());
+    let caller = std::thread::current().id();
+    let meeting = Meeting::default();
     let failed = on_threads(&backend, move |x| {
         assert!(!meeting.attend() || std::thread::current().id() == caller, "on a worker");
         x

@@ -35,7 +35,8 @@ pub fn symmetries(cell: Cell) -> Vec<Vec<usize>> {
 /// A linear mesh of the unit box with its nodes renumbered and each cell turned or mirrored at
 /// random, and with the groups `boundary`, `xmin`, `xmax` and so on.
 pub fn scrambled(mesh: &Mesh, seed: u64) -> Outcome<Mesh> {
-    let (mut rng, dimension) = (fastrand::Rng::with_seed(seed), mesh.space_dimension());
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let dimension = mesh.space_dimension();
     let mut numbers: Vec<_> = (0..mesh.node_count()).collect();
     rng.shuffle(&mut numbers);
     let mut coordinates = mesh.coordinates().to_vec();
@@ -103,7 +104,8 @@ fn first<const D: usize>(vector: [f64; 3]) -> [f64; D] {
 
 /// Each shared node takes its value from one cell, so this fails if neighbours disagree about it.
 fn assert_reproduces_scalars<const D: usize>(space: &FunctionSpace) -> Outcome {
-    let (space, degree) = (space.clone().with_components(3)?, space.order());
+    let degree = space.order();
+    let space = space.clone().with_components(3)?;
     let u = space.interpolate(|x| polynomial(degree, x).0)?;
     assert!(space.l2_error(&u, |x| polynomial(degree, x).0)? < 1e-12, "{space:?}");
     let gradients = |x| polynomial(degree, x).1.map(first::<D>);
@@ -147,12 +149,14 @@ fn vector_spaces_reproduce_polynomials_in_any_orientation() -> Outcome {
         let cell = mesh.blocks()[0].cell();
         let curls = FunctionSpace::hcurl(&host(), mesh, order)?;
         let fluxes = FunctionSpace::hdiv(&host(), mesh, order)?;
-        let (value, slope) = (|x| polynomial(order - 1, x).0, |x| polynomial(order - 1, x).1);
+        let value = |x| polynomial(order - 1, x).0;
+        let slope = |x| polynomial(order - 1, x).1;
         let curl = |g: [[f64; 3]; 3]| [g[2][1] - g[1][2], g[0][2] - g[2][0], g[1][0] - g[0][1]];
         let divergence = |x| (0..cell.dimension()).map(|d| slope(x)[d][d]).sum::<f64>();
         let errors = if cell.dimension() == 2 {
             let value = |x| first::<2>(value(x));
-            let (u, v) = (curls.interpolate(value)?, fluxes.interpolate(value)?);
+            let u = curls.interpolate(value)?;
+            let v = fluxes.interpolate(value)?;
             [
                 curls.l2_error(&u, value)?,
                 curls.derivative_error(&u, |x| curl(slope(x))[2])?,
@@ -160,7 +164,8 @@ fn vector_spaces_reproduce_polynomials_in_any_orientation() -> Outcome {
                 fluxes.derivative_error(&v, divergence)?,
             ]
         } else {
-            let (u, v) = (curls.interpolate(value)?, fluxes.interpolate(value)?);
+            let u = curls.interpolate(value)?;
+            let v = fluxes.interpolate(value)?;
             [
                 curls.l2_error(&u, value)?,
                 curls.derivative_error(&u, |x| curl(slope(x)))?,
@@ -203,7 +208,8 @@ fn periodic_spaces_join_opposite_faces_however_few_the_cells() -> Outcome {
         [1.0, 2.0, 3.0].map(|k: f64| (turn * (x + y) + k).sin() + (turn * (z - y) - k).cos() + k)
     };
     for (cell, n) in SHAPES.into_iter().flat_map(|cell| [(cell, 1), (cell, 2)]) {
-        let (open, closed) = (scrambled_box(cell, n)?, periodic_box(cell, n)?);
+        let open = scrambled_box(cell, n)?;
+        let closed = periodic_box(cell, n)?;
         let families: [Family; 3] = [FunctionSpace::h1, FunctionSpace::hcurl, FunctionSpace::hdiv];
         let mut lens = Vec::new();
         for (index, family) in families.into_iter().enumerate() {
@@ -274,7 +280,9 @@ fn prescribed_values_are_the_interpolant_at_the_fixed_unknowns() -> Outcome {
         for degree in [1, 2] {
             let whole = space.interpolate(|x| polynomial(degree, x).0)?.to_vec()?;
             let mut expected = vec![0.0; space.len()];
-            space.fixed_entries().iter().for_each(|&entry| expected[entry] = whole[entry]);
+            for &entry in space.fixed_entries() {
+                expected[entry] = whole[entry];
+            }
             assert_close(&space.prescribed().unwrap().read()?.to_vec()?, &expected, 1e-14);
             space.prescribe(["xmin", "ymax"], |x| polynomial(2, x).0)?;
         }

@@ -27,8 +27,10 @@ fn views_and_kernels_see_each_others_changes(backend: &Backend) -> Outcome {
 
 fn arithmetic_matches_the_host(backend: &Backend) -> Outcome {
     for len in [1, 7, 64, 1029] {
-        let (x, mut y) = (seeded(backend, len, 1)?, seeded(backend, len, 2)?);
-        let (a, b) = (x.to_vec()?, y.to_vec()?);
+        let x = seeded(backend, len, 1)?;
+        let mut y = seeded(backend, len, 2)?;
+        let a = x.to_vec()?;
+        let b = y.to_vec()?;
         y.axpy(2.0, &x)?;
         y.axpby(-1.0, &x, 3.0)?;
         y.multiply(&x)?;

@@ -54,7 +54,8 @@ pub(crate) fn generate(
     let mut pages = Pages(Mutex::new(None));
     let module = JITModule::new(JITBuilder::with_flags(&flags, default_libcall_names())?);
     let module = pages.0.get_mut().expect("the lock is new").insert(module);
-    let (mut context, native) = (module.make_context(), module.isa().default_call_conv());
+    let mut context = module.make_context();
+    let native = module.isa().default_call_conv();
     context.func.signature =
         signature(2, if cfg!(target_arch = "x86_64") { CallConv::SystemV } else { native });
     let mut scratch = FunctionBuilderContext::new();
@@ -103,7 +104,8 @@ impl<'a> Translator<'a> {
         pointers[Pointer::FRAME.index()] = Some(out.block_params(entry)[0]);
         pointers[Pointer::DATA.index()] = Some(out.block_params(entry)[1]);
         pointers[Pointer::NULL.index()] = Some(out.ins().iconst(I64, 0));
-        let (values, cursors) = (vec![None; program.nodes.len()], program.cursors());
+        let values = vec![None; program.nodes.len()];
+        let cursors = program.cursors();
         let mut translator =
             Self { out, program, native, values, pointers, cursors, open: Vec::new() };
         for &value in &program.order {
@@ -149,7 +151,8 @@ impl<'a> Translator<'a> {
     }
 
     fn by_lanes(&mut self, mut lane: impl FnMut(&mut Self, u8) -> Value) -> Value {
-        let (first, second) = (lane(self, 0), lane(self, 1));
+        let first = lane(self, 0);
+        let second = lane(self, 1);
         let both = self.out.ins().splat(I64X2, first);
         self.out.ins().insertlane(both, second, 1)
     }
@@ -255,7 +258,8 @@ impl<'a> Translator<'a> {
         }
         self.by_lanes(|this, lane| {
             let [word, count] = [a, counts].map(|vector| this.out.ins().extractlane(vector, lane));
-            let (shifted, zero) = (shift(this, word, count), this.pointer(Pointer::NULL));
+            let shifted = shift(this, word, count);
+            let zero = this.pointer(Pointer::NULL);
             let is_within = this.out.ins().icmp_imm(IntCC::UnsignedLessThan, count, 64);
             this.out.ins().select(is_within, shifted, zero)
         })
@@ -263,8 +267,8 @@ impl<'a> Translator<'a> {
 
     /// The address `index` words beyond a pointer.
     fn word_at(&mut self, base: Pointer, index: Value) -> Value {
-        let (base, bytes) =
-            (self.pointer(base), self.out.ins().ishl_imm(index, i64::from(WORD.ilog2())));
+        let base = self.pointer(base);
+        let bytes = self.out.ins().ishl_imm(index, i64::from(WORD.ilog2()));
         self.out.ins().iadd(base, bytes)
     }
 
@@ -273,7 +277,8 @@ impl<'a> Translator<'a> {
         let words = self.by_lanes(|this, lane| {
             let [is_set, index] =
                 [mask, indices].map(|vector| this.out.ins().extractlane(vector, lane));
-            let (wanted, harmless) = (this.word_at(table, index), this.pointer(Pointer::FRAME));
+            let wanted = this.word_at(table, index);
+            let harmless = this.pointer(Pointer::FRAME);
             let address = this.out.ins().select(is_set, wanted, harmless);
             this.out.ins().load(I64, valid(), address, 0)
         });
@@ -308,7 +313,8 @@ impl<'a> Translator<'a> {
             None => [1, 0].map(|lane| (lane, self.out.ins().extractlane(floats, lane))).into(),
         };
         for (lane, mut part) in parts {
-            let (entry, offset) = (self.entry(entries, lane), entries.base.offset);
+            let entry = self.entry(entries, lane);
+            let offset = entries.base.offset;
             if how == Deposit::Add {
                 let ty = self.out.func.dfg.value_type(part);
                 let old = self.out.ins().load(ty, valid(), entry, offset);
@@ -348,8 +354,9 @@ impl<'a> Translator<'a> {
     }
 
     fn begin(&mut self, scope: Scope, operands: &[Value]) {
-        let (top, exit, mut moving) =
-            (self.out.create_block(), self.out.create_block(), Vec::new());
+        let top = self.out.create_block();
+        let exit = self.out.create_block();
+        let mut moving = Vec::new();
         let mut cursors = Vec::new();
         match scope {
             Scope::Repeat(counter, count) => {
@@ -395,20 +402,20 @@ impl<'a> Translator<'a> {
     fn serve(&mut self, service: u32, operands: &[Value]) -> Value {
         let exchange =
             |slot| Address::frame(offset_of!(Header, exchange) + slot * MAX_LANES * WORD);
-        let (detour, exit, result) =
-            (self.out.create_block(), self.out.create_block(), self.variable(operands[3]));
+        let detour = self.out.create_block();
+        let exit = self.out.create_block();
+        let result = self.variable(operands[3]);
         self.branch(operands[0], detour, exit);
         self.out.set_cold_block(detour);
         self.out.switch_to_block(detour);
-        operands
-            .iter()
-            .enumerate()
-            .for_each(|(slot, &operand)| self.store(exchange(slot), operand));
+        for (slot, &operand) in operands.iter().enumerate() {
+            self.store(exchange(slot), operand);
+        }
         let service = self.out.ins().iconst(I64, i64::from(service));
         self.store(Address::frame(offset_of!(Header, service)), service);
         let server = self.load(I64, Address::frame(offset_of!(Header, server)));
-        let (signature, frame) =
-            (self.out.import_signature(signature(1, self.native)), self.pointer(Pointer::FRAME));
+        let signature = self.out.import_signature(signature(1, self.native));
+        let frame = self.pointer(Pointer::FRAME);
         self.out.ins().call_indirect(signature, server, &[frame]);
         let served = self.load(I64X2, exchange(3));
         self.out.def_var(result, served);

@@ -45,7 +45,8 @@ unsafe impl Device for Memcheck {
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
         let mut kernel = Checked::new(Reference.compile_plan(plan)?, &plan.function);
-        let (mut read, mut written) = (plan.function.inputs(), plan.function.outputs());
+        let mut read = plan.function.inputs();
+        let mut written = plan.function.outputs();
         for input in &plan.inputs {
             let arguments = match *input {
                 Input::Nodal(ref nodal) => [Some(nodal.argument), nodal.prescribed],
@@ -55,7 +56,9 @@ unsafe impl Device for Memcheck {
                 Input::Axis { .. } => [None; 2],
             };
             let ports = read.split_off(..input.scalars()).unwrap_or_default();
-            arguments.into_iter().flatten().for_each(|argument| kernel.watch(argument, ports));
+            for argument in arguments.into_iter().flatten() {
+                kernel.watch(argument, ports);
+            }
         }
         for output in &plan.outputs {
             let ports = written.split_off(..output.scalars()).unwrap_or_default();

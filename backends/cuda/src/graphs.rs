@@ -13,7 +13,9 @@ use crate::libraries::{loaded, runtime};
 impl Graphs for Cuda {
     unsafe fn build(&self, chain: &[(Launch, *mut *mut c_void)]) -> Result<Handle> {
         let (_, own) = loaded(runtime())?;
-        let (mut graph, mut executable, mut last) = (Handle::NULL, Handle::NULL, Handle::NULL);
+        let mut graph = Handle::NULL;
+        let mut executable = Handle::NULL;
+        let mut last = Handle::NULL;
         // SAFETY: each call writes one handle, and the caller vouches for the arguments.
         unsafe {
             own.graph_create(&mut graph, 0)?;

@@ -70,7 +70,9 @@ unsafe impl Driver for Cuda {
     }
 
     fn architecture(&self, device: i32) -> Result<String> {
-        let (runtime, mut major, mut minor) = (loaded(self.runtime())?, 0, 0);
+        let runtime = loaded(self.runtime())?;
+        let mut major = 0;
+        let mut minor = 0;
         for (value, attribute) in
             [(&mut major, abi::CAPABILITY_MAJOR), (&mut minor, abi::CAPABILITY_MINOR)]
         {

@@ -30,7 +30,10 @@ pub(crate) struct Properties {
 
 impl Properties {
     pub fn query(driver: &dyn Driver, runtime: &Runtime, ordinal: usize) -> Result<Self> {
-        let (mut device, mut version, mut memory_bytes, mut name) = (0, 0, 0, [0; 256]);
+        let mut device = 0;
+        let mut version = 0;
+        let mut memory_bytes = 0;
+        let mut name = [0; 256];
         // SAFETY: each call writes only to the local that it is given, and `name` is that long.
         unsafe {
             runtime.version(&mut version)?;
@@ -117,9 +120,15 @@ impl Context {
         let compiler = properties.compiler.clone()?;
         let token = driver.retain(properties.device)?;
         tracing::debug!(target: "quadrille::device", ordinal, name = properties.name, "started");
-        let (pool, modules) = Default::default();
-        let context =
-            Arc::new(Self { driver, runtime, properties, compiler, pool, modules, token });
+        let context = Arc::new(Self {
+            driver,
+            runtime,
+            properties,
+            compiler,
+            pool: Default::default(),
+            modules: Default::default(),
+            token,
+        });
         started.push(Arc::downgrade(&context));
         Ok(context)
     }
@@ -151,7 +160,8 @@ impl Context {
     /// The bytes of the device's memory that no process holds.
     pub fn free_bytes(&self) -> Result<usize> {
         let _entered = self.enter()?;
-        let (mut free, mut total) = (0, 0);
+        let mut free = 0;
+        let mut total = 0;
         // SAFETY: the call writes the two sizes.
         unsafe { self.runtime.memory_info(&mut free, &mut total)? };
         Ok(free)

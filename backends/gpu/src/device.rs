@@ -39,7 +39,8 @@ fn start(driver: &dyn Driver) -> Result<(&'static Runtime, usize)> {
     if variable("QUADRILLE_DISABLE_GPU")?.unwrap_or(false) {
         return Err(unavailable("QUADRILLE_DISABLE_GPU is set; unset it to use a GPU".into()));
     }
-    let (runtime, mut count) = (driver.runtime().map_err(unavailable)?, 0);
+    let runtime = driver.runtime().map_err(unavailable)?;
+    let mut count = 0;
     // SAFETY: initialising again is harmless, and the second call writes one integer.
     let started = unsafe { runtime.initialize(0).and_then(|()| runtime.device_count(&mut count)) };
     let advice = "check that this process may see a GPU, and that its driver is loaded";

@@ -43,7 +43,8 @@ impl Module {
         let _range = queue.ranges.as_ref().map(|ranges| ranges.open(c"compile"));
         let request =
             Request::new(context.driver, &context.compiler, name, source, queue.config.flags);
-        let (digest, image) = (request.digest, request.image(&queue.config, &queue.counters)?);
+        let digest = request.digest;
+        let image = request.image(&queue.config, &queue.counters)?;
         let mut modules = context.modules.0.lock();
         if let Some(module) = modules.get(&digest).and_then(Weak::upgrade) {
             return Ok(module);
@@ -121,7 +122,8 @@ pub(crate) struct Function {
 impl Function {
     pub fn new(queue: &Arc<Queue>, module: &Arc<Module>, name: &str) -> Result<Self> {
         const NOT_FOUND: i32 = 500;
-        let (context, mut handle) = (&module.context, Handle::NULL);
+        let context = &module.context;
+        let mut handle = Handle::NULL;
         let missing = || Error::Invalid {
             message: format!(
                 "the source has no kernel `{name}`; declare it `extern \"C\" __global__`"
@@ -139,7 +141,8 @@ impl Function {
             Ok::<_, Error>(value as usize)
         };
         let logged = context.driver.usage(&module.image.log).into_iter().find(|it| it.name == name);
-        let (registers, shared_bytes) = (get(REGISTERS)?, get(STATIC_SHARED_BYTES)?);
+        let registers = get(REGISTERS)?;
+        let shared_bytes = get(STATIC_SHARED_BYTES)?;
         let usage = Usage { registers, shared_bytes, ..logged.unwrap_or(Usage::named(name)) };
         Ok(Self {
             queue: queue.clone(),
@@ -167,7 +170,8 @@ impl Function {
         if shape.blocks.contains(&0) {
             return Ok(());
         }
-        let (queue, launch) = (&*self.queue, self.prepare(shape)?);
+        let queue = &*self.queue;
+        let launch = self.prepare(shape)?;
         let _range = queue.ranges.as_ref().map(|ranges| ranges.open(&self.name));
         let stream = queue.stream()?;
         let start = queue.config.profile.then(|| stream.record()).transpose()?;

@@ -46,7 +46,8 @@ impl Pool {
     /// Keeps a block, making room under `cap` at the expense of its queue's largest, so that sizes
     /// which are no longer asked for cannot fill the pool. Returns the blocks that are not kept.
     fn keep(&self, block: Idle, cap: usize) -> Vec<Idle> {
-        let (mut shelf, mut evicted) = (self.0.lock(), Vec::new());
+        let mut shelf = self.0.lock();
+        let mut evicted = Vec::new();
         let own = Idle { capacity: 0, ..block }..Idle { capacity: usize::MAX, ..block };
         while shelf.bytes + block.capacity > cap {
             let largest = shelf.blocks.range(own.clone()).next_back().copied();

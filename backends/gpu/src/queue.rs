@@ -99,7 +99,8 @@ impl Queue {
         if source.is_empty() {
             return Ok(());
         }
-        let (runtime, stream) = (self.context().runtime, self.stream()?.handle);
+        let runtime = self.context().runtime;
+        let stream = self.stream()?.handle;
         let _entered = self.context().enter()?;
         let _range = self.ranges.as_ref().map(|ranges| ranges.open(c"upload"));
         // SAFETY: the caller vouches for the target, and the source is borrowed until the copy is done.
@@ -120,7 +121,8 @@ impl Queue {
         if target.is_empty() {
             return Ok(());
         }
-        let (runtime, stream) = (self.context().runtime, self.stream()?.handle);
+        let runtime = self.context().runtime;
+        let stream = self.stream()?.handle;
         let _entered = self.context().enter()?;
         let _range = self.ranges.as_ref().map(|ranges| ranges.open(c"download"));
         // SAFETY: the caller vouches for the source, and the target is borrowed until the copy is done.

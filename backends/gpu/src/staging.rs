@@ -38,8 +38,10 @@ unsafe impl Staging for Staged {
     }
 
     unsafe fn upload(&self, part: Range<usize>, target: *mut f64) -> Result<()> {
-        let (context, stream) = (self.queue.context(), self.queue.copy_stream()?);
-        let ((source, bytes), _entered) = (self.bytes(part), context.enter()?);
+        let context = self.queue.context();
+        let stream = self.queue.copy_stream()?;
+        let (source, bytes) = self.bytes(part);
+        let _entered = context.enter()?;
         // SAFETY: the caller vouches for both ranges, and the copy is waited for below.
         unsafe { context.runtime.upload(target.addr(), source, bytes, stream.handle) }?;
         self.queue.counters.transferred(Direction::Upload, bytes, caller());

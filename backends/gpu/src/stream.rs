@@ -48,7 +48,8 @@ impl Stream {
 
     pub fn record(&self) -> Result<Event> {
         let _entered = self.context.enter()?;
-        let (runtime, mut handle) = (self.context.runtime, Handle::NULL);
+        let runtime = self.context.runtime;
+        let mut handle = Handle::NULL;
         // SAFETY: the call writes one handle.
         unsafe { runtime.event_create(&mut handle, 0)? };
         let event = Event { context: self.context.clone(), handle };

@@ -160,7 +160,8 @@ pub(crate) fn ensure_known(architecture: &str) -> Result<()> {
         // SAFETY: AMD's functions of these names have these signatures.
         unsafe { Comgr::load(COMGR, |_| "comgr refused".into(), &|name| library.symbol(name)) }
     }))?;
-    let (mut count, mut known) = (0, Vec::new());
+    let mut count = 0;
+    let mut known = Vec::new();
     // SAFETY: each call writes one value, and a name lives as long as the library.
     unsafe {
         comgr.count(&mut count)?;

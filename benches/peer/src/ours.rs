@@ -48,8 +48,8 @@ pub struct Prepared {
 impl Prepared {
     pub fn new(variant: &Variant, problem: Problem, task: Task) -> Outcome<Self> {
         let backend = &Backend::new(&variant.resource)?;
-        let (x, output) =
-            (Vector::from_slice(backend, &problem.x)?, Vector::zeros(backend, problem.x.len())?);
+        let x = Vector::from_slice(backend, &problem.x)?;
+        let output = Vector::zeros(backend, problem.x.len())?;
         x.device_read()?;
         backend.synchronize()?;
         let start = Instant::now();
@@ -85,7 +85,8 @@ impl Prepared {
     /// The output, or for a matrix its product with x.
     pub fn result(&self) -> Outcome<Vec<f64>> {
         let Work::Matrix(matrix) = &self.work else { return Ok(self.output.to_vec()?) };
-        let (x, mut product) = (self.x.read()?, vec![0.0; self.x.len()]);
+        let x = self.x.read()?;
+        let mut product = vec![0.0; self.x.len()];
         for ((row, column), value) in matrix.indices().zip(matrix.values().read()?.iter()) {
             product[row] += value * x[column];
         }
@@ -105,7 +106,8 @@ fn restriction(nodes: Nodes) -> Outcome<Restriction> {
 
 fn operator(backend: &Backend, problem: Problem) -> Outcome<Operator> {
     let Problem { form, rule, field, mesh, coordinates, state, .. } = problem;
-    let (basis, mapping) = (Basis::new(&field.element, &rule)?, mesh.element.clone());
+    let basis = Basis::new(&field.element, &rule)?;
+    let mapping = mesh.element.clone();
     let coordinates = Shared::new(Vector::from_slice(backend, &coordinates)?);
     let geometry = Geometry::new(&coordinates, restriction(mesh)?, mapping)?;
     let u = &Space::new(restriction(field)?, basis)?.with_geometry(&geometry)?;
@@ -126,8 +128,10 @@ fn operator(backend: &Backend, problem: Problem) -> Outcome<Operator> {
 /// The bytes per second of a resource's memory: the best of a few copies and axpys of `bytes`,
 /// counting what each reads and writes.
 pub fn bandwidth(resource: &str, bytes: usize) -> Outcome<f64> {
-    let (backend, len) = (&Backend::new(resource)?, bytes / size_of::<f64>());
-    let (mut x, mut y) = (Vector::zeros(backend, len)?, Vector::zeros(backend, len)?);
+    let backend = &Backend::new(resource)?;
+    let len = bytes / size_of::<f64>();
+    let mut x = Vector::zeros(backend, len)?;
+    let mut y = Vector::zeros(backend, len)?;
     x.fill(1.0)?;
     let mut best = 0.0_f64;
     for passes in [2, 3].repeat(4) {

@@ -63,7 +63,8 @@ impl Problem {
     }
 
     fn on_cube(case: &Case, cells: usize, shape: Shape) -> Outcome<Self> {
-        let (grid, components) = (Grid::new(cells, case.order)?, case.form.components());
+        let grid = Grid::new(cells, case.order)?;
+        let components = case.form.components();
         let mesh = Grid::new(cells, if shape == Shape::Curved { case.order } else { 1 })?;
         let displaced = if case.form == Form::NeoHookean { components } else { 0 };
         Ok(Self {
@@ -79,7 +80,8 @@ impl Problem {
 
     /// On a mesh of one block, whose nodes are moved by `place`.
     fn on_mesh(case: &Case, mesh: &Mesh, place: impl Fn([f64; 3]) -> [f64; 3]) -> Outcome<Self> {
-        let (block, components) = (&mesh.blocks()[0], case.form.components());
+        let block = &mesh.blocks()[0];
+        let components = case.form.components();
         let space = FunctionSpace::h1(&Backend::new("/cpu/self:threads=1")?, mesh, case.order)?;
         let element = Element::lagrange(block.cell(), case.order)?;
         let positions: Vec<_> =

@@ -75,8 +75,10 @@ fn or<T: Clone>(chosen: &[T], usual: &[T]) -> Vec<T> {
 
 impl Choices {
     pub fn cases(&self, suite: Suite, on_gpu: bool) -> Outcome<Vec<Case>> {
-        let (forms, orders) = (self.forms(suite), self.orders(suite));
-        let (tasks, sizes) = (tasks(suite), self.sizes(suite, on_gpu));
+        let forms = self.forms(suite);
+        let orders = self.orders(suite);
+        let tasks = tasks(suite);
+        let sizes = self.sizes(suite, on_gpu);
         let mut cases = Vec::new();
         for domain in self.domains(suite) {
             for (&form, &task) in forms.iter().flat_map(|f| tasks.iter().map(move |t| (f, t))) {

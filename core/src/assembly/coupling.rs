@@ -89,7 +89,8 @@ impl Bilinear {
                     other.test.is(&test.restriction) && other.trial.is(&trial.restriction)
                 };
                 let place = couplings.iter().position(is_same).unwrap_or_else(|| {
-                    let (test, trial) = (test.restriction.clone(), trial.restriction.clone());
+                    let test = test.restriction.clone();
+                    let trial = trial.restriction.clone();
                     couplings.push(Coupling {
                         test,
                         trial,
@@ -266,7 +267,8 @@ impl Coupling {
         element: usize,
     ) -> usize {
         let count = |restriction: &Restriction, constraints| {
-            let (mut terms, mut plain) = (0, 0);
+            let mut terms = 0;
+            let mut plain = 0;
             for node in 0..restriction.nodes() {
                 let mut is_plain = false;
                 unknowns(restriction, constraints, element, node, |_, weight| {
@@ -277,7 +279,8 @@ impl Coupling {
             }
             (terms, plain)
         };
-        let (test, trial) = (count(&self.test, rows), count(&self.trial, columns));
+        let test = count(&self.test, rows);
+        let trial = count(&self.trial, columns);
         test.0 * trial.0 - test.1 * trial.1
     }
 

@@ -123,7 +123,8 @@ impl CsrMatrix {
     #[track_caller]
     fn refillable(operator: &Operator, row_offsets: Vec<usize>, columns: Vec<u32>) -> Result<Self> {
         let assembler = Assembler::csr(operator, &row_offsets, &columns)?;
-        let (values, operator) = (assembler.values()?, operator.clone());
+        let values = assembler.values()?;
+        let operator = operator.clone();
         Ok(Self { row_offsets, columns, values, operator, assembler: Some(assembler.into()) })
     }
 
@@ -172,7 +173,8 @@ impl CsrMatrix {
     ///
     /// It fails if the operator is not complex-linear, as one that conjugates is not.
     pub fn complex_entries(&self) -> Result<Vec<(usize, usize, nalgebra::Complex<f64>)>> {
-        let ((rows, columns), values) = (self.shape(), self.values.read()?);
+        let (rows, columns) = self.shape();
+        let values = self.values.read()?;
         if rows % 2 == 1 || columns % 2 == 1 {
             return Err(Error::invalid(format!(
                 "a {rows} × {columns} matrix is not complex; interleave real and imaginary parts"
@@ -199,7 +201,8 @@ impl CsrMatrix {
     /// Writes the matrix in Matrix Market's coordinate format, with values that read back exactly.
     pub fn write_matrix_market(&self, writer: impl Write) -> std::io::Result<()> {
         let values = self.values.read().map_err(std::io::Error::other)?;
-        let (mut writer, (rows, columns)) = (std::io::BufWriter::new(writer), self.shape());
+        let mut writer = std::io::BufWriter::new(writer);
+        let (rows, columns) = self.shape();
         writeln!(
             writer,
             "%%MatrixMarket matrix coordinate real general\n{rows} {columns} {}",
@@ -214,8 +217,8 @@ impl CsrMatrix {
     /// A copy as `nalgebra-sparse`'s matrix.
     #[cfg(feature = "nalgebra-sparse")]
     pub fn to_nalgebra(&self) -> Result<nalgebra_sparse::CsrMatrix<f64>> {
-        let ((rows, width), columns) =
-            (self.shape(), self.columns.iter().map(|&column| column as usize).collect());
+        let (rows, width) = self.shape();
+        let columns = self.columns.iter().map(|&column| column as usize).collect();
         nalgebra_sparse::CsrMatrix::try_from_csr_data(
             rows,
             width,

@@ -11,8 +11,8 @@ use crate::{CsrMatrix, Error, Operator, Result, Vector};
 impl CsrMatrix {
     /// A copy as faer's matrix.
     pub fn to_faer(&self) -> Result<SparseRowMat<usize, f64>> {
-        let ((rows, width), columns) =
-            (self.shape(), self.columns().iter().map(|&column| column as usize).collect());
+        let (rows, width) = self.shape();
+        let columns = self.columns().iter().map(|&column| column as usize).collect();
         let pattern = SymbolicSparseRowMat::new_checked(
             rows,
             width,
@@ -60,7 +60,9 @@ impl FaerOperator {
                 &Vector::from_fn(y.backend(), rhs.nrows(), |row| rhs[(row, column)])?,
                 &mut y,
             )?;
-            y.read()?.iter().enumerate().for_each(|(row, &value)| out[(row, column)] = value);
+            for (row, &value) in y.read()?.iter().enumerate() {
+                out[(row, column)] = value;
+            }
         }
         Ok(())
     }

@@ -33,16 +33,17 @@ impl Operator {
     }
 
     fn element_block(&self, bilinear: &Bilinear) -> Result<DenseMatrices> {
-        let (tests, trials) =
-            (components(&bilinear.form.outputs), components(&bilinear.form.inputs));
+        let tests = components(&bilinear.form.outputs);
+        let trials = components(&bilinear.form.inputs);
         let start = |all: &[Restriction], one: Option<&Restriction>| -> usize {
             all.iter()
                 .take_while(|other| one.is_none_or(|one| !other.is(one)))
                 .map(Restriction::nodes)
                 .sum()
         };
-        let (count, rows, columns) =
-            (bilinear.form.domain.elements, start(&tests, None), start(&trials, None));
+        let count = bilinear.form.domain.elements;
+        let rows = start(&tests, None);
+        let columns = start(&trials, None);
         let len = checked_product(
             "the size of the element matrices",
             &[count, rows, columns],
@@ -52,10 +53,9 @@ impl Operator {
         for couplings in super::by_rows(bilinear.couplings()) {
             let mut form = MatrixForm::new(bilinear, "element_matrix");
             for coupling in &couplings {
-                let (pairing, corner) = (
-                    Pairing::all(coupling)?,
-                    (start(&tests, Some(&coupling.test)), start(&trials, Some(&coupling.trial))),
-                );
+                let pairing = Pairing::all(coupling)?;
+                let corner =
+                    (start(&tests, Some(&coupling.test)), start(&trials, Some(&coupling.trial)));
                 let place = |element, (i, j)| {
                     Ok(Some((element * rows + corner.0 + i) * columns + corner.1 + j))
                 };
@@ -80,9 +80,11 @@ impl Operator {
     }
 
     fn pointwise_block(&self, bilinear: &Bilinear) -> Result<DenseMatrices> {
-        let (domain, rows, columns) =
-            (&bilinear.form.domain, bilinear.entries.len(), bilinear.form.active_inputs().len());
-        let (points, size) = (domain.points.iter().product::<usize>(), rows * columns);
+        let domain = &bilinear.form.domain;
+        let rows = bilinear.entries.len();
+        let columns = bilinear.form.active_inputs().len();
+        let points = domain.points.iter().product::<usize>();
+        let size = rows * columns;
         let count = domain.elements * points;
         let len = checked_product(
             "the size of the pointwise matrices",

@@ -77,7 +77,8 @@ impl Assembler {
         };
         let size = layout.components;
         let locate = |row, column| {
-            let ((node, i), (other, j)) = (layout.node_of(row), layout.node_of(column));
+            let (node, i) = layout.node_of(row);
+            let (other, j) = layout.node_of(column);
             Ok((node == other).then_some((node * size + i) * size + j))
         };
         let len = checked_product(
@@ -102,7 +103,8 @@ impl Assembler {
         is_diagonal: bool,
     ) -> Result<Self> {
         for bilinear in Bilinear::terms(operator)? {
-            let (couplings, mut parts) = (bilinear.couplings(), Vec::new());
+            let couplings = bilinear.couplings();
+            let mut parts = Vec::new();
             let mut own: Option<MatrixForm> = None;
             for coupling in &couplings {
                 let constraints = router.constraints;
@@ -123,7 +125,9 @@ impl Assembler {
                     _ => parts.push((coupling, Pairing::all(coupling)?)),
                 }
             }
-            own.into_iter().for_each(|form| router.push(form.finish()));
+            if let Some(form) = own {
+                router.push(form.finish());
+            }
             router.add(&bilinear, "diagonal", &parts)?;
         }
         Ok(Self(router.finish()?, None))

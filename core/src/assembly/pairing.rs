@@ -51,7 +51,8 @@ impl Pairing {
         ensure_host_memory(
             TABLE_COPIES * 8 * (entries.sum::<u128>() + 2 * Self::count(coupling) as u128),
         )?;
-        let (mut pairing, mut first) = (Self::new(Self::pairs(coupling).collect()), 0);
+        let mut pairing = Self::new(Self::pairs(coupling).collect());
+        let mut first = 0;
         for (test, trial) in runs(coupling) {
             let run = Run { first, shape: [0, 1, 2].map(|d| test.shape[d] * trial.shape[d]) };
             first += run.len();
@@ -111,7 +112,8 @@ impl Pairing {
     ) {
         let mut source = self.evaluation.intern(Step::Nodes { first: run.first, shape: run.shape });
         for direction in 0..3 {
-            let (test, trial) = (&product.test.tables[direction], &product.trial.tables[direction]);
+            let test = &product.test.tables[direction];
+            let trial = &product.trial.tables[direction];
             let table = Table::from_fn(test.rows(), run.shape[direction], |point, column| {
                 let (i, j) = columns(direction, column);
                 test[(point, i)] * trial[(point, j)]
@@ -142,7 +144,8 @@ fn runs(coupling: &Coupling) -> Vec<(Run, Run)> {
 
 /// The test and trial node of a pair, whose index in each direction counts trial nodes fastest.
 fn split(mut pair: usize, test: Run, trial: Run) -> (usize, usize) {
-    let (mut nodes, mut strides) = ((test.first, trial.first), (1, 1));
+    let mut nodes = (test.first, trial.first);
+    let mut strides = (1, 1);
     for (rows, columns) in test.shape.into_iter().zip(trial.shape) {
         let index = pair % (rows * columns);
         nodes = (nodes.0 + strides.0 * (index / columns), nodes.1 + strides.1 * (index % columns));

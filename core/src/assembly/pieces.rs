@@ -27,11 +27,14 @@ pub(super) struct Pieces<'a> {
 impl<'a> Pieces<'a> {
     /// Pieces that take about `bytes` each, or `None` if the whole operator takes no more.
     pub(super) fn new(operator: &'a Operator, bytes: usize) -> Result<Option<Self>> {
-        let (bytes, mut whole, mut terms) = (bytes.max(LEAST_BYTES), 0_usize, Vec::new());
+        let bytes = bytes.max(LEAST_BYTES);
+        let mut whole = 0_usize;
+        let mut terms = Vec::new();
         let (input, output) = operator.both_sides("assembly")?;
         let constraints = [&*output.constraints, &*input.constraints];
         for term in Bilinear::terms(operator)? {
-            let (mut mixed, elements) = (term.couplings(), term.form.domain.elements);
+            let mut mixed = term.couplings();
+            let elements = term.form.domain.elements;
             let mut entries: usize = mixed.iter().map(Pairing::count).sum();
             mixed.retain(|coupling| !coupling.is_direct());
             entries += mixed.iter().map(Pairing::count).sum::<usize>();
@@ -40,8 +43,9 @@ impl<'a> Pieces<'a> {
                     mixed.iter().map(|coupling| coupling.further_terms(constraints, element));
                 ENTRY_BYTES * entries + TERM_BYTES * terms.sum::<usize>()
             };
-            let (grain, mut pieces, mut held) =
-                (term.form.grain(operator.backend()), Vec::<Range<usize>>::new(), 0);
+            let grain = term.form.grain(operator.backend());
+            let mut pieces = Vec::<Range<usize>>::new();
+            let mut held = 0;
             for first in (0..elements).step_by(grain) {
                 let next = first..elements.min(first + grain);
                 let more: usize = next.clone().map(size).sum();
@@ -64,8 +68,8 @@ impl<'a> Pieces<'a> {
     /// The `len` values of the matrix.
     #[track_caller]
     pub(super) fn values(&self, places: Places<'_>, len: usize) -> Result<Vector> {
-        let (backend, router) =
-            (self.operator.backend(), || Router::new(self.operator, places, len));
+        let backend = self.operator.backend();
+        let router = || Router::new(self.operator, places, len);
         let mut values = router()?.finish()?.evaluate()?;
         for (term, pieces) in &self.terms {
             for elements in pieces {

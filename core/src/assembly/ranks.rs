@@ -232,7 +232,8 @@ impl Collector {
     ) -> Result<Option<Assembler>> {
         let Some(border) = operator.border().cloned() else { return Ok(None) };
         let RankPart { operator: part, rows, .. } = operator.rank_part()?;
-        let (len, components) = (operator.output_len(), border.components);
+        let len = operator.output_len();
+        let components = border.components;
         let further = rows[len + border.len()..].iter().step_by(components);
         let further = Vec::from_iter(further.map(|&number| number as usize / components));
         let further = Border::to_nodes(&border.world, len / components, &further)?;
@@ -271,7 +272,9 @@ impl Collector {
             border.add_into(owned, &mut further, node_width)?;
         }
         let mut owned = Vector::from_slice(part.backend(), owned)?;
-        failure.into_iter().for_each(|error| owned.condemn(error));
+        if let Some(error) = failure {
+            owned.condemn(error);
+        }
         if access == Access::Update { values.axpy(1.0, &owned) } else { values.copy_from(&owned) }
     }
 }

@@ -42,7 +42,8 @@ pub(super) struct Router<'a> {
 impl<'a> Router<'a> {
     pub(super) fn new(operator: &'a Operator, places: Places<'a>, len: usize) -> Result<Self> {
         let (input, output) = operator.both_sides("assembly")?;
-        let (backend, sides) = (operator.backend(), operator.sides());
+        let backend = operator.backend();
+        let sides = operator.sides();
         Ok(Self {
             backend,
             sides,
@@ -71,7 +72,8 @@ impl<'a> Router<'a> {
         suffix: &str,
         parts: &[(&Coupling, Pairing)],
     ) -> Result<()> {
-        let (mut form, mut is_needed) = (MatrixForm::new(bilinear, suffix), false);
+        let mut form = MatrixForm::new(bilinear, suffix);
+        let mut is_needed = false;
         for (coupling, pairing) in parts.iter().filter(|(_, pairing)| !pairing.is_void()) {
             let restriction = match coupling.is_direct() {
                 true => self.direct(coupling, pairing)?,
@@ -128,7 +130,8 @@ impl<'a> Router<'a> {
 
     /// The restriction that scatters each pair straight to its place.
     fn direct(&mut self, coupling: &Coupling, pairing: &Pairing) -> Result<Restriction> {
-        let (elements, pairs) = (coupling.test.elements(), pairing.pairs.len());
+        let elements = coupling.test.elements();
+        let pairs = pairing.pairs.len();
         let is_free =
             !coupling.test.addressing().constrained && !coupling.trial.addressing().constrained;
         let restriction = if is_free && matches!(self.places, Places::InTurn) {
@@ -150,10 +153,9 @@ impl<'a> Router<'a> {
                 },
             )?;
             if matches!(self.places, Places::InTurn) {
-                offsets
-                    .iter_mut()
-                    .filter(|offset| **offset != Restriction::ABSENT)
-                    .for_each(|offset| *offset = self.claim(0) as u32);
+                for offset in offsets.iter_mut().filter(|offset| **offset != Restriction::ABSENT) {
+                    *offset = self.claim(0) as u32;
+                }
             }
             Restriction::new(offsets, pairs, Layout::scalar(self.len))?
         };
@@ -168,18 +170,24 @@ impl<'a> Router<'a> {
         coupling: &Coupling,
         pairing: &Pairing,
     ) -> Result<Restriction> {
-        let (elements, pairs) = (coupling.test.elements(), pairing.pairs.len());
+        let elements = coupling.test.elements();
+        let pairs = pairing.pairs.len();
         ensure_map_fits(elements, 3 * pairs, self.len)?;
         if self.is_whole {
             let terms = (0..elements).map(|e| coupling.further_terms(self.constraints, e) as u128);
             ensure_host_memory(terms.sum::<u128>() * (TERM_BYTES / 2) as u128)?;
         }
         let mut offsets = vec![Restriction::ABSENT; elements * pairs];
-        let (mut slots, mut signs) = (offsets.clone(), vec![1; offsets.len()]);
-        let (mut places, mut sources, mut weights, mut found, mut stored) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut slots = offsets.clone();
+        let mut signs = vec![1; offsets.len()];
+        let mut places = Vec::new();
+        let mut sources = Vec::new();
+        let mut weights = Vec::new();
+        let mut found = Vec::new();
+        let mut stored = 0;
         for (index, (offset, slot)) in offsets.iter_mut().zip(&mut slots).enumerate() {
-            let (element, pair) = (index / pairs, pairing.pairs[index % pairs]);
+            let element = index / pairs;
+            let pair = pairing.pairs[index % pairs];
             coupling.entries(self.constraints, element, pair, |row, column, weight| {
                 found.push((row, column, weight))
             });
@@ -198,8 +206,8 @@ impl<'a> Router<'a> {
             }
         }
         if stored > 0 {
-            let (rows, columns) =
-                (sparse::listed(places, self.len)?, sparse::listed(sources, stored)?);
+            let rows = sparse::listed(places, self.len)?;
+            let columns = sparse::listed(sources, stored)?;
             let mut form = MatrixForm::new(bilinear, "element_matrix");
             form.write(pairing, Restriction::new(slots, pairs, Layout::scalar(stored))?);
             let entries = (Computed::of(form.finish()), columns);

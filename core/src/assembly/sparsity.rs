@@ -40,7 +40,9 @@ pub(super) fn pattern(operator: &Operator) -> Result<(Vec<usize>, Vec<u32>)> {
             add_columns(&couplings[coupling], &input.constraints, element, seen, columns);
         }
         columns[start..].sort_unstable();
-        columns[start..].iter().for_each(|&column| seen[column as usize] = false);
+        for &column in &columns[start..] {
+            seen[column as usize] = false;
+        }
         columns.len() - start
     };
     if output.len > CHUNK {
@@ -55,7 +57,8 @@ pub(super) fn pattern(operator: &Operator) -> Result<(Vec<usize>, Vec<u32>)> {
         ensure_host_memory(entries as u128 * bytes)?;
     }
     let chunk = |seen: &mut Vec<bool>, first: usize| {
-        let (rows, mut columns) = (first..output.len.min(first + CHUNK), Vec::new());
+        let rows = first..output.len.min(first + CHUNK);
+        let mut columns = Vec::new();
         let lens: Vec<_> = rows.map(|row| add_row(row, seen, &mut columns)).collect();
         columns.shrink_to_fit();
         (lens, columns)
@@ -68,12 +71,13 @@ pub(super) fn pattern(operator: &Operator) -> Result<(Vec<usize>, Vec<u32>)> {
 
     let mut offsets = Vec::with_capacity(output.len + 1);
     offsets.push(0);
-    chunks
-        .iter()
-        .flat_map(|(lens, _)| lens)
-        .for_each(|len| offsets.push(offsets[offsets.len() - 1] + len));
+    for len in chunks.iter().flat_map(|(lens, _)| lens) {
+        offsets.push(offsets[offsets.len() - 1] + len);
+    }
     let mut columns = Vec::with_capacity(offsets[output.len]);
-    chunks.into_iter().for_each(|(_, chunk)| columns.extend(chunk));
+    for (_, chunk) in chunks {
+        columns.extend(chunk);
+    }
     Ok((offsets, columns))
 }
 
@@ -116,7 +120,9 @@ impl Touches {
         };
         let mut starts = vec![0; rows + 1];
         each(&mut |row, _| starts[row] += 1);
-        (0..rows).for_each(|row| starts[row + 1] += starts[row]);
+        for row in 0..rows {
+            starts[row + 1] += starts[row];
+        }
         // Each start is now its row's end, and moves back to where it belongs as the row is filled.
         let mut keys = vec![0; starts[rows]];
         each(&mut |row, key| {
@@ -160,7 +166,8 @@ impl Operator {
     /// The row and column of each value that [`Assembler::coo`](crate::Assembler::coo) computes.
     /// Values with the same row and column are to be summed.
     pub fn coo_indices(&self) -> Result<Vec<(usize, usize)>> {
-        let ((input, output), len) = (self.both_sides("assembly")?, self.coo_len()?);
+        let (input, output) = self.both_sides("assembly")?;
+        let len = self.coo_len()?;
         ensure_host_memory(len as u128 * size_of::<(usize, usize)>() as u128)?;
         let mut indices = Vec::with_capacity(len);
         for bilinear in Bilinear::terms(self)? {
@@ -183,8 +190,8 @@ fn each_entry(
     mut visit: impl FnMut(usize, usize),
 ) {
     for element in 0..coupling.test.elements() {
-        Pairing::pairs(coupling).for_each(|pair| {
+        for pair in Pairing::pairs(coupling) {
             coupling.entries(constraints, element, pair, |row, column, _| visit(row, column))
-        });
+        }
     }
 }

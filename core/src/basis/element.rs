@@ -233,7 +233,8 @@ impl Element {
             }
             Cell::Quadrilateral | Cell::Hexahedron => {
                 // A component has nodes at both ends of the directions in which it is continuous.
-                let (open, closed) = (Spacing::Gauss.line(order - 1), Spacing::Lobatto.line(order));
+                let open = Spacing::Gauss.line(order - 1);
+                let closed = Spacing::Lobatto.line(order);
                 Ok(Self::tensor(family, cell, order, |component, direction| {
                     let jumps = (component == direction) == (family == Family::Nedelec);
                     if jumps { open.clone() } else { closed.clone() }
@@ -254,7 +255,9 @@ impl Element {
         line: impl Fn(usize, usize) -> Vec<f64>,
     ) -> Self {
         let is_scalar = family.mapping() == Mapping::Identity;
-        let (mut nodes, mut directions, mut blocks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut directions = Vec::new();
+        let mut blocks = Vec::new();
         for component in 0..if is_scalar { 1 } else { cell.dimension() } {
             let lines = [0, 1, 2]
                 .map(|d| if d < cell.dimension() { line(component, d) } else { vec![0.0] });

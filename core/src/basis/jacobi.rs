@@ -31,7 +31,8 @@ impl Jet {
 impl Add for Jet {
     type Output = Self;
     fn add(self, other: Self) -> Self {
-        let (a, b) = (self.gradient, other.gradient);
+        let a = self.gradient;
+        let b = other.gradient;
         Self { value: self.value + other.value, gradient: [a[0] + b[0], a[1] + b[1], a[2] + b[2]] }
     }
 }
@@ -62,7 +63,8 @@ impl Mul for Jet {
 /// `tⁿ Pₙ(2x/t − 1)` for n = 0..=degree, where Pₙ is the Jacobi polynomial with parameters (a, b).
 /// These are polynomials in x and t, so t = 0 needs no care.
 pub(super) fn scaled_jacobi(degree: usize, (a, b): (usize, usize), x: Jet, t: Jet) -> Vec<Jet> {
-    let (a, b) = (a as f64, b as f64);
+    let a = a as f64;
+    let b = b as f64;
     let u = x * 2.0 - t;
     let mut sequence = vec![Jet::ONE, (u * (a + b + 2.0) + t * (a - b)) * 0.5];
     for index in 2..=degree {

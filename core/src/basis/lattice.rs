@@ -78,7 +78,9 @@ fn barycentric(lines: &[Vec<f64>], index: &[usize]) -> Vec<f64> {
         let weight = lines[order][order - index[skipped]];
         let mut on_face = barycentric(lines, &[&index[..skipped], &index[skipped + 1..]].concat());
         on_face.insert(skipped, 0.0);
-        sum.iter_mut().zip(on_face).for_each(|(sum, entry)| *sum += weight * entry);
+        for (sum, entry) in sum.iter_mut().zip(on_face) {
+            *sum += weight * entry;
+        }
         total += weight;
     }
     sum.into_iter().map(|entry| entry / total).collect()

@@ -11,7 +11,8 @@ pub(super) fn slopes(nodes: &[f64], x: f64) -> Vec<f64> {
 }
 
 fn evaluate(nodes: &[f64], node: usize, x: f64) -> (f64, f64) {
-    let (mut value, mut slope) = (1.0, 0.0);
+    let mut value = 1.0;
+    let mut slope = 0.0;
     for other in (0..nodes.len()).filter(|&other| other != node) {
         let gap = nodes[node] - nodes[other];
         let factor = (x - nodes[other]) / gap;
@@ -28,9 +29,12 @@ fn evaluate(nodes: &[f64], node: usize, x: f64) -> (f64, f64) {
 pub(super) fn table(nodes: &[f64], points: &[f64], differentiate: bool) -> Vec<f64> {
     let row = if differentiate { slopes } else { values };
     let mut entries: Vec<f64> = points.iter().flat_map(|&x| row(nodes, x)).collect();
-    entries.chunks_mut(nodes.len()).for_each(round_to_integers);
+    for row in entries.chunks_mut(nodes.len()) {
+        round_to_integers(row);
+    }
     if is_symmetric(nodes) && is_symmetric(points) {
-        let (count, sign) = (entries.len(), if differentiate { -1.0 } else { 1.0 });
+        let count = entries.len();
+        let sign = if differentiate { -1.0 } else { 1.0 };
         for index in 0..count / 2 {
             entries[count - 1 - index] = sign * entries[index] + 0.0;
         }

@@ -85,7 +85,9 @@ impl Basis {
                     .collect());
             }
             let mut entries = element.tabulate(quantity, quadrature.points())?.as_slice().to_vec();
-            entries.chunks_mut(element.len()).for_each(line::round_to_integers);
+            for row in entries.chunks_mut(element.len()) {
+                line::round_to_integers(row);
+            }
             Ok(dense_terms(&entries, quadrature.len(), element.len()))
         };
         Ok(Self(Arc::new(Tables {
@@ -109,7 +111,8 @@ impl Basis {
         values: &[f64],
         derivatives: Option<&[f64]>,
     ) -> Result<Self> {
-        let (cell, points) = (quadrature.cell(), quadrature.len());
+        let cell = quadrature.cell();
+        let points = quadrature.len();
         if mapping != Mapping::Identity && cell.dimension() < 2 {
             return Err(Error::invalid(format!(
                 "vector shape functions need two or three dimensions; on a {cell} use \
@@ -228,7 +231,9 @@ impl Basis {
         for (component, terms) in components.iter().enumerate() {
             for point in 0..self.points() {
                 for (node, sum) in table.row_mut(component, point).iter_mut().enumerate() {
-                    terms.iter().for_each(|term| *sum += term.entry(point, node));
+                    for term in terms {
+                        *sum += term.entry(point, node);
+                    }
                 }
             }
         }
@@ -245,7 +250,9 @@ impl Basis {
         let len = self.points() * functions;
         let mut result = vec![0.0; components.len() * len];
         for (terms, sums) in components.iter().zip(result.chunks_mut(len)) {
-            terms.iter().for_each(|term| term.add_product(nodal, functions, sums));
+            for term in terms {
+                term.add_product(nodal, functions, sums);
+            }
         }
         Ok(result)
     }

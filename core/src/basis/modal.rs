@@ -56,7 +56,9 @@ impl Modal {
                             part.sign * part.derivative.map_or(jet.value, |d| jet.gradient[d]);
                     }
                     if factor != 0.0 {
-                        row.iter_mut().zip(column).for_each(|(sum, entry)| *sum += factor * entry);
+                        for (sum, entry) in row.iter_mut().zip(column) {
+                            *sum += factor * entry;
+                        }
                     }
                 }
             }
@@ -138,7 +140,8 @@ fn pyramid(order: usize, point: [f64; 3]) -> Vec<Jet> {
     let third: Vec<_> =
         (0..=order).map(|n| scaled_jacobi(order - n, (2 * n + 2, 0), z, Jet::ONE)).collect();
     let mode = |[i, j, k]: [usize; 3]| {
-        let (n, mut base) = (i.max(j), first[i] * second[j]);
+        let n = i.max(j);
+        let mut base = first[i] * second[j];
         if n > 0 {
             base.gradient[2] -= n as f64 * base.value;
             base.value *= width;

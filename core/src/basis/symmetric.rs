@@ -23,7 +23,8 @@ pub(super) fn rule(cell: Cell, degree: usize) -> Option<(Vec<[f64; 3]>, Vec<f64>
     let orbits = table.lines().map(|line| line.split_whitespace().map(number).collect::<Vec<_>>());
     let mut orbits = orbits.skip_while(|orbit| orbit[0] < degree as f64).peekable();
     let found = orbits.peek()?[0];
-    let (mut points, mut weights) = (Vec::new(), Vec::new());
+    let mut points = Vec::new();
+    let mut weights = Vec::new();
     for orbit in orbits.take_while(|orbit| orbit[0] == found) {
         let images = permutations(&orbit[2..]);
         points.extend(images.iter().map(|b| [b[1], b[2], b.get(3).copied().unwrap_or(0.0)]));

@@ -77,7 +77,9 @@ impl Term {
             tensor = Cow::Owned(sweep(table, &tensor, stride));
             stride *= table.rows();
         }
-        sums.iter_mut().zip(tensor.iter()).for_each(|(sum, value)| *sum += self.sign * value);
+        for (sum, value) in sums.iter_mut().zip(tensor.iter()) {
+            *sum += self.sign * value;
+        }
     }
 
     /// Adds the term's sweeps to `evaluation`, and returns its channel.
@@ -144,7 +146,9 @@ pub(super) fn evaluation(
 
 /// Applies `table` to each line of `tensor`, along which entries lie `stride` apart.
 fn sweep(table: &Table, tensor: &[f64], stride: usize) -> Vec<f64> {
-    let (rows, columns, entries) = (table.rows(), table.columns(), table.entries());
+    let rows = table.rows();
+    let columns = table.columns();
+    let entries = table.entries();
     let mut result = vec![0.0; tensor.len() / columns * rows];
     for (from, to) in tensor.chunks(columns * stride).zip(result.chunks_mut(rows * stride)) {
         for (row, sums) in entries.chunks(columns).zip(to.chunks_mut(stride)) {

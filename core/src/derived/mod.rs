@@ -119,8 +119,11 @@ fn with_modes(parts: Vec<Part>, change: impl Fn(Mode) -> Option<Mode>) -> Vec<Pa
 
 /// The arguments that are read, parameters included, and those that have a tangent as outputs.
 fn slots<'a>(arguments: &'a [Argument], body: &'a Function) -> (Vec<Slot<'a>>, Vec<Slot<'a>>) {
-    let (mut read, mut written) = (Vec::new(), Vec::new());
-    let (mut inputs, mut outputs, mut blocks) = (0, 0, 0);
+    let mut read = Vec::new();
+    let mut written = Vec::new();
+    let mut inputs = 0;
+    let mut outputs = 0;
+    let mut blocks = 0;
     let take = |next: &mut usize, count| {
         *next += count;
         *next - count..*next
@@ -264,7 +267,8 @@ impl<'a> Draft<'a> {
 
     fn finish(self) -> QFunction {
         let body = self.builder.finish();
-        let (name, outputs) = (body.name().into(), vec![Type::Float; body.outputs().len()]);
+        let name = body.name().into();
+        let outputs = vec![Type::Float; body.outputs().len()];
         let callee = Callee { name, outputs, body: Some(body), native: None, rule: None };
         QFunction { arguments: self.arguments.into(), callee: Arc::new(callee) }
     }

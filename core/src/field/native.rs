@@ -61,8 +61,10 @@ struct Compiled {
 
 impl Native for Compiled {
     fn prepare<'a>(&'a self, parameters: &[&Parameters]) -> Plain<'a> {
-        let (signature, mut code) = (&self.signature, self.code.prepare(parameters));
-        let (mut read, mut written) = (vec![0; signature.words_read], Vec::new());
+        let signature = &self.signature;
+        let mut code = self.code.prepare(parameters);
+        let mut read = vec![0; signature.words_read];
+        let mut written = Vec::new();
         Box::new(move |inputs, outputs| {
             for (input, &index) in inputs.iter().zip(&signature.inputs) {
                 read[index] = input.to_bits();

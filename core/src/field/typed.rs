@@ -9,7 +9,9 @@ use crate::{Backend, Error, PointData, Result, Space, Vector};
 pub fn flatten<T: Data>(values: &[T]) -> Vec<f64> {
     let mut words = Vec::with_capacity(values.len() * T::WORDS);
     let mut sink = Sink::of_floats(&mut words);
-    values.iter().for_each(|value| value.encode(&mut sink));
+    for value in values {
+        value.encode(&mut sink);
+    }
     words.into_iter().map(f64::from_bits).collect()
 }
 
@@ -25,7 +27,8 @@ pub fn flatten<T: Data>(values: &[T]) -> Vec<f64> {
 /// # Ok::<(), quadrille::Error>(())
 /// ```
 pub fn unflatten<T: Data>(scalars: &[f64]) -> Result<Vec<T>> {
-    let (name, count) = (std::any::type_name::<T>(), count::<T>(scalars.len())?);
+    let name = std::any::type_name::<T>();
+    let count = count::<T>(scalars.len())?;
     let mut source = Source::checking(bytemuck::cast_slice(scalars));
     let decode = |index| {
         let value = T::decode(&mut source);
@@ -48,13 +51,15 @@ impl Vector {
     /// A value for each point, laid out for [`crate::Pointwise`]: the first scalar at every point,
     /// then the second, and so on.
     pub fn from_points<T: Data>(backend: &Backend, values: &[T]) -> Result<Self> {
-        let (scalars, points) = (flatten(values), values.len());
+        let scalars = flatten(values);
+        let points = values.len();
         Self::from_fn(backend, scalars.len(), |i| scalars[i % points * T::WORDS + i / points])
     }
 
     /// The value at each point: the inverse of [`Vector::from_points`].
     pub fn to_points<T: Data>(&self) -> Result<Vec<T>> {
-        let (scalars, points) = (self.read()?, count::<T>(self.len())?);
+        let scalars = self.read()?;
+        let points = count::<T>(self.len())?;
         let by_point = (0..self.len()).map(|i| scalars[i % T::WORDS * points + i / T::WORDS]);
         unflatten(&by_point.collect::<Vec<_>>())
     }

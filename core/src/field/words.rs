@@ -81,7 +81,8 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn table<T: Stage>(&mut self) -> Vec<T> {
-        let (start, len) = (self.word() as usize, self.word());
+        let start = self.word() as usize;
+        let len = self.word();
         let words = self.table.and_then(|table| table.get(start..)).unwrap_or_default();
         let len = words.len().checked_div(T::WORDS).map_or(len, |most| len.min(most as u64));
         let mut elements = Self { words, ..*self };
@@ -142,10 +143,13 @@ impl<'a> Sink<'a> {
 
     pub(crate) fn table<T: Stage>(&mut self, elements: &[T]) {
         let heap = self.heap();
-        let (start, outer) = (heap.len, heap.position.replace(heap.len));
+        let start = heap.len;
+        let outer = heap.position.replace(heap.len);
         heap.len += elements.len() * T::WORDS;
         heap.words.resize(heap.len.max(heap.words.len()), 0);
-        elements.iter().for_each(|element| element.encode(self));
+        for element in elements {
+            element.encode(self);
+        }
         self.heap().position = outer;
         self.word(start as u64);
         self.word(elements.len() as u64);

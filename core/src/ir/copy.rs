@@ -85,10 +85,8 @@ impl<'a, 'h> Copier<'a, 'h> {
                 Some(Scalar::Bool(true)) => self.region(builder, &branch.then),
                 Some(_) => self.region(builder, &branch.otherwise),
                 None => {
-                    let (then, otherwise) = (
-                        self.nested(builder, &branch.then),
-                        self.nested(builder, &branch.otherwise),
-                    );
+                    let then = self.nested(builder, &branch.then);
+                    let otherwise = self.nested(builder, &branch.otherwise);
                     builder.branch(self.get(branch.condition), then, otherwise)
                 }
             },
@@ -126,7 +124,8 @@ impl<'a, 'h> Copier<'a, 'h> {
             self.define(builder, variable, copy);
         }
         let body = self.nested(builder, &repeat.body);
-        let (carried, initial) = (self.all(&repeat.carried), self.all(&repeat.initial));
+        let carried = self.all(&repeat.carried);
+        let initial = self.all(&repeat.initial);
         builder.repeat(Loop { carried, initial, body, repeat: self.get(repeat.repeat) })
     }
 

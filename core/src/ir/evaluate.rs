@@ -34,8 +34,9 @@ impl<'a> Evaluator<'a> {
     /// Prepares `function`, with one value for each of its parameter arguments.
     pub fn new(function: &'a Function, parameters: &[&'a Parameters]) -> Self {
         let count = function.nodes.len();
-        let (mut values, mut inputs, mut targets) =
-            (vec![Bool(false); count], Vec::new(), FxHashMap::default());
+        let mut values = vec![Bool(false); count];
+        let mut inputs = Vec::new();
+        let mut targets = FxHashMap::default();
         for value in function.values() {
             match function[value].op {
                 Op::Constant(scalar) => values[value.index()] = scalar,

@@ -107,7 +107,8 @@ impl Binary {
     }
 
     fn on_integers(self, i: i64, j: i64) -> Option<Scalar> {
-        let (u, v) = (i as u64, j as u64);
+        let u = i as u64;
+        let v = j as u64;
         Some(match self {
             Self::Add => Int(i.wrapping_add(j)),
             Self::Sub => Int(i.wrapping_sub(j)),

@@ -77,12 +77,14 @@ impl Liveness {
         match &function[value].op {
             Op::If(branch) => {
                 ranks[value.index()] = rank(branch.then.results.len());
-                let (then, otherwise) = (region(&branch.then), region(&branch.otherwise));
+                let then = region(&branch.then);
+                let otherwise = region(&branch.otherwise);
                 Op::If(Box::new(If { condition: branch.condition, then, otherwise }))
             }
             Op::Loop(repeat) => {
                 ranks[value.index()] = rank(repeat.carried.len());
-                let (carried, initial) = (keep(&repeat.carried), keep(&repeat.initial));
+                let carried = keep(&repeat.carried);
+                let initial = keep(&repeat.initial);
                 Op::Loop(Box::new(Loop {
                     carried,
                     initial,

@@ -131,7 +131,8 @@ impl<'a> Replay<'a> {
     }
 
     fn branch(&mut self, builder: &mut Builder, node: Value, branch: &If) -> Vec<Value> {
-        let (condition, arms) = (self.get(branch.condition), [&branch.then, &branch.otherwise]);
+        let condition = self.get(branch.condition);
+        let arms = [&branch.then, &branch.otherwise];
         if let (Some(Scalar::Bool(taken)), false) = (builder.known(condition), self.exports) {
             return self.region(builder, arms[usize::from(!taken)]);
         }

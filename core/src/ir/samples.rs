@@ -50,7 +50,8 @@ pub fn region(b: &mut Builder, body: impl FnOnce(&mut Builder) -> Vec<Value>) ->
 
 /// Refuses with `message` where `x` is negative.
 pub fn require_positive(b: &mut Builder, x: Value, message: &str) {
-    let (zero, fine) = (b.float(0.0), b.int(0));
+    let zero = b.float(0.0);
+    let fine = b.int(0);
     let code = b.failure(Failure { function: "sample".into(), message: message.into() });
     let negative = b.binary(Binary::Lt, x, zero);
     let status = b.select(negative, code, fine);
@@ -59,13 +60,17 @@ pub fn require_positive(b: &mut Builder, x: Value, message: &str) {
 
 /// `√a` by Newton's method from 1, which tests before each step.
 pub fn newton_root(b: &mut Builder, a: Value) -> Value {
-    let (one, half, tolerance) = (b.float(1.0), b.float(0.5), b.float(1e-15));
+    let one = b.float(1.0);
+    let half = b.float(0.5);
+    let tolerance = b.float(1e-15);
     let x = b.carried(Type::Float);
     b.open();
     let quotient = b.div(a, x);
-    let (gap, sum) = (b.sub(quotient, x), b.add(quotient, x));
+    let gap = b.sub(quotient, x);
+    let sum = b.add(quotient, x);
     let gap = b.unary(Unary::Abs, gap);
-    let (repeat, mean) = (b.binary(Binary::Lt, tolerance, gap), b.mul(half, sum));
+    let repeat = b.binary(Binary::Lt, tolerance, gap);
+    let mean = b.mul(half, sum);
     let next = b.select(repeat, mean, x);
     let body = b.close(vec![next]);
     b.repeat(Loop { carried: vec![x], initial: vec![one], body, repeat })[0]
@@ -77,10 +82,8 @@ pub fn laplacian() -> Function {
         let j = |row: usize, column: usize| x[3 + 3 * (row % 3) + column % 3];
         let cofactors: [[Value; 3]; 3] = std::array::from_fn(|r| {
             std::array::from_fn(|c| {
-                let (p, q) = (
-                    b.mul(j(r + 1, c + 1), j(r + 2, c + 2)),
-                    b.mul(j(r + 1, c + 2), j(r + 2, c + 1)),
-                );
+                let p = b.mul(j(r + 1, c + 1), j(r + 2, c + 2));
+                let q = b.mul(j(r + 1, c + 2), j(r + 2, c + 1));
                 b.sub(p, q)
             })
         });

@@ -10,8 +10,10 @@ fn run(function: &Function, inputs: &[f64]) -> Result<Vec<f64>, Refusal> {
 /// Counts the halvings that take `x` below 1, beside a variable that nothing reads.
 fn halvings() -> Function {
     let mut b = Builder::new("halvings");
-    let (x, zero, half, one) =
-        (b.input("x", Type::Float), b.float(0.0), b.float(0.5), b.float(1.0));
+    let x = b.input("x", Type::Float);
+    let zero = b.float(0.0);
+    let half = b.float(0.5);
+    let one = b.float(1.0);
     let carried = [(); 3].map(|()| b.carried(Type::Float));
     b.open();
     let next = vec![b.add(carried[0], half), b.mul(carried[1], half), b.add(carried[2], one)];
@@ -26,7 +28,9 @@ fn halvings() -> Function {
 /// The square root, refusing a negative number with `message`.
 fn checked_root(message: &str) -> Function {
     let mut b = Builder::new("root");
-    let (x, zero, fine) = (b.input("x", Type::Float), b.float(0.0), b.int(0));
+    let x = b.input("x", Type::Float);
+    let zero = b.float(0.0);
+    let fine = b.int(0);
     let failed = b.failure(Failure { function: "root".into(), message: message.into() });
     let negative = b.binary(Binary::Lt, x, zero);
     b.open();
@@ -50,7 +54,8 @@ fn a_loop_keeps_only_the_variables_that_matter() {
 #[test]
 fn nodes_are_shared_only_while_in_scope() {
     let mut b = Builder::new("scope");
-    let (x, y) = (b.input("x", Type::Float), b.input("y", Type::Float));
+    let x = b.input("x", Type::Float);
+    let y = b.input("y", Type::Float);
     let outer = b.mul(x, y);
     b.open();
     assert_eq!(b.mul(y, x), outer);
@@ -62,7 +67,9 @@ fn nodes_are_shared_only_while_in_scope() {
 #[test]
 fn folding_changes_no_float() {
     let mut b = Builder::new("fold");
-    let (x, zero, one) = (b.input("x", Type::Float), b.float(0.0), b.float(1.0));
+    let x = b.input("x", Type::Float);
+    let zero = b.float(0.0);
+    let one = b.float(1.0);
     assert_eq!([b.mul(one, x), b.sub(x, zero)], [x, x]);
     assert_ne!(b.add(x, zero), x);
     assert_ne!(b.mul(x, zero), zero);
@@ -79,7 +86,8 @@ fn composed_functions_report_the_first_failure_with_its_own_message() {
         rule: None,
     };
     let mut b = Builder::new("both");
-    let (x, y) = (b.input("x", Type::Float), b.input("y", Type::Float));
+    let x = b.input("x", Type::Float);
+    let y = b.input("y", Type::Float);
     let outcomes =
         [b.inline(&checked_root("first"), &[x], &[]), b.call(&Arc::new(callee), &[y], &[])];
     for outcome in outcomes {

@@ -111,7 +111,8 @@ struct Galerkin<'a> {
 impl Galerkin<'_> {
     /// The values of a coarse function at some of this rank's fine entries.
     fn interpolated(&self, entries: &[usize]) -> Result<Vec<Terms>> {
-        let (numbering, constraints) = (&self.interpolant.from.numbering, &self.coarse.constraints);
+        let numbering = &self.interpolant.from.numbering;
+        let constraints = &self.coarse.constraints;
         let mut rows = self.interpolant.rows(entries)?;
         constraints.substitute_ties(numbering, &mut rows)?;
         if constraints.prescribed.is_none() {

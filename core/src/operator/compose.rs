@@ -78,7 +78,8 @@ impl Composer<'_> {
     fn call(&mut self, function: &QFunction, bindings: &[Binding]) -> Result<Vec<Value>> {
         let takes = format_args!("`{}` takes", function.name());
         ensure_size("the number of bindings", bindings.len(), takes, function.arguments().len())?;
-        let (mut inputs, mut blocks) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut blocks = Vec::new();
         for (argument, Binding(bound)) in function.arguments().iter().zip(bindings) {
             match (argument.role, bound) {
                 (Role::Parameter, Bound::Parameter(source)) => {
@@ -201,7 +202,9 @@ impl Composer<'_> {
             });
         }
         let mut placed = values.clone();
-        places(part, probe.quantity, components).zip(values).for_each(|(at, x)| placed[at] = x);
+        for (at, x) in places(part, probe.quantity, components).zip(values) {
+            placed[at] = x;
+        }
         Ok(placed)
     }
 
@@ -230,8 +233,8 @@ impl Composer<'_> {
             let own =
                 Vec::from_iter(places(part, probe.quantity, space.components()).map(|at| own[at]));
             for (component, physical) in own.chunks(entries).enumerate() {
-                let (kind, is_integrated) =
-                    ((probe.mapping, probe.quantity), probe.shape_functions.is_none());
+                let kind = (probe.mapping, probe.quantity);
+                let is_integrated = probe.shape_functions.is_none();
                 let reference = match &frame {
                     Some(frame) => frame.pull(&mut self.form.ir, kind, physical, is_integrated),
                     None => physical.to_vec(),
@@ -257,7 +260,9 @@ impl Composer<'_> {
     }
 
     fn stored(&self, argument: &Argument, data: &PointData) -> Result<Source> {
-        let (name, domain, (index, blocks)) = (&argument.name, &self.site.domain, self.site.block);
+        let name = &argument.name;
+        let domain = &self.site.domain;
+        let (index, blocks) = self.site.block;
         let PointData { scalars, per_element, .. } = *data;
         ensure_size(
             format_args!("the number of values of field `{name}`"),
@@ -271,8 +276,8 @@ impl Composer<'_> {
             "the operator has",
             blocks,
         )?;
-        let (block, shape) =
-            (&data.blocks[index], if per_element { [1; 3] } else { domain.points });
+        let block = &data.blocks[index];
+        let shape = if per_element { [1; 3] } else { domain.points };
         ensure_size(
             format_args!("the number of elements of field `{name}`"),
             block.elements,
@@ -332,7 +337,8 @@ fn places(part: &Part, quantity: Quantity, components: usize) -> impl Iterator<I
     };
     let entries = part.scalars / components;
     (0..part.scalars).map(move |index| {
-        let (component, entry) = (index / entries, index % entries);
+        let component = index / entries;
+        let entry = index % entries;
         (component / together * entries + entry) * together + component % together
     })
 }

@@ -52,7 +52,8 @@ impl Density {
         let ir = &mut form.ir;
         let [own_size, inner_size] = [factor, inner].map(|x| ir.unary(Unary::Abs, x));
         let limit = ir.add(inner_size, inner_size);
-        let (is_regular, zero) = (ir.binary(Binary::Lt, own_size, limit), ir.float(0.0));
+        let is_regular = ir.binary(Binary::Lt, own_size, limit);
+        let zero = ir.float(0.0);
         let inner = ir.select(is_regular, zero, inner);
         Ok(Self { factor: ir.select(is_regular, factor, zero), inside: Some((input, inner)) })
     }

@@ -19,7 +19,8 @@ impl Operator {
         let mut operators = operators.into_iter().peekable();
         let first =
             *operators.peek().ok_or_else(|| Error::invalid("a sum needs at least one operator"))?;
-        let (mut forms, mut planned) = (Vec::new(), Vec::new());
+        let mut forms = Vec::new();
+        let mut planned = Vec::new();
         let mut sides = Sides { zero_rows: true, ..Sides::default() };
         for operator in operators {
             let name = operator.name();
@@ -114,7 +115,8 @@ impl Operator {
     /// this one's stored factors, and has no passive outputs.
     pub fn linear_part(&self) -> Result<Self> {
         let (input, output) = self.both_sides("a linear part")?;
-        let (input, output) = (Some(input.homogeneous()), Some(output.homogeneous()));
+        let input = Some(input.homogeneous());
+        let output = Some(output.homogeneous());
         self.sharing(Sides { input, output, ..self.sides.clone() }, |whole| {
             let form = whole.active_part();
             let active = form.active_inputs();
@@ -221,7 +223,8 @@ impl Form {
         results: impl Iterator<Item = (&'a Tap, &'a ir::Port)>,
         [suffix, purpose]: [&str; 2],
     ) -> Result<Self> {
-        let (active, used) = (self.active_inputs(), derivative.used_inputs());
+        let active = self.active_inputs();
+        let used = derivative.used_inputs();
         if active.iter().any(|&input| used[input]) || !self.function.is_affine_in(&active) {
             return Err(Operator::not_linear(self, purpose));
         }
@@ -283,7 +286,9 @@ fn tangent(
 ) -> Result<Form> {
     let mut builder = FormBuilder::named_like(&format!("{}_jacobian", form.function.name()), form);
     let weights: Vec<_> = passive.iter().map(|(_, weight)| builder.weight(weight)).collect();
-    let (mut arguments, mut varied, mut directions) = (Vec::new(), Vec::new(), Vec::new());
+    let mut arguments = Vec::new();
+    let mut varied = Vec::new();
+    let mut directions = Vec::new();
     for (input, (tap, port)) in form.inputs.iter().zip(form.function.inputs()).enumerate() {
         arguments
             .push(builder.read(if tap.is_active() { at(tap)? } else { tap.clone() }, &port.name));

@@ -89,7 +89,8 @@ fn nodal_parts(plan: &Plan) -> impl Iterator<Item = &Nodal> {
 
 fn cost(stage: &Stage) -> Cost {
     let Some(plan) = stage.plan() else { return Cost::default() };
-    let (mut flops, mut offsets) = (plan.function.flops() * plan.point_count(), Vec::new());
+    let mut flops = plan.function.flops() * plan.point_count();
+    let mut offsets = Vec::new();
     for Nodal { evaluation, restriction, .. } in nodal_parts(plan) {
         for (index, step) in evaluation.steps.iter().enumerate() {
             if let Step::Sweep { table, .. } = step {
@@ -113,7 +114,9 @@ fn line_flops(table: &Table) -> usize {
     }
     let mut builder = Builder::new("line");
     let line: Vec<_> = (0..table.columns()).map(|_| builder.input("u", Type::Float)).collect();
-    table.apply(&mut builder, &line).into_iter().for_each(|value| builder.output("v", value));
+    for value in table.apply(&mut builder, &line) {
+        builder.output("v", value);
+    }
     builder.finish().flops()
 }
 
@@ -130,7 +133,8 @@ impl fmt::Display for Operator {
         let (Ok(total), Ok(schedule)) = (self.cost(), self.schedule()) else { return Ok(()) };
         write!(f, ": {:.3e} flops and {:.3e} bytes an apply", total.flops, total.bytes)?;
         for plan in schedule.terms.iter().filter_map(Stage::plan) {
-            let (name, [x, y, z]) = (plan.function.name(), plan.points);
+            let name = plan.function.name();
+            let [x, y, z] = plan.points;
             write!(
                 f,
                 "\n  `{name}` on {} elements of {x} × {y} × {z} points, {} flops a point",

@@ -166,7 +166,8 @@ impl Exchange {
                        y: &mut Option<(&mut Vector, Access)>|
          -> Result<()> {
             for term in terms {
-                let (stage, [reads_border, writes_border]) = (&mut stages[term], own.terms[term]);
+                let stage = &mut stages[term];
+                let [reads_border, writes_border] = own.terms[term];
                 let ghosts = own.input.as_ref().filter(|_| reads_border);
                 let target = match (&mut own.output, &mut *y) {
                     _ if stage.output_len().is_none() => None,

@@ -79,7 +79,8 @@ impl Frame {
             (None, [s, t]) if s.len() == 3 => (cross(ir, s, t), self.reciprocal),
             _ => return None,
         };
-        let (one, length) = (ir.float(1.0), length(ir, &direction));
+        let one = ir.float(1.0);
+        let length = length(ir, &direction);
         let scale = ir.div(one, length);
         let scale = ir.binary(Binary::CopySign, scale, sign);
         Some(direction.into_iter().map(|x| ir.mul(x, scale)).collect())
@@ -139,7 +140,8 @@ impl Frame {
             }
             None => ir.unary(Unary::Abs, self.lone_determinant),
         };
-        let (measure, factor) = (ir.mul(self.weight, density), self.factor(ir, factor));
+        let measure = ir.mul(self.weight, density);
+        let factor = self.factor(ir, factor);
         ir.name(measure, "measure");
         ir.mul(measure, factor)
     }
@@ -215,7 +217,8 @@ fn length(ir: &mut Builder, vector: &[Value]) -> Value {
 
 fn cross(ir: &mut Builder, a: &[Value], b: &[Value]) -> Vec<Value> {
     let entry = |(j, k): (usize, usize)| {
-        let (plus, minus) = (ir.mul(a[j], b[k]), ir.mul(a[k], b[j]));
+        let plus = ir.mul(a[j], b[k]);
+        let minus = ir.mul(a[k], b[j]);
         ir.sub(plus, minus)
     };
     [(1, 2), (2, 0), (0, 1)].map(entry).into()

@@ -145,7 +145,8 @@ fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
         );
         return form.read(nodes.tap(tap.component, tap.quantity, tap.index), name);
     }
-    let (vertices, dimension) = (basis.nodes(), basis.cell().dimension());
+    let vertices = basis.nodes();
+    let dimension = basis.cell().dimension();
     let data = geometry.coefficients(|| coefficients(geometry)).clone();
     let source =
         Source::Stored { data, scalars: geometry.dimension() * vertices, per_element: true };
@@ -172,7 +173,8 @@ fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
 
 /// The polynomial in `t` with these coefficients, the constant first.
 pub(super) fn horner(ir: &mut Builder, coefficients: &[Value], t: Value) -> Value {
-    let (zero, one) = (ir.float(0.0), ir.float(1.0));
+    let zero = ir.float(0.0);
+    let one = ir.float(1.0);
     coefficients.iter().rev().fold(zero, |higher, &own| ir.dot([(own, one), (higher, t)]))
 }
 

@@ -123,7 +123,9 @@ impl Image {
             border.world.max(&mut is_changed)?;
         }
         if is_changed != [0.0] {
-            gathers.iter_mut().try_for_each(|gather| gather.run(backend, &source))?;
+            for gather in gathers.iter_mut() {
+                gather.run(backend, &source)?;
+            }
         }
         *gathered = Some(stamps);
 

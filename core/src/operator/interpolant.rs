@@ -173,7 +173,8 @@ impl Space {
     #[doc(hidden)]
     pub fn with_constraints_from_finer(&self, fine: &Self) -> Result<Self> {
         transfer::ensure_alike(self, fine)?;
-        let (down, up) = (Interpolant::new(fine, self)?, Interpolant::new(self, fine)?);
+        let down = Interpolant::new(fine, self)?;
+        let up = Interpolant::new(self, fine)?;
         let constraints = &fine.constraints;
         let numbering = &down.from.numbering;
         let own = constraints.entries().map(|entry| numbering.own.start + entry);

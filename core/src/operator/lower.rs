@@ -93,8 +93,9 @@ impl Group<'_> {
             }
         };
         for ((_, tap), sum) in self.taps.iter().zip(&mut sums) {
-            sum.iter_mut()
-                .for_each(|(_, channel)| *channel += tap.component * evaluation.channels.len());
+            for (_, channel) in sum.iter_mut() {
+                *channel += tap.component * evaluation.channels.len();
+            }
         }
         Ok(Scalars {
             count: nodes.restriction.components() * evaluation.channels.len(),
@@ -132,7 +133,8 @@ pub(super) fn lower(form: &Form, route: Route, profile: Profile) -> Result<(Plan
         .iter()
         .map(|group| lowering.output(group, &outcome.outputs))
         .collect::<Result<_>>()?;
-    let (elements, points) = (form.domain.elements, form.domain.points);
+    let elements = form.domain.elements;
+    let points = form.domain.points;
     let mut function = lowering.ir.finish();
     if !profile.runs_plain_functions {
         function = function.with_selects();
@@ -166,9 +168,9 @@ impl Lowering<'_> {
         let Scalars { evaluation, count, sums } = group.scalars()?;
         let mut names = vec![Arc::from("unused"); count];
         for ((place, _), sum) in group.taps.iter().zip(&sums) {
-            sum.iter().for_each(|&(_, scalar)| {
+            for &(_, scalar) in sum {
                 names[scalar] = self.form.function.inputs()[*place].name.clone()
-            });
+            }
         }
         let scalars: Vec<_> = names.iter().map(|name| self.ir.input(name, Type::Float)).collect();
         for ((place, _), sum) in group.taps.iter().zip(&sums) {

@@ -93,8 +93,14 @@ impl Operator {
     }
 
     pub(crate) fn from_forms(backend: &Backend, forms: Vec<Form>, sides: Sides) -> Self {
-        let (schedule, planned) = Default::default();
-        Self { schedule, planned, forms, sides, factors: Factors::Auto, backend: backend.clone() }
+        Self {
+            schedule: Default::default(),
+            planned: Default::default(),
+            forms,
+            sides,
+            factors: Factors::Auto,
+            backend: backend.clone(),
+        }
     }
 
     /// Finds now what would otherwise stop the first apply.

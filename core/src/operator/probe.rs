@@ -96,19 +96,21 @@ impl Composer<'_> {
         data: &Data,
         quantity: Quantity,
     ) -> Result<Probe> {
-        let (data, restriction, shape) =
-            (data.clone(), block.restriction.clone(), self.site.domain.points);
+        let data = data.clone();
+        let restriction = block.restriction.clone();
+        let shape = self.site.domain.points;
         let (nodes, mapping, entries) = match &block.points {
             Points::Nodes => (Nodes::plain(data, restriction, shape), Mapping::Identity, Some(1)),
             Points::Basis(basis) => {
                 let basis =
                     if basis.point_shape() == shape { basis.clone() } else { basis.dense()? };
-                let (mapping, entries) = (basis.mapping(), basis.terms(quantity).map(<[_]>::len));
+                let mapping = basis.mapping();
+                let entries = basis.terms(quantity).map(<[_]>::len);
                 (Nodes::new(data, restriction, Sweeps::Basis(basis)), mapping, entries)
             }
             Points::Scattered(points) => {
-                let (mapping, dimension) =
-                    (points.element.mapping(), points.element.cell().dimension());
+                let mapping = points.element.mapping();
+                let dimension = points.element.cell().dimension();
                 let sweeps = geometry::each_node(restriction.nodes());
                 (
                     Nodes::new(data, restriction, sweeps),
@@ -177,7 +179,8 @@ impl Composer<'_> {
         if let Some(frame) = &self.frame {
             return Ok(frame.clone());
         }
-        let (jacobian, weight) = (self.map(argument, Quantity::Gradient)?, self.weight(argument)?);
+        let jacobian = self.map(argument, Quantity::Gradient)?;
+        let weight = self.weight(argument)?;
         let face = self.site.model.basis().and_then(|basis| basis.quadrature().normal());
         let lone = determinant::beside(&mut self.form, &jacobian);
         let frame = Frame::new(&mut self.form.ir, jacobian, lone, weight, face);

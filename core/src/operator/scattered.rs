@@ -13,7 +13,8 @@ pub(super) fn shape_functions(
     points: &Scattered,
     quantity: Quantity,
 ) -> Result<Vec<Vec<Value>>> {
-    let (element, dimension) = (&points.element, points.element.cell().dimension());
+    let element = &points.element;
+    let dimension = points.element.cell().dimension();
     if let Some(line) = line_nodes(element) {
         let at = upload(
             backend,
@@ -60,7 +61,8 @@ fn lagrange(ir: &mut Builder, nodes: &[f64], t: Value) -> [Vec<Value>; 2] {
         let others =
             || nodes.iter().enumerate().filter(move |(j, _)| *j != i).map(|(_, &node)| node);
         let scale: f64 = others().map(|node| (nodes[i] - node).recip()).product();
-        let (one, start) = (ir.float(1.0), (ir.float(scale), ir.float(0.0)));
+        let one = ir.float(1.0);
+        let start = (ir.float(scale), ir.float(0.0));
         others().fold(start, |(value, slope), node| {
             let node = ir.float(node);
             let distance = ir.sub(t, node);
@@ -79,13 +81,15 @@ pub(super) fn upload(
     value: impl Fn(usize, usize) -> f64,
     name: &str,
 ) -> Result<Vec<Value>> {
-    let (layout, elements) = (backend.device().point_layout([1; 3], scalars), form.domain.elements);
+    let layout = backend.device().point_layout([1; 3], scalars);
+    let elements = form.domain.elements;
     let mut vector = Vector::blank(backend, layout.len(elements))?;
     let mut stored = vector.write()?;
     stored.fill(0.0);
     for element in 0..elements {
-        (0..scalars)
-            .for_each(|scalar| stored[layout.index(element, 0, scalar)] = value(element, scalar));
+        for scalar in 0..scalars {
+            stored[layout.index(element, 0, scalar)] = value(element, scalar);
+        }
     }
     let source = Source::Stored {
         data: Data::Shared(Shared::new(vector), name.into()),

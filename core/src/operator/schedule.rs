@@ -146,7 +146,9 @@ impl Schedule {
         for mut output in passive().filter_map(|output| output.write().ok()) {
             output.set_doubts(doubts.clone());
         }
-        y.into_iter().for_each(|y| y.set_doubts(doubts.clone()));
+        if let Some(y) = y {
+            y.set_doubts(doubts.clone());
+        }
         backend.postponed(outcome)
     }
 

@@ -24,7 +24,8 @@ pub(crate) fn signs(
     restriction: &Restriction,
     bounds: &mut MapBounds,
 ) -> Result<Option<Data>> {
-    let (cells, count) = (restriction.elements(), restriction.nodes());
+    let cells = restriction.elements();
+    let count = restriction.nodes();
     if cells < FEWEST_CELLS || count > MOST_NODES {
         return Ok(None);
     }
@@ -35,7 +36,8 @@ pub(crate) fn signs(
     let data = Data::Shared(coordinates.clone(), "the coordinates".into());
     let nodes = Nodes::new(data, restriction.clone(), each_node(count));
     let mut form = FormBuilder::new("handedness", Domain::new(cells, [1; 3]));
-    let (mut origin, mut offsets) = (Vec::new(), Vec::new());
+    let mut origin = Vec::new();
+    let mut offsets = Vec::new();
     for axis in 0..columns.len() {
         let read = |node| form.read(nodes.tap(axis, Quantity::Value, node), "x");
         let row: Vec<_> = (0..count).map(read).collect();
@@ -60,8 +62,10 @@ fn sign(
     let centre = offsets.iter().map(at_centre).collect();
     let (cofactors, determinant) = adjugate(ir, &centre);
     let reciprocal = ir.unary(Unary::Reciprocal, determinant);
-    let (zero, one) = (ir.float(0.0), ir.float(1.0));
-    let (mut comparison, mut noise) = (Vec::new(), zero);
+    let zero = ir.float(0.0);
+    let one = ir.float(1.0);
+    let mut comparison = Vec::new();
+    let mut noise = zero;
     for (row, cofactor) in cofactors.iter().enumerate() {
         let inverse: Vec<_> = cofactor.iter().map(|&x| ir.mul(x, reciprocal)).collect();
         for (&entry, &coordinate) in inverse.iter().zip(origin) {

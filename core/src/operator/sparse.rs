@@ -54,7 +54,8 @@ pub(crate) fn ones(rows: Restriction) -> Form {
 /// The form that copies a range of its input, which has `len` entries.
 pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
     let width = 1 << range.len().trailing_zeros().min(WIDEST.ilog2());
-    let (elements, shape) = (range.len() / width, [width, 1, 1]);
+    let elements = range.len() / width;
+    let shape = [width, 1, 1];
     let own = Restriction::elementwise(elements, width, 1)?;
     let tap =
         |restriction| Nodes::plain(Data::Active, restriction, shape).tap(0, Quantity::Value, 0);
@@ -71,7 +72,8 @@ pub(crate) type StackedPart = (Data, Range<usize>);
 pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
     checked_product("the length of a vector with constraints", &[len], Restriction::MAX_NODES)?;
     let longest = parts.iter().map(|(_, range)| range.len()).max().unwrap_or(0);
-    let (elements, shape) = (longest.div_ceil(WIDEST), [WIDEST, 1, 1]);
+    let elements = longest.div_ceil(WIDEST);
+    let shape = [WIDEST, 1, 1];
     let tap = |data, restriction| Nodes::plain(data, restriction, shape).tap(0, Quantity::Value, 0);
     let mut form = FormBuilder::new("stack", Domain::new(elements, shape));
     for (data, range) in parts {

@@ -294,8 +294,12 @@ impl Computed {
     }
 
     fn with_parts(form: Form, parts: Vec<StackedPart>) -> Data {
-        let (value, state) = Default::default();
-        Data::Computed(Arc::new(Self { form, parts, value, state }))
+        Data::Computed(Arc::new(Self {
+            form,
+            parts,
+            value: Default::default(),
+            state: Default::default(),
+        }))
     }
 
     /// Whether both hold the same values, being stacked from the same.

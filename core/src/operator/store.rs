@@ -69,7 +69,8 @@ pub(super) fn shortcut(form: &Form, profile: Profile) -> Option<(Geometry, Form)
         return None;
     }
     let geometry = flat_geometry(form)?;
-    let (flattened, mut flat) = (geometry.flattened(), form.clone());
+    let flattened = geometry.flattened();
+    let mut flat = form.clone();
     for tap in &mut flat.inputs {
         if let Source::Geometry { geometry, .. } = &mut tap.source {
             *geometry = flattened.clone();
@@ -188,7 +189,8 @@ impl<'a> Planner<'a> {
 
     /// The form that reads what `split` stores, and multiplies its outputs by the inputs at `weights`.
     fn rebuild(&self, split: &Split, weights: &[usize], per_element: bool) -> Form {
-        let (form, scalars) = (self.form, split.before.outputs().len());
+        let form = self.form;
+        let scalars = split.before.outputs().len();
         let mut before =
             FormBuilder::named_like(&format!("{}_factors", form.function.name()), form);
         if per_element {
@@ -230,13 +232,13 @@ fn with_ones(function: &Function, inputs: &[usize]) -> Function {
     let mut builder = Builder::like(function);
     let mut arguments: Vec<_> =
         function.inputs().iter().map(|port| builder.input(&port.name, port.ty)).collect();
-    inputs.iter().for_each(|&input| arguments[input] = builder.float(1.0));
+    for &input in inputs {
+        arguments[input] = builder.float(1.0);
+    }
     let outcome = builder.inline(function, &arguments, &function.block_numbers());
-    function
-        .outputs()
-        .iter()
-        .zip(outcome.outputs)
-        .for_each(|(port, value)| builder.output(&port.name, value));
+    for (port, value) in function.outputs().iter().zip(outcome.outputs) {
+        builder.output(&port.name, value);
+    }
     builder.fail_on(outcome.status);
     builder.finish()
 }

@@ -115,7 +115,8 @@ fn fitted_matrix(from: &Block, to: &Block) -> Result<Vec<f64>> {
             (None, Some(other)) => Basis::new(block.element("interpolation")?, other.quadrature()),
             (None, None) => Err(Error::invalid("interpolation needs spaces that have a basis")),
         };
-    let (source, target) = (tabulated(from)?, tabulated(to)?);
+    let source = tabulated(from)?;
+    let target = tabulated(to)?;
     if !have_same_points(&source, &target) || source.mapping() != target.mapping() {
         return Err(Error::invalid(format!(
             "{source} cannot be interpolated in {target}; give tables of one family, at the same points"
@@ -135,7 +136,8 @@ fn fitted_matrix(from: &Block, to: &Block) -> Result<Vec<f64>> {
 
 /// Whether the functions of `coarse` are among those of `fine`, as far as their values at the points show.
 pub(super) fn spans(fine: &Basis, coarse: &Basis) -> Result<bool> {
-    let (span, wanted) = (values(fine)?.qr().q(), values(coarse)?);
+    let span = values(fine)?.qr().q();
+    let wanted = values(coarse)?;
     Ok((&span * span.tr_mul(&wanted) - &wanted).amax() <= 1e-8 * wanted.amax())
 }
 
@@ -153,7 +155,8 @@ pub(super) fn have_same_points(a: &Basis, b: &Basis) -> bool {
 /// The basis whose value at each of its points is one coefficient of the result.
 fn basis(from: &Block, to: &Block, differentiate: bool) -> Result<Basis> {
     if differentiate {
-        let (source, target) = (from.element("a derivative")?, to.element("a derivative")?);
+        let source = from.element("a derivative")?;
+        let target = to.element("a derivative")?;
         let matrix = source.interpolation(source.mapping().derivative(), target)?;
         let nodes =
             Quadrature::from_points(target.cell(), target.nodes(), &vec![1.0; target.len()])?;
@@ -184,7 +187,8 @@ fn form(from: &Block, to: &Block, shares: &Data, differentiate: bool) -> Result<
     let basis = basis(from, to, differentiate)?;
     let mapping =
         |block: &Block| block.shape_functions().map_or(Mapping::Identity, Element::mapping);
-    let (shape, nodes) = (basis.point_shape(), basis.quadrature().clone());
+    let shape = basis.point_shape();
+    let nodes = basis.quadrature().clone();
     let input = Nodes::new(Data::Active, from.restriction.clone(), Sweeps::Basis(basis));
     let share =
         Nodes::plain(shares.clone(), to.restriction.with_transform(None).component(0), shape);
@@ -221,12 +225,11 @@ pub(super) fn dual(restriction: &Restriction) -> Result<Restriction> {
     let Some(Transform::Tridiagonal(rows)) = restriction.addressing().transform else {
         return Ok(restriction.clone());
     };
-    let (mut inverse, mut node) = (Vec::with_capacity(rows.len()), 0);
+    let mut inverse = Vec::with_capacity(rows.len());
+    let mut node = 0;
     while node < rows.len() {
-        let ([before, a, b], next) = (
-            rows[node].map(i32::from),
-            rows.get(node + 1).map_or([0; 3], |row| row.map(i32::from)),
-        );
+        let [before, a, b] = rows[node].map(i32::from);
+        let next = rows.get(node + 1).map_or([0; 3], |row| row.map(i32::from));
         let is_pair = b != 0 || next[0] != 0;
         let ([c, d, after], size) = if is_pair { (next, 2) } else { ([0, 1, 0], 1) };
         let determinant = a * d - b * c;

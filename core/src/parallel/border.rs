@@ -36,8 +36,15 @@ pub(crate) enum Direction {
 
 impl Border {
     pub(super) fn empty(world: &Communicator, components: usize, first: Option<usize>) -> Self {
-        let (copies, lent, borrowed) = Default::default();
-        Self { world: world.clone(), components, nodes: 0, copies, lent, borrowed, first }
+        Self {
+            world: world.clone(),
+            components,
+            nodes: 0,
+            copies: Default::default(),
+            lent: Default::default(),
+            borrowed: Default::default(),
+            first,
+        }
     }
 
     /// The border of one node that every rank holds, and adds to.
@@ -74,7 +81,8 @@ impl Border {
 
     /// Appends the border of a vector that starts `shift` entries into this one's, which has one component.
     pub(super) fn append(&mut self, other: &Self, shift: usize) {
-        let (start, width) = (self.nodes, other.components);
+        let start = self.nodes;
+        let width = other.components;
         let moved =
             |(rank, run): &Parcel| (*rank, start + run.start * width..start + run.end * width);
         self.lent.extend(other.lent.iter().map(moved));
@@ -105,7 +113,9 @@ impl Border {
     /// The border's values, given `width` at each node of the vector. Collective.
     pub(crate) fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.nodes * width];
-        self.entries(width).for_each(|[place, entry]| values[place] = owned[entry]);
+        for [place, entry] in self.entries(width) {
+            values[place] = owned[entry];
+        }
         self.exchange(Direction::ToGhosts, &mut values, width).map(|()| values)
     }
 
@@ -120,7 +130,9 @@ impl Border {
             Some(_) => self.exchange(Direction::ToOwners, values, width)?,
             None => self.world.sum(values)?,
         }
-        self.entries(width).for_each(|[place, entry]| owned[entry] += values[place]);
+        for [place, entry] in self.entries(width) {
+            owned[entry] += values[place];
+        }
         Ok(())
     }
 

@@ -55,7 +55,8 @@ impl Communicator {
                 return false;
             }
             for (total, &other) in totals[1..end].iter_mut().zip(&others[1..end]) {
-                let (a, b) = (f64::from_bits(*total), f64::from_bits(other));
+                let a = f64::from_bits(*total);
+                let b = f64::from_bits(other);
                 let is_sum = reduction == Reduction::Sum || a.is_nan() || b.is_nan();
                 *total = if is_sum { a + b } else { a.max(b) }.to_bits();
             }
@@ -65,7 +66,9 @@ impl Communicator {
             true
         })?;
         failure_from(&totals[end..])?;
-        values.iter_mut().zip(&totals[1..]).for_each(|(value, &sum)| *value = f64::from_bits(sum));
+        for (value, &sum) in values.iter_mut().zip(&totals[1..]) {
+            *value = f64::from_bits(sum);
+        }
         Ok(())
     }
 
@@ -102,7 +105,9 @@ impl Communicator {
             self.send(parent, kind, own)?;
             own = self.receive(parent, kind)?;
         }
-        children.rev().try_for_each(|child| self.send(child, kind, own.clone()))?;
+        for child in children.rev() {
+            self.send(child, kind, own.clone())?;
+        }
         Ok(own)
     }
 
@@ -127,9 +132,11 @@ impl Communicator {
 /// The inverse of [`Communicator::failure_words`].
 fn failure_from(words: &[u64]) -> Result<()> {
     let Some((place, text)) = words.split_first_chunk() else { return Ok(()) };
-    let ([element, point, rank], text) = (place.map(|at| at as usize), decode(text));
+    let [element, point, rank] = place.map(|at| at as usize);
+    let text = decode(text);
     let (function, message) = text.split_once('\0').unwrap_or_default();
-    let (function, message) = (function.into(), message.into());
+    let function = function.into();
+    let message = message.into();
     Err(Error::PointFailure { function, message, element, point, rank: Some(rank) })
 }
 

@@ -154,7 +154,8 @@ impl Communicator {
         for other in self.others() {
             self.send(other, kind, std::mem::take(&mut messages[other]))?;
         }
-        let (state, mut awaited) = (&mut *self.open()?, Vec::from_iter(self.others()));
+        let state = &mut *self.open()?;
+        let mut awaited = Vec::from_iter(self.others());
         loop {
             let mut silent = Vec::new();
             for other in awaited {
@@ -297,7 +298,8 @@ impl Communicator {
     /// Says farewell to every rank, and takes whatever they send until theirs, so that all their sends
     /// complete. Returns another rank's failure.
     fn close(&self, failure: Option<String>) -> Option<Error> {
-        let (mut state, transport) = (self.open().ok()?, &self.0.transport);
+        let mut state = self.open().ok()?;
+        let transport = &self.0.transport;
         state.is_closed = true;
         // A rank that stops because of another passes on the first cause.
         let cause = match &state.failure {
@@ -324,7 +326,8 @@ impl Communicator {
             }
         }
         transport.close();
-        let (failure, _kept) = (state.failure.clone(), std::mem::take(&mut state.kept));
+        let failure = state.failure.clone();
+        let _kept = std::mem::take(&mut state.kept);
         drop(state);
         failure
     }

@@ -108,8 +108,9 @@ impl Courier {
         if incoming.is_empty() {
             return Ok(false);
         }
-        let (vector, start, mut is_changed) =
-            (way.address(values)?, count(outgoing, border), false);
+        let vector = way.address(values)?;
+        let start = count(outgoing, border);
+        let mut is_changed = false;
         way.within(&mut || {
             for (rank, target, len) in way.messages(vector, incoming, border, start) {
                 // SAFETY: the run exists where the transport reaches, and no send or kernel uses it.

@@ -37,7 +37,8 @@ impl Halo {
     pub fn with_ghosts(world: &Communicator, owned: usize, ghosts: &[u64]) -> Result<Self> {
         let nodes = owned.saturating_add(ghosts.len());
         checked_product("a rank's number of nodes", &[nodes], i32::MAX as usize)?;
-        let (starts, mut partners) = (world.starts(owned)?, Partners::default());
+        let starts = world.starts(owned)?;
+        let mut partners = Partners::default();
         let mut wanted = vec![Vec::new(); world.size()];
         for (node, &number) in (owned as u32..).zip(ghosts) {
             let owner = starts.partition_point(|&start| start <= number) - 1;
@@ -56,8 +57,11 @@ impl Halo {
     }
 
     fn between(world: &Communicator, nodes: usize, partners: Partners) -> Result<Self> {
-        let (Partners { lent, borrowed }, mut places) = (partners, vec![0; nodes]);
-        borrowed.values().flatten().for_each(|&node| places[node as usize] = u32::MAX);
+        let Partners { lent, borrowed } = partners;
+        let mut places = vec![0; nodes];
+        for &node in borrowed.values().flatten() {
+            places[node as usize] = u32::MAX;
+        }
         let owned: Vec<_> = (0..nodes as u32).filter(|&node| places[node as usize] == 0).collect();
         for (place, &node) in (0..).zip(owned.iter().chain(borrowed.values().flatten())) {
             places[node as usize] = place;
@@ -70,7 +74,9 @@ impl Halo {
         }
         for (rank, nodes) in lent {
             border.lent.push((rank, border.nodes..border.nodes + nodes.len()));
-            nodes.iter().for_each(|&node| _ = border.add_copy(places[node as usize]));
+            for &node in &nodes {
+                border.add_copy(places[node as usize]);
+            }
         }
         Ok(Self(Arc::new(Sharing { owned, places, border, total: starts[world.size()] as usize })))
     }

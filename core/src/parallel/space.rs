@@ -22,8 +22,10 @@ impl Space {
     /// a vector must agree about that.
     #[doc(hidden)]
     pub fn distributed_with(&self, halo: &Halo, waits: impl Fn(usize) -> bool) -> Result<Self> {
-        let (sharing, components) = (&*halo.0, self.components());
-        let (places, owned) = (&sharing.places, sharing.owned.len());
+        let sharing = &*halo.0;
+        let components = self.components();
+        let places = &sharing.places;
+        let owned = sharing.owned.len();
         let reason = "the halo's local nodes hold";
         ensure_size("the length of the space", self.len(), reason, places.len() * components)?;
         let nodes = |block| plain_offsets(block, Layout::interleaved(places.len(), components));
@@ -76,7 +78,8 @@ impl Border {
         let Some(any) = spaces.iter().find_map(|space| space.constraints.border.as_ref()) else {
             return Ok(None);
         };
-        let (mut whole, mut shift) = (Self::empty(&any.world, 1, Some(0)), 0);
+        let mut whole = Self::empty(&any.world, 1, Some(0));
+        let mut shift = 0;
         for space in spaces {
             let border = space.constraints.border.as_ref();
             let border =

@@ -86,7 +86,8 @@ impl Communicator {
         let (outboxes, inboxes): (Vec<_>, Vec<_>) = (0..ranks).map(|_| channel()).unzip();
         std::thread::scope(|scope| {
             let start = |(rank, inbox)| {
-                let (inbox, arrived) = (Mutex::new(inbox), Mutex::default());
+                let inbox = Mutex::new(inbox);
+                let arrived = Mutex::default();
                 let channels = Channels { rank, outboxes: outboxes.clone(), inbox, arrived };
                 scope.spawn(|| Self::run(channels, &program))
             };

@@ -21,7 +21,8 @@ pub struct DeviceReport {
 impl DeviceReport {
     /// A report with no memory, limits or versions.
     pub fn new(id: usize, name: &str, architecture: &str) -> Self {
-        let (name, architecture) = (name.into(), architecture.into());
+        let name = name.into();
+        let architecture = architecture.into();
         Self { id, name, architecture, memory_bytes: None, limits: vec![], versions: vec![] }
     }
 

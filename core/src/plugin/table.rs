@@ -78,7 +78,8 @@ impl Table {
     }
 
     fn apply_even_odd(&self, builder: &mut Builder, line: &[Value], parity: f64) -> Vec<Value> {
-        let (half, last) = (self.columns / 2, self.columns - 1);
+        let half = self.columns / 2;
+        let last = self.columns - 1;
         let mut even: Vec<_> = (0..half).map(|j| builder.add(line[j], line[last - j])).collect();
         let odd: Vec<_> = (0..half).map(|j| builder.sub(line[j], line[last - j])).collect();
         if self.columns % 2 == 1 {

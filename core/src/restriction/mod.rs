@@ -330,7 +330,9 @@ impl Restriction {
         for element in 0..self.elements {
             for node in 0..self.nodes {
                 let entry = |component| self.entry(element, node, component);
-                (0..self.components()).filter_map(entry).for_each(|entry| counts[entry] += 1.0);
+                for entry in (0..self.components()).filter_map(entry) {
+                    counts[entry] += 1.0;
+                }
             }
         }
     }

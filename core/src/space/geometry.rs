@@ -55,7 +55,8 @@ impl Geometry {
         restriction: Restriction,
         element: Element,
     ) -> Result<Self> {
-        let (dimension, cell) = (restriction.components(), element.cell());
+        let dimension = restriction.components();
+        let cell = element.cell();
         if element.mapping() != Mapping::Identity || element.order() == 0 {
             return Err(Error::invalid(format!(
                 "{element} cannot describe a geometry; use a Lagrange element"
@@ -179,7 +180,8 @@ impl Geometry {
 
     /// The nodes at the vertices of each element in turn, if the restriction lists them.
     fn vertices(&self) -> Option<Vec<u32>> {
-        let (offsets, nodes) = (self.restriction().addressing().offsets?, self.element().nodes());
+        let offsets = self.restriction().addressing().offsets?;
+        let nodes = self.element().nodes();
         let place = |vertex| nodes.iter().position(|node| node == vertex);
         let places: Vec<_> = self.element().cell().vertices().iter().filter_map(place).collect();
         Some(offsets.chunks(nodes.len()).flat_map(|own| places.iter().map(|&at| own[at])).collect())
@@ -202,7 +204,8 @@ impl Geometry {
         if self.is_affine() || !self.is_multilinear() {
             return Ok(false);
         }
-        let (coordinates, mut known) = (self.coordinates().read()?, self.0.flatness.lock());
+        let coordinates = self.coordinates().read()?;
+        let mut known = self.0.flatness.lock();
         if let Some((_, is_flat)) = known.filter(|(stamp, _)| *stamp == coordinates.stamp()) {
             return Ok(is_flat);
         }
@@ -215,7 +218,8 @@ impl Geometry {
     }
 
     fn is_flat_at(&self, coordinates: &[f64], element: usize) -> bool {
-        let (restriction, count) = (self.restriction(), self.restriction().nodes());
+        let restriction = self.restriction();
+        let count = self.restriction().nodes();
         let mut x = [[0.0; 3]; 8];
         for (vertex, point) in x.iter_mut().zip(validity::nodes(restriction, coordinates, element))
         {

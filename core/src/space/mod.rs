@@ -148,7 +148,8 @@ impl Space {
     }
 
     fn single(restriction: Restriction, points: Points) -> Self {
-        let (len, components) = (restriction.vector_len(), restriction.components());
+        let len = restriction.vector_len();
+        let components = restriction.components();
         let block = Block {
             restriction,
             points,
@@ -187,7 +188,8 @@ impl Space {
         )?;
         if let Some(basis) = block.basis().filter(|basis| basis.cell() != geometry.element().cell())
         {
-            let (found, expected) = (geometry.element().cell(), basis.cell());
+            let found = geometry.element().cell();
+            let expected = basis.cell();
             return Err(Error::invalid(format!(
                 "the geometry's cell is a {found}, but the space's is a {expected}"
             )));
@@ -273,7 +275,9 @@ impl Space {
             in_order(self.blocks.iter().map(Block::elements).collect(), None).collect();
         for (index, block) in self.blocks.iter().enumerate() {
             let places = block.places.iter().flat_map(|places| places.iter()).enumerate();
-            places.for_each(|(element, &place)| order[place] = (index, element));
+            for (element, &place) in places {
+                order[place] = (index, element);
+            }
         }
         Some(order.into())
     }

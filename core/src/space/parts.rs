@@ -84,7 +84,8 @@ impl Space {
         }
         let mut first = 0;
         let space = self.map_blocks(|block| {
-            let (elements, count) = (block.elements(), block.point_count());
+            let elements = block.elements();
+            let count = block.point_count();
             let restriction = match &block.places {
                 Some(places) => {
                     let own = places.iter().flat_map(|&place| starts[place]..starts[place + 1]);
@@ -119,7 +120,8 @@ impl Space {
             let basis = block
                 .basis()
                 .ok_or_else(|| Error::invalid("an integral needs a space with a basis"))?;
-            let (rule, cell) = (basis.quadrature(), basis.cell());
+            let rule = basis.quadrature();
+            let cell = basis.cell();
             let basis = match cell.is_tensor() && basis.is_tensor() {
                 true => Basis::new(&Element::discontinuous(cell, 0)?, rule)?,
                 false => {
@@ -182,10 +184,11 @@ impl Space {
         elements: impl Iterator<Item = (usize, K)>,
         mut points: impl FnMut(&Block, K, &[usize]) -> Result<Points>,
     ) -> Result<Self> {
-        let (order, mut starts) = (self.listed_order(), vec![0]);
-        self.blocks
-            .iter()
-            .for_each(|block| starts.push(starts[starts.len() - 1] + block.elements()));
+        let order = self.listed_order();
+        let mut starts = vec![0];
+        for block in self.blocks.iter() {
+            starts.push(starts[starts.len() - 1] + block.elements());
+        }
         let count = starts[self.blocks.len()];
         let mut groups = BTreeMap::<_, Selection>::new();
         for (place, (element, key)) in elements.enumerate() {
@@ -203,7 +206,8 @@ impl Space {
         }
         let is_in_order = groups.values().flat_map(|selection| &selection.places).is_sorted();
         let blocks = groups.into_iter().map(|((block, key), Selection { elements, places })| {
-            let (block, part) = (&self.blocks[block], self.blocks[block].subset(&elements)?);
+            let block = &self.blocks[block];
+            let part = block.subset(&elements)?;
             let points = points(block, key, &places)?;
             Ok(Block { points, places: (!is_in_order).then(|| places.into()), ..part })
         });

@@ -51,7 +51,8 @@ impl PointData {
     fn new(backend: &Backend, space: &Space, scalars: usize, per_element: bool) -> Result<Self> {
         let block = |block: &Block| {
             let shape = if per_element { [1; 3] } else { block.point_shape() };
-            let (elements, points) = (block.elements(), shape.iter().product());
+            let elements = block.elements();
+            let points = shape.iter().product();
             checked_product(
                 "the number of stored values",
                 &[elements.max(1), points, scalars],
@@ -158,12 +159,16 @@ impl PointData {
             self.blocks.iter().map(|block| block.values.write()).collect::<Result<Vec<_>>>()?;
         let mut stored =
             vectors.iter_mut().map(|vector| vector.write()).collect::<Result<Vec<_>>>()?;
-        stored.iter_mut().for_each(|stored| stored.fill(0.0));
+        for stored in &mut stored {
+            stored.fill(0.0);
+        }
         let mut values = values.iter();
         for (block, element) in self.places() {
-            let (indices, stored) =
-                (self.blocks[block].indices(element, self.scalars), &mut *stored[block]);
-            indices.zip(&mut values).for_each(|(at, value)| stored[at] = *value);
+            let indices = self.blocks[block].indices(element, self.scalars);
+            let stored = &mut *stored[block];
+            for (at, value) in indices.zip(&mut values) {
+                stored[at] = *value;
+            }
         }
         Ok(())
     }

@@ -70,7 +70,8 @@ impl Operator {
     /// The operator that copies the [`Space::range`] of a stacked space out of the long vector, as a
     /// vector of the space that it was. Its transpose puts one back. Neither heeds constraints.
     pub fn unstack(backend: &Backend, space: &Space) -> Result<Self> {
-        let (input, output) = (Side::free(space.len), Side::free(space.range().len()));
+        let input = Side::free(space.len);
+        let output = Side::free(space.range().len());
         let sides = Sides { input: Some(input), output: Some(output), ..Sides::default() };
         Ok(Self::from_forms(backend, vec![sparse::slice(space.range(), space.len)?], sides))
     }

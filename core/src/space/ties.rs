@@ -222,7 +222,9 @@ impl Space {
     pub fn with_global_ties(&self, ties: &[Tie]) -> Result<Self> {
         let numbering = Numbering::new(self.len, self.constraints.border.as_deref())?;
         let Some(world) = &numbering.world else { return self.with_ties(ties) };
-        ties.iter().try_for_each(|tie| tie.check(numbering.total()))?;
+        for tie in ties {
+            tie.check(numbering.total())?;
+        }
         let mut given = BTreeMap::new();
         let rows = ties.iter().map(|tie| (tie.entry, merged(tie.terms.clone())));
         for (entry, terms) in numbering.deliver(rows)? {

@@ -55,7 +55,8 @@ pub fn solve<const N: usize, const K: usize>(
     a: &SMatrix<f64, N, N>,
     b: &SMatrix<f64, N, K>,
 ) -> SMatrix<f64, N, K> {
-    let (mut upper, mut x) = (*a, *b);
+    let mut upper = *a;
+    let mut x = *b;
     eliminate(&mut upper, &mut x);
     for i in (0..N).rev() {
         for k in 0..K {
@@ -72,7 +73,8 @@ pub fn solve<const N: usize, const K: usize>(
 #[qfunction]
 fn minor<const N: usize>(a: &SMatrix<f64, N, N>, row: usize, column: usize) -> f64 {
     let others = |skipped: usize| (usize::from(skipped == 0), 2 - usize::from(skipped == 2));
-    let ((top, bottom), (left, right)) = (others(row), others(column));
+    let (top, bottom) = others(row);
+    let (left, right) = others(column);
     a[(top, left)] * a[(bottom, right)] - a[(bottom, left)] * a[(top, right)]
 }
 

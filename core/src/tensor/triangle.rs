@@ -35,19 +35,25 @@ impl<const D: usize> Stage for Triangle<[[f64; D]; D]> {
     const WORDS: usize = D * (D + 1) / 2;
 
     fn encode(&self, sink: &mut Sink) {
-        packed(D).for_each(|(i, j)| self.0[i][j].encode(sink));
+        for (i, j) in packed(D) {
+            self.0[i][j].encode(sink);
+        }
     }
 
     fn decode(source: &mut Source) -> Self {
         let mut entries = [[0.0; D]; D];
-        packed(D).for_each(|(i, j)| entries[i][j] = f64::decode(source));
+        for (i, j) in packed(D) {
+            entries[i][j] = f64::decode(source);
+        }
         Self(entries)
     }
 }
 
 impl<const D: usize> Traced for Triangle<Array<Array<Real, D>, D>> {
     fn visit(&self, visitor: &mut dyn FnMut(&Leaf)) {
-        packed(D).for_each(|(i, j)| self.0.0[i].0[j].visit(visitor));
+        for (i, j) in packed(D) {
+            self.0.0[i].0[j].visit(visitor);
+        }
     }
 
     fn build(factory: &mut Factory) -> Self {

@@ -52,7 +52,8 @@ impl Tracer {
                 writes.push((write, after));
             }
         }
-        let (region, flow) = (self.builder.close(Vec::new()), std::mem::take(&mut self.flow));
+        let region = self.builder.close(Vec::new());
+        let flow = std::mem::take(&mut self.flow);
         (Arm { start: frame.start, region, writes, flow }, frame.first_arm)
     }
 
@@ -106,12 +107,14 @@ impl Tracer {
         mut otherwise: Arm,
         pairs: &[(Pair, Type)],
     ) -> Vec<Option<Value>> {
-        let (mut slots, mut chosen) = (FxHashMap::default(), Vec::new());
+        let mut slots = FxHashMap::default();
+        let mut chosen = Vec::new();
         for &((a, b), ty) in pairs {
             let is_outer = a.is_none_or(|a| self.is_visible(a, then.start))
                 && b.is_none_or(|b| self.is_visible(b, otherwise.start));
             chosen.push((!is_outer).then(|| {
-                let (a, b) = (self.or_zero(a, ty), self.or_zero(b, ty));
+                let a = self.or_zero(a, ty);
+                let b = self.or_zero(b, ty);
                 *slots.entry((a, b)).or_insert_with(|| {
                     then.region.results.push(a);
                     otherwise.region.results.push(b);
@@ -333,7 +336,8 @@ pub fn require(condition: Bool, message: &str) {
     with(|tracer| {
         let condition = tracer.value(condition.0);
         if tracer.builder.known(condition) != Some(Scalar::Bool(true)) {
-            let (zero, failure) = (tracer.builder.int(0), tracer.failure(message));
+            let zero = tracer.builder.int(0);
+            let failure = tracer.failure(message);
             let status = tracer.builder.select(condition, zero, failure);
             tracer.fail_with(status);
         }

@@ -51,7 +51,8 @@ fn named_cells(variable: &dyn Erased, name: &str) -> Leaves {
     let names = names(name, leaves.len());
     with(|tracer| {
         for (leaf, name) in leaves.iter_mut().zip(names) {
-            let (value, ty) = (tracer.cell(*leaf).value, tracer.cell(*leaf).ty);
+            let value = tracer.cell(*leaf).value;
+            let ty = tracer.cell(*leaf).ty;
             *leaf = tracer.new_cell(None, ty);
             tracer.cell(*leaf).name = Some(name.into());
             tracer.set(*leaf, value);

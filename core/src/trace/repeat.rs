@@ -71,9 +71,12 @@ impl Loop {
     /// Starts a `loop` or a `while`.
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
-        let (position, scope, start) = (int(0_usize), Scope::open(), with(|tracer| tracer.mark()));
+        let position = int(0_usize);
+        let scope = Scope::open();
+        let start = with(|tracer| tracer.mark());
         with(|tracer| tracer.cell(position.0).name = Some("iteration".into()));
-        let (stage, counter) = (Stage::Ready, Counter::Index);
+        let stage = Stage::Ready;
+        let counter = Counter::Index;
         Self { scope, iteration: scope, stage, start, unrolled: 0, length: None, counter, position }
     }
 
@@ -134,7 +137,9 @@ impl Loop {
             }
             return recording.begin_pass(tracer);
         }
-        frame.writes.into_iter().for_each(|write| tracer.log(write));
+        for write in frame.writes {
+            tracer.log(write);
+        }
         if tracer.flow.is_dead { Stage::Done } else { self.next_iteration(tracer) }
     }
 
@@ -156,7 +161,8 @@ impl Loop {
     fn advance(&self, len: Int<usize>) -> Option<Int<usize>> {
         let index = self.position + int(0);
         self.proceed(lt(index, len)).then(|| {
-            let (variable, next) = (self.position.0, (index + int(1)).0);
+            let variable = self.position.0;
+            let next = (index + int(1)).0;
             with(|tracer| {
                 let next = tracer.value(next);
                 tracer.update(Key::Variable(variable), variable, Some(next));
@@ -195,7 +201,8 @@ struct Recording {
 
 impl Recording {
     fn new(tracer: &Tracer) -> Self {
-        let (depth, start) = (tracer.frames.len(), tracer.mark());
+        let depth = tracer.frames.len();
+        let start = tracer.mark();
         Self {
             depth,
             start,
@@ -258,7 +265,9 @@ impl Recording {
         repeat: Value,
         exits: &[(usize, Value)],
     ) -> Vec<(usize, Value)> {
-        let (mut carried, mut initial, mut next) = (self.variables, Vec::new(), Vec::new());
+        let mut carried = self.variables;
+        let mut initial = Vec::new();
+        let mut next = Vec::new();
         for place in &self.places {
             let ty = tracer.cell(place.latest).ty;
             initial.push(tracer.or_zero(place.before, ty));

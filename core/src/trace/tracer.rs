@@ -262,7 +262,8 @@ impl Tracer {
     /// A leaf with the value of `old` that only the place at `address` holds.
     pub(super) fn renew(&mut self, address: usize, old: Leaf) -> Leaf {
         let Cell { value, ty, ref name } = *self.cell(old);
-        let (name, latest) = (name.clone(), self.new_cell(value, ty));
+        let name = name.clone();
+        let latest = self.new_cell(value, ty);
         self.cell(latest).name = name;
         self.log(Write { key: Key::Place(address), replaced: old, before: value, latest });
         latest
@@ -309,7 +310,8 @@ impl Tracer {
     }
 
     pub(super) fn push_frame(&mut self, first_arm: Option<(Value, Arm)>) {
-        let (start, index) = (self.mark(), FxHashMap::default());
+        let start = self.mark();
+        let index = FxHashMap::default();
         self.frames.push(Frame { start, writes: Vec::new(), index, first_arm });
     }
 
@@ -335,7 +337,8 @@ impl Tracer {
     /// Makes the point fail with `status`, unless that is 0 or the point has already failed.
     pub(super) fn fail_with(&mut self, status: Value) {
         if self.builder.known(status) != Some(Scalar::Int(0)) {
-            let (earlier, is_fine) = (self.value(self.status), self.is_fine());
+            let earlier = self.value(self.status);
+            let is_fine = self.is_fine();
             let first = self.builder.select(is_fine, status, earlier);
             self.update(Key::Variable(self.status), self.status, Some(first));
         }
@@ -348,7 +351,8 @@ impl Tracer {
 
     /// Whether the point has not failed so far.
     pub(super) fn is_fine(&mut self) -> Value {
-        let (status, zero) = (self.value(self.status), self.builder.int(0));
+        let status = self.value(self.status);
+        let zero = self.builder.int(0);
         self.builder.binary(Binary::Eq, status, zero)
     }
 }

@@ -195,7 +195,8 @@ impl Vector {
         scalars: [f64; 2],
         points: usize,
     ) -> Result<()> {
-        let ((name, _, access, _), backend) = (builtin.shape(), self.backend.clone());
+        let (name, _, access, _) = builtin.shape();
+        let backend = self.backend.clone();
         for x in reads {
             backend.ensure_owns(format_args!("the argument of `{name}`"), &x.backend)?;
             ensure_size(

@@ -106,7 +106,8 @@ impl Vector {
         values: &mut [f64],
         work: impl FnOnce(&mut Self) -> Result<T, E>,
     ) -> Result<T, E> {
-        let (slice, terms) = (NonNull::from(values), Arc::new(Mutex::new(Terms::Open(0))));
+        let slice = NonNull::from(values);
+        let terms = Arc::new(Mutex::new(Terms::Open(0)));
         let lender = Lender(Loan { values: slice, terms: Some(terms.clone()) });
         let mut vector = Self::on_loan(backend, Loan { values: slice, terms: Some(terms) })?;
         if let Some(loan @ Loan { terms: Some(terms), .. }) = vector.state.get_mut().copies.loan() {

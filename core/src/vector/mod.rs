@@ -83,7 +83,9 @@ impl Vector {
         mut entry: impl FnMut(usize) -> f64,
     ) -> Result<Self> {
         let mut vector = Self::blank(backend, len)?;
-        vector.write()?.iter_mut().enumerate().for_each(|(i, value)| *value = entry(i));
+        for (i, value) in vector.write()?.iter_mut().enumerate() {
+            *value = entry(i);
+        }
         Ok(vector)
     }
 

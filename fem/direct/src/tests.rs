@@ -91,7 +91,8 @@ fn the_kind_of_factors_follows_the_values_on_one_pattern() {
 #[test]
 fn a_saddle_point_is_solved_in_any_units() {
     let edges = edges(9);
-    let (fluxes, pressures) = (edges.len(), 9 * 9 * 9 - 1);
+    let fluxes = edges.len();
+    let pressures = 9 * 9 * 9 - 1;
     for (mobility, equation, kind) in
         [(1.0, 1.0, Kind::Indefinite), (1e-20, 1.0, Kind::Indefinite), (1e15, 1e-18, Kind::Lu)]
     {

@@ -26,7 +26,8 @@ impl Mesh {
         let count = |extra, start| {
             divisions.iter().fold(start, |n: u128, &m| n.saturating_mul(m as u128 + extra))
         };
-        let (cells, nodes) = (count(0, pieces(cell).len() as u128), count(1, 1));
+        let cells = count(0, pieces(cell).len() as u128);
+        let nodes = count(1, 1);
         ensure_limit("the number of cells", cells, MAX_ENTITIES)?;
         ensure_limit("the number of nodes", nodes, MAX_ENTITIES)?;
         check_spacing(divisions, lower, upper)?;
@@ -122,7 +123,9 @@ impl Grid {
                 (i + (self.0[0] + 1) * (j + (self.0[1] + 1) * k)) as u32
             }));
             if mirrored.iter().sum::<usize>() % 2 == 1 {
-                nodes[first..].chunks_mut(5).for_each(|pyramid| pyramid.swap(1, 2));
+                for pyramid in nodes[first..].chunks_mut(5) {
+                    pyramid.swap(1, 2);
+                }
             }
         }
         nodes

@@ -199,7 +199,8 @@ impl<'a> FaceMarks<'a> {
     pub(super) fn of(&self, face: Entity, label: impl Fn(u32) -> u32) -> Marked {
         let (number, index) = self.mesh.block_of(face.cell()).expect("faces lie in their own mesh");
         let block = &self.mesh.blocks[number];
-        let (own, nodes) = (block.cell().faces()[face.local()], block.cell_nodes(index));
+        let own = block.cell().faces()[face.local()];
+        let nodes = block.cell_nodes(index);
         let node = |place: usize| nodes[block.corners()[own[place]]];
         let mut order = [0, 1, 2, 3];
         order[..own.len()].sort_unstable_by_key(|&place| label(node(place)));

@@ -113,7 +113,8 @@ impl Mesh {
             (labels, share) = (share.refined_labels(&fine, &labels), fine);
         }
         let Selection { mesh: mut share, labels, cells } = share.border_apart(&labels);
-        let (coarse, family) = (whole.tag_places(), 1 << (self.dimension() * refinements));
+        let coarse = whole.tag_places();
+        let family = 1 << (self.dimension() * refinements);
         let numbers: Vec<_> =
             cells.into_iter().map(|cell| parents[cell / family] * family + cell % family).collect();
         let places =
@@ -124,7 +125,8 @@ impl Mesh {
                 .map_or(Vec::new(), |group| group.entities().to_vec())
         });
         let far_sides = Arc::make_mut(&mut share.groups).split_off(self.groups.len());
-        let (world, bounds) = (world.clone(), self.bounds());
+        let world = world.clone();
+        let bounds = self.bounds();
         let motions = self.link_motions();
         let whole = Distribution {
             world,
@@ -188,7 +190,8 @@ impl Mesh {
             all?.into_iter().map(|byte| byte as u8).take_while(|&byte| byte > 0).collect();
         let text = String::from_utf8_lossy(&bytes);
         let Some((rank, message)) = text.split_once(':') else { return Ok(value) };
-        let (rank, message) = (rank.parse().unwrap_or_default(), message.into());
+        let rank = rank.parse().unwrap_or_default();
+        let message = message.into();
         Err(quadrille_core::Error::OnRank { rank, message }.into())
     }
 
@@ -214,7 +217,8 @@ impl Mesh {
 
     /// The cells that `is_own` picks, and their labels.
     fn share(&self, is_own: impl Fn(usize) -> bool, roots: &Roots) -> Selection {
-        let (mut labels, mut lists) = (vec![PRIVATE; self.node_count()], Vec::new());
+        let mut labels = vec![PRIVATE; self.node_count()];
+        let mut lists = Vec::new();
         for (number, block) in self.blocks.iter().enumerate() {
             let (own, others): (Vec<_>, Vec<_>) =
                 (0..block.len()).partition(|at| is_own(block.first + at));
@@ -225,14 +229,17 @@ impl Mesh {
             }
             lists.push((number, own));
         }
-        roots.iter().for_each(|(&vertex, &root)| labels[vertex as usize] = u128::from(root) + 1);
+        for (&vertex, &root) in roots {
+            labels[vertex as usize] = u128::from(root) + 1;
+        }
         self.selection(lists, &labels)
     }
 
     fn refined_labels(&self, fine: &Self, labels: &[u128]) -> Vec<u128> {
         let mut refined = vec![PRIVATE; fine.node_count()];
         for (block, children) in self.blocks.iter().zip(fine.blocks.iter()) {
-            let (split, count) = (Split::new(block.cell()), 1 << self.dimension());
+            let split = Split::new(block.cell());
+            let count = 1 << self.dimension();
             for index in (0..block.len()).filter(|&index| is_labelled(block, index, labels)) {
                 let corners = block.vertices(index);
                 for (child, vertex) in
@@ -265,8 +272,10 @@ impl Mesh {
     fn selection(&self, lists: Vec<(usize, Vec<usize>)>, labels: &[u128]) -> Selection {
         let mut cell_numbers = vec![u32::MAX; self.cell_count()];
         let mut node_numbers = vec![u32::MAX; self.node_count()];
-        let (mut coordinates, mut kept, mut blocks, mut cells) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut coordinates = Vec::new();
+        let mut kept = Vec::new();
+        let mut blocks = Vec::new();
+        let mut cells = Vec::new();
         for (number, indices) in lists {
             let old = &self.blocks[number];
             let mut new = old.emptied();

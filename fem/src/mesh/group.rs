@@ -246,7 +246,8 @@ impl Mesh {
     /// A periodic seam is no boundary. A later link takes its faces out of the group, unless that lies
     /// wholly on one side of the link.
     pub fn with_boundary_group(self, name: &str, holds: impl Fn([f64; 3]) -> bool) -> Result<Self> {
-        let (dimension, mut faces) = (self.dimension() - 1, self.boundary());
+        let dimension = self.dimension() - 1;
+        let mut faces = self.boundary();
         faces.retain(|&face| {
             self.entity_vertices(dimension, face).all(|node| holds(self.point(node)))
         });
@@ -275,7 +276,8 @@ impl Mesh {
     /// vertices, or in 2D to the right of the edge. In 1D it is along x, and on the boundary outward.
     pub fn with_group(self, name: &str, shape: Cell, vertices: &[u32]) -> Result<Self> {
         self.ensure_whole("a group by its vertices")?;
-        let (dimension, count) = (shape.dimension(), shape.vertices().len());
+        let dimension = shape.dimension();
+        let count = shape.vertices().len();
         if dimension >= self.dimension() || !vertices.len().is_multiple_of(count) {
             return Err(Error::invalid(format!(
                 "group `{name}` needs a shape below {}D, and {count} vertices for each {shape}",
@@ -283,7 +285,8 @@ impl Mesh {
             )));
         }
         let keys: Vec<_> = vertices.chunks(count).map(|own| key(own.iter().copied())).collect();
-        let (mut entities, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut entities = Vec::new();
+        let mut seen = FxHashSet::default();
         for (own, sides) in vertices.chunks(count).zip(self.find_sides(dimension, &keys)) {
             let entity = self.facing(sides, own, false).ok_or_else(|| {
                 Error::invalid(format!(

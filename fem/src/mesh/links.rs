@@ -103,7 +103,8 @@ impl Mesh {
     fn motion_of(&self, link: &PeriodicLink) -> LinkMotion {
         let dimension = self.dimension();
         let at = |node| Vector3::from(self.point(node));
-        let (mut copies, mut originals) = (Vec::new(), Vec::new());
+        let mut copies = Vec::new();
+        let mut originals = Vec::new();
         let mut normals = Vec::new();
         for &[copy, original] in link.faces() {
             let start = copies.len();
@@ -114,7 +115,8 @@ impl Mesh {
             let inward = -self.outward(copy, &copies[start..]);
             normals.push([inward, self.outward(original, &originals[start..])]);
         }
-        let (to, from) = (centroid(&copies), centroid(&originals));
+        let to = centroid(&copies);
+        let from = centroid(&originals);
         let size = copies.iter().map(|x| (x - to).amax()).fold(f64::MIN_POSITIVE, f64::max);
         let product = |(x, y): (&Vector3<f64>, &Vector3<f64>)| {
             (x - to) / size * ((y - from) / size).transpose()

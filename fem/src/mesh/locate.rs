@@ -60,7 +60,8 @@ pub struct Locator {
 impl Locator {
     /// Builds the tree, in a time of order n log n for n cells.
     pub fn new(mesh: &Mesh) -> Result<Self> {
-        let (mut elements, mut boxes) = (Vec::new(), Vec::with_capacity(mesh.cell_count()));
+        let mut elements = Vec::new();
+        let mut boxes = Vec::with_capacity(mesh.cell_count());
         for block in mesh.blocks() {
             let element = block.element()?;
             let mut map = MapBounds::new(&element, mesh.space_dimension)?;

@@ -35,7 +35,8 @@ pub(super) struct Nearest {
 
 impl<'a> Search<'a> {
     pub fn new(element: &'a Element, mut nodes: Vec<Point>, point: Point) -> Self {
-        let (origin, mut size) = (nodes[0], 0.0);
+        let origin = nodes[0];
+        let mut size = 0.0;
         for node in &mut nodes {
             *node = minus(*node, origin);
             size = magnitude(*node).max(size);

@@ -66,7 +66,8 @@ impl Patch {
             3 => {
                 let mut shares = [(node(0), order - i - j), (node(1), i), (node(2), j)];
                 shares.sort_unstable();
-                let (column, row) = (shares[1].1 - 1, shares[2].1 - 1);
+                let column = shares[1].1 - 1;
+                let row = shares[2].1 - 1;
                 row * (2 * order - 3 - row) / 2 + column
             }
             _ => {
@@ -141,7 +142,8 @@ impl<'a> LatticeNodes<'a> {
             *first = self.count.min(*first);
             *first
         });
-        let (is_new, width) = (first == self.count, self.mesh.space_dimension);
+        let is_new = first == self.count;
+        let width = self.mesh.space_dimension;
         if is_new {
             self.count += patch.sites.len() as u32;
             self.coordinates.resize(self.count as usize * width, 0.0);

@@ -18,7 +18,9 @@ impl Mesh {
             let swaps = mirror_swaps(block.cell(), block.order());
             let cells = block.nodes_per_cell();
             for (nodes, _) in block.nodes.chunks_mut(cells).zip(inverted).filter(|pair| pair.1) {
-                swaps.iter().for_each(|&(a, b)| nodes.swap(a, b));
+                for &(a, b) in &swaps {
+                    nodes.swap(a, b);
+                }
             }
         }
         Ok(())

@@ -36,7 +36,8 @@ impl Mesh {
                 sources.push(*entity);
             }
         }
-        let (mut blocks, mut sources) = (Vec::new(), Vec::new());
+        let mut blocks = Vec::new();
+        let mut sources = Vec::new();
         for ((shape, order), (nodes, entities)) in lists {
             let tags = entities.iter().map(|entity| self.tag(entity.cell())).collect();
             blocks.push(CellBlock::new(shape, order, nodes)?.with_tags(tags)?);

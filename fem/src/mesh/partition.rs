@@ -55,8 +55,9 @@ mod graph {
         pub(super) fn new(mesh: &Mesh) -> Option<Self> {
             i32::try_from(8 * mesh.cell_count()).ok()?;
             let faces = mesh.numbering(mesh.dimension() - 1);
-            let (mut last, mut pairs, mut weights) =
-                (vec![None; faces.count], Vec::new(), Vec::new());
+            let mut last = vec![None; faces.count];
+            let mut pairs = Vec::new();
+            let mut weights = Vec::new();
             for (block, numbers) in mesh.blocks().iter().zip(&faces.blocks) {
                 weights.resize(block.range().end, block.corners().len() as i32);
                 for (at, &face) in numbers.iter().enumerate() {
@@ -82,7 +83,8 @@ mod graph {
             if self.weights.len() < LEAST_CELLS * ranks || self.neighbours.is_empty() {
                 return None;
             }
-            let (mut owners, _alone) = (vec![0; self.weights.len()], ALONE.lock());
+            let mut owners = vec![0; self.weights.len()];
+            let _alone = ALONE.lock();
             let graph = metis::Graph::new(1, ranks as i32, &self.starts, &self.neighbours).ok()?;
             graph.set_vwgt(&self.weights).part_recursive(&mut owners).ok()?;
             let owners: Vec<_> = owners.into_iter().map(|owner| owner as u32).collect();
@@ -103,10 +105,9 @@ mod graph {
         /// The greatest weight on a rank.
         fn load(&self, owners: &[u32], ranks: usize) -> i64 {
             let mut loads = vec![0; ranks];
-            owners
-                .iter()
-                .zip(&self.weights)
-                .for_each(|(&at, &w)| loads[at as usize] += i64::from(w));
+            for (&at, &w) in owners.iter().zip(&self.weights) {
+                loads[at as usize] += i64::from(w);
+            }
             loads.into_iter().max().unwrap_or(0)
         }
     }

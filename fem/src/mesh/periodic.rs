@@ -80,7 +80,8 @@ impl Mesh {
         if self.distribution().is_some() {
             return Err(Error::invalid("make a mesh periodic before `Mesh::distributed`"));
         }
-        let (copy, original) = (self.face_group(copy)?, self.face_group(original)?);
+        let copy = self.face_group(copy)?;
+        let original = self.face_group(original)?;
         let pair = |order: fn(&CellBlock) -> usize| {
             let [copy, original] = [copy, original].map(|faces| self.face_nodes(faces, order));
             self.match_by_translation(&copy, &original)
@@ -124,7 +125,8 @@ impl Mesh {
             })
         });
         for dimension in 1..self.dimension().max(2) {
-            let (copies, mut seen) = (self.copies(dimension), FxHashMap::default());
+            let copies = self.copies(dimension);
+            let mut seen = FxHashMap::default();
             self.for_each_key(dimension, |_, _, own| {
                 if own.iter().any(|vertex| roots.contains_key(vertex)) {
                     let original = root(&copies, own);
@@ -160,7 +162,8 @@ impl Mesh {
     /// The nodes of faces, on a lattice of the `order` that divides each block's own: at 1, the vertices.
     fn face_nodes(&self, faces: &Group, order: fn(&CellBlock) -> usize) -> Vec<u32> {
         let on_faces = |block: &CellBlock| {
-            let (cell, all) = (block.cell(), lattice::points(block.cell(), block.order()));
+            let cell = block.cell();
+            let all = lattice::points(block.cell(), block.order());
             let on_face = |vertices: &&[usize]| {
                 let (shape, frame) = lattice::entity_frame(cell, vertices);
                 let place = |point: lattice::Point| {

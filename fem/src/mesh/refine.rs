@@ -37,7 +37,8 @@ impl Mesh {
         if self.blocks.iter().any(|block| block.cell() == Cell::Pyramid) {
             return Err(Error::invalid("pyramids cannot be refined; mesh the domain without them"));
         }
-        let (dimension, order) = (self.dimension(), self.highest_order());
+        let dimension = self.dimension();
+        let order = self.highest_order();
         ensure_limit("the number of refinements", times as u128, MAX_ENTITIES.ilog2() as usize)?;
         let factor = 1_u128 << (dimension * times);
         let cells = factor * self.cell_count() as u128;
@@ -47,7 +48,8 @@ impl Mesh {
             MAX_ENTITIES,
         )?;
 
-        let (mut nodes, mut listed) = (0, 0);
+        let mut nodes = 0;
+        let mut listed = 0;
         for block in self.blocks.iter() {
             let cell = block.cell();
             let cells_per_box = match cell {
@@ -136,7 +138,8 @@ impl Family<'_> {
         pieces: &[Vec<Vec<(usize, usize)>>],
         image: impl Fn(u32) -> Option<u32>,
     ) -> FxHashMap<Key, u32> {
-        let (number, (block, index)) = (self.block(face), self.coarse.cell(face.cell()));
+        let number = self.block(face);
+        let (block, index) = self.coarse.cell(face.cell());
         let corners = block.vertices(index);
         let mut midpoints = FxHashMap::default();
         for &(child, local) in &pieces[number][face.local()] {

@@ -26,7 +26,8 @@ impl Mesh {
     /// Which side of a face its cell lies on, in terms that all the cells around the face share.
     fn side(&self, face: Entity) -> bool {
         let (block, index) = self.cell(face.cell());
-        let (own, vertices) = (block.cell().faces()[face.local()], block.vertices(index));
+        let own = block.cell().faces()[face.local()];
+        let vertices = block.vertices(index);
         turns_upward(own, |vertex| vertices[vertex]) == faces_out(block.cell(), own)
     }
 
@@ -35,7 +36,8 @@ impl Mesh {
     pub(super) fn facing(&self, sides: Sides, vertices: &[u32], reversed: bool) -> Option<Entity> {
         let [Some(first), Some(second)] = sides else { return sides[0].or(sides[1]) };
         let (block, index) = self.cell(first.cell());
-        let (face, corners) = (block.cell().faces()[first.local()], block.vertices(index));
+        let face = block.cell().faces()[first.local()];
+        let corners = block.vertices(index);
         let round = ring(face.len());
         let place = |at: usize| {
             round.iter().position(|&own| corners[face[own]] == vertices[at]).unwrap_or_default()

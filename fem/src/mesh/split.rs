@@ -57,8 +57,8 @@ impl Split {
 
     /// The nodes of each child of an order in turn, as places in the parent's lattice of twice it.
     pub(super) fn child_nodes(&self, order: usize) -> Vec<usize> {
-        let (own, fine) =
-            (lattice::points(self.cell, order), lattice::points(self.cell, 2 * order));
+        let own = lattice::points(self.cell, order);
+        let fine = lattice::points(self.cell, 2 * order);
         let place =
             |frame: &[Point], point| lattice::index(&fine, lattice::embed(frame, order, point));
         self.frames.iter().flat_map(|frame| own.iter().map(|&point| place(frame, point))).collect()

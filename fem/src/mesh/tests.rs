@@ -41,13 +41,15 @@ pub(super) fn measure(mesh: &Mesh) -> f64 {
 /// between cells but the vertices.
 fn bent_box(cell: Cell) -> Mesh {
     let straight = Mesh::unit_box(cell, 2).unwrap();
-    let (d, block) = (cell.dimension(), &straight.blocks[0]);
+    let d = cell.dimension();
+    let block = &straight.blocks[0];
     let cubic = quadrille_core::Element::lagrange_equispaced(cell, 3).unwrap();
     let values = block.element().unwrap().tabulate(Quantity::Value, cubic.nodes()).unwrap();
     let corners = CellBlock::new(cell, 3, Vec::new()).unwrap().corners().to_vec();
     let mut shuffled: Vec<_> = (0..straight.node_count()).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
-    let (mut points, mut nodes) = (vec![[0.0; 3]; shuffled.len()], Vec::new());
+    let mut points = vec![[0.0; 3]; shuffled.len()];
+    let mut nodes = Vec::new();
     for own in block.nodes().chunks(block.nodes_per_cell()) {
         for place in 0..cubic.len() {
             let corner = corners.iter().position(|&corner| corner == place);
@@ -82,7 +84,8 @@ fn boxes_are_filled_and_their_sides_are_their_boundary() {
 #[test]
 fn refinement_keeps_the_curved_shape_and_shares_every_node() {
     for cell in SHAPES {
-        let (coarse, d) = (bent_box(cell), cell.dimension());
+        let coarse = bent_box(cell);
+        let d = cell.dimension();
         let fine = coarse.refined(1).unwrap();
         assert_eq!(fine.node_count(), 13_usize.pow(d as u32), "{cell}");
         assert_eq!(fine.boundary().len(), coarse.boundary().len() << (d - 1), "{cell}");
@@ -123,7 +126,8 @@ fn groups_and_links_survive_refining_and_reordering() {
         let link = &mesh.periodic_links()[0];
         assert_eq!(link.faces().len(), mesh.group("xmax").unwrap().entities().len());
         for vertex in link.faces().iter().flat_map(|pair| mesh.entity_vertices(d - 1, pair[0])) {
-            let (x, y) = (mesh.point(vertex), mesh.point(link.original(vertex).unwrap()));
+            let x = mesh.point(vertex);
+            let y = mesh.point(link.original(vertex).unwrap());
             assert!((0..3).all(|axis| (x[axis] - y[axis] - [1., 0., 0.][axis]).abs() < 1e-14));
         }
     }
@@ -178,10 +182,13 @@ fn a_mesh_that_folds_over_is_refused() {
     for cell in
         [Cell::Line, Cell::Triangle, Cell::Quadrilateral, Cell::Tetrahedron, Cell::Hexahedron]
     {
-        let (cube, dimension) = (Mesh::unit_box(cell, 2).unwrap(), cell.dimension());
+        let cube = Mesh::unit_box(cell, 2).unwrap();
+        let dimension = cell.dimension();
         let with_far_side_at = |end: f64| {
             let mut coordinates = cube.coordinates().to_vec();
-            coordinates.iter_mut().step_by(dimension).filter(|x| **x == 1.0).for_each(|x| *x = end);
+            for x in coordinates.iter_mut().step_by(dimension).filter(|x| **x == 1.0) {
+                *x = end;
+            }
             Mesh::new(dimension, coordinates, cube.blocks().to_vec())
         };
         assert!(with_far_side_at(0.6).is_ok(), "{cell}");
@@ -216,8 +223,10 @@ fn a_misspelt_group_lists_the_real_ones() {
 #[test]
 fn points_are_found_in_curved_cells() {
     for cell in SHAPES {
-        let (mesh, d) = (bent_box(cell), cell.dimension());
-        let (block, locator) = (&mesh.blocks[0], Locator::new(&mesh).unwrap());
+        let mesh = bent_box(cell);
+        let d = cell.dimension();
+        let block = &mesh.blocks[0];
+        let locator = Locator::new(&mesh).unwrap();
         let reference = std::array::from_fn(|i| if i < d { [0.02, 0.6, 0.3][i] } else { 0.0 });
         let values = block.element().unwrap().tabulate(Quantity::Value, &[reference]).unwrap();
         for index in (0..block.len()).step_by(3) {

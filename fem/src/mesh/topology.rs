@@ -59,7 +59,9 @@ pub(super) type Key = [u32; 4];
 
 pub(super) fn key(vertices: impl IntoIterator<Item = u32>) -> Key {
     let mut key = [u32::MAX; 4];
-    key.iter_mut().zip(vertices).for_each(|(slot, vertex)| *slot = vertex);
+    for (slot, vertex) in key.iter_mut().zip(vertices) {
+        *slot = vertex;
+    }
     for (a, b) in [(0, 1), (2, 3), (0, 2), (1, 3), (1, 2)] {
         (key[a], key[b]) = (key[a].min(key[b]), key[a].max(key[b]));
     }

@@ -38,7 +38,9 @@ use crate::{Error, FunctionSpace, Result};
 
 /// Checks that `space` is the operator's own, as far as its length and fixed entries show.
 fn ensure_on(operator: &Operator, space: &FunctionSpace) -> Result<()> {
-    let (from, to, len) = (operator.input_len(), operator.output_len(), space.len());
+    let from = operator.input_len();
+    let to = operator.output_len();
+    let len = space.len();
     let is_free = |entry: &&usize| operator.fixed_entries().binary_search(entry).is_err();
     Err(Error::invalid(if [from, to] != [len; 2] {
         format!(

@@ -26,7 +26,8 @@ impl FunctionSpace {
     /// [`Mesh::with_group`](crate::Mesh::with_group), and is seen from the cell behind it, unless
     /// [`seen_from`](Self::seen_from) says otherwise.
     pub fn on_faces(&self, group: impl GroupKey) -> Result<Space> {
-        let (mesh, faces) = (self.mesh(), self.mesh().face_group(group)?);
+        let mesh = self.mesh();
+        let faces = self.mesh().face_group(group)?;
         match self.side {
             Some(cells) => self.on_entities(&mesh.faces_seen_from(faces, mesh.cell_group(cells)?)?),
             None => self.on_entities(faces.entities()),

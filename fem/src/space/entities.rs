@@ -35,7 +35,9 @@ impl<'a> Entities<'a> {
         let mut entities =
             Self { mesh, dimension, count, numbers, copies: FxHashMap::default(), order };
         for link in mesh.periodic_links() {
-            link.faces().iter().for_each(|&faces| entities.join(link, faces));
+            for &faces in link.faces() {
+                entities.join(link, faces);
+            }
         }
         entities
     }
@@ -52,7 +54,9 @@ impl<'a> Entities<'a> {
             }
         }
         if let Some(order) = &self.order {
-            labels.iter_mut().for_each(|label| *label = order[*label as usize]);
+            for label in labels.iter_mut() {
+                *label = order[*label as usize];
+            }
         }
         number
     }
@@ -79,7 +83,8 @@ impl<'a> Entities<'a> {
     fn within(&self, face: Entity) -> Vec<(usize, usize, Vec<u32>)> {
         let (block, index) = self.mesh.block_of(face.cell()).expect("links lie in their own mesh");
         let cells = &self.mesh.blocks()[block];
-        let (vertices, count) = (cells.vertices(index), local_count(cells.cell(), self.dimension));
+        let vertices = cells.vertices(index);
+        let count = local_count(cells.cell(), self.dimension);
         let corners = cells.cell().faces()[face.local()];
         (0..count)
             .map(|local| (local, local_vertices(cells.cell(), self.dimension, local)))

@@ -83,7 +83,8 @@ impl FunctionSpace {
     }
 
     fn interpolate_into(&self, values: &mut [f64], function: &Function) -> Result<()> {
-        let (mut rest, mut next) = (values, 0);
+        let mut rest = values;
+        let mut next = 0;
         for (number, block) in self.nodes.blocks.iter().enumerate() {
             // Nodes are numbered as cells first touch them, so a run of cells owns a run of nodes.
             let offsets = block.all_offsets().par_chunks(CELLS_PER_TASK * block.element.len());
@@ -115,7 +116,8 @@ impl FunctionSpace {
         owned: &mut [f64],
     ) -> Result<()> {
         let mut unfilled = owned.chunks_mut(self.components);
-        let (mut next, mut fresh) = (first, Vec::new());
+        let mut next = first;
+        let mut fresh = Vec::new();
         for index in start.. {
             if unfilled.len() == 0 {
                 break;
@@ -144,7 +146,8 @@ impl FunctionSpace {
     ) -> Result<Vec<(usize, f64)>> {
         let maps = (0..self.nodes.blocks.len()).map(|block| CellMaps::at_nodes(self, block));
         let maps = maps.collect::<Result<Vec<_>>>()?;
-        let (mut entries, components) = (Vec::new(), self.components);
+        let mut entries = Vec::new();
+        let components = self.components;
         self.nodes.visit_group(group, |block, index, nodes| {
             let values = self.nodal_values(block, &maps[block], index, nodes, function)?;
             for &node in nodes {
@@ -169,7 +172,8 @@ impl FunctionSpace {
         function: &Function,
     ) -> Result<Vec<f64>> {
         let block = &self.nodes.blocks[block];
-        let (element, positions) = (&block.element, maps.positions(index)?);
+        let element = &block.element;
+        let positions = maps.positions(index)?;
         let is_scalar = element.mapping() == Mapping::Identity;
         let jacobians = if is_scalar { Vec::new() } else { maps.jacobians(index)? };
         let mut value = vec![0.0; self.width(Quantity::Value)];

@@ -27,7 +27,8 @@ impl Geometries {
         let maps = mesh.block_maps()?;
         let elements = maps.iter().map(|(_, element)| element.clone()).collect();
         let directions = Arc::new(Mutex::<Directions>::default());
-        let (given, noted) = (mesh.clone(), directions.clone());
+        let given = mesh.clone();
+        let noted = directions.clone();
         let is_periodic = !mesh.linked_faces().is_empty();
         let condition = move |coordinates: &Vector| {
             let directions = noted.lock();
@@ -127,7 +128,8 @@ impl FunctionSpace {
     /// The mesh under the current coordinates, which may have tangled it.
     pub(crate) fn moved_mesh(&self) -> Result<Mesh> {
         let coordinates = self.coordinates().read()?;
-        let (version, mut latest) = (self.coordinates_version()?, self.geometries.latest.lock());
+        let version = self.coordinates_version()?;
+        let mut latest = self.geometries.latest.lock();
         if latest.1 != version {
             self.check_coordinates_len(&coordinates)?;
             *latest = (self.mesh().with_coordinates(&coordinates.read()?)?, version);

@@ -147,10 +147,13 @@ impl Block {
         };
         let mut node = 0;
         while node < nodes {
-            let ([_, a, b], [c, d, _]) = (row(node), row(node + 1));
+            let [_, a, b] = row(node);
+            let [c, d, _] = row(node + 1);
             let (first, rest) = local[node * components..].split_at_mut(components);
             if b == 0.0 && c == 0.0 {
-                first.iter_mut().for_each(|value| *value *= a);
+                for value in first.iter_mut() {
+                    *value *= a;
+                }
                 node += 1;
             } else {
                 let [a, b, c, d] = adapt([a, b, c, d]);

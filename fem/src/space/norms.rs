@@ -36,8 +36,8 @@ impl FunctionSpace {
             let sampler = Sampler::new(self, block, &rule)?;
             let square = |index: usize| -> Result<f64> {
                 let mut expected = vec![0.0; self.width(quantity)];
-                let (positions, jacobians) =
-                    (sampler.positions(index)?, sampler.maps.jacobians(index)?);
+                let positions = sampler.positions(index)?;
+                let jacobians = sampler.maps.jacobians(index)?;
                 let found = sampler.sample_under(&jacobians, index, quantity, field)?;
                 let mut sum = 0.0;
                 for (point, found) in found.chunks(expected.len()).enumerate() {

@@ -101,7 +101,9 @@ impl BlockNodes {
                 let Some(slots) = &slots[piece.dimension] else { continue };
                 let mut labels = [0; 4];
                 let labels = &mut labels[..piece.vertices.len()];
-                labels.iter_mut().zip(piece.vertices).for_each(|(label, &v)| *label = vertices[v]);
+                for (label, &v) in labels.iter_mut().zip(piece.vertices) {
+                    *label = vertices[v];
+                }
                 let at = index * local_count(cells.cell(), piece.dimension) + piece.local;
                 let number = slots.entities.identify(block, at, labels);
                 let first = slots.first + number as usize * slots.stride;

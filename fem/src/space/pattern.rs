@@ -120,7 +120,8 @@ impl Frame {
     fn readers(&self, element: &Element, nodes: &[usize]) -> Vec<Reader> {
         let position = |node: usize| self.along_axes(minus(element.nodes()[node], self.origin));
         let compare = |a: &usize, b: &usize| {
-            let ([s, t], [u, v]) = (position(*a), position(*b));
+            let [s, t] = position(*a);
+            let [u, v] = position(*b);
             let gap = [t - v, s - u].into_iter().find(|gap| gap.abs() > TOLERANCE);
             gap.map_or(Ordering::Equal, |gap| gap.total_cmp(&0.0))
         };

@@ -108,7 +108,8 @@ impl Probe {
     }
 
     fn read(&self, quantity: Quantity, field: &Vector) -> Result<Vec<f64>> {
-        let (field, width) = (self.space.local_values(field)?, self.space.width(quantity));
+        let field = self.space.local_values(field)?;
+        let width = self.space.width(quantity);
         let found = self.current()?;
         let mut values = vec![0.0; self.points.len() * width];
         for Reader { point, sampler, index, weight, .. } in &found.readers {
@@ -124,7 +125,8 @@ impl Probe {
 
 impl Found {
     fn new(space: &FunctionSpace, points: &[Vec<f64>], reach: Reach) -> Result<Self> {
-        let (version, mesh) = (space.coordinates_version()?, space.sound_mesh()?);
+        let version = space.coordinates_version()?;
+        let mesh = space.sound_mesh()?;
         let world = space.backend.communicator();
         let mut readers = Vec::new();
         for (point, hits) in nearest_cells(&mesh, points, reach)?.into_iter().enumerate() {
@@ -134,7 +136,8 @@ impl Found {
         }
         // Of the ranks that have a point, the lowest bids the most.
         let rank_bid = world.map_or(1.0, |world| (world.size() - world.rank()) as f64);
-        let (mut totals, mut bids) = (vec![0.0; points.len()], vec![0.0_f64; points.len()]);
+        let mut totals = vec![0.0; points.len()];
+        let mut bids = vec![0.0_f64; points.len()];
         for reader in &readers {
             totals[reader.point] += reader.weight;
             bids[reader.point] = bids[reader.point].max(rank_bid * reader.weight);
@@ -162,7 +165,8 @@ fn nearest_cells(mesh: &Mesh, points: &[Vec<f64>], reach: Reach) -> Result<Vec<V
     let mut nearness: Vec<_> = found.iter().map(nearness).collect();
     mesh.distribution().map(|whole| whole.world.max(&mut nearness)).transpose()?;
     if let Some(index) = nearness.iter().position(|&best| best == f64::MIN) {
-        let (point, bounds) = (&points[index], mesh.bounds());
+        let point = &points[index];
+        let bounds = mesh.bounds();
         let [low, high] = bounds.each_ref().map(|corner| &corner[..point.len()]);
         return Err(Error::invalid(format!(
             "point {index} of the probe, {point:?}, is in no cell; the mesh lies between {low:?} and \

@@ -29,7 +29,8 @@ impl FunctionSpace {
         let projectors = projectors.collect::<Result<Vec<_>>>()?;
 
         let mut vector = target.zeros()?;
-        let (mut rest, mut field) = (&values[..], vector.read_write()?);
+        let mut rest = &values[..];
+        let mut field = vector.read_write()?;
         for (cell, points) in data.elements() {
             let fits = |&(block, _): &(usize, usize)| projectors[block].nrows() == points;
             let (block, index) = self.mesh().block_of(cell).filter(fits).ok_or_else(|| {
@@ -44,7 +45,9 @@ impl FunctionSpace {
             for (&node, weights) in nodes.iter().zip(projectors[block].as_slice().chunks(points)) {
                 let sums = &mut field[node as usize * scalars..][..scalars];
                 for (weight, at_point) in weights.iter().zip(own.chunks(scalars)) {
-                    sums.iter_mut().zip(at_point).for_each(|(sum, value)| *sum += weight * value);
+                    for (sum, value) in sums.iter_mut().zip(at_point) {
+                        *sum += weight * value;
+                    }
                 }
             }
         }
@@ -69,7 +72,8 @@ fn has_same_points(a: &Quadrature, b: &Quadrature) -> bool {
 /// W B (Bᵀ W B)⁻¹: for each node, a column of weights for the values at the points.
 fn projector(element: &Element, rule: &Quadrature) -> Result<DMatrix<f64>> {
     let table = element.tabulate(Quantity::Value, rule.points())?;
-    let (nodes, points) = (element.len(), rule.len());
+    let nodes = element.len();
+    let points = rule.len();
     let values = DMatrix::from_row_slice(points, nodes, table.as_slice());
     let weighted = DMatrix::from_fn(nodes, points, |i, q| rule.weights()[q] * values[(q, i)]);
     let mass = &weighted * &values;

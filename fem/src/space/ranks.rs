@@ -16,7 +16,9 @@ pub(super) fn vertex_order(distribution: &Distribution) -> Vec<u32> {
     let mut nodes: Vec<_> = (0..distribution.labels.len() as u32).collect();
     nodes.sort_by_key(|&node| distribution.labels[node as usize]);
     let mut order = vec![0; nodes.len()];
-    (0..).zip(nodes).for_each(|(place, node)| order[node as usize] = place);
+    for (place, node) in (0..).zip(nodes) {
+        order[node as usize] = place;
+    }
     order
 }
 
@@ -27,15 +29,16 @@ pub(super) fn halo(
     numbering: &mut Numbering,
 ) -> Result<Option<Halo>> {
     let Some(distribution) = mesh.distribution() else { return Ok(None) };
-    let (order, mut is_seen, mut shared) =
-        (vertex_order(distribution), vec![false; numbering.count], Vec::new());
+    let order = vertex_order(distribution);
+    let mut is_seen = vec![false; numbering.count];
+    let mut shared = Vec::new();
     // Only every second block has labelled vertices.
     let blocks = mesh.blocks().iter().zip(elements).zip(&numbering.blocks);
     for ((cells, element), block) in blocks.skip(1).step_by(2) {
         for piece in pieces(element) {
             for index in 0..cells.len() {
-                let (vertices, offsets) =
-                    (cells.vertices(index), &block.offsets[index * element.len()..]);
+                let vertices = cells.vertices(index);
+                let offsets = &block.offsets[index * element.len()..];
                 if std::mem::replace(&mut is_seen[offsets[piece.readers[0][0].node] as usize], true)
                 {
                     continue;
@@ -44,8 +47,8 @@ pub(super) fn halo(
                 let (places, mut labels): (Vec<_>, Vec<_>) =
                     own.map(|vertex| (order[vertex], distribution.labels[vertex])).unzip();
                 for (place, reader) in piece.readers[orientation(&places)].iter().enumerate() {
-                    let (node, label) =
-                        (offsets[reader.node] as usize, joint_label(&mut labels, place));
+                    let node = offsets[reader.node] as usize;
+                    let label = joint_label(&mut labels, place);
                     is_seen[node] = true;
                     shared.extend((label != PRIVATE).then_some((node, label)));
                 }
@@ -65,7 +68,9 @@ fn join_copies(numbering: &mut Numbering, shared: &mut Vec<(usize, u128)>) {
     }
     let mut numbers: Vec<_> = (0..numbering.count as u32).collect();
     for copies in shared.chunk_by(|a, b| a.1 == b.1) {
-        copies.iter().for_each(|copy| numbers[copy.0] = copies[0].0 as u32);
+        for copy in copies {
+            numbers[copy.0] = copies[0].0 as u32;
+        }
     }
     // Each copy points to an earlier node, which has its new number by then.
     numbering.count = 0;
@@ -76,9 +81,13 @@ fn join_copies(numbering: &mut Numbering, shared: &mut Vec<(usize, u128)>) {
         numbering.count += usize::from(!is_copy);
     }
     let offsets = numbering.blocks.iter_mut().flat_map(|block| &mut block.offsets);
-    offsets.for_each(|offset| *offset = numbers[*offset as usize]);
+    for offset in offsets {
+        *offset = numbers[*offset as usize];
+    }
     shared.dedup_by_key(|pair| pair.1);
-    shared.iter_mut().for_each(|pair| pair.0 = numbers[pair.0] as usize);
+    for pair in shared.iter_mut() {
+        pair.0 = numbers[pair.0] as usize;
+    }
 }
 
 /// A field's values at all the nodes of a rank's cells.
@@ -120,8 +129,8 @@ impl FunctionSpace {
         for (cells, block) in self.mesh().blocks().iter().zip(&self.nodes.blocks) {
             for (index, cell) in cells.range().enumerate() {
                 for (local, &node) in block.offsets(index).iter().enumerate() {
-                    let (earliest, cell) =
-                        (&mut touches[node as usize], whole.numbers[cell] as f64);
+                    let earliest = &mut touches[node as usize];
+                    let cell = whole.numbers[cell] as f64;
                     if cell < earliest[0] {
                         (earliest[0], earliest[1]) = (cell, local as f64);
                     }
@@ -131,7 +140,8 @@ impl FunctionSpace {
         let mut touches = whole.world.concatenate(touches.as_flattened())?;
         let touches: &mut [[f64; 3]] = touches.as_chunks_mut().0;
         touches.sort_unstable_by_key(|touch| touch.map(|number| number as u64));
-        let (mut places, mut count) = (vec![usize::MAX; halo.total()], 0..);
+        let mut places = vec![usize::MAX; halo.total()];
+        let mut count = 0..;
         for &[.., node] in &*touches {
             if places[node as usize] == usize::MAX {
                 places[node as usize] = count.next().unwrap_or_default();
@@ -156,7 +166,8 @@ impl FunctionSpace {
 
     /// The field whose values at all the nodes of this rank's cells `fill` writes.
     pub(super) fn field_from(&self, fill: impl FnOnce(&mut [f64]) -> Result<()>) -> Result<Vector> {
-        let (mut vector, width) = (self.zeros()?, self.components);
+        let mut vector = self.zeros()?;
+        let width = self.components;
         let Some(halo) = self.halo() else {
             fill(&mut vector.write()?)?;
             return Ok(vector);
@@ -188,7 +199,9 @@ pub(super) fn to_owners<'a>(
 ) -> Result<Cow<'a, [(usize, f64)]>> {
     let Some(halo) = &nodes.halo else { return Ok(entries.into()) };
     let mut given = vec![[0.0; 2]; nodes.count * components];
-    entries.iter().for_each(|&(entry, value)| given[entry] = [1.0, value]);
+    for &(entry, value) in entries {
+        given[entry] = [1.0, value];
+    }
     let sums = halo.sum(given.as_flattened(), 2 * components)?;
     let mean =
         |(entry, &[count, sum]): (usize, &[f64; 2])| (count > 0.0).then(|| (entry, sum / count));

@@ -82,7 +82,8 @@ impl CellMaps {
     }
 
     pub fn jacobians(&self, index: usize) -> Result<Vec<Jacobian>> {
-        let (count, dimension) = (self.basis.points(), self.mesh.dimension());
+        let count = self.basis.points();
+        let dimension = self.mesh.dimension();
         let gradients = self.apply(&self.nodes(index), Quantity::Gradient)?;
         let columns: &[Point] = gradients.as_chunks().0;
         let jacobian = |point: usize| {
@@ -152,7 +153,8 @@ impl Sampler {
         let mut values = self.sample_under(&jacobians, index, quantity, field)?;
         let singular = self.singular_points(index, &jacobians)?;
         if !singular.is_empty() {
-            let (inside, width) = (self.inside()?, self.space.width(quantity));
+            let inside = self.inside()?;
+            let width = self.space.width(quantity);
             let near =
                 inside.sample_under(&inside.maps.jacobians(index)?, index, quantity, field)?;
             for point in singular {
@@ -197,14 +199,15 @@ impl Sampler {
         quantity: Quantity,
         field: &[f64],
     ) -> Result<Vec<f64>> {
-        let (components, mapping) = (self.space.components(), self.basis.mapping());
+        let components = self.space.components();
+        let mapping = self.basis.mapping();
         let nodal = self.space.nodes.blocks[self.maps.block].gather(index, components, field);
         let reference = self.basis.apply(quantity, &nodal)?;
         if (quantity, mapping) == (Quantity::Value, Mapping::Identity) {
             return Ok(reference);
         }
-        let (len, width) =
-            (self.basis.points() * components, self.space.width(quantity) / components);
+        let len = self.basis.points() * components;
+        let width = self.space.width(quantity) / components;
         let is_density = quantity != Quantity::Gradient && reference.len() == len;
         let is_covariant = quantity == Quantity::Gradient
             || (quantity, mapping) == (Quantity::Value, Mapping::Covariant);

@@ -104,7 +104,8 @@ impl Translator<'_> {
         op: BinOp,
         right: &Expr,
     ) -> TokenStream {
-        let (rt, exits) = (self.runtime(op.span()), self.exits);
+        let rt = self.runtime(op.span());
+        let exits = self.exits;
         let is_or = matches!(op, BinOp::Or(_));
         let evaluated = self.body(right);
         let skipped = Body { code: quote!(#rt::lift(&#is_or)), kind: Kind::Value };
@@ -134,7 +135,8 @@ impl Translator<'_> {
         {
             return (name.to_token_stream(), TokenStream::new());
         }
-        let (name, value) = (self.fresh("subject"), self.expr(expr));
+        let name = self.fresh("subject");
+        let value = self.expr(expr);
         (name.to_token_stream(), quote!(let #name = #value;))
     }
 
@@ -146,7 +148,8 @@ impl Translator<'_> {
         guards: &[&Expr],
     ) -> (TokenStream, TokenStream) {
         let pattern = self.pattern(pat, Names::Match);
-        let (bind, names) = (pattern.bind(subject), self.declare(&pattern.bindings));
+        let bind = pattern.bind(subject);
+        let names = self.declare(&pattern.bindings);
         let and = BinOp::And(syn::token::AndAnd::default());
         let matches = pattern.test(self);
         let test = guards.iter().fold(matches, |test, guard| self.short_circuit(test, and, guard));
@@ -167,7 +170,8 @@ impl Translator<'_> {
     /// The expression that takes the first case whose test holds.
     fn chain(&mut self, cases: Vec<Case>, exits: usize, span: Span) -> TokenStream {
         let has = |kind| cases.iter().any(|case| case.body.kind == kind);
-        let (has_unit, has_value) = (has(Kind::Unit), has(Kind::Value));
+        let has_unit = has(Kind::Unit);
+        let has_value = has(Kind::Value);
         let result = (has_value && !has_unit).then(|| self.fresh("result"));
         let mut code = TokenStream::new();
         for case in cases.into_iter().rev() {
@@ -204,7 +208,9 @@ impl Translator<'_> {
         let Some(test) = test else {
             return quote!({ #setup #body });
         };
-        let (rt, branch, arm) = (self.runtime(test.span()), hidden("branch"), arm());
+        let rt = self.runtime(test.span());
+        let branch = hidden("branch");
+        let arm = arm();
         let end = self.end(quote!(#branch.end()), exits);
         quote! {
             let mut #branch;

@@ -101,7 +101,8 @@ impl Translator<'_> {
 
     /// The twin of the function at `path`, unless it is a free function of the user's.
     fn function(&mut self, path: &ExprPath) -> Option<TokenStream> {
-        let (span, rt) = (path.span(), self.runtime(path.span()));
+        let span = path.span();
+        let rt = self.runtime(path.span());
         let (owner, name) = last_two(&path.path);
         let last = path.path.segments.last().expect("a path has a segment");
         let function = &last.ident;
@@ -137,7 +138,9 @@ impl Translator<'_> {
     /// A free function's twin is in the module of the same name. Where there is no such module,
     /// the name resolves to an outer one, whose function fails with advice.
     fn helper_call(&mut self, path: &Path, call: &syn::ExprCall) -> TokenStream {
-        let (span, rt, arguments) = (path.span(), self.runtime(path.span()), self.arguments(call));
+        let span = path.span();
+        let rt = self.runtime(path.span());
+        let arguments = self.arguments(call);
         let has_generics = path.segments.iter().any(|segment| !segment.arguments.is_none());
         if has_generics || call.args.len() > MOST_ARGUMENTS {
             let function = twin_path(path);
@@ -159,7 +162,8 @@ impl Translator<'_> {
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> TokenStream {
-        let (method, name) = (&call.method, text(&call.method));
+        let method = &call.method;
+        let name = text(&call.method);
         if let Some(message) = method_refusal(call) {
             self.refuse(method, message);
         }
@@ -188,7 +192,8 @@ impl Translator<'_> {
         if let PathArguments::AngleBracketed(generics) = arguments
             && let Some(GenericArgument::Type(ty)) = generics.args.first()
         {
-            let (ty, others) = (self.context.twin_type(ty), generics.args.iter().skip(1));
+            let ty = self.context.twin_type(ty);
+            let others = generics.args.iter().skip(1);
             return quote!(::<#ty #(, #others)*>);
         }
         arguments.to_token_stream()

@@ -34,12 +34,14 @@ impl Translator<'_> {
                 quote_spanned!(expr.span()=> (#(#elements,)*))
             }
             Expr::Array(array) => {
-                let (rt, elements) = (self.runtime(expr.span()), self.exprs(&array.elems));
+                let rt = self.runtime(expr.span());
+                let elements = self.exprs(&array.elems);
                 quote_spanned!(expr.span()=> #rt::Array([#(#elements),*]))
             }
             Expr::Repeat(repeat) => {
-                let (rt, element, len) =
-                    (self.runtime(expr.span()), self.expr(&repeat.expr), &repeat.len);
+                let rt = self.runtime(expr.span());
+                let element = self.expr(&repeat.expr);
+                let len = &repeat.len;
                 match *repeat.expr {
                     // A call would cut short the life of a temporary that is borrowed here.
                     Expr::Reference(_) => {
@@ -75,7 +77,8 @@ impl Translator<'_> {
             Expr::Continue(exit) => self.continue_loop(exit),
             Expr::Return(exit) => self.return_from(exit.expr.as_deref()),
             Expr::Try(attempt) => {
-                let (option, value) = (&attempt.expr, hidden("value"));
+                let option = &attempt.expr;
+                let value = hidden("value");
                 self.expr(
                     &parse_quote!(match (#option) { None => return None, Some(#value) => #value }),
                 )
@@ -115,7 +118,8 @@ impl Translator<'_> {
         if let Some(message) = types::refusal(literal.suffix()) {
             return self.refuse(literal, message);
         }
-        let (span, rt) = (literal.span(), self.runtime(literal.span()));
+        let span = literal.span();
+        let rt = self.runtime(literal.span());
         match literal {
             Lit::Int(_) if literal.suffix() != "f64" => {
                 quote_spanned!(span=> #rt::int(#sign #literal))
@@ -132,7 +136,8 @@ impl Translator<'_> {
         if let (UnOp::Neg(_), Expr::Lit(literal)) = (unary.op, &*unary.expr) {
             return self.literal(&literal.lit, Some(unary.op));
         }
-        let (op, operand) = (unary.op, self.expr(&unary.expr));
+        let op = unary.op;
+        let operand = self.expr(&unary.expr);
         quote!(#op #operand)
     }
 
@@ -140,7 +145,8 @@ impl Translator<'_> {
         let op = binary.op;
         if is_compound_assignment(op) {
             // Rust evaluates the right side first, and lets it read the place.
-            let (name, value) = (hidden("value"), self.expr(&binary.right));
+            let name = hidden("value");
+            let value = self.expr(&binary.right);
             let mut indices = TokenStream::new();
             let place = self.place(&binary.left, Some(&mut indices));
             return quote!(({ let #name = #value; #indices #place #op #name; }));
@@ -159,7 +165,8 @@ impl Translator<'_> {
                 return quote!(#left #op #right);
             }
         };
-        let (rt, right) = (self.runtime(op.span()), self.expr(&binary.right));
+        let rt = self.runtime(op.span());
+        let right = self.expr(&binary.right);
         let comparison = Ident::new(comparison, op.span());
         quote_spanned!(op.span()=> #rt::#comparison(#left, #right))
     }
@@ -174,13 +181,15 @@ impl Translator<'_> {
         if matches!(operand, Expr::Lit(_)) {
             return self.lift(&quote_spanned!(cast.span()=> (#cast)));
         }
-        let (rt, value) = (self.runtime(cast.span()), self.expr(&cast.expr));
+        let rt = self.runtime(cast.span());
+        let value = self.expr(&cast.expr);
         quote_spanned!(cast.span()=> #rt::cast::<#ty, _>(#value))
     }
 
     /// Assigns a translated value to a place, or to a tuple or array of places.
     fn assign(&mut self, target: &Expr, value: TokenStream) -> TokenStream {
-        let (span, rt) = (target.span(), self.runtime(target.span()));
+        let span = target.span();
+        let rt = self.runtime(target.span());
         let (targets, is_array) = match peel(target) {
             Expr::Infer(_) => return quote!(({ let _ = #value; })),
             Expr::Tuple(tuple) => (&tuple.elems, false),
@@ -212,8 +221,9 @@ impl Translator<'_> {
     ) -> TokenStream {
         match peel(expr) {
             Expr::Field(field) => {
-                let (base, dot, member) =
-                    (self.place(&field.base, indices), field.dot_token, &field.member);
+                let base = self.place(&field.base, indices);
+                let dot = field.dot_token;
+                let member = &field.member;
                 quote!(#base #dot #member)
             }
             Expr::Index(element) => {
@@ -236,7 +246,8 @@ impl Translator<'_> {
     }
 
     fn reference(&mut self, reference: &syn::ExprReference) -> TokenStream {
-        let (and, mutability) = (reference.and_token, reference.mutability);
+        let and = reference.and_token;
+        let mutability = reference.mutability;
         let mut indices = TokenStream::new();
         let place = self.place(&reference.expr, mutability.map(|_| &mut indices));
         if indices.is_empty() {
@@ -249,7 +260,8 @@ impl Translator<'_> {
     /// The twin's type cannot be named without its generic arguments, so a hidden function of the
     /// plain type makes a blank one, and its fields are filled in.
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> TokenStream {
-        let (path, whole) = (&literal.path, self.fresh("struct"));
+        let path = &literal.path;
+        let whole = self.fresh("struct");
         let members = literal.fields.iter().map(|field| &field.member);
         let names: Vec<_> = literal.fields.iter().map(|_| self.fresh("field")).collect();
         let values = self.exprs(literal.fields.iter().map(|field| &field.expr));
@@ -272,7 +284,9 @@ impl Translator<'_> {
         let Some(start) = &range.start else {
             return self.refuse(range, "a range in a QFunction needs a start, as in `0..n`");
         };
-        let (span, rt, start) = (range.span(), self.runtime(range.span()), self.expr(start));
+        let span = range.span();
+        let rt = self.runtime(range.span());
+        let start = self.expr(start);
         match (range.end.as_deref().map(|end| self.expr(end)), range.limits) {
             (None, _) => quote_spanned!(span=> #rt::range_from(#start)),
             (Some(end), RangeLimits::HalfOpen(_)) => {
@@ -285,13 +299,15 @@ impl Translator<'_> {
     }
 
     fn closure(&mut self, closure: &syn::ExprClosure) -> TokenStream {
-        let (mut inputs, mut setup) = (Vec::new(), TokenStream::new());
+        let mut inputs = Vec::new();
+        let mut setup = TokenStream::new();
         for input in &closure.inputs {
             let (pat, ty) = match input {
                 Pat::Type(typed) => (&*typed.pat, Some(self.context.twin_type(&typed.ty))),
                 pat => (pat, None),
             };
-            let ((shape, steps), ty) = (self.argument(pat), ty.into_iter());
+            let (shape, steps) = self.argument(pat);
+            let ty = ty.into_iter();
             inputs.push(quote!(#shape #(: #ty)*));
             setup.extend(steps);
         }

@@ -12,7 +12,8 @@ use crate::context::hidden;
 
 impl Translator<'_> {
     pub(super) fn for_loop(&mut self, expr: &syn::ExprForLoop) -> TokenStream {
-        let (rt, sequence) = (self.runtime(expr.expr.span()), self.fresh("sequence"));
+        let rt = self.runtime(expr.expr.span());
+        let sequence = self.fresh("sequence");
         let source = self.expr(&expr.expr);
         let source = quote_spanned!(expr.expr.span()=> #rt::sequence(#source));
         let pattern = self.pattern(&expr.pat, Names::Bind);
@@ -27,7 +28,8 @@ impl Translator<'_> {
         let start = quote!(#rt::Loop::over(&#sequence, #rt::Counter::#counter));
         let repeat = self.repeat(&expr.label, start, false, |this, scope| {
             let item = hidden("item");
-            let (bind, names) = (pattern.bind(&item), this.declare(&pattern.bindings));
+            let bind = pattern.bind(&item);
+            let names = this.declare(&pattern.bindings);
             let body = this.block(&expr.body);
             quote! {
                 if let ::core::option::Option::Some(#item) = #scope.next(&mut #sequence) {
@@ -45,7 +47,8 @@ impl Translator<'_> {
         }
         let rt = self.runtime(Span::call_site());
         self.repeat(label, quote!(#rt::Loop::new()), false, |this, scope| {
-            let (condition, body) = (this.expr(cond), this.block(body));
+            let condition = this.expr(cond);
+            let body = this.block(body);
             quote!(if #scope.proceed(#condition) { #body; })
         })
     }
@@ -70,7 +73,8 @@ impl Translator<'_> {
         let exits = self.exits;
         let (body, target) = self.target(label, true, body);
         let Target { scope, result, .. } = &target;
-        let (rt, arm) = (self.runtime(Span::call_site()), arm());
+        let rt = self.runtime(Span::call_site());
+        let arm = arm();
         let end = self.end(quote!(#scope.end()), exits);
         let run = quote!(let mut #scope = #start; while #scope.begin() { #arm: { #body } } #end);
         if target.has_value {
@@ -90,7 +94,8 @@ impl Translator<'_> {
         if !target.is_broken {
             return quote!((#body));
         }
-        let (rt, arm) = (self.runtime(Span::call_site()), arm());
+        let rt = self.runtime(Span::call_site());
+        let arm = arm();
         let is_set = target.has_value && !block_diverges(&expr.block);
         let body = if is_set { quote!(#result.set(#body);) } else { quote!(#body;) };
         let end = self.end(quote!(#scope.close()), exits);
@@ -109,9 +114,11 @@ impl Translator<'_> {
         is_loop: bool,
         body: impl FnOnce(&mut Self, &Ident) -> TokenStream,
     ) -> (TokenStream, Target) {
-        let (scope, result) = (self.fresh("scope"), self.fresh("result"));
+        let scope = self.fresh("scope");
+        let result = self.fresh("result");
         let label = label.as_ref().map(|label| label.name.clone());
-        let (is_broken, has_value) = (false, false);
+        let is_broken = false;
+        let has_value = false;
         self.targets.push(Target {
             label,
             is_loop,
@@ -137,7 +144,8 @@ impl Translator<'_> {
         };
         target.is_broken = true;
         target.has_value |= value.is_some();
-        let (scope, result) = (target.scope.clone(), target.result.clone());
+        let scope = target.scope.clone();
+        let result = target.result.clone();
         self.exit(value.map(|value| quote!(#result.set(#value);)), quote!(#scope.exit()))
     }
 
@@ -149,9 +157,11 @@ impl Translator<'_> {
     }
 
     pub(super) fn return_from(&mut self, value: Option<&Expr>) -> TokenStream {
-        let (scope, result) = (hidden("function"), hidden("returned"));
+        let scope = hidden("function");
+        let result = hidden("returned");
         let set = value.map(|value| {
-            let (span, value) = (value.span(), self.expr(value));
+            let span = value.span();
+            let value = self.expr(value);
             quote_spanned!(span=> #result.set(#value);)
         });
         self.exit(set, quote!(#scope.exit()))

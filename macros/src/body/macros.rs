@@ -44,7 +44,8 @@ impl Translator<'_> {
             Some(message) => format!("{standard}: {message}"),
             None => standard.into(),
         };
-        let (rt, leave) = (self.runtime(Span::call_site()), self.leave());
+        let rt = self.runtime(Span::call_site());
+        let leave = self.leave();
         Ok(quote!(({ #rt::fail(#message); #leave })))
     }
 
@@ -65,7 +66,8 @@ impl Translator<'_> {
             // rustc reports the missing arguments on the original.
             _ => return Ok(quote!(())),
         };
-        let (rt, condition) = (self.runtime(call.span()), self.expr(&condition));
+        let rt = self.runtime(call.span());
+        let condition = self.expr(&condition);
         Ok(quote_spanned!(call.span()=> #rt::require(#condition, #message)))
     }
 }

@@ -58,7 +58,8 @@ fn arm() -> Lifetime {
 
 /// Numbers each label by its depth, since rustc warns of one that shadows another.
 fn number_arms(code: TokenStream, depth: usize) -> TokenStream {
-    let (mut tokens, mut inner) = (code.into_iter().peekable(), depth);
+    let mut tokens = code.into_iter().peekable();
+    let mut inner = depth;
     let number = || {
         Some(match tokens.next()? {
             TokenTree::Ident(label) if label == "__arm" => {
@@ -114,8 +115,10 @@ impl<'a> Translator<'a> {
         if exits == 0 {
             return body;
         }
-        let (rt, arm) = (self.runtime(Span::call_site()), arm());
-        let (scope, result) = (hidden("function"), hidden("returned"));
+        let rt = self.runtime(Span::call_site());
+        let arm = arm();
+        let scope = hidden("function");
+        let result = hidden("returned");
         let body = if diverges { quote!(#body;) } else { quote!(#result.set(#body);) };
         quote!({
             let #result = #rt::Join::<#output>::new();
@@ -232,7 +235,8 @@ impl<'a> Translator<'a> {
     ) -> TokenStream {
         let subject = self.fresh("subject");
         let pattern = self.pattern(pat, Names::Match);
-        let (bind, test) = (pattern.bind(&subject), pattern.test(self));
+        let bind = pattern.bind(&subject);
+        let test = pattern.test(self);
         let check = self.unless(quote!({ #bind #test }), otherwise);
         let names = self.declare(&pattern.bindings);
         quote!(let #subject: #ty = #value; #check #bind #names)

@@ -45,7 +45,8 @@ impl Pattern {
 
     /// Whether the pattern matches, once it is bound.
     pub fn test(&self, translator: &Translator) -> TokenStream {
-        let (rt, tests) = (translator.runtime(Span::call_site()), &self.tests);
+        let rt = translator.runtime(Span::call_site());
+        let tests = &self.tests;
         quote!((#rt::lift(&true) #(& #tests)*))
     }
 }
@@ -64,8 +65,8 @@ impl Translator<'_> {
             Pat::Paren(inner) => self.shape(&inner.pat, names, out),
             Pat::Ident(name) => self.name_shape(name, names, out),
             Pat::Reference(reference) => {
-                let (mutability, inner) =
-                    (reference.mutability, self.shape(&reference.pat, names, out));
+                let mutability = reference.mutability;
+                let inner = self.shape(&reference.pat, names, out);
                 quote_spanned!(pat.span()=> &#mutability (#inner))
             }
             Pat::Tuple(tuple) => {
@@ -162,7 +163,8 @@ impl Translator<'_> {
     ) -> TokenStream {
         if let (true, Some(inner)) = (super::call::is_option(&pat.path, "Some"), pat.elems.first())
         {
-            let (rt, is_some) = (self.runtime(pat.span()), self.fresh("is_some"));
+            let rt = self.runtime(pat.span());
+            let is_some = self.fresh("is_some");
             out.tests.push(quote!(#is_some.traced_copy()));
             let value = self.shape(inner, names, out);
             return quote_spanned!(pat.span()=> #rt::Maybe { is_some: #is_some, value: #value });
@@ -181,7 +183,8 @@ impl Translator<'_> {
     }
 
     fn equal_shape(&mut self, constant: &Expr, out: &mut Pattern) -> TokenStream {
-        let (rt, value) = (self.runtime(constant.span()), self.fresh("value"));
+        let rt = self.runtime(constant.span());
+        let value = self.fresh("value");
         out.tests.push(match constant {
             Expr::Path(path) if super::call::is_option(&path.path, "None") => {
                 quote!(#value.is_none())
@@ -195,7 +198,8 @@ impl Translator<'_> {
     }
 
     fn range_shape(&mut self, range: &syn::ExprRange, out: &mut Pattern) -> TokenStream {
-        let (rt, value) = (self.runtime(range.span()), self.fresh("value"));
+        let rt = self.runtime(range.span());
+        let value = self.fresh("value");
         let below = match range.limits {
             RangeLimits::HalfOpen(_) => quote!(lt),
             RangeLimits::Closed(_) => quote!(le),
@@ -219,7 +223,8 @@ impl Translator<'_> {
                     "a QFunction cannot bind a name inside `|`; write one arm for each case";
                 self.refuse(&binding.name, advice);
             }
-            let (bind, test) = (case.bind(&quote!(#value.traced_copy())), case.test(self));
+            let bind = case.bind(&quote!(#value.traced_copy()));
+            let test = case.test(self);
             tests.push(quote!(({ #bind #test })));
         }
         out.tests.push(quote!((#(#tests)|*)));

@@ -53,7 +53,8 @@ fn refuse(resource: &str, reason: &str, output: &mut Output) -> Outcome {
 }
 
 fn describe(backend: &Backend, bandwidth: bool, output: &mut Output) -> Outcome {
-    let (devices, capabilities) = (backend.devices()?, backend.capabilities());
+    let devices = backend.devices()?;
+    let capabilities = backend.capabilities();
     let delegate = backend.delegate().map(Backend::resource);
     let mut object = json!({
         "resource": backend.resource(),
@@ -67,7 +68,9 @@ fn describe(backend: &Backend, bandwidth: bool, output: &mut Output) -> Outcome 
     });
     let mut text = format!("{}: available", backend.resource());
     text.extend(delegate.map(|delegate| format!(", by way of {delegate}")));
-    devices.iter().try_for_each(|device| write_device(&mut text, device))?;
+    for device in &devices {
+        write_device(&mut text, device)?;
+    }
     for (kind, rate) in if bandwidth { copy_rates(backend)? } else { Vec::new() } {
         object[format!("{kind}_gb_per_s")] = json!(rate / 1e9);
         write!(text, "\n  {kind}: {:.1} GB/s", rate / 1e9)?;
@@ -114,9 +117,11 @@ fn copy_rates(backend: &Backend) -> Outcome<Vec<(&'static str, f64)>> {
         ]);
     }
     let len = COPY_BYTES / size_of::<f64>();
-    let (mut source, mut target) = (Vector::zeros(backend, len)?, Vector::zeros(backend, len)?);
+    let mut source = Vector::zeros(backend, len)?;
+    let mut target = Vector::zeros(backend, len)?;
     source.fill(1.0)?;
-    let (mut best, began) = (f64::INFINITY, Instant::now());
+    let mut best = f64::INFINITY;
+    let began = Instant::now();
     // An interpreting backend takes seconds over each copy, and gains nothing from another try.
     for _ in (0..5).take_while(|_| began.elapsed().as_secs() < 2) {
         let start = Instant::now();

@@ -49,7 +49,8 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
         write!(text, "\n\n{:>3} {:>6} {:>9} {:>18}  name", "dim", "tag", "members", "measure")?;
     }
 
-    let (mut groups, mut point_groups) = (Vec::new(), Vec::new());
+    let mut groups = Vec::new();
+    let mut point_groups = Vec::new();
     for group in mesh.groups() {
         output.progress(format_args!("measuring group {group}"));
         let (dim, tag, name, members) = describe(group);

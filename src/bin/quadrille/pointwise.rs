@@ -21,7 +21,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
-    let (entry, backend) = (gallery::find(&arguments.name)?, arguments.backend.open()?);
+    let entry = gallery::find(&arguments.name)?;
+    let backend = arguments.backend.open()?;
     let mut sample = entry.sample(&backend, arguments.points)?;
     for vector in sample.inputs.iter().chain(&sample.outputs) {
         vector.device_read()?;

@@ -26,7 +26,8 @@ pub fn typical(backend: &Backend, mut work: impl FnMut() -> Outcome) -> Outcome<
         |calls: usize| Ok(once(backend, || (0..calls).try_for_each(|_| work()))?.0 / calls as f64);
     batch(1)?;
     // One call alone is mostly latency on a GPU, so the batch grows until it can be trusted.
-    let (mut calls, mut seconds): (usize, f64) = (1, batch(1)?);
+    let mut calls: usize = 1;
+    let mut seconds: f64 = batch(1)?;
     while seconds * (calls as f64) < 0.1 * BATCH_SECONDS {
         calls *= 4;
         seconds = batch(calls)?;

@@ -23,11 +23,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     let exits = ["return", "continue", "break", "labelled break"];
     let mut counts = names.chain(exits).map(|name| (name, 0)).collect();
 
-    let (mut source, mut list) = (String::new(), String::new());
+    let mut source = String::new();
+    let mut list = String::new();
     let mut energies = String::new();
     let mut names = Vec::new();
     for seed in first.parse::<u64>()?..end.parse()? {
-        let (items, exact) = (program::write(seed, &mut counts), program::has_exact_products(seed));
+        let items = program::write(seed, &mut counts);
+        let exact = program::has_exact_products(seed);
         writeln!(source, "mod seed_{seed} {{\nuse super::*;\n{items}}}\n")?;
         writeln!(
             list,

@@ -47,10 +47,12 @@ struct Writer<'a> {
 
 /// The items of program `seed`: the QFunction `program`, and its helper if it has one.
 pub fn write(seed: u64, counts: &mut Counts) -> String {
-    let (rng, has_exact_products) = (Rng::with_seed(seed), has_exact_products(seed));
+    let rng = Rng::with_seed(seed);
+    let has_exact_products = has_exact_products(seed);
     let mut writer =
         Writer { rng, counts, has_exact_products, is_helper: false, scope: Vec::new() };
-    let (body, mutable) = (writer.statements(3, 3), FIELDS.replace(", ", ", mut "));
+    let body = writer.statements(3, 3);
+    let mutable = FIELDS.replace(", ", ", mut ");
     writer.is_helper = true;
     let helper =
         body.contains("helper(").then(|| writer.statements(3, 2)).map_or(String::new(), |body| {
@@ -119,7 +121,8 @@ impl Writer<'_> {
     }
 
     fn fill(&mut self, template: &str, depth: usize, is_pure: bool) -> String {
-        let (outer, mut pieces) = (self.scope.len(), template.split('$'));
+        let outer = self.scope.len();
+        let mut pieces = template.split('$');
         let mut text =
             pieces.next().unwrap_or_default().replace("{ a =", &format!("{{ {}a =", self.owner()));
         for piece in pieces {

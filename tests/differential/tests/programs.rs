@@ -136,10 +136,11 @@ fn compare(
 
 fn evaluate(program: &Program, case: &Case) -> Outcome {
     let function = (program.traced)()?;
-    let (ir, mut encoded) = (function.ir().ok_or("no IR")?, Parameters::default());
+    let ir = function.ir().ok_or("no IR")?;
+    let mut encoded = Parameters::default();
     case.settings.encode(&mut encoded)?;
-    let (mut evaluator, mut outputs) =
-        (Evaluator::new(ir, &[&encoded]), vec![0.0; ir.outputs().len()]);
+    let mut evaluator = Evaluator::new(ir, &[&encoded]);
+    let mut outputs = vec![0.0; ir.outputs().len()];
     for (input, expected) in &case.points {
         let found = match evaluator.run(&flatten(&[*input]), &mut outputs) {
             Ok(()) => Ok(&outputs[..]),
@@ -186,7 +187,9 @@ fn check_programs(
     wanted: fn(&Program) -> bool,
     check: impl Fn(&Program, &Case) -> Outcome,
 ) {
-    let (mut faults, mut programs, mut passing) = (Vec::new(), 0, 0);
+    let mut faults = Vec::new();
+    let mut programs = 0;
+    let mut passing = 0;
     for program in PROGRAMS.iter().filter(|program| wanted(program)) {
         let outcome = Case::new(program).and_then(|case| {
             passing += case.points.iter().filter(|point| point.1.is_ok()).count();
@@ -195,7 +198,8 @@ fn check_programs(
         faults.extend(outcome.err().map(|fault| format!("seed {}: {fault}", program.seed)));
         programs += 1;
     }
-    let (agreed, points) = (programs - faults.len(), programs * POINTS);
+    let agreed = programs - faults.len();
+    let points = programs * POINTS;
     println!(
         "{what}: {agreed} of {programs} programs agree; {passing} of {points} points give results"
     );
@@ -211,9 +215,9 @@ fn check_backend(resource: &str, wanted: fn(&Program) -> bool) {
 
 #[test]
 fn every_construct_is_used() {
-    COUNTS
-        .iter()
-        .for_each(|(name, count)| println!("{count:7} {}", name.trim_start_matches(['*', '!'])));
+    for (name, count) in COUNTS {
+        println!("{count:7} {}", name.trim_start_matches(['*', '!']));
+    }
     let unused = Vec::from_iter(COUNTS.iter().filter(|(_, count)| *count == 0));
     assert!(unused.is_empty(), "no program uses {unused:?}");
 }

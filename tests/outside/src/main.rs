@@ -36,10 +36,8 @@ fn energy(resource: &str) -> Result<f64, Box<dyn Error>> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     for (language, file) in [(Language::Cuda, "conduct.cuda.cu"), (Language::Hip, "conduct.hip")] {
-        let (source, path) = (
-            language.source(&conduct::qfunction()?)?,
-            format!("{}/snapshots/{file}", env!("CARGO_MANIFEST_DIR")),
-        );
+        let source = language.source(&conduct::qfunction()?)?;
+let path = format!("{}/snapshots/{file}", env!("CARGO_MANIFEST_DIR"));
         if env::var_os("UPDATE_SNAPSHOTS").is_some() {
             fs::write(&path, &source)?;
         }

@@ -9,7 +9,8 @@ on_every_backend!(constraints_that_only_the_operator_has_are_kept);
 
 /// Asserts that the coarse operator is the product, in the rows that `coarse` leaves free.
 fn assert_galerkin(operator: &Operator, fine: &Space, coarse: &Space) -> fem::Result<Operator> {
-    let (backend, small) = (operator.backend(), operator.coarsen(fine, coarse)?);
+    let backend = operator.backend();
+    let small = operator.coarsen(fine, coarse)?;
     let prolong = Operator::interpolation(backend, coarse, fine)?;
     let x = noise(extent(backend, coarse.len())?.1, 5);
     let mut expected =
@@ -31,7 +32,8 @@ fn constrained(
     seed: u64,
     prescribes: bool,
 ) -> fem::Result<Space> {
-    let (backend, total) = (space.backend(), space.total_len());
+    let backend = space.backend();
+    let total = space.total_len();
     let mut entries = Vec::from_iter(0..total);
     fastrand::Rng::with_seed(seed).shuffle(&mut entries);
     let first = extent(backend, space.len())?.0;
@@ -60,7 +62,8 @@ fn any_constraints_on_either_space_or_the_operator_give_the_product() -> Outcome
         on_ranks(&Backend::new("/cpu/self/ref")?, &[3], |backend| {
             let high = FunctionSpace::h1(backend, &mesh.distributed(backend, 0)?, 3)?
                 .with_components(2)?;
-            let (middle, low) = (high.with_order(2)?, high.with_order(1)?);
+            let middle = high.with_order(2)?;
+            let low = high.with_order(1)?;
             let fine = constrained(&high, high.space(), seed, false)?;
             let own = match seed % 4 {
                 0 => fine.clone(),
@@ -88,7 +91,8 @@ fn maxwell(
 
 #[test]
 fn oriented_elements_give_the_product() -> Outcome {
-    let (backend, mesh) = (&Backend::new("/cpu/self/ref")?, scrambled_box(Cell::Tetrahedron, 1)?);
+    let backend = &Backend::new("/cpu/self/ref")?;
+    let mesh = scrambled_box(Cell::Tetrahedron, 1)?;
     let fine = FunctionSpace::hcurl(backend, &mesh, 3)?.with_fixed(["xmin"])?;
     let own = &constrained(&fine, fine.space(), 1, false)?;
     let operator = Operator::new(backend, maxwell::Fields { e: own, out: own })?;
@@ -103,7 +107,8 @@ fn weighted(u: (RefValue, RefGrad<1>), w: Weight) -> (RefValue, RefGrad<1>) {
 
 #[test]
 fn joined_spaces_points_and_tables_have_coarse_operators() -> Outcome {
-    let (backend, rule) = (&Backend::new("/cpu/self")?, Quadrature::gauss(Cell::Line, 5)?);
+    let backend = &Backend::new("/cpu/self")?;
+    let rule = Quadrature::gauss(Cell::Line, 5)?;
     let on =
         |space: &Space| Operator::new(backend, weighted::Fields { u: space, w: space, out: space });
     let segment = |order: usize, index: usize, is_tables: bool| -> Outcome<Space> {
@@ -145,7 +150,8 @@ fn joined_spaces_points_and_tables_have_coarse_operators() -> Outcome {
 
 #[test]
 fn a_coarse_space_must_lie_in_the_fine_one() -> Outcome {
-    let (backend, mesh) = (&Backend::new("/cpu/self/ref")?, Mesh::unit_box(Cell::Triangle, 2)?);
+    let backend = &Backend::new("/cpu/self/ref")?;
+    let mesh = Mesh::unit_box(Cell::Triangle, 2)?;
     let fine = FunctionSpace::h1(backend, &mesh, 2)?.with_components(2)?;
     let broken = FunctionSpace::discontinuous(backend, &mesh, 1)?.with_components(2)?;
     let operator = drift_on(backend, fine.space())?;
@@ -189,7 +195,8 @@ fn multigrid_converges_under_constraints_that_its_space_lacks() -> Outcome {
             let row = |y: f64| {
                 Vec::from_iter((0..at.len()).step_by(2).filter(|&i| (at[i + 1] - y).abs() < 1e-9))
             };
-            let (bottom, top) = (row(0.0), row(1.0));
+            let bottom = row(0.0);
+            let top = row(1.0);
             let below = |i: usize| {
                 bottom
                     .iter()

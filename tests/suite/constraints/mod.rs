@@ -133,7 +133,8 @@ fn assert_one_matrix(operator: &Operator) -> fem::Result<DMatrix<f64>> {
 
 /// The completed solution, and the iterations that CG takes with multigrid on `space`.
 fn solved(operator: &Operator, space: &FunctionSpace, b: &Vector) -> fem::Result<(Vector, usize)> {
-    let (multigrid, mut u) = (Multigrid::new(operator, space)?, space.zeros()?);
+    let multigrid = Multigrid::new(operator, space)?;
+    let mut u = space.zeros()?;
     let report = Krylov::cg().tolerance(1e-10).solve_affine(operator, &multigrid, b, &mut u)?;
     operator.complete(&mut u)?;
     Ok((u, report.iterations()))

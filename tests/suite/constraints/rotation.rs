@@ -13,7 +13,8 @@ on_every_backend!(a_sector_behaves_as_the_whole_ring);
 /// One of the `parts` sectors of a ring between the radii `size` and twice that, with four cells along the
 /// radius and some `across`. Its cuts are periodic, unless it is the whole.
 fn sector(parts: usize, across: usize, dimension: usize, size: f64) -> Outcome<Mesh> {
-    let (layers, rows) = (dimension - 1, if parts == 1 { across } else { across + 1 });
+    let layers = dimension - 1;
+    let rows = if parts == 1 { across } else { across + 1 };
     let node = |i: usize, j: usize, k: usize| 1 + i + 5 * (j % rows + rows * k);
     let mut text = format!("$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n{}\n", 5 * rows * layers);
     for (i, j, k) in (0..5 * rows * layers).map(|n| (n % 5, n / 5 % rows, n / 5 / rows)) {

@@ -16,7 +16,8 @@ fn pressure<const D: usize>(n: Normal<D>) -> Value<SVector<f64, D>> {
 /// A sector between the radii 0.1 and 0.2, of cells that grow with the angle. Along z it is 0.1 long.
 fn sector(mesh: &Mesh, order: usize, angle: f64) -> fem::Result<Mesh> {
     mesh.mapped(order, |[x, y, z]| {
-        let (radius, angle) = (0.1 + 0.1 * x, angle * y * (0.7 + 0.3 * y));
+        let radius = 0.1 + 0.1 * x;
+        let angle = angle * y * (0.7 + 0.3 * y);
         [radius * angle.cos(), radius * angle.sin(), 0.1 * z]
     })
 }
@@ -105,7 +106,8 @@ fn flat_walls_are_exact_in_any_units_and_orientation() -> Outcome {
         let load =
             Operator::new(backend, pressure::Fields::<3> { n: lid, out: lid })?.evaluate()?;
         let (u, _) = solved(&stiffness::<3>(backend, space.space())?, &space, &load)?;
-        let (axis, strain) = (turn * Vector3::z(), -1e8 / (STEEL.lambda() + 2.0 * STEEL.mu()));
+        let axis = turn * Vector3::z();
+        let strain = -1e8 / (STEEL.lambda() + 2.0 * STEEL.mu());
         let exact = space.interpolate(|x| {
             <[f64; 3]>::from(axis * (strain * axis.dot(&Vector3::from(x).add_scalar(-offset))))
         })?;
@@ -155,7 +157,8 @@ fn multigrid_converges_with_curved_walls() -> Outcome {
 
 #[test]
 fn slip_and_single_components_need_a_fitting_space() -> Outcome {
-    let (backend, mesh) = (&Backend::new("/cpu/self/ref")?, Mesh::unit_box(Cell::Triangle, 1)?);
+    let backend = &Backend::new("/cpu/self/ref")?;
+    let mesh = Mesh::unit_box(Cell::Triangle, 1)?;
     let scalar = FunctionSpace::h1(backend, &mesh, 1)?;
     assert_refused(scalar.clone().with_slip(["xmin"]), &["`with_vector_components`"]);
     assert_refused(FunctionSpace::hdiv(backend, &mesh, 1)?.with_slip(["xmin"]), &["`with_fixed`"]);

@@ -76,15 +76,19 @@ fn few_ties_and_many_give_the_product(backend: &Backend) -> Outcome {
     for (cells, count) in [(24, 1), (4, 12)] {
         on_ranks(backend, &[3], |backend| {
             let tied = Tied::new(backend, cells, count)?;
-            let (len, total) = (tied.space.len(), tied.space.total_len());
+            let len = tied.space.len();
+            let total = tied.space.total_len();
             let operator = drift_on(backend, tied.space.space())?.with_factors(Factors::Stored);
-            let (free, x) = (drift_on(backend, tied.free.space())?, noise(total, 1));
+            let free = drift_on(backend, tied.free.space())?;
+            let x = noise(total, 1);
             let expected = tied.expected(&free, &x, 1.0)?;
             assert_close(&product(&operator, &x)?, &expected, 1e-13);
 
             // What the output held at the tied entries neither reaches the others nor rounds them.
             let mut earlier = noise(total, 2);
-            tied.ties.iter().for_each(|tie| earlier[tie.0] = 2_f64.powi(80));
+            for tie in &tied.ties {
+                earlier[tie.0] = 2_f64.powi(80);
+            }
             let mut y = share(backend, len, &earlier)?;
             operator.apply_add(&share(backend, len, &x)?, &mut y)?;
             for ((found, earlier), added) in whole(&y)?.iter().zip(&earlier).zip(&expected) {
@@ -92,7 +96,9 @@ fn few_ties_and_many_give_the_product(backend: &Backend) -> Outcome {
             }
 
             let mut spoilt = x.clone();
-            tied.ties.iter().for_each(|tie| spoilt[tie.0] = f64::NAN);
+            for tie in &tied.ties {
+                spoilt[tie.0] = f64::NAN;
+            }
             assert_eq!(
                 product(&operator, &spoilt)?.iter().filter(|y| y.is_nan()).count(),
                 tied.ties.len()
@@ -132,15 +138,20 @@ fn cubic(u: Value<Vector2<f64>>) -> Value<Vector2<f64>> {
 fn a_nonlinear_term_reads_completed_values(backend: &Backend) -> Outcome {
     on_ranks(backend, &[3], |backend| {
         let tied = Tied::new(backend, 4, 5)?;
-        let (len, total) = (tied.space.len(), tied.space.total_len());
+        let len = tied.space.len();
+        let total = tied.space.total_len();
         let on = |space| Operator::new(backend, cubic::Fields { u: space, out: space });
-        let (operator, free) = (on(&tied.space)?, on(&tied.free)?);
+        let operator = on(&tied.space)?;
+        let free = on(&tied.free)?;
         let state = Shared::new(tied.space.zeros()?);
         let jacobian = operator.linearize(&state)?;
         for seed in [1, 2] {
-            let (mut x, direction) = (noise(total, seed), noise(total, 3));
+            let mut x = noise(total, seed);
+            let direction = noise(total, 3);
             assert_close(&product(&operator, &x)?, &tied.expected(&free, &x, 1.0)?, 1e-13);
-            tied.ties.iter().for_each(|tie| x[tie.0] = 1e3);
+            for tie in &tied.ties {
+                x[tie.0] = 1e3;
+            }
             *state.write()? = share(backend, len, &x)?;
             let at = Shared::new(share(backend, len, &tied.completed(&x, 1.0))?);
             let expected = tied.expected(&free.linearize(&at)?, &direction, 0.0)?;

@@ -35,7 +35,8 @@ fn products(a: &Data, b: &Data) -> Vec<f64> {
 fn each_entry_agrees_with_its_plain_function(backend: &Backend) -> Outcome {
     for entry in entries() {
         println!("{}", entry.name());
-        let (function, data) = (entry.qfunction()?, sample(entry, POINTS)?);
+        let function = entry.qfunction()?;
+        let data = sample(entry, POINTS)?;
         let expected = run(&oracle()?, &function, &data, POINTS)?;
         for (name, found) in run(backend, &function, &data, POINTS)? {
             assert_close(&found, &expected[&name], 1e-13);
@@ -50,19 +51,23 @@ fn each_jacobian_agrees_with_finite_differences() -> Outcome {
     let backend = &oracle()?;
     for entry in entries() {
         println!("{}", entry.name());
-        let (function, data) = (entry.qfunction()?, sample(entry, POINTS)?);
+        let function = entry.qfunction()?;
+        let data = sample(entry, POINTS)?;
         let along = directions(&data, 1);
         let output = &function.arguments().last().ok_or("it has no output")?.name;
         let at = |steps: f64| -> Outcome<Vec<f64>> {
             let mut moved = data.clone();
             for (name, x) in &mut moved {
-                x.iter_mut()
-                    .zip(&along[&format!("d{name}")])
-                    .for_each(|(x, dx)| *x += steps * STEP * dx);
+                for (x, dx) in x.iter_mut().zip(&along[&format!("d{name}")]) {
+                    *x += steps * STEP * dx;
+                }
             }
             Ok(run(backend, &function, &moved, POINTS)?[&**output].clone())
         };
-        let (a, b, c, d) = (at(-2.0)?, at(-1.0)?, at(1.0)?, at(2.0)?);
+        let a = at(-2.0)?;
+        let b = at(-1.0)?;
+        let c = at(1.0)?;
+        let d = at(2.0)?;
         let difference = |i: usize| (8.0 * (c[i] - b[i]) - (d[i] - a[i])) / (12.0 * STEP);
         let jacobian = function.jacobian(&names(&data))?;
         let found = run(backend, &jacobian, &joined(&data, &along), POINTS)?;
@@ -76,8 +81,10 @@ fn each_jacobian_agrees_with_finite_differences() -> Outcome {
 fn each_transpose_is_the_adjoint(backend: &Backend) -> Outcome {
     for entry in entries() {
         println!("{}", entry.name());
-        let (function, data) = (entry.qfunction()?, sample(entry, POINTS)?);
-        let (jacobian, along) = (function.jacobian(&names(&data))?, directions(&data, 2));
+        let function = entry.qfunction()?;
+        let data = sample(entry, POINTS)?;
+        let jacobian = function.jacobian(&names(&data))?;
+        let along = directions(&data, 2);
         let forward = run(backend, &jacobian, &joined(&data, &along), POINTS)?;
         let expected = run(&oracle()?, &jacobian, &joined(&data, &along), POINTS)?;
         let mut rng = fastrand::Rng::with_seed(3);
@@ -88,7 +95,8 @@ fn each_transpose_is_the_adjoint(backend: &Backend) -> Outcome {
         }
         let transpose = function.jacobian_transpose(&names(&data))?;
         let backward = run(backend, &transpose, &joined(&data, &weights), POINTS)?;
-        let (left, right) = (products(&forward, &weights), products(&backward, &along));
+        let left = products(&forward, &weights);
+        let right = products(&backward, &along);
         let size = left.iter().map(|term| term * term).sum::<f64>().sqrt();
         let gap = left.iter().sum::<f64>() - right.iter().sum::<f64>();
         assert!(size > 0.0 && gap.abs() <= 1e-12 * size, "the sides differ by {gap:e} in {size:e}");

@@ -29,11 +29,12 @@ fn the_euler_flux_carries_mass_momentum_and_enthalpy() {
 /// The flux of an ideal gas is homogeneous of degree 1, so `F'(q) q = F(q)`.
 #[test]
 fn the_euler_flux_is_its_jacobian_times_the_state() -> Outcome {
-    let (entry, backend) = (find("euler")?, &oracle()?);
+    let entry = find("euler")?;
+    let backend = &oracle()?;
     let mut at = sample(entry, 5)?;
     at.insert("dq".into(), at["q"].clone());
-    let (flux, product) =
-        (run(backend, &entry.qfunction()?, &at, 5)?, run(backend, &entry.jacobian()?, &at, 5)?);
+    let flux = run(backend, &entry.qfunction()?, &at, 5)?;
+    let product = run(backend, &entry.jacobian()?, &at, 5)?;
     assert_close(&product["dout"], &flux["out"], 1e-14);
     at.insert("q".into(), vec![-1.0; 25]);
     assert_refused(run(backend, &entry.qfunction()?, &at, 5), &["not positive"]);
@@ -53,10 +54,13 @@ fn the_viscous_flux_is_newtons_stress_and_fouriers_heat() {
             - (field(2.0 * x, 2.0 * y) - field(-2.0 * x, -2.0 * y)))
             / 1.5
     };
-    let (q, gradient) =
-        (Value(field(0.0, 0.0)), Matrix4x2::from_columns(&[slope(0.125, 0.0), slope(0.0, 0.125)]));
+    let q = Value(field(0.0, 0.0));
+    let gradient = Matrix4x2::from_columns(&[slope(0.125, 0.0), slope(0.0, 0.125)]);
     let viscous = euler::<2, 4>(q, &GAS).0 - navier_stokes((q, VectorGrad(gradient)), &GAS).0;
-    let (xx, xy, yy, heat) = (0.3 * 4.0, 0.3 * 5.0, 0.3 * -2.0, 0.3 / 0.7 * 3.5 * 7.0);
+    let xx = 0.3 * 4.0;
+    let xy = 0.3 * 5.0;
+    let yy = 0.3 * -2.0;
+    let heat = 0.3 / 0.7 * 3.5 * 7.0;
     let expected = Matrix4x2::new(0.0, 0.0, xx, xy, xy, yy, 2.0 * xx + xy, 2.0 * xy + yy + heat);
     assert_close(viscous.as_slice(), expected.as_slice(), 1e-13);
 }
@@ -65,8 +69,8 @@ fn the_viscous_flux_is_newtons_stress_and_fouriers_heat() {
 fn the_hllc_flux_is_consistent_conservative_and_upwind() {
     let flux = |q, outside, normal| hllc(q, outside, Normal(normal), &GAS).0;
     for speed in [-5.0, -0.4, 0.0, 0.4, 5.0_f64] {
-        let (q, outside) =
-            (state(1.0, speed * NORMAL, 1.0), state(0.5, Vector2::new(0.7 * speed, speed), 0.3));
+        let q = state(1.0, speed * NORMAL, 1.0);
+        let outside = state(0.5, Vector2::new(0.7 * speed, speed), 0.3);
         assert_close(flux(q, q, NORMAL).as_slice(), normal_flux(q).as_slice(), 1e-14);
         let across = flux(q, outside, NORMAL);
         assert_close(across.as_slice(), (-flux(outside, q, -NORMAL)).as_slice(), 1e-14);
@@ -78,8 +82,10 @@ fn the_hllc_flux_is_consistent_conservative_and_upwind() {
 
 #[test]
 fn the_hllc_flux_keeps_a_contact_sharp_and_a_wall_tight() {
-    let (drift, tangent) = (0.3 * NORMAL, Vector2::new(-0.8, 0.6));
-    let (q, outside) = (state(1.0, drift + tangent, 2.0), state(0.1, drift - tangent, 2.0));
+    let drift = 0.3 * NORMAL;
+    let tangent = Vector2::new(-0.8, 0.6);
+    let q = state(1.0, drift + tangent, 2.0);
+    let outside = state(0.1, drift - tangent, 2.0);
     assert_close(
         hllc(q, outside, Normal(NORMAL), &GAS).as_slice(),
         normal_flux(q).as_slice(),

@@ -50,7 +50,8 @@ fn check_pairs<const D: usize>(cell: Cell) -> Outcome {
     let bent = slab(cell)?
         .mapped(1, |[x, y, z]| [x + 0.1 * x * (x + y), y + 0.1 * x * z, z + 0.2 * x * y])?;
     let scalar = &FunctionSpace::h1(backend, &bent, 2)?;
-    let (vector, jacobian) = (&scalar.clone().with_components(3)?, &scalar.space().coordinates()?);
+    let vector = &scalar.clone().with_components(3)?;
+    let jacobian = &scalar.space().coordinates()?;
     let volume = &PointData::zeros(backend, scalar.space(), 1)?;
     let metric = &PointData::zeros(backend, scalar.space(), D * (D + 1) / 2)?;
     Operator::new(backend, mass_build::Fields::<D> { jacobian, weight: scalar, out: volume })?
@@ -58,14 +59,16 @@ fn check_pairs<const D: usize>(cell: Cell) -> Outcome {
     Operator::new(backend, poisson_build::Fields::<D> { jacobian, weight: scalar, out: metric })?
         .evaluate()?;
 
-    let (u, out) = (scalar, scalar);
+    let u = scalar;
+    let out = scalar;
     assert_same(mass_apply::Fields { u, factor: volume, out }, mass::Fields { u, out }, u)?;
     assert_same(
         poisson_apply::Fields::<D> { u, factor: metric, out },
         laplace::Fields::<D> { u, out },
         u,
     )?;
-    let (u, out) = (vector, vector);
+    let u = vector;
+    let out = vector;
     let stored = vector_mass_apply::Fields::<3> { u, factor: volume, out };
     assert_same(stored, vector_mass::Fields::<3> { u, out }, u)?;
     let stored = vector_poisson_apply::Fields::<3, D> { u, factor: metric, out };
@@ -73,8 +76,10 @@ fn check_pairs<const D: usize>(cell: Cell) -> Outcome {
 }
 
 fn assert_same(a: impl Fields, b: impl Fields, space: &FunctionSpace) -> Outcome {
-    let (backend, x) = (space.backend(), &seeded(space.backend(), space.len(), 1)?);
-    let (a, b) = (Operator::new(backend, a)?.applied(x)?, Operator::new(backend, b)?.applied(x)?);
+    let backend = space.backend();
+    let x = &seeded(space.backend(), space.len(), 1)?;
+    let a = Operator::new(backend, a)?.applied(x)?;
+    let b = Operator::new(backend, b)?.applied(x)?;
     assert_close(&a.read()?, &b.read()?, 1e-13);
     Ok(())
 }
@@ -88,11 +93,14 @@ fn each_build_and_apply_pair_is_its_physical_form() -> Outcome {
 
 #[test]
 fn vector_elements_weigh_a_field_and_its_derivative_by_the_material() -> Outcome {
-    let (backend, mesh) = (&oracle()?, &slab(Cell::Tetrahedron)?);
+    let backend = &oracle()?;
+    let mesh = &slab(Cell::Tetrahedron)?;
     let material = &Sym::from_diagonal(&Vector3::new(2.0, 4.0, 8.0));
 
     let edges = &FunctionSpace::hcurl(backend, mesh, 1)?;
-    let (swirl, u, out) = (&edges.interpolate(|[x, y, _]| [-y, x, 0.0])?, edges, edges);
+    let swirl = &edges.interpolate(|[x, y, _]| [-y, x, 0.0])?;
+    let u = edges;
+    let out = edges;
     assert_near(
         energy(hcurl_mass::Fields::<3> { u, permittivity: material, out }, swirl)?,
         36.0,
@@ -105,7 +113,9 @@ fn vector_elements_weigh_a_field_and_its_derivative_by_the_material() -> Outcome
     );
 
     let faces = &FunctionSpace::hdiv(backend, mesh, 1)?;
-    let (spring, u, out) = (&faces.interpolate(|position| position)?, faces, faces);
+    let spring = &faces.interpolate(|position| position)?;
+    let u = faces;
+    let out = faces;
     assert_near(
         energy(hdiv_mass::Fields::<3> { u, conductivity: material, out }, spring)?,
         6.75,
@@ -117,7 +127,8 @@ fn vector_elements_weigh_a_field_and_its_derivative_by_the_material() -> Outcome
 
 #[test]
 fn a_damped_plane_wave_solves_helmholtz_and_leaves_without_reflection() -> Outcome {
-    let (backend, wavenumber) = (&oracle()?, &Complex::new(3.0, 0.4));
+    let backend = &oracle()?;
+    let wavenumber = &Complex::new(3.0, 0.4);
     let space = &FunctionSpace::h1(backend, &slab(Cell::Line)?, 14)?.with_components(2)?;
     let end = &space.on_faces("xmax")?;
     let volume =

@@ -16,11 +16,14 @@ fn identity_and_scale_act_on_each_component() {
 
 #[test]
 fn surface_factors_measure_a_slanted_parallelogram() {
-    let (a, b) = (Vector3::new(1.0, 2.0, 2.0), Vector3::new(3.0, 0.0, 1.0));
-    let (jacobian, area) = (RefVectorGrad(Matrix3x2::from_columns(&[a, b])), a.cross(&b).norm());
+    let a = Vector3::new(1.0, 2.0, 2.0);
+    let b = Vector3::new(3.0, 0.0, 1.0);
+    let jacobian = RefVectorGrad(Matrix3x2::from_columns(&[a, b]));
+    let area = a.cross(&b).norm();
     assert_near(surface_mass_build(jacobian, Weight(0.5)).0, 0.5 * area, 1e-15);
     // The function g · x has the reference gradient Jᵀg, and only the tangential part of g counts.
-    let (g, normal) = (Vector3::new(0.3, -1.0, 0.7), a.cross(&b) / area);
+    let g = Vector3::new(0.3, -1.0, 0.7);
+    let normal = a.cross(&b) / area;
     let reference = jacobian.0.transpose() * g;
     let flux = poisson_apply(RefGrad(reference), surface_poisson_build(jacobian, Weight(0.5)));
     assert_near(flux.dot(&reference), 0.5 * area * g.cross(&normal).norm_squared(), 1e-14);
@@ -28,7 +31,8 @@ fn surface_factors_measure_a_slanted_parallelogram() {
 
 #[test]
 fn a_layered_medium_conducts_along_its_layers() {
-    let (along, across) = (Vector2::new(0.6, 0.8), Vector2::new(-0.8, 0.6));
+    let along = Vector2::new(0.6, 0.8);
+    let across = Vector2::new(-0.8, 0.6);
     let conductivity = Stored(5.0 * Sym::outer(&along) + 0.1 * Sym::outer(&across));
     let flux = anisotropic_diffusion(Grad(along + across), conductivity);
     assert_close(flux.as_slice(), (5.0 * along + 0.1 * across).as_slice(), 1e-15);
@@ -47,8 +51,8 @@ fn nonlinear_diffusion_has_a_logarithmic_steady_state() {
 /// In 3D at p = 4, the gradient of the fundamental solution is `r^(-2/3)`, and its flux `r⁻²`.
 #[test]
 fn the_p_laplacian_has_its_fundamental_solution() {
-    let (law, outward) =
-        (PowerLaw { exponent: 4.0, regularization: 0.0 }, Vector3::new(0.0, 0.6, 0.8));
+    let law = PowerLaw { exponent: 4.0, regularization: 0.0 };
+    let outward = Vector3::new(0.0, 0.6, 0.8);
     let flux = p_laplace(Grad(8.0_f64.powf(-2.0 / 3.0) * outward), &law);
     assert_close(flux.as_slice(), (outward / 64.0).as_slice(), 1e-15);
     let smoothed = PowerLaw { regularization: 2.0, ..law };
@@ -58,19 +62,22 @@ fn the_p_laplacian_has_its_fundamental_solution() {
 /// The row of a node between two linear elements of length `h` vanishes on `exp(a x / κ) + f x / a`.
 #[test]
 fn supg_is_exact_at_the_nodes_in_one_dimension() {
-    let (h, transport) = (0.1, Transport::new(0.5).with_source(2.0));
+    let h = 0.1;
+    let transport = Transport::new(0.5).with_source(2.0);
     for speed in [0.49, 0.51, 10.0, -30.0, 250.0_f64] {
         let exact = |x: f64| (speed * x / 0.5).exp_m1() + 2.0 * x / speed;
         let term = |from: f64| {
             let slope = Grad(Vector1::new((exact(from + h) - exact(from)) / h));
             advection_diffusion(slope, Value(Vector1::new(speed)), PerElement(h), &transport)
         };
-        let (left, right) = (term(-h), term(0.0));
+        let left = term(-h);
+        let right = term(0.0);
         let terms = [0.5 * h * left.0.0, 0.5 * h * right.0.0, left.1[0], -right.1[0]];
         let size: f64 = terms.iter().map(|term| term.abs()).sum();
         assert_near(terms.iter().sum::<f64>() / size, 0.0, 1e-14);
     }
-    let (still, pure) = (Value(Vector1::new(0.0)), Transport::new(0.0).with_source(2.0));
+    let still = Value(Vector1::new(0.0));
+    let pure = Transport::new(0.0).with_source(2.0);
     let slope = Grad(Vector1::new(1.0));
     assert_eq!(advection_diffusion(slope, still, PerElement(h), &transport).1[0], 0.5);
     assert_eq!(advection_diffusion(slope, still, PerElement(h), &pure).1[0], 0.0);

@@ -19,7 +19,8 @@ fn a_residual_has_a_derivative_by_a_parameter_and_by_a_passive_field(backend: &B
     let space = &scalar.clone().with_components(2)?;
 
     // Stress is homogeneous in the moduli, so its derivative along them is the stress itself.
-    let (function, u) = (j2_plasticity::qfunction::<2>()?, seeded(backend, space.len(), 1)?);
+    let function = j2_plasticity::qfunction::<2>()?;
+    let u = seeded(backend, space.len(), 1)?;
     let history = &PointState::zeros(backend, space.space(), 7)?;
     let mut moduli = PLASTIC;
     (moduli.elastic.poisson, moduli.rate) = (0.0, 0.0);
@@ -30,10 +31,11 @@ fn a_residual_has_a_derivative_by_a_parameter_and_by_a_passive_field(backend: &B
     assert_close(&change.applied(&u)?.read()?, &residual.applied(&u)?.read()?, 1e-12);
 
     // Diffusion is linear in its conductivity, so the derivative is diffusion by the direction.
-    let (function, u) =
-        (anisotropic_diffusion::qfunction::<2>()?, seeded(backend, scalar.len(), 2)?);
+    let function = anisotropic_diffusion::qfunction::<2>()?;
+    let u = seeded(backend, scalar.len(), 2)?;
     let [at, along] = [(); 2].map(|()| PointData::zeros(backend, scalar.space(), 3));
-    let (at, along) = (&at?, &along?);
+    let at = &at?;
+    let along = &along?;
     along.set(&seeded(backend, along.to_vec()?.len(), 3)?.to_vec()?)?;
     let expected = Operator::new(backend, (&function, &[scalar as &dyn Bind, along, scalar][..]))?;
     let bindings: [&dyn Bind; 4] = [scalar, at, along, scalar];

@@ -84,7 +84,9 @@ fn a_table_of_parameters_has_a_derivative(backend: &Backend) -> Outcome {
     let at = Materials { scale: 2.0, squared: true, conductivities: vec![1.0, 10.0] };
     let along = Materials { scale: 1.0, squared: false, conductivities: vec![0.0, 3.0] };
     let [u, id] = [[1.0, 0.5], [0.0, 1.0]].map(|values| Vector::from_slice(backend, &values));
-    let (u, id, function) = (&u?, &id?, conduct::qfunction()?);
+    let u = &u?;
+    let id = &id?;
+    let function = conduct::qfunction()?;
 
     let mut change = Vector::zeros(backend, 2)?;
     let jacobian = Pointwise::new(backend, &function.jacobian(&["materials"])?)?;
@@ -155,7 +157,8 @@ fn signature(function: &QFunction) -> Vec<String> {
 
 #[test]
 fn a_derivative_names_and_types_its_arguments_after_the_originals() -> Outcome {
-    let (function, by) = (of_every_kind::qfunction()?, ["rate", "u", "shift", "x"]);
+    let function = of_every_kind::qfunction()?;
+    let by = ["rate", "u", "shift", "x"];
     let forward = signature(&function.jacobian(&by)?);
     let backward = signature(&function.jacobian_transpose(&by)?);
     let kept = [

@@ -46,8 +46,10 @@ fn oracle() -> Outcome<Backend> {
 /// An entry's sample of everything that it reads.
 fn sample(entry: &Entry, points: usize) -> Outcome<Data> {
     let sample = entry.sample(&oracle()?, points)?;
-    let (mut inputs, mut outputs) = (sample.inputs.iter(), sample.outputs.iter());
-    let (mut parameters, mut data) = (sample.parameters.iter(), Data::new());
+    let mut inputs = sample.inputs.iter();
+    let mut outputs = sample.outputs.iter();
+    let mut parameters = sample.parameters.iter();
+    let mut data = Data::new();
     for argument in entry.qfunction()?.arguments() {
         let values = match argument.role {
             Role::Input => inputs.next().ok_or("an input is missing")?.to_vec()?,
@@ -68,7 +70,9 @@ fn sample(entry: &Entry, points: usize) -> Outcome<Data> {
 /// Applies a function alone, and gives what it writes.
 fn run(backend: &Backend, function: &QFunction, data: &Data, points: usize) -> Outcome<Data> {
     let mut blocks = function.ir().ok_or("it has no IR")?.blocks().iter();
-    let (mut inputs, mut parameters, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut inputs = Vec::new();
+    let mut parameters = Vec::new();
+    let mut outputs = Vec::new();
     for argument in function.arguments() {
         let values = || &data[&*argument.name];
         let points =

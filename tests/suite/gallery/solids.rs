@@ -82,14 +82,15 @@ fn the_neo_hookean_stress_is_the_gradient_of_three_energies() -> Outcome {
 
 #[test]
 fn an_energy_depends_on_the_principal_stretches_alone() {
-    let (turn, axes) =
-        (Rotation3::from_euler_angles(0.3, -1.1, 2.0), Rotation3::from_euler_angles(1.0, 0.4, 0.2));
+    let turn = Rotation3::from_euler_angles(0.3, -1.1, 2.0);
+    let axes = Rotation3::from_euler_angles(1.0, 0.4, 0.2);
     let stretches = [0.8_f64, 1.1, 1.7];
     let deformation = turn * Matrix3::from_diagonal(&stretches.into()) * axes;
-    let (u, volume) =
-        (VectorGrad(deformation - Matrix3::identity()), stretches.iter().product::<f64>());
+    let u = VectorGrad(deformation - Matrix3::identity());
+    let volume = stretches.iter().product::<f64>();
     let sum = |power: f64| stretches.iter().map(|s| s.powf(power)).sum::<f64>();
-    let (log, bulk) = (volume.ln(), 0.3 * volume.ln().powi(2));
+    let log = volume.ln();
+    let bulk = 0.3 * volume.ln().powi(2);
 
     assert_near(
         neo_hookean_energy(u, &ELASTIC).0,
@@ -117,8 +118,8 @@ fn two_dimensions_are_plane_strain() {
         1e-14,
     );
     assert_near(ogden_energy(flat, &ogden).0, ogden_energy(solid, &ogden).0, 1e-14);
-    let (mut flat_history, mut solid_history) =
-        (State(Default::default()), State(Default::default()));
+    let mut flat_history = State(Default::default());
+    let mut solid_history = State(Default::default());
     let expected =
         j2_plasticity(solid, &mut solid_history, &VOCE).fixed_view::<2, 2>(0, 0).into_owned();
     assert_eq!(
@@ -168,7 +169,8 @@ fn plain_ogden(u: VectorGrad<3, 3>, material: &Ogden<3>) -> Value {
 }
 
 fn a_law_in_principal_stretches_needs_no_rule_for_seven_digits(backend: &Backend) -> Outcome {
-    let (plain, exact) = (plain_ogden::qfunction()?, ogden_energy::qfunction::<3, 3>()?);
+    let plain = plain_ogden::qfunction()?;
+    let exact = ogden_energy::qfunction::<3, 3>()?;
     let uniaxial = [0.4, 0.0, 0.0, 0.0, -0.1, 0.0, 0.0, 0.0, -0.1];
     for (u, tolerance) in
         [([0.0; 9], 2e-7), (shear(1e-14), 2e-7), (uniaxial, 2e-7), (GENERAL, 1e-13)]
@@ -196,8 +198,10 @@ fn a_law_from_its_energy_is_the_law_from_its_stress(backend: &Backend) -> Outcom
         neo_hookean::Fields::<2> { u: space, material: &ELASTIC, out: space },
     )?;
     assert_close(&derived.applied(u)?.read()?, &written.applied(u)?.read()?, 1e-13);
-    let (state, x) = (Shared::new(u.try_clone()?), seeded(backend, space.len(), 1)?);
-    let (derived, written) = (derived.linearize(&state)?, written.linearize(&state)?);
+    let state = Shared::new(u.try_clone()?);
+    let x = seeded(backend, space.len(), 1)?;
+    let derived = derived.linearize(&state)?;
+    let written = written.linearize(&state)?;
     assert_close(&derived.applied(&x)?.read()?, &written.applied(&x)?.read()?, 1e-13);
 
     state.write()?.scale(-40.0)?;
@@ -210,7 +214,8 @@ const VOCE: Plastic = Plastic::new(ELASTIC, 0.1).with_hardening(0.05).with_satur
 /// In shear, `τ = μ (γ − √3 a)` and `√3 τ` is the yield stress.
 #[test]
 fn a_sheared_metal_yields_hardens_and_unloads_elastically() {
-    let (root, linear) = (3.0_f64.sqrt(), VOCE.with_saturation(0.0, 0.0));
+    let root = 3.0_f64.sqrt();
+    let linear = VOCE.with_saturation(0.0, 0.0);
     let tau = |amount, history: &mut _, law| {
         j2_plasticity(gradient(&shear(amount)), history, law)[(0, 1)]
     };
@@ -225,17 +230,19 @@ fn a_sheared_metal_yields_hardens_and_unloads_elastically() {
     assert_near(tau(0.4, &mut history, &linear), peak - 0.04, 1e-14);
     assert_near(history.accumulated, accumulated, 1e-14);
 
-    let (peak, a) = (tau(0.9, &mut history, &VOCE), history.accumulated);
+    let peak = tau(0.9, &mut history, &VOCE);
+    let a = history.accumulated;
     assert_near(peak, 0.4 * (0.9 - root * a), 1e-14);
     assert_near(root * peak, 0.1 + 0.05 * a + 0.04 * (1.0 - (-20.0 * a).exp()), 1e-14);
 }
 
 fn the_plastic_tangent_follows_the_committed_state(backend: &Backend) -> Outcome {
     let (space, u) = &square(backend)?;
-    let (history, x) =
-        (&PointState::zeros(backend, space.space(), 7)?, seeded(backend, space.len(), 2)?);
+    let history = &PointState::zeros(backend, space.space(), 7)?;
+    let x = seeded(backend, space.len(), 2)?;
     let fields = j2_plasticity::Fields::<2> { u: space, history, material: &VOCE, out: space };
-    let (residual, state) = (Operator::new(backend, fields)?, Shared::new(u.try_clone()?));
+    let residual = Operator::new(backend, fields)?;
+    let state = Shared::new(u.try_clone()?);
     let tangents = [Factors::Stored, Factors::Recomputed]
         .map(|factors| residual.linearize(&state).map(|tangent| tangent.with_factors(factors)));
     for _ in 0..2 {

@@ -54,9 +54,11 @@ fn bend([x, y, z]: [f64; 3], dimension: usize) -> [f64; 3] {
 /// The faces of a box's cells in a plane x = `at`, each once, in a random order. A face's vertices start
 /// anywhere, and go round so that its normal has the sign of `sense` along x.
 fn faces_at(grid: &Mesh, at: f64, sense: f64, rng: &mut Rng) -> (Cell, Vec<u32>) {
-    let (block, d) = (&grid.blocks()[0], grid.dimension());
+    let block = &grid.blocks()[0];
+    let d = grid.dimension();
     let point = |node: u32| Vector3::from(padded(&grid.coordinates()[node as usize * d..][..d]));
-    let (mut shape, mut faces) = (Cell::Point, Vec::new());
+    let mut shape = Cell::Point;
+    let mut faces = Vec::new();
     for nodes in block.nodes().chunks(block.nodes_per_cell()) {
         for (local, face) in block.cell().faces().iter().enumerate() {
             let mut face: Vec<_> = face.iter().map(|&vertex| nodes[vertex]).collect();
@@ -97,7 +99,8 @@ fn variant(cell: Cell, placement: &Placement, rng: &mut Rng) -> Outcome<Mesh> {
     }
     let mut cells: Vec<_> = grid.blocks()[0].nodes().chunks(cell.vertices().len()).collect();
     rng.shuffle(&mut cells);
-    let (turns, mut nodes) = (symmetries(cell), Vec::new());
+    let turns = symmetries(cell);
+    let mut nodes = Vec::new();
     for own in &cells {
         nodes.extend(turns[rng.usize(..turns.len())].iter().map(|&v| numbers[own[v] as usize]));
     }
@@ -127,7 +130,8 @@ fn flux<const D: usize>(u: Grad<D>, n: Normal<D>) -> Value {
 
 /// Sizes of spaces, fluxes, probed values and probed gradients, all in the terms of the unit box.
 fn answers<const D: usize>(cell: Cell, at: &Placement, rng: &mut Rng) -> Outcome<[Vec<f64>; 4]> {
-    let (backend, mesh) = (&Backend::new("/cpu/self")?, variant(cell, at, rng)?);
+    let backend = &Backend::new("/cpu/self")?;
+    let mesh = variant(cell, at, rng)?;
     let free = &FunctionSpace::h1(backend, &mesh, 2)?;
     let space = &free.clone().with_fixed(["walls"])?;
     let mut sizes = vec![space.len(), space.fixed_entries().len(), mesh.pieces()?.len()];

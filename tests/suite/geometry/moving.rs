@@ -53,7 +53,8 @@ fn a_large_mesh_is_judged_as_a_new_one_would_be(backend: &Backend) -> Outcome {
     }
     let mut rng = fastrand::Rng::with_seed(4);
     for (cell, order) in kinds {
-        let (d, divisions) = (cell.dimension(), [1000, 32, 10][cell.dimension() - 1]);
+        let d = cell.dimension();
+        let divisions = [1000, 32, 10][cell.dimension() - 1];
         let divisions = if cell == Cell::Tetrahedron { 6 } else { divisions };
         let mesh = Mesh::unit_box(cell, divisions)?.mapped(order, |x| x)?;
         let space = FunctionSpace::h1(backend, &mesh, 1)?;
@@ -119,9 +120,11 @@ fn an_applications_own_geometry_is_checked_too() -> Outcome {
 
 fn the_spaces_of_an_operator_must_move_together(backend: &Backend) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
-    let (u, out) = (&FunctionSpace::h1(backend, &mesh, 1)?, &FunctionSpace::h1(backend, &mesh, 1)?);
+    let u = &FunctionSpace::h1(backend, &mesh, 1)?;
+    let out = &FunctionSpace::h1(backend, &mesh, 1)?;
     let make = || Operator::new(backend, mass::Fields { u, out });
-    let (mass, one) = (make()?, u.interpolate(|_| 1.0)?);
+    let mass = make()?;
+    let one = u.interpolate(|_| 1.0)?;
     out.coordinates().write()?.scale(3.0)?;
     assert_refused(make(), &["`out` and `u`", "coordinates differ", "move_to"]);
     assert_refused(mass.applied(&one), &["coordinates differ"]);
@@ -137,11 +140,12 @@ fn the_spaces_of_an_operator_must_move_together(backend: &Backend) -> Outcome {
 
 #[test]
 fn meshes_of_other_orders_agree_if_they_have_one_shape() -> Outcome {
-    let (backend, mesh) = (&host(), Mesh::unit_box(Cell::Quadrilateral, 1)?);
+    let backend = &host();
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 1)?;
     let pair = |bulge: f64| -> fem::Result<Operator> {
         let curved = mesh.mapped(2, |[x, y, _]| [x + bulge * y * (1.0 - y), y, 0.0])?;
-        let (u, out) =
-            (&FunctionSpace::h1(backend, &mesh, 1)?, &FunctionSpace::h1(backend, &curved, 1)?);
+        let u = &FunctionSpace::h1(backend, &mesh, 1)?;
+        let out = &FunctionSpace::h1(backend, &curved, 1)?;
         Ok(Operator::new(backend, laplace::Fields::<2> { u, out })?)
     };
     pair(0.0)?;
@@ -151,7 +155,8 @@ fn meshes_of_other_orders_agree_if_they_have_one_shape() -> Outcome {
 
 #[test]
 fn norms_interpolation_and_probes_follow_a_mirrored_mesh() -> Outcome {
-    let (backend, mesh) = (&host(), Mesh::unit_box(Cell::Triangle, 2)?);
+    let backend = &host();
+    let mesh = Mesh::unit_box(Cell::Triangle, 2)?;
     let field = |[x, y, _]: [f64; 3]| [1.0 + x - y, 2.0 * x];
     let spaces = [
         FunctionSpace::h1(backend, &mesh, 1)?.with_components(2)?,
@@ -176,7 +181,8 @@ fn norms_interpolation_and_probes_follow_a_mirrored_mesh() -> Outcome {
 
 #[test]
 fn output_shows_a_space_where_it_has_moved() -> Outcome {
-    let (directory, mesh) = (tempfile::tempdir()?, Mesh::unit_box(Cell::Quadrilateral, 2)?);
+    let directory = tempfile::tempdir()?;
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
     let stretched = moved(&mesh, |[x, y]| [2.0 * x, y + x]);
     let files = |space: &FunctionSpace| -> Outcome<_> {
         let u = space.interpolate(|[x, y, _]| x * y)?;
@@ -185,7 +191,8 @@ fn output_shows_a_space_where_it_has_moved() -> Outcome {
         Plot::new(space, &u).width(200).write(&picture)?;
         Ok([std::fs::read(grid)?, std::fs::read(picture)?])
     };
-    let (space, still) = (linear_space(&mesh)?, linear_space(&mesh)?);
+    let space = linear_space(&mesh)?;
+    let still = linear_space(&mesh)?;
     FunctionSpace::move_to([&space], &stretched)?;
     assert!(
         files(&space)? == files(&linear_space(&Mesh::new(2, stretched, mesh.blocks().to_vec())?)?)?
@@ -236,7 +243,8 @@ fn a_move_may_not_turn_what_constraints_rely_on() -> Outcome {
     let area = move_by(turning, |&[x, y]| [x, y])?;
     assert_close(&[move_by(turning, |&[x, y]| [2.0 * x, 2.0 * y])?], &[2.0 * area], 1e-13);
     let opened = |&[x, y]: &[f64; 2]| {
-        let (radius, angle) = (x.hypot(y), 2.0 * y.atan2(x));
+        let radius = x.hypot(y);
+        let angle = 2.0 * y.atan2(x);
         [radius * angle.cos(), radius * angle.sin()]
     };
     assert_refused(move_by(turning, opened), &["periodic link has been turned"]);

@@ -8,8 +8,10 @@ use crate::spaces::host;
 
 /// Checks that the probes at the nodes, and at random points of each cell, read their own positions.
 fn assert_finds_all(mesh: &Mesh, tolerance: f64) -> Outcome {
-    let (block, d) = (&mesh.blocks()[0], mesh.space_dimension());
-    let (element, mut rng) = (block.element()?, fastrand::Rng::with_seed(2));
+    let block = &mesh.blocks()[0];
+    let d = mesh.space_dimension();
+    let element = block.element()?;
+    let mut rng = fastrand::Rng::with_seed(2);
     let node = |node: u32| &mesh.coordinates()[node as usize * d..][..d];
     let mut points: Vec<_> = mesh.coordinates().chunks(d).step_by(3).map(Vec::from).collect();
     for nodes in block.nodes().chunks(block.nodes_per_cell()) {

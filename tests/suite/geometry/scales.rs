@@ -108,10 +108,8 @@ fn thin_cells_far_from_the_origin_are_not_taken_for_parallelograms() -> Outcome 
     let wedge = |[x, y, _]: [f64; 3]| [5e6 + x, 1e-7 * y * (1.0 + 0.05 * x), 0.0];
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 20)?.mapped(1, wedge)?;
     let u = &FunctionSpace::h1(backend, &mesh, 1)?.with_integration(Integration::Gauss(16))?;
-    let (make, x) = (
-        || Operator::new(backend, laplace::Fields::<2> { u, out: u }),
-        seeded(backend, u.len(), 1)?,
-    );
+    let make = || Operator::new(backend, laplace::Fields::<2> { u, out: u });
+    let x = seeded(backend, u.len(), 1)?;
     let expected = make()?.with_factors(Factors::Stored).applied(&x)?;
     // At 5e6 a coordinate is rounded by 2e-8 of a cell, whose taper is 2.5e-3.
     assert_close(&make()?.applied(&x)?.read()?, &expected.read()?, 1e-6);

@@ -10,7 +10,8 @@ on_every_backend!(derivatives_are_right_at_a_flat_corner);
 
 /// The least and the greatest Jacobian determinant on a fine lattice over a cell.
 fn determinants(element: &Element, nodes: &[[f64; 3]]) -> Outcome<[f64; 2]> {
-    let (cell, d) = (element.cell(), element.cell().dimension());
+    let cell = element.cell();
+    let d = element.cell().dimension();
     let lattice = Element::lagrange_equispaced(Cell::Hexahedron, 16)?;
     let collapse = |&[u, v, w]: &[f64; 3]| match cell {
         Cell::Tetrahedron => [u * (1.0 - v) * (1.0 - w), v * (1.0 - w), w],
@@ -44,7 +45,8 @@ fn determinants(element: &Element, nodes: &[[f64; 3]]) -> Outcome<[f64; 2]> {
 fn a_cell_is_refused_just_when_its_determinant_changes_sign() -> Outcome {
     let mut rng = fastrand::Rng::with_seed(7);
     for cell in SHAPES.into_iter().chain([Cell::Pyramid]) {
-        let (d, mut counts) = (cell.dimension(), [0; 2]);
+        let d = cell.dimension();
+        let mut counts = [0; 2];
         for trial in 0..18 {
             let order = 1 + trial % 3;
             let element = Element::lagrange_equispaced(cell, order)?;
@@ -101,9 +103,10 @@ fn a_determinant_may_vanish_on_the_boundary_of_its_cell() -> Outcome {
 
 fn derivatives_are_right_at_a_flat_corner(backend: &Backend) -> Outcome {
     let mesh = flat_corner(0.0)?;
-    let (space, flux) =
-        (FunctionSpace::h1(backend, &mesh, 1)?, FunctionSpace::hdiv(backend, &mesh, 2)?);
-    let (corner, field) = ([[0.3, 0.7]], flux.interpolate(|[x, y, _]| [x, y])?);
+    let space = FunctionSpace::h1(backend, &mesh, 1)?;
+    let flux = FunctionSpace::hdiv(backend, &mesh, 2)?;
+    let corner = [[0.3, 0.7]];
+    let field = flux.interpolate(|[x, y, _]| [x, y])?;
     assert_close(
         &space.probe(corner)?.derivatives(&space.interpolate(|x| x[0])?)?,
         &[1.0, 0.0],

@@ -29,7 +29,8 @@ fn scalar_matrices_match_on_every_shape(backend: &Backend) -> Outcome {
 
 #[qfunction]
 fn shear(u: (Value<Vector2<f64>>, VectorGrad<2, 2>)) -> (Value<Vector2<f64>>, VectorGrad<2, 2>) {
-    let (value, gradient) = (u.0.0, u.1.0);
+    let value = u.0.0;
+    let gradient = u.1.0;
     (
         Value(value + gradient * Vector2::new(1.0, -2.0)),
         VectorGrad(gradient + gradient.transpose() * 0.5),
@@ -41,7 +42,8 @@ fn matrices_match_for_random_orders_and_layouts(backend: &Backend) -> Outcome {
     let cell = Cell::Quadrilateral;
     for seed in 0..if backend.resource().starts_with("/cpu") { 12 } else { 2 } {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (elements, rule) = (rng.usize(1..12), Quadrature::gauss(cell, rng.usize(2..5))?);
+        let elements = rng.usize(1..12);
+        let rule = Quadrature::gauss(cell, rng.usize(2..5))?;
         let corners = Vector::from_fn(backend, 8 * elements, |i| {
             (((i % 4) >> (i / 4 % 2)) & 1) as f64 + 0.2 * rng.f64()
         })?;
@@ -102,7 +104,8 @@ fn graded(u: Grad<2>, k: Value, scale: PerElement<f64>) -> Grad<2> {
 fn a_matrix_is_the_same_in_pieces_as_whole(backend: &Backend) -> Outcome {
     let s = &FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 10)?, 4)?
         .with_fixed(["xmin"])?;
-    let (k, mut scales) = (Shared::new(seeded(backend, s.len(), 1)?), Vec::new());
+    let k = Shared::new(seeded(backend, s.len(), 1)?);
+    let mut scales = Vec::new();
     scales.extend((1..=100).map(f64::from));
     let scale = &PointData::per_element(backend, s.space(), &scales)?;
     for factors in [Factors::Stored, Factors::Recomputed] {
@@ -110,7 +113,8 @@ fn a_matrix_is_the_same_in_pieces_as_whole(backend: &Backend) -> Outcome {
         let operator =
             Operator::new(backend, graded::Fields { u: s, k: &s.field(&k), scale, out: s })?
                 .with_factors(factors);
-        let (mut pieces, mut whole) = (operator.assemble()?, CsrMatrix::new(&operator)?);
+        let mut pieces = operator.assemble()?;
+        let mut whole = CsrMatrix::new(&operator)?;
         assert!(pieces.indices().eq(whole.indices()));
         assert_close(&pieces.values().read()?, &whole.values().read()?, 1e-13);
         k.write()?.scale(0.5)?;
@@ -141,7 +145,8 @@ fn a_mixed_problem_assembles(backend: &Backend) -> Outcome {
     let [u, p] = &Space::stack([velocity.space(), &pressure])?;
     let operator = Operator::new(backend, stokes::Fields { u, p, v: u, out: p })?;
     assert_consistent(&operator)?;
-    let (matrix, n) = (dense(&operator)?, u.len());
+    let matrix = dense(&operator)?;
+    let n = u.len();
     assert_close(
         &matrix,
         &(0..n * n).map(|i| matrix[i % n * n + i / n]).collect::<Vec<_>>(),
@@ -224,7 +229,8 @@ fn small_matrix() -> Outcome<Operator> {
 
 #[test]
 fn matrix_market_reads_back_exactly() -> Outcome {
-    let (matrix, mut text) = (small_matrix()?.assemble()?, Vec::new());
+    let matrix = small_matrix()?.assemble()?;
+    let mut text = Vec::new();
     matrix.write_matrix_market(&mut text)?;
     let text = String::from_utf8(text)?;
     let body = text
@@ -284,7 +290,8 @@ fn faer_gets_the_same_matrix_and_can_apply_the_operator() -> Outcome {
     use quadrille::faer::{Mat, Par, dyn_stack::MemStack};
 
     let operator = small_matrix()?;
-    let (assembled, mut applied) = (operator.assemble()?.to_faer()?.to_dense(), Mat::zeros(3, 3));
+    let assembled = operator.assemble()?.to_faer()?.to_dense();
+    let mut applied = Mat::zeros(3, 3);
     let free = operator.as_faer()?;
     free.apply(applied.as_mut(), Mat::identity(3, 3).as_ref(), Par::Seq, MemStack::new(&mut []));
     free.check()?;

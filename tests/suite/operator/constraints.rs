@@ -20,7 +20,8 @@ fn stiffness(backend: &Backend, space: &Space) -> Outcome<Operator> {
 }
 
 fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
-    let (free, fixed) = (linear(backend, 2)?, linear(backend, 2)?.with_fixed(&[0])?);
+    let free = linear(backend, 2)?;
+    let fixed = linear(backend, 2)?.with_fixed(&[0])?;
     let operator = stiffness(backend, &fixed)?;
     assert_matrix(&operator, &[1.0, 0.0, 0.0, 0.0, 2.0, -1.0, 0.0, -1.0, 1.0])?;
     assert_consistent(&operator)?;
@@ -31,8 +32,8 @@ fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
 fn prescribed_values_can_change(backend: &Backend) -> Outcome {
     let values = Shared::new(Vector::from_slice(backend, &[3.0, f64::NAN, f64::NAN])?);
     let space = linear(backend, 2)?.with_fixed(&[0])?.with_prescribed(&values)?;
-    let (operator, mut x) =
-        (stiffness(backend, &space)?, Vector::from_slice(backend, &[7.0, 1.0, 1.0])?);
+    let operator = stiffness(backend, &space)?;
+    let mut x = Vector::from_slice(backend, &[7.0, 1.0, 1.0])?;
     assert_close(&operator.applied(&x)?.read()?, &[4.0, -2.0, 0.0], 1e-14);
     values.write()?.read_write()?[0] = 5.0;
     assert_close(&operator.applied(&x)?.read()?, &[2.0, -4.0, 0.0], 1e-14);
@@ -51,14 +52,15 @@ fn elastic(u: VectorGrad<2, 2>) -> VectorGrad<2, 2> {
 fn one_component_of_a_node_can_be_fixed(backend: &Backend) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
     let free = FunctionSpace::h1(backend, &mesh, 1)?.with_components(2)?.space().clone();
-    let (fixed, n) = (free.with_fixed(&[0, 1, 3, 6])?, free.len());
+    let fixed = free.with_fixed(&[0, 1, 3, 6])?;
+    let n = free.len();
     let mut expected = dense(&Operator::new(backend, elastic::Fields { u: &free, out: &free })?)?;
     for &entry in fixed.fixed_entries() {
-        (0..n).for_each(|other| {
-            [entry * n + other, other * n + entry]
-                .iter()
-                .for_each(|&i| expected[i] = f64::from(other == entry))
-        });
+        for other in 0..n {
+            for &i in &[entry * n + other, other * n + entry] {
+                expected[i] = f64::from(other == entry);
+            }
+        }
     }
     let operator = Operator::new(backend, elastic::Fields { u: &fixed, out: &fixed })?;
     let blocks: Vec<_> = (0..2 * n).map(|i| expected[i / 2 * n + i / 4 * 2 + i % 2]).collect();
@@ -84,8 +86,8 @@ fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
         backend,
         transport::Fields::<1> { u: &space, x: &space, out: &space },
     )?)?;
-    let (space, mut x) =
-        (space.with_prescribed(&values)?, Vector::from_slice(backend, &[4.0, 0.0, 0.0, 1.0, 3.0])?);
+    let space = space.with_prescribed(&values)?;
+    let mut x = Vector::from_slice(backend, &[4.0, 0.0, 0.0, 1.0, 3.0])?;
     let residual = stiffness(backend, &space)?.applied(&x)?;
     space.complete(&mut x)?;
     assert_eq!(*x.read()?, [4.0, 5.0, 6.0, 1.0, 3.0]);
@@ -105,7 +107,9 @@ fn a_sum_heeds_the_constraints_of_any_term(backend: &Backend) -> Outcome {
 
 fn stacked_spaces_follow_their_own_prescribed_values(backend: &Backend) -> Outcome {
     let [f, g] = [3.0, 5.0].map(|value| Vector::from_slice(backend, &[value; 2]).map(Shared::new));
-    let (f, g, line) = (f?, g?, linear(backend, 1)?);
+    let f = f?;
+    let g = g?;
+    let line = linear(backend, 1)?;
     let spaces = Space::stack([
         &line.with_fixed(&[0])?.with_prescribed(&f)?,
         &line.with_fixed(&[0])?,
@@ -117,7 +121,9 @@ fn stacked_spaces_follow_their_own_prescribed_values(backend: &Backend) -> Outco
     assert_close(&operator.applied(&x)?.read()?, &[-2.0, -2.0, 1.0, 1.0, -4.0, -4.0], 1e-14);
     g.write()?.fill(8.0)?;
     assert_close(&operator.applied(&x)?.read()?, &[-2.0, -2.0, 1.0, 1.0, -7.0, -7.0], 1e-14);
-    spaces.iter().try_for_each(|space| space.complete(&mut x))?;
+    for space in &spaces {
+        space.complete(&mut x)?;
+    }
     assert_eq!(*x.read()?, [3.0, 1.0, 0.0, 1.0, 1.0, 8.0]);
 
     let take = Operator::unstack(backend, &spaces[2])?;

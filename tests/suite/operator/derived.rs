@@ -18,7 +18,8 @@ on_every_backend!(
 
 #[qfunction]
 fn nonlinear(u: (Value, Grad<2>), rate: Value) -> (Value, Grad<2>) {
-    let (value, gradient) = (u.0.0, u.1.0);
+    let value = u.0.0;
+    let gradient = u.1.0;
     (
         Value(value.sin() + rate.0 * (1.0 + value * value)),
         Grad(gradient * (1.0 + gradient.norm_squared()).sqrt()),
@@ -34,9 +35,9 @@ fn difference(
     const STEP: f64 = 1e-6;
     let mut sum = Vector::zeros(operator.backend(), operator.output_len())?;
     for (step, sign) in [(STEP, 1.0), (-2.0 * STEP, -1.0), (STEP, 0.0)] {
-        moved
-            .iter()
-            .try_for_each(|(vector, weight)| vector.write()?.axpy(step * weight, direction))?;
+        for (vector, weight) in &moved {
+            vector.write()?.axpy(step * weight, direction)?;
+        }
         sum.axpy(sign / (2.0 * STEP), &operator.applied(&*moved[0].0.read()?)?)?;
     }
     Ok(sum.to_vec()?)
@@ -46,10 +47,8 @@ fn problem(
     backend: &Backend,
     space: &FunctionSpace,
 ) -> Outcome<(Operator, Shared<Vector>, Shared<Vector>)> {
-    let (state, rate) = (
-        Shared::new(seeded(backend, space.len(), 1)?),
-        Shared::new(seeded(backend, space.len(), 2)?),
-    );
+    let state = Shared::new(seeded(backend, space.len(), 1)?);
+    let rate = Shared::new(seeded(backend, space.len(), 2)?);
     Ok((
         Operator::new(
             backend,
@@ -84,8 +83,10 @@ fn a_linear_part_leaves_out_sources_and_prescribed_values(backend: &Backend) -> 
 /// λ · ∂R/∂rate = ∫ λ (1 + u²), which for λ = y and u = x is 2/3.
 fn an_adjoint_by_a_number_is_one_by_a_constant_field(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 1)?;
-    let (number, rate) = (&space.space().constants(1)?, Shared::new(ones(backend, 1)?));
-    let (u, adjoint) = (Shared::new(space.interpolate(|x| x[0])?), space.interpolate(|x| x[1])?);
+    let number = &space.space().constants(1)?;
+    let rate = Shared::new(ones(backend, 1)?);
+    let u = Shared::new(space.interpolate(|x| x[0])?);
+    let adjoint = space.interpolate(|x| x[1])?;
     let function = nonlinear::qfunction()?.jacobian_transpose(&["rate"])?;
     let data: [&dyn quadrille::Bind; 4] = [&space.field(&u), &number.field(&rate), &space, number];
     let found = Operator::new(backend, (&function, &data[..]))?.applied(&adjoint)?;
@@ -96,8 +97,8 @@ fn an_adjoint_by_a_number_is_one_by_a_constant_field(backend: &Backend) -> Outco
 fn a_linearisation_matches_differences_and_follows_its_state(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 2)?
         .with_prescribed(["xmin"], |x| x[1])?;
-    let ((residual, state, rate), direction) =
-        (problem(backend, &space)?, seeded(backend, space.len(), 3)?);
+    let (residual, state, rate) = problem(backend, &space)?;
+    let direction = seeded(backend, space.len(), 3)?;
     for factors in [Factors::Stored, Factors::Recomputed] {
         let jacobian = residual.linearize(&state)?.with_factors(factors);
         for _ in 0..2 {
@@ -111,8 +112,8 @@ fn a_linearisation_matches_differences_and_follows_its_state(backend: &Backend) 
 
 fn a_shift_weights_the_derivative_by_a_passive_field(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 2)?;
-    let ((residual, state, rate), direction) =
-        (problem(backend, &space)?, seeded(backend, space.len(), 3)?);
+    let (residual, state, rate) = problem(backend, &space)?;
+    let direction = seeded(backend, space.len(), 3)?;
     let shift = Shared::new(0.0);
     let jacobian = residual.linearize_with(&state, &[(&rate, &shift)])?;
     for weight in [10.0, 40.0] {
@@ -126,7 +127,8 @@ fn a_shift_weights_the_derivative_by_a_passive_field(backend: &Backend) -> Outco
 fn a_coarse_operator_is_the_galerkin_product(backend: &Backend) -> Outcome {
     let fine = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 3)?
         .with_fixed(["xmin"])?;
-    let (coarse, side) = (fine.with_order(1)?, fine.on_faces("ymax")?);
+    let coarse = fine.with_order(1)?;
+    let side = fine.on_faces("ymax")?;
     let volume = Operator::new(backend, transport::Fields::<2> { u: &fine, x: &fine, out: &fine })?;
     let operator =
         Operator::sum([&volume, &Operator::new(backend, mass::Fields { u: &side, out: &side })?])?;
@@ -144,8 +146,8 @@ fn a_coarse_operator_is_the_galerkin_product(backend: &Backend) -> Outcome {
 
 fn interpolation_keeps_oriented_functions(backend: &Backend) -> Outcome {
     let mesh = scrambled_box(Cell::Tetrahedron, 1)?;
-    let (low, high) =
-        (FunctionSpace::hcurl(backend, &mesh, 2)?, FunctionSpace::hcurl(backend, &mesh, 3)?);
+    let low = FunctionSpace::hcurl(backend, &mesh, 2)?;
+    let high = FunctionSpace::hcurl(backend, &mesh, 3)?;
     let field = |x: [f64; 3]| [2.0 * x[0] + x[1], x[0] - x[2], 1.0 - x[1]];
     let raised = Operator::interpolation(backend, low.space(), high.space())?
         .applied(&low.interpolate(field)?)?;

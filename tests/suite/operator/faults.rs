@@ -20,7 +20,8 @@ on_every_backend!(
 
 #[qfunction]
 fn value_first(u: (Value, Grad<1>)) -> (Value, Grad<1>) {
-    let (value, slope) = (u.0.0, u.1.0[0]);
+    let value = u.0.0;
+    let slope = u.1.0[0];
     (Value(value + 2.0 * slope), Grad(Vector1::new(3.0 * value + 4.0 * slope)))
 }
 
@@ -56,7 +57,8 @@ fn the_order_of_fields_does_not_change_the_matrix(backend: &Backend) -> Outcome 
 }
 
 fn a_rectangular_operator_assembles(backend: &Backend) -> Outcome {
-    let (trial, test) = (intervals(backend, chain(1, 2)?, 3, 1.0)?, linear(backend, 1)?);
+    let trial = intervals(backend, chain(1, 2)?, 3, 1.0)?;
+    let test = linear(backend, 1)?;
     let operator = Operator::new(backend, mass::Fields { u: &trial, out: &test })?;
     let expected = [1.0, 2.0, 0.0, 0.0, 2.0, 1.0].map(|entry| entry / 6.0);
     assert_close(&operator.element_matrices()?[0].values.read()?, &expected, 1e-14);
@@ -129,8 +131,9 @@ fn weighted_mass(u: Value, k: Value, density: &f64) -> Value {
 
 fn nothing_cached_outlives_a_change(backend: &Backend) -> Outcome {
     for factors in [Factors::Stored, Factors::Recomputed] {
-        let (space, density, k) =
-            (linear(backend, 1)?, Shared::new(1.0), Shared::new(ones(backend, 2)?));
+        let space = linear(backend, 1)?;
+        let density = Shared::new(1.0);
+        let k = Shared::new(ones(backend, 2)?);
         let fields = weighted_mass::Fields {
             u: &space,
             k: &space.field(&k),
@@ -138,7 +141,8 @@ fn nothing_cached_outlives_a_change(backend: &Backend) -> Outcome {
             out: &space,
         };
         let operator = Operator::new(backend, fields)?.with_factors(factors);
-        let (mut matrix, diagonal) = (operator.assemble()?, Assembler::diagonal(&operator)?);
+        let mut matrix = operator.assemble()?;
+        let diagonal = Assembler::diagonal(&operator)?;
         let mut expect = |sum: f64| -> Outcome {
             matrix.refill()?;
             let sums = [
@@ -164,7 +168,8 @@ fn an_operator_on_no_elements_is_zero(backend: &Backend) -> Outcome {
     let empty = intervals(backend, Restriction::new([], 2, Layout::scalar(5))?, 3, 1.0)?;
     for space in [linear(backend, 4)?.subset(&[])?, empty] {
         let operator = Operator::new(backend, mass::Fields { u: &space, out: &space })?;
-        let (x, mut y) = (ones(backend, 5)?, Vector::from_slice(backend, &[7.0; 5])?);
+        let x = ones(backend, 5)?;
+        let mut y = Vector::from_slice(backend, &[7.0; 5])?;
         operator.apply_add(&x, &mut y)?;
         assert_eq!(*y.read()?, [7.0; 5]);
         operator.apply(&x, &mut y)?;
@@ -187,7 +192,8 @@ fn save(u: Value) -> Stored<f64> {
 
 fn apply_add_overwrites_saved_values(backend: &Backend) -> Outcome {
     let space = linear(backend, 1)?;
-    let (saved, u) = (PointData::zeros(backend, &space, 1)?, ones(backend, 2)?);
+    let saved = PointData::zeros(backend, &space, 1)?;
+    let u = ones(backend, 2)?;
     let operator =
         Operator::new(backend, mass_that_saves::Fields { u: &space, saved: &saved, out: &space })?;
     let mut y = Vector::zeros(backend, 2)?;

@@ -36,7 +36,8 @@ fn inside(u: Grad<3>) -> Value<Vector4<f64>> {
 /// For a linear u, `∇u · x` is u itself, which takes the volume gradient on a face.
 #[qfunction]
 fn through_faces(u: Grad<3>, at: (Position<3>, Normal<3>)) -> Value<Vector4<f64>> {
-    let (x, n) = (at.0.0, at.1.0);
+    let x = at.0.0;
+    let n = at.1.0;
     let flux = n * u.0.dot(&x);
     Value(Vector4::new(x.dot(&n), flux[0], flux[1], flux[2]))
 }
@@ -52,7 +53,8 @@ fn the_divergence_theorem_holds_on_every_shape(backend: &Backend) -> Outcome {
         let linear = |[x, y, z]: [f64; 3]| 2.0 * x - y + 0.5 * z;
         let u = Shared::new(space.interpolate(|x| linear(warped(x, 0.1)))?);
         warp(&space, 0.1)?;
-        let (cells, faces) = (space.space(), &space.on_boundary()?);
+        let cells = space.space();
+        let faces = &space.on_boundary()?;
         let volume = Operator::new(
             backend,
             inside::Fields { u: &cells.field(&u), out: &cells.constants(4)? },
@@ -74,16 +76,19 @@ fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
         [(Cell::Hexahedron, false), (Cell::Hexahedron, true), (Cell::Tetrahedron, false)]
     {
         let mesh = scrambled_box(cell, 2)?;
-        let (s, plain) =
-            (&FunctionSpace::h1(backend, &mesh, 2)?, &FunctionSpace::h1(&oracle, &mesh, 2)?);
+        let s = &FunctionSpace::h1(backend, &mesh, 2)?;
+        let plain = &FunctionSpace::h1(&oracle, &mesh, 2)?;
         let on = |u: &FunctionSpace| match is_mass {
             true => Operator::new(u.backend(), mass::Fields { u, out: u }),
             false => Operator::new(u.backend(), laplace::Fields::<3> { u, out: u }),
         };
-        let (expected, make) = (on(plain)?, |factors| on(s).map(|op| op.with_factors(factors)));
+        let expected = on(plain)?;
+        let make = |factors| on(s).map(|op| op.with_factors(factors));
         let operators = [make(Factors::Stored)?, make(Factors::Recomputed)?, make(Factors::Auto)?];
         for amount in [0.0, 0.1] {
-            [s, plain].into_iter().try_for_each(|space| warp(space, amount))?;
+            for space in [s, plain] {
+                warp(space, amount)?;
+            }
             let expected = expected.applied(&seeded(&oracle, s.len(), 1)?)?;
             for operator in &operators {
                 assert_close(
@@ -101,7 +106,8 @@ fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
 fn mirrored_tiny_and_huge_cells_scale_as_they_should(backend: &Backend) -> Outcome {
     let s = &FunctionSpace::h1(backend, &scrambled_box(Cell::Hexahedron, 2)?, 2)?;
     warp(s, 0.1)?;
-    let (x, original) = (seeded(backend, s.len(), 1)?, s.coordinates().read()?.try_clone()?);
+    let x = seeded(backend, s.len(), 1)?;
+    let original = s.coordinates().read()?.try_clone()?;
     for factors in [Factors::Stored, Factors::Recomputed] {
         let operators = [
             (3, Operator::new(backend, mass::Fields { u: s, out: s })?),
@@ -127,8 +133,9 @@ fn affine_cells_are_noticed_until_they_bend(backend: &Backend) -> Outcome {
     let s = &FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Hexahedron, 6)?, 1)?
         .with_integration(Integration::Gauss(8))?;
     let make = || Operator::new(backend, laplace::Fields::<3> { u: s, out: s });
-    let (auto, stored, x) =
-        (make()?, make()?.with_factors(Factors::Stored), seeded(backend, s.len(), 1)?);
+    let auto = make()?;
+    let stored = make()?.with_factors(Factors::Stored);
+    let x = seeded(backend, s.len(), 1)?;
     let is_planned = !backend.resource().starts_with("/cpu/self/ref");
     for (stretch, bend) in [(1.0, 0.0), (2.0, 0.0), (1.0, 1e-9), (1.0, 0.1)] {
         s.coordinates().write()?.scale(stretch)?;
@@ -165,8 +172,8 @@ fn on_surface(u: Grad<3>, n: Normal<3>) -> Value<[Vector3<f64>; 2]> {
 
 fn a_surface_has_an_area_a_normal_and_a_tangential_gradient(backend: &Backend) -> Outcome {
     // A triangle of area √2 in the plane y = z, and the function u = y on it.
-    let (element, rule) =
-        (Element::lagrange(Cell::Triangle, 1)?, Quadrature::exact_to(Cell::Triangle, 2)?);
+    let element = Element::lagrange(Cell::Triangle, 1)?;
+    let rule = Quadrature::exact_to(Cell::Triangle, 2)?;
     let corners =
         Shared::new(Vector::from_slice(backend, &[0.0, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0, 1.0, 1.0])?);
     let geometry = Geometry::new(
@@ -213,7 +220,8 @@ fn evaluation_at_points_reproduces_polynomials(backend: &Backend) -> Outcome {
             .read()?
             .chunks(5)
         {
-            let (x, y) = (found[0], found[1]);
+            let x = found[0];
+            let y = found[1];
             assert_close(
                 &[&found[2..], &[1.0]].concat(),
                 &[x * x * y - y.powi(3), 2.0 * x * y, x * x - 3.0 * y * y, 1.0],

@@ -32,7 +32,8 @@ fn laplace<const D: usize>(u: Grad<D>) -> Grad<D> {
 /// Every product of a value and a gradient, with no symmetry and with coefficients that vary.
 #[qfunction]
 fn transport<const D: usize>(u: (Value, Grad<D>), x: Position<D>) -> (Value, Grad<D>) {
-    let (value, gradient) = (u.0.0, u.1.0);
+    let value = u.0.0;
+    let gradient = u.1.0;
     (Value(2.0 * value + gradient.dot(&x.0)), Grad(gradient * (1.0 + x.0[0]) + x.0 * (0.3 * value)))
 }
 
@@ -43,8 +44,8 @@ fn intervals(
     points: usize,
     width: f64,
 ) -> Outcome<Space> {
-    let (cells, element) =
-        (restriction.elements(), Element::lagrange(Cell::Line, restriction.nodes() - 1)?);
+    let cells = restriction.elements();
+    let element = Element::lagrange(Cell::Line, restriction.nodes() - 1)?;
     let ends = Shared::new(Vector::from_fn(backend, cells + 1, |vertex| vertex as f64 * width)?);
     let geometry = Geometry::new(&ends, chain(cells, 1)?, Element::lagrange(Cell::Line, 1)?)?;
     let basis = Basis::new(&element, &Quadrature::gauss(Cell::Line, points)?)?;
@@ -74,7 +75,8 @@ fn total(operator: &Operator) -> Outcome<f64> {
 
 /// The assembled matrix, by rows.
 fn dense(operator: &Operator) -> Outcome<Vec<f64>> {
-    let (matrix, width) = (operator.assemble()?, operator.input_len());
+    let matrix = operator.assemble()?;
+    let width = operator.input_len();
     let mut entries = vec![0.0; operator.output_len() * width];
     for ((row, column), value) in matrix.indices().zip(matrix.values().read()?.iter()) {
         entries[row * width + column] = *value;
@@ -85,14 +87,14 @@ fn dense(operator: &Operator) -> Outcome<Vec<f64>> {
 /// Asserts that the apply and the assembled matrix are both `expected`, by rows.
 #[track_caller]
 fn assert_matrix(operator: &Operator, expected: &[f64]) -> Outcome {
-    let (backend, width) = (operator.backend(), operator.input_len());
+    let backend = operator.backend();
+    let width = operator.input_len();
     let mut applied = vec![0.0; expected.len()];
     for column in 0..width {
         let y = operator.applied(&Vector::from_fn(backend, width, |i| f64::from(i == column))?)?;
-        y.read()?
-            .iter()
-            .enumerate()
-            .for_each(|(row, value)| applied[row * width + column] = *value);
+        for (row, value) in y.read()?.iter().enumerate() {
+            applied[row * width + column] = *value;
+        }
     }
     assert_close(&applied, expected, 1e-13);
     assert_close(&dense(operator)?, expected, 1e-13);
@@ -103,10 +105,13 @@ fn assert_matrix(operator: &Operator, expected: &[f64]) -> Outcome {
 /// that its transpose is its adjoint.
 #[track_caller]
 fn assert_consistent(operator: &Operator) -> Outcome {
-    let (backend, rows, columns) =
-        (operator.backend(), operator.output_len(), operator.input_len());
-    let (x, w) = (seeded(backend, columns, 1)?, seeded(backend, rows, 2)?);
-    let (y, host) = (operator.applied(&x)?, x.to_vec()?);
+    let backend = operator.backend();
+    let rows = operator.output_len();
+    let columns = operator.input_len();
+    let x = seeded(backend, columns, 1)?;
+    let w = seeded(backend, rows, 2)?;
+    let y = operator.applied(&x)?;
+    let host = x.to_vec()?;
     assert!(y.norm(Norm::Max)? > 0.0);
 
     let matrix = operator.assemble()?;
@@ -115,19 +120,21 @@ fn assert_consistent(operator: &Operator) -> Outcome {
     for (indices, values) in [&csr, &coo] {
         assert_eq!(indices.len(), values.len());
         let mut product = vec![0.0; rows];
-        indices
-            .iter()
-            .zip(values)
-            .for_each(|(&(row, column), value)| product[row] += value * host[column]);
+        for (&(row, column), value) in indices.iter().zip(values) {
+            product[row] += value * host[column];
+        }
         assert_close(&product, &y.read()?, 1e-12);
     }
     if rows == columns {
         let mut diagonal = vec![0.0; rows];
         let on_diagonal = csr.0.iter().zip(&csr.1).filter(|((row, column), _)| row == column);
-        on_diagonal.for_each(|(&(row, _), &value)| diagonal[row] = value);
+        for (&(row, _), &value) in on_diagonal {
+            diagonal[row] = value;
+        }
         assert_close(&operator.diagonal()?.read()?, &diagonal, 1e-12);
     }
-    let (forward, backward) = (w.dot(&y)?, operator.transpose()?.applied(&w)?.dot(&x)?);
+    let forward = w.dot(&y)?;
+    let backward = operator.transpose()?.applied(&w)?.dot(&x)?;
     assert!(
         (forward - backward).abs() <= 1e-12 * w.norm(Norm::Two)? * y.norm(Norm::Two)?,
         "{forward} against {backward}"

@@ -27,7 +27,8 @@ fn apply(u: RefGrad<1>, factor: Stored<f64>) -> RefGrad<1> {
 
 fn factors_can_be_built_by_hand_or_inlined(backend: &Backend) -> Outcome {
     let s = &intervals(backend, chain(1, 1)?, 2, 0.25)?;
-    let (x, stored) = (&s.coordinates()?, PointData::zeros(backend, s, 1)?);
+    let x = &s.coordinates()?;
+    let stored = PointData::zeros(backend, s, 1)?;
     Operator::new(backend, build::Fields { x, w: s, out: &stored })?.evaluate()?;
     assert_close(&stored.to_vec()?, &[2.0, 2.0], 1e-14);
     let expression = Expression::new(build::Fields { x, w: s, out: s })?;
@@ -50,7 +51,8 @@ fn dense_mass(u: Value, density: PerElement<f64>) -> Value {
 
 fn materials_are_terms_of_a_sum(backend: &Backend) -> Outcome {
     let whole = linear(backend, 3)?;
-    let (ends, middle) = (&whole.subset(&[2, 0])?, &whole.subset(&[1])?);
+    let ends = &whole.subset(&[2, 0])?;
+    let middle = &whole.subset(&[1])?;
     let density = PointData::element_zeros(backend, ends, 1)?;
     density.set(&[100.0, 10.0])?;
     let heavy =
@@ -89,8 +91,8 @@ fn a_failure_names_the_element_of_the_whole_mesh(backend: &Backend) -> Outcome {
     let s = &linear(backend, 40)?.subset(&(10..40).collect::<Vec<_>>())?;
     let history = PointState::zeros(backend, s, 1)?;
     let operator = Operator::new(backend, accumulate::Fields { u: s, history: &history, out: s })?;
-    let (x, mut y) =
-        (Vector::from_fn(backend, 41, |node| 22.7 - node as f64)?, Vector::zeros(backend, 41)?);
+    let x = Vector::from_fn(backend, 41, |node| 22.7 - node as f64)?;
+    let mut y = Vector::zeros(backend, 41)?;
     let error = operator.apply(&x, &mut y).and_then(|()| y.check()).err();
     assert!(matches!(error, Some(Error::PointFailure { element: 22, point: 2, .. })), "{error:?}");
     assert_refused(y.read(), &["point 2 of element 22"]);
@@ -133,14 +135,16 @@ fn the_lowest_failure_is_named_whatever_is_stored(backend: &Backend) -> Outcome 
 
 fn a_failure_in_any_kernel_spoils_every_output(backend: &Backend) -> Outcome {
     for (factors, comes_first) in [(Factors::Stored, true), (Factors::Recomputed, false)] {
-        let (s, k) = (&linear(backend, 1)?, Shared::new(ones(backend, 2)?));
+        let s = &linear(backend, 1)?;
+        let k = Shared::new(ones(backend, 2)?);
         let history = PointState::zeros(backend, s, 1)?;
         let stateful =
             Operator::new(backend, accumulate::Fields { u: s, history: &history, out: s })?;
         let wary = Operator::new(backend, positive::Fields { u: s, k: &s.field(&k), out: s })?
             .with_factors(factors);
         let sum = Operator::sum(if comes_first { [&wary, &stateful] } else { [&stateful, &wary] })?;
-        let (x, mut y) = (ones(backend, 2)?, ones(backend, 2)?);
+        let x = ones(backend, 2)?;
+        let mut y = ones(backend, 2)?;
         sum.apply(&x, &mut y)?;
         k.write()?.fill(-1.0)?;
         assert_refused(
@@ -158,7 +162,8 @@ fn a_failure_in_any_kernel_spoils_every_output(backend: &Backend) -> Outcome {
 }
 
 fn an_operator_with_no_blocks_clears_its_passive_fields(backend: &Backend) -> Outcome {
-    let (s, saved) = (&linear(backend, 1)?.subset(&[])?, Shared::new(ones(backend, 2)?));
+    let s = &linear(backend, 1)?.subset(&[])?;
+    let saved = Shared::new(ones(backend, 2)?);
     Operator::new(backend, mass::Fields { u: s, out: &s.field(&saved) })?
         .applied(&ones(backend, 2)?)?;
     assert_eq!(saved.read()?.to_vec()?, [0.0; 2]);

@@ -32,17 +32,19 @@ fn outward(n: Normal<1>) -> Value {
 }
 
 fn mismatched_fields_are_refused(backend: &Backend) -> Outcome {
-    let (four, nine) =
-        (&intervals(backend, chain(2, 1)?, 4, 1.0)?, &intervals(backend, chain(2, 1)?, 9, 1.0)?);
+    let four = &intervals(backend, chain(2, 1)?, 4, 1.0)?;
+    let nine = &intervals(backend, chain(2, 1)?, 9, 1.0)?;
     for (s, other, words) in
         [(four, nine, ["`k` is 9", "has 4"]), (nine, four, ["`k` is 4", "has 9"])]
     {
-        let (stored, values) = (PointData::zeros(backend, other, 1)?, other.point_values(1)?);
+        let stored = PointData::zeros(backend, other, 1)?;
+        let values = other.point_values(1)?;
         let field = values.field(&Shared::new(Vector::zeros(backend, values.len())?));
         assert_refused(Operator::new(backend, scaled::Fields { u: s, k: &stored, out: s }), &words);
         assert_refused(Operator::new(backend, scaled::Fields { u: s, k: &field, out: s }), &words);
     }
-    let (s, pairs) = (four, &intervals(backend, Restriction::elementwise(2, 2, 2)?, 4, 1.0)?);
+    let s = four;
+    let pairs = &intervals(backend, Restriction::elementwise(2, 2, 2)?, 4, 1.0)?;
     let bare = &Space::new(
         chain(2, 1)?,
         Basis::new(&Element::lagrange(Cell::Line, 1)?, &Quadrature::lobatto(Cell::Line, 4)?)?,
@@ -79,7 +81,8 @@ fn mismatched_fields_are_refused(backend: &Backend) -> Outcome {
         ),
         &["is 3", "has 2"],
     );
-    let (first, swapped) = (&s.subset(&[0])?, &s.subset(&[1, 0])?);
+    let first = &s.subset(&[0])?;
+    let swapped = &s.subset(&[1, 0])?;
     let elsewhere = PointData::zeros(backend, &s.subset(&[1])?, 1)?;
     assert_refused(
         Operator::new(backend, scaled::Fields { u: first, k: &elsewhere, out: first }),
@@ -95,10 +98,12 @@ fn mismatched_fields_are_refused(backend: &Backend) -> Outcome {
 }
 
 fn mismatched_vectors_are_refused(backend: &Backend) -> Outcome {
-    let (s, other) = (&linear(backend, 2)?, Backend::new("/cpu/self/ref")?);
+    let s = &linear(backend, 2)?;
+    let other = Backend::new("/cpu/self/ref")?;
     let k = Shared::new(ones(backend, 3)?);
     let operator = Operator::new(backend, product::Fields { u: s, k: &s.field(&k), out: s })?;
-    let (x, mut y) = (ones(backend, 3)?, ones(backend, 3)?);
+    let x = ones(backend, 3)?;
+    let mut y = ones(backend, 3)?;
     assert_refused(
         operator.apply(&ones(backend, 4)?, &mut y),
         &["input of `product` is 4", "have 3"],
@@ -140,9 +145,10 @@ fn staircase(u: Value) -> Value {
 
 #[test]
 fn a_geometry_stays_with_its_first_backend() -> Outcome {
-    let (first, second) = (Backend::new("/cpu/self")?, Backend::new("/cpu/self")?);
-    let (element, ends) =
-        (Element::lagrange(Cell::Line, 1)?, Shared::new(Vector::from_slice(&first, &[0.0, 1.0])?));
+    let first = Backend::new("/cpu/self")?;
+    let second = Backend::new("/cpu/self")?;
+    let element = Element::lagrange(Cell::Line, 1)?;
+    let ends = Shared::new(Vector::from_slice(&first, &[0.0, 1.0])?);
     let s = &linear(&first, 1)?.with_geometry(&Geometry::new(&ends, chain(1, 1)?, element)?)?;
     total(&Operator::new(&first, mass::Fields { u: s, out: s })?)?;
     *ends.write()? = Vector::from_slice(&second, &[0.0, 1.0])?;
@@ -162,7 +168,8 @@ fn times(u: Value, factor: &f64) -> Value {
 fn a_parameter_of_another_type_is_refused_on_any_call() -> Outcome {
     let backend = Backend::new("/cpu/self")?;
     let kernel = quadrille::Pointwise::new(&backend, &times::qfunction()?)?;
-    let (x, mut y) = (ones(&backend, 2)?, ones(&backend, 2)?);
+    let x = ones(&backend, 2)?;
+    let mut y = ones(&backend, 2)?;
     kernel.apply_slices(&[&x], &[&2.0_f64], &mut [&mut y])?;
     assert_refused(
         kernel.apply_slices(&[&x], &[&2_i32], &mut [&mut y]),

@@ -10,8 +10,8 @@ use crate::stand_in::Vendor;
 
 /// The bits of all that sums over elements: applies, norms, diagonals, and matrices filled both ways.
 fn bits(backend: &Backend, cells: usize) -> Outcome<Vec<u64>> {
-    let (cubes, simplices) =
-        (scrambled_box(Cell::Hexahedron, cells)?, scrambled_box(Cell::Tetrahedron, cells / 2)?);
+    let cubes = scrambled_box(Cell::Hexahedron, cells)?;
+    let simplices = scrambled_box(Cell::Tetrahedron, cells / 2)?;
     let s = &FunctionSpace::h1(backend, &cubes, 2)?.with_fixed(["xmin"])?;
     let e = &FunctionSpace::hcurl(backend, &simplices, 2)?;
     let mut values = Vec::new();

@@ -48,8 +48,8 @@ fn mass_is_right_at_any_order_points_components_and_cells(backend: &Backend) -> 
     for (order, points, components, cells) in
         corners.into_iter().chain(every.filter(|_| is_real_gpu(backend)))
     {
-        let (components, divisions) =
-            ([1, 3, 5][components], [[1, 1, 1], [7, 3, 3], [13, 5, 1], [10, 10, 10]][cells]);
+        let components = [1, 3, 5][components];
+        let divisions = [[1, 1, 1], [7, 3, 3], [13, 5, 1], [10, 10, 10]][cells];
         let s = &cube(backend, divisions, order, points)?.with_components(components)?;
         let operator = match components {
             1 => Operator::new(backend, vector_mass::Fields::<1> { u: s, out: s })?,
@@ -122,7 +122,8 @@ fn a_field_of_over_two_billion_values_ends_right(backend: &Backend) -> Outcome {
     }
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
-    let (cell, elements) = (Cell::Hexahedron, (1 << 22) + 1000);
+    let cell = Cell::Hexahedron;
+    let elements = (1 << 22) + 1000;
     let basis = Basis::new(&Element::discontinuous(cell, 0)?, &Quadrature::gauss(cell, 4)?)?;
     let space = Space::new(Restriction::elementwise(elements, 1, 1)?, basis)?;
     let data = PointData::zeros(backend, &space, 8)?;
@@ -155,7 +156,8 @@ fn families<const D: usize, const N: usize>(
     cell: Cell,
     order: usize,
 ) -> Outcome<Vec<Operator>> {
-    let (mesh, mut operators) = (crate::spaces::scrambled_box(cell, 1)?, Vec::new());
+    let mesh = crate::spaces::scrambled_box(cell, 1)?;
+    let mut operators = Vec::new();
     for family in [FunctionSpace::h1, FunctionSpace::discontinuous] {
         let s = &family(backend, &mesh, order)?;
         operators.push(Operator::new(backend, transport::Fields::<D> { u: s, x: s, out: s })?);

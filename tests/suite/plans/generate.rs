@@ -53,7 +53,8 @@ pub fn case(seed: u64) -> Case {
 /// A strip of elements with two components, most of which meet the next along x. The last entries of
 /// the vector belong to none.
 pub fn strip(elements: usize, layout: fn(usize, usize) -> Layout) -> Case {
-    let (rng, points) = (Rng::with_seed(0), [3, 4, 2]);
+    let rng = Rng::with_seed(0);
+    let points = [3, 4, 2];
     let mut generator = Generator { rng, elements, points, alike: None, arguments: Vec::new() };
     let nodes = |e: u32| [0, 3, 1, 4, 2, 5].map(|node| 3 * e + node + u32::from(e % 7 == 5));
     let offsets: Vec<_> = (0..elements as u32).flat_map(nodes).collect();
@@ -64,7 +65,8 @@ pub fn strip(elements: usize, layout: fn(usize, usize) -> Layout) -> Case {
         let argument = generator.argument(Contents::Nodes(restriction.vector_len()));
         Nodal::new(argument, restriction.clone(), evaluation.clone())
     };
-    let (inputs, outputs) = (vec![Input::Nodal(nodal())], vec![Output::Nodal(nodal())]);
+    let inputs = vec![Input::Nodal(nodal())];
+    let outputs = vec![Output::Nodal(nodal())];
     let function = generator.function(&inputs, &outputs, 0);
     let plan = Plan::new(elements, points, inputs, outputs, function);
     Case { plan, arguments: generator.arguments, first_output: 1 }
@@ -81,7 +83,8 @@ impl Generator {
     }
 
     fn input(&mut self, index: usize) -> Input {
-        let (components, points) = (self.rng.usize(1..4), self.points);
+        let components = self.rng.usize(1..4);
+        let points = self.points;
         match if index == 0 { 0 } else { self.rng.usize(..4) } {
             0 => Input::Nodal(self.nodal(true)),
             1 => Input::Points {
@@ -103,7 +106,8 @@ impl Generator {
     }
 
     fn output(&mut self, previous: Option<&Output>) -> Output {
-        let (components, points) = (self.rng.usize(1..4), self.points);
+        let components = self.rng.usize(1..4);
+        let points = self.points;
         match previous {
             Some(Output::Nodal(nodal)) if self.one_in(3) => Output::Nodal(nodal.clone()),
             _ if self.alike.is_none() && self.one_in(4) => {
@@ -115,7 +119,8 @@ impl Generator {
     }
 
     fn nodal(&mut self, is_input: bool) -> Nodal {
-        let (mut evaluation, mut nodes) = (Evaluation::default(), 0);
+        let mut evaluation = Evaluation::default();
+        let mut nodes = 0;
         for _ in 0..1 + usize::from(self.one_in(4)) {
             nodes += usize::from(self.one_in(8));
             let is_dense = self.points[0] > 8;
@@ -142,10 +147,12 @@ impl Generator {
 
     /// Sweeps from `trunk` to the points, and may move `trunk` along for the next channel to share.
     fn channel(&mut self, evaluation: &mut Evaluation, trunk: &mut usize) -> usize {
-        let (mut source, mut directions) = (*trunk, [0, 1, 2]);
+        let mut source = *trunk;
+        let mut directions = [0, 1, 2];
         self.rng.shuffle(&mut directions);
         for direction in directions {
-            let (rows, columns) = (self.points[direction], evaluation.shape(source)[direction]);
+            let rows = self.points[direction];
+            let columns = evaluation.shape(source)[direction];
             if rows != columns || self.one_in(3) {
                 let table = self.table(rows, columns);
                 source = evaluation.intern(Step::Sweep { source, direction, table });
@@ -171,7 +178,8 @@ impl Generator {
     }
 
     fn restriction(&mut self, nodes: usize) -> Restriction {
-        let (components, elements) = (self.alike.unwrap_or(self.rng.usize(1..4)), self.elements);
+        let components = self.alike.unwrap_or(self.rng.usize(1..4));
+        let elements = self.elements;
         let count = elements * nodes / 2 + nodes + 3;
         let layout = [Layout::blocked, Layout::interleaved][self.rng.usize(..2)](count, components);
         let restriction = match self.rng.usize(..6) {
@@ -208,7 +216,8 @@ impl Generator {
     }
 
     fn transformed(&mut self, restriction: Restriction) -> Restriction {
-        let (nodes, all) = (restriction.nodes(), self.elements * restriction.nodes());
+        let nodes = restriction.nodes();
+        let all = self.elements * restriction.nodes();
         match self.rng.usize(..6) {
             0 => restriction
                 .with_flips(&(0..all).map(|_| self.rng.bool()).collect::<Vec<_>>())
@@ -226,7 +235,8 @@ impl Generator {
 
     /// A quadratic function of the inputs and of one parameter. One in `odds` refuses some points.
     fn function(&mut self, inputs: &[Input], outputs: &[Output], odds: usize) -> Function {
-        let (mut builder, parts) = (Builder::new("seeded"), self.alike.unwrap_or(1));
+        let mut builder = Builder::new("seeded");
+        let parts = self.alike.unwrap_or(1);
         let words = vec![Port { name: "scale".into(), ty: Type::Float }];
         let block = builder.block(Block { name: "given".into(), words });
         let scale = builder.parameter(block, 0);
@@ -262,7 +272,8 @@ impl Generator {
 }
 
 fn refuse_above(builder: &mut Builder, value: Value, bound: f64) {
-    let (bound, fine) = (builder.float(bound), builder.int(0));
+    let bound = builder.float(bound);
+    let fine = builder.int(0);
     let code = builder.failure(Failure { function: "seeded".into(), message: "too large".into() });
     let is_above = builder.binary(Binary::Lt, bound, value);
     let status = builder.select(is_above, code, fine);

@@ -27,7 +27,8 @@ fn every_launch_shape_agrees_with_the_reference() -> Outcome {
     for seed in seeds(1000, 48) {
         let tiling = ["element", "planes", "lines", "points"][seed as usize / 3 % 4];
         let components = ["held", "spread", "split"][seed as usize % 3];
-        let (elements, threads) = ([1, 3, 8, 32, 2][seed as usize % 5], 7 + seed % 7 * 20);
+        let elements = [1, 3, 8, 32, 2][seed as usize % 5];
+        let threads = 7 + seed % 7 * 20;
         let options = format!(
             "tiling={tiling},components={components},block_elements={elements},block_threads={threads}"
         );
@@ -56,7 +57,9 @@ fn zeroing_ahead_reaches_every_entry_in_time() -> Outcome {
 fn reproducible_mode_agrees_with_the_reference() -> Outcome {
     for form in ["gen", "ref"] {
         let Some(backend) = open(&format!("/gpu/cuda/{form}:reproducible=true")) else { continue };
-        seeds(2000, 10).try_for_each(|seed| check(&backend, seed))?;
+        for seed in seeds(2000, 10) {
+            check(&backend, seed)?;
+        }
     }
     Ok(())
 }
@@ -70,7 +73,8 @@ fn reproducible_mode_does_not_depend_on_the_order_of_threads() -> Outcome {
         return Ok(());
     };
     for seed in seeds(2000, 10) {
-        let (case, access) = (case(seed), Access::Overwrite);
+        let case = case(seed);
+        let access = Access::Overwrite;
         assert_eq!(run(&cuda, &case, access)?, run(&hip, &case, access)?, "seed {seed}");
     }
     Ok(())
@@ -97,10 +101,8 @@ fn places(backend: &Backend, contents: Contents, elements: usize) -> (usize, Vec
     match contents {
         Contents::Nodes(len) => (len, (0..len).collect()),
         Contents::Points { points, components } => {
-            let (layout, count) = (
-                backend.device().point_layout(points, components),
-                points.iter().product::<usize>(),
-            );
+            let layout = backend.device().point_layout(points, components);
+            let count = points.iter().product::<usize>();
             let place =
                 |i| layout.index(i / components / count, i / components % count, i % components);
             (layout.len(elements), (0..elements * count * components).map(place).collect())
@@ -110,15 +112,21 @@ fn places(backend: &Backend, contents: Contents, elements: usize) -> (usize, Vec
 
 /// The values of all the outputs, end to end, after a run on seeded arguments.
 fn run(backend: &Backend, case: &Case, access: Access) -> Outcome<Result<Vec<f64>, Fault>> {
-    let (device, mut rng) = (backend.device(), fastrand::Rng::with_seed(1));
-    let (mut vectors, mut arguments) = (Vec::new(), Vec::new());
+    let device = backend.device();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut vectors = Vec::new();
+    let mut arguments = Vec::new();
     for (index, &contents) in case.arguments.iter().enumerate() {
         let (len, places) = places(backend, contents, case.plan.elements);
         let mut values = vec![f64::NAN; len];
-        places.iter().for_each(|&place| values[place] = 2.0 * rng.f64() - 1.0);
+        for &place in &places {
+            values[place] = 2.0 * rng.f64() - 1.0;
+        }
         let memory = device.memory().filter(|_| len > 0);
         let mut buffer = memory.map(|memory| memory.allocate(len)).transpose()?;
-        buffer.iter_mut().try_for_each(|buffer| buffer.upload(&values))?;
+        if let Some(buffer) = &mut buffer {
+            buffer.upload(&values)?;
+        }
         let address = buffer.as_ref().map_or(values.as_mut_ptr(), |buffer| buffer.address());
         let access = if index < case.first_output { Access::Read } else { access };
         arguments.push(Argument::new(address, len, access));
@@ -136,7 +144,9 @@ fn run(backend: &Backend, case: &Case, access: Access) -> Outcome<Result<Vec<f64
     };
     let mut results = Vec::new();
     for (values, buffer, places) in &mut vectors[case.first_output..] {
-        buffer.iter().try_for_each(|buffer| buffer.download(values))?;
+        for buffer in buffer.iter() {
+            buffer.download(values)?;
+        }
         results.extend(places.iter().map(|&place| values[place]));
     }
     device.synchronize()?;

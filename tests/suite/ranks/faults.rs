@@ -83,13 +83,15 @@ fn interval(resource: &str, world: &Communicator, cells: usize) -> fem::Result<F
 fn a_spoilt_input_leaves_the_ranks_in_step(backend: &Backend) -> Outcome {
     for outcome in Communicator::run_on_threads(3, |world| {
         let space = &interval(backend.resource(), world, 9)?;
-        let (backend, y) = (space.backend(), Shared::new(space.zeros()?));
+        let backend = space.backend();
+        let y = Shared::new(space.zeros()?);
         let first = Operator::new(backend, root::Fields { u: space, out: space })?;
         let active = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
         let passive =
             Operator::new(backend, gallery::mass::Fields { u: &space.field(&y), out: space })?;
         let multigrid = Multigrid::new(&active, space)?;
-        let (ones, mut z) = (space.interpolate(|_| 1.0)?, space.zeros()?);
+        let ones = space.interpolate(|_| 1.0)?;
+        let mut z = space.zeros()?;
         let mut attempt = |u: &Vector| -> fem::Result<[fem::Result<f64>; 3]> {
             first.apply(u, &mut *y.write()?)?;
             multigrid.apply(&active.applied(&*y.read()?)?, &mut z)?;
@@ -101,7 +103,9 @@ fn a_spoilt_input_leaves_the_ranks_in_step(backend: &Backend) -> Outcome {
         let before: fem::Result<Vec<_>> = attempt(&ones)?.into_iter().collect();
         for end in [0.0, 1.0] {
             let bad = space.interpolate(|[x, ..]| if x == end { -9.0 } else { 1.0 })?;
-            attempt(&bad)?.into_iter().for_each(|sum| assert_refused(sum, &["u is negative"]));
+            for sum in attempt(&bad)? {
+                assert_refused(sum, &["u is negative"]);
+            }
         }
         let after = attempt(&ones)?.into_iter().collect::<fem::Result<Vec<_>>>()?;
         assert_close(&after, &before?, 1e-13);
@@ -124,9 +128,11 @@ fn counted_root(u: Value, count: &mut State<f64>) -> Value {
 fn a_failed_point_stops_commits_integrals_and_output_on_every_rank() -> Outcome {
     for outcome in Communicator::run_on_threads(3, |world| {
         let u = &interval("/cpu/self/ref", world, 6)?;
-        let (backend, total) = (u.backend(), &u.space().constants(1)?);
+        let backend = u.backend();
+        let total = &u.space().constants(1)?;
         let count = &PointState::zeros(backend, u.space(), 1)?;
-        let (bad, words) = (u.interpolate(|[x, ..]| 0.9 - x)?, ["u is negative", "on rank"]);
+        let bad = u.interpolate(|[x, ..]| 0.9 - x)?;
+        let words = ["u is negative", "on rank"];
         let operator = Operator::new(backend, counted_root::Fields { u, count, out: u })?;
         operator.applied(&bad)?;
         assert_refused(count.commit(), &words);
@@ -153,11 +159,13 @@ fn a_rank_that_owns_no_entry_reports_its_failed_point() -> Outcome {
     let lengths = Communicator::run_on_threads(8, |world| {
         let backend = &Backend::new("/cpu/self/ref")?.across(world)?;
         let space = &FunctionSpace::h1(backend, &mesh.distributed(backend, 0)?, 1)?;
-        let (sign, ones) = (Shared::new(1.0), space.interpolate(|_| 1.0)?);
+        let sign = Shared::new(1.0);
+        let ones = space.interpolate(|_| 1.0)?;
         let operator =
             Operator::new(backend, signed_root::Fields { u: space, sign: &sign, out: space })?;
         let extent = Pointwise::new(backend, &extent::qfunction()?)?;
-        let (greatest, out) = (&mut Vector::zeros(backend, 1)?, &mut Vector::zeros(backend, 1)?);
+        let greatest = &mut Vector::zeros(backend, 1)?;
+        let out = &mut Vector::zeros(backend, 1)?;
         *sign.write()? = if space.is_empty() { -1.0 } else { 1.0 };
         let mut x = operator.applied(&ones)?;
         x.scale(2.0)?;
@@ -187,9 +195,11 @@ fn a_sum_of_a_spoilt_vector_fails_on_every_rank(backend: &Backend) -> Outcome {
         let space = &interval(backend.resource(), world, 9)?;
         let backend = space.backend();
         let operator = Operator::new(backend, root::Fields { u: space, out: space })?;
-        let (bad, mut y) = (space.interpolate(|[x, ..]| 0.99 - x)?, space.zeros()?);
+        let bad = space.interpolate(|[x, ..]| 0.99 - x)?;
+        let mut y = space.zeros()?;
         operator.apply(&bad, &mut y)?;
-        let (greatest, out) = (&mut Vector::zeros(backend, 1)?, &mut Vector::zeros(backend, 1)?);
+        let greatest = &mut Vector::zeros(backend, 1)?;
+        let out = &mut Vector::zeros(backend, 1)?;
         let extent = Pointwise::new(backend, &extent::qfunction()?)?;
         let outcomes = [
             extent.apply(extent::Vectors { x: &y, greatest, out }),
@@ -227,7 +237,9 @@ fn a_rank_that_skips_an_apply_to_agree_hangs_none() {
             world.agree(y.check().and_then(|()| mass.applied(&y)).map(drop))?;
             Ok::<_, fem::Error>(())
         });
-        outcomes.into_iter().for_each(|outcome| assert_refused(outcome, &["out of step"]));
+        for outcome in outcomes {
+            assert_refused(outcome, &["out of step"]);
+        }
     }
 }
 
@@ -236,9 +248,11 @@ fn a_jacobian_that_fails_on_one_rank_cuts_the_load_on_all() -> Outcome {
     for outcome in Communicator::run_on_threads(4, |world| {
         for order in [1, 2] {
             let space = &interval("/cpu/self/ref", world, 12)?.with_order(order)?;
-            let (backend, b) = (space.backend(), &space.interpolate(|_| 1.0)?);
+            let backend = space.backend();
+            let b = &space.interpolate(|_| 1.0)?;
             let residual = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
-            let (state, u) = (Shared::new(space.zeros()?), Shared::new(space.zeros()?));
+            let state = Shared::new(space.zeros()?);
+            let u = Shared::new(space.zeros()?);
             let jacobian = Operator::new(backend, root::Fields { u: space, out: space })?;
             let newton = Newton::new(&residual, space, &u)?.jacobian(jacobian.linearize(&state)?);
             // At 1/4 it is the residual's own Jacobian. The first attempt finds one end negative.

@@ -53,8 +53,8 @@ fn a_tangle_on_one_rank_fails_them_all() -> Outcome {
     for outcome in Communicator::run_on_threads(3, |world| {
         let backend = &Backend::new("/cpu/self/ref")?.across(world)?;
         let u = &FunctionSpace::h1(backend, &mesh.distributed(backend, 0)?, 1)?;
-        let (mass, one) =
-            (Operator::new(backend, gallery::mass::Fields { u, out: u })?, u.interpolate(|_| 1.0)?);
+        let mass = Operator::new(backend, gallery::mass::Fields { u, out: u })?;
+        let one = u.interpolate(|_| 1.0)?;
         let pushed = |&x: &[f64; 2]| if x == [0.0; 2] { [0.2; 2] } else { x };
         let coordinates: Vec<_> =
             u.mesh().coordinates().as_chunks().0.iter().flat_map(pushed).collect();

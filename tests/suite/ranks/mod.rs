@@ -55,14 +55,17 @@ fn an_operator_spans_ranks(backend: &Backend) -> Outcome {
         let space = FunctionSpace::h1(backend, &mesh.distributed(backend, 0)?, 2)?;
         let space = &space.with_prescribed(["xmin"], |x| wave(x)[1])?;
         let [u, k] = [0, 2].map(|part| space.interpolate(|x| wave(x)[part]).map(Shared::new));
-        let (u, k, top) = (u?, k?, &space.on_faces("ymax")?);
+        let u = u?;
+        let k = k?;
+        let top = &space.on_faces("ymax")?;
         let cells =
             Operator::new(backend, diffuse::Fields { u: space, k: &space.field(&k), out: space })?;
         let operator = Operator::sum(&[
             cells,
             Operator::new(backend, gallery::mass::Fields { u: top, out: top })?,
         ])?;
-        let (jacobian, x) = (operator.linearize(&u)?, space.interpolate(|x| wave(x)[1])?);
+        let jacobian = operator.linearize(&u)?;
+        let x = space.interpolate(|x| wave(x)[1])?;
         let mut numbers = vec![space.total_len() as f64, x.dot(&operator.applied(&*u.read()?)?)?];
         k.write()?.scale(3.0)?;
         let mut y = x.try_clone()?;
@@ -85,11 +88,13 @@ fn only_shared_values_leave_a_device(backend: &Backend) -> Outcome {
         let mesh = Mesh::unit_box(Cell::Quadrilateral, 6)?.distributed(backend, 0)?;
         let space = &FunctionSpace::h1(backend, &mesh, 2)?;
         let mass = Operator::new(backend, gallery::mass::Fields { u: space, out: space })?;
-        let (x, gpu) = (space.interpolate(|_| 1.0)?, Gpu::new(backend)?);
-        let (mut y, before) = (mass.applied(&x)?, gpu.statistics());
+        let x = space.interpolate(|_| 1.0)?;
+        let gpu = Gpu::new(backend)?;
+        let mut y = mass.applied(&x)?;
+        let before = gpu.statistics();
         mass.apply(&x, &mut y)?;
-        let (after, neighbours) =
-            (gpu.statistics(), space.halo().into_iter().flat_map(Halo::neighbours));
+        let after = gpu.statistics();
+        let neighbours = space.halo().into_iter().flat_map(Halo::neighbours);
         let bytes = 8 * neighbours.map(|(_, nodes)| nodes).sum::<usize>();
         assert!(bytes > 0);
         assert_eq!(after.downloaded_bytes - before.downloaded_bytes, bytes);

@@ -13,7 +13,8 @@ use crate::spaces::{host, mixed_solid};
 fn each_rank_with_cells_writes_a_piece() -> Outcome {
     let directory = tempfile::tempdir()?;
     for outcome in Communicator::run_on_threads(3, |world| {
-        let (backend, whole) = (host().across(world)?, Mesh::unit_box(Cell::Triangle, 1)?);
+        let backend = host().across(world)?;
+        let whole = Mesh::unit_box(Cell::Triangle, 1)?;
         assert_refused(FunctionSpace::h1(&backend, &whole, 1), &["Mesh::distributed"]);
         let space = FunctionSpace::h1(&backend, &whole.distributed(&backend, 1)?, 2)?;
         let u = space.interpolate(|[x, ..]| x)?;
@@ -35,13 +36,15 @@ fn abscissa(x: Position<3>) -> Stored<f64> {
 
 #[test]
 fn a_checkpoint_restarts_on_another_number_of_ranks() -> Outcome {
-    let (directory, mesh) = (tempfile::tempdir()?, mixed_solid()?);
+    let directory = tempfile::tempdir()?;
+    let mesh = mixed_solid()?;
     let path = |ranks: usize| directory.path().join(format!("{ranks}.npz"));
     for (before, ranks) in [(None, 3), (Some(3), 2), (Some(2), 1), (Some(1), 4)] {
         for outcome in Communicator::run_on_threads(ranks, |world| {
             let backend = host().across(world)?;
             let space = FunctionSpace::h1(&backend, &mesh.distributed(&backend, 1)?, 2)?;
-            let (u, faces) = (space.interpolate(|x| wave(x)[0])?, &space.on_boundary()?);
+            let u = space.interpolate(|x| wave(x)[0])?;
+            let faces = &space.on_boundary()?;
             let data = PointData::zeros(&backend, faces, 1)?;
             Operator::new(&backend, abscissa::Fields { x: faces, out: &data })?.evaluate()?;
             if let Some(before) = before {
@@ -68,7 +71,8 @@ fn a_checkpoint_restarts_on_another_number_of_ranks() -> Outcome {
 
 #[test]
 fn a_checkpoint_longer_than_a_window_is_the_file_of_one_rank() -> Outcome {
-    let (directory, mesh) = (tempfile::tempdir()?, Mesh::unit_box(Cell::Quadrilateral, 5)?);
+    let directory = tempfile::tempdir()?;
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 5)?;
     let path = |ranks: usize| directory.path().join(format!("{ranks}.npz"));
     for ranks in [1, 3] {
         for outcome in Communicator::run_on_threads(ranks, |world| {

@@ -19,7 +19,8 @@ fn multigrid_solves_on_mixed_shapes_with_empty_ranks() -> Outcome {
         let space = &space.with_components(3)?.with_fixed(["zmin"])?;
         let material = &gallery::Elastic { young: 1.0, poisson: 0.3 };
         let stiffness = gallery::linear_elasticity::Fields::<3> { u: space, material, out: space };
-        let (stiffness, b) = (Operator::new(backend, stiffness)?, space.interpolate(wave)?);
+        let stiffness = Operator::new(backend, stiffness)?;
+        let b = space.interpolate(wave)?;
         let mut u = space.zeros()?;
         Krylov::cg().tolerance(1e-12).solve(
             &stiffness,
@@ -84,8 +85,8 @@ fn a_point_that_fails_on_one_rank_cuts_the_step_on_all() -> Outcome {
         )?;
         let target = Shared::new(space.interpolate(|[x, ..]| -2.0 * x.powi(4))?);
         let fields = logarithm::Fields { u: space, target: &space.field(&target), out: space };
-        let (residual, u) =
-            (Operator::new(backend, fields)?, Shared::new(space.interpolate(|_| 1.0)?));
+        let residual = Operator::new(backend, fields)?;
+        let u = Shared::new(space.interpolate(|_| 1.0)?);
         Newton::new(&residual, space, &u)?.tolerance(1e-12).solve()?;
         Ok(vec![u.read()?.norm(Norm::One)?])
     })
@@ -100,7 +101,8 @@ fn bend(resource: &str, mesh: &Mesh, ranks: usize) -> fem::Result<(usize, f64)> 
         let material = &gallery::Elastic { young: 1.0, poisson: 0.3 };
         let stiffness = gallery::linear_elasticity::Fields::<2> { u: space, material, out: space };
         let stiffness = Operator::new(backend, stiffness)?;
-        let (b, mut u) = (space.interpolate(|[x, y, _]| [x * y, -x])?, space.zeros()?);
+        let b = space.interpolate(|[x, y, _]| [x * y, -x])?;
+        let mut u = space.zeros()?;
         let multigrid = Multigrid::new(&stiffness, space)?;
         let report = Krylov::cg()
             .tolerance(1e-10)
@@ -137,7 +139,8 @@ fn a_large_scalar_matrix_on_stretched_cells_converges_as_on_one_rank() -> Outcom
             &FunctionSpace::h1(backend, &mesh.distributed(backend, 1)?, 1)?.with_fixed(["xmin"])?;
         let laplace =
             Operator::new(backend, gallery::laplace::Fields::<2> { u: space, out: space })?;
-        let (b, multigrid) = (space.interpolate(|x| x[0])?, Multigrid::new(&laplace, space)?);
+        let b = space.interpolate(|x| x[0])?;
+        let multigrid = Multigrid::new(&laplace, space)?;
         Ok(Krylov::cg()
             .tolerance(1e-8)
             .solve(&laplace, &multigrid, &b, &mut space.zeros()?)?
@@ -145,7 +148,8 @@ fn a_large_scalar_matrix_on_stretched_cells_converges_as_on_one_rank() -> Outcom
     };
     let [alone, together] =
         [1, 7].map(|ranks| Communicator::run_on_threads(ranks, solve).remove(0));
-    let (alone, together) = (alone?, together?);
+    let alone = alone?;
+    let together = together?;
     assert!(10 * together <= 11 * alone, "{alone} iterations became {together}");
     Ok(())
 }
@@ -158,7 +162,8 @@ fn spread_and_gathered_levels_run_on_a_device() -> Outcome {
 
 fn assert_converges_alike(resource: &str, cells: usize, ranks: usize) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, cells)?;
-    let (alone, together) = (bend(resource, &mesh, 1)?, bend(resource, &mesh, ranks)?);
+    let alone = bend(resource, &mesh, 1)?;
+    let together = bend(resource, &mesh, ranks)?;
     assert_close(&[together.1], &[alone.1], 1e-9);
     assert!(10 * together.0 <= 11 * alone.0, "{} iterations became {}", alone.0, together.0);
     Ok(())

@@ -18,13 +18,15 @@ fn every_family_agrees_across_ranks_after_refinement() -> Outcome {
         let mesh = Mesh::cuboid(cell, &[2, 1, 1], &[0.0; 3], &[1.0; 3])?;
         let mesh = crate::spaces::scrambled(&mesh, 4)?;
         assert_alike("/cpu/self/ref", &[3], |backend| {
-            let (mesh, mut numbers) = (mesh.distributed(backend, 1)?, Vec::new());
+            let mesh = mesh.distributed(backend, 1)?;
+            let mut numbers = Vec::new();
             let lagrange = FunctionSpace::h1(backend, &mesh, 4)?.with_components(3)?;
             let vectors = [FunctionSpace::hcurl as Family, FunctionSpace::hdiv]
                 .map(|new| new(backend, &mesh, 2));
             for space in vectors.into_iter().chain([Ok(lagrange)]) {
                 // A linear field lies in each space, so any disagreement about orientation would show.
-                let (space, linear) = (space?, |[x, y, z]: [f64; 3]| [y + z, 2.0 * x - z, x + 1.0]);
+                let space = space?;
+                let linear = |[x, y, z]: [f64; 3]| [y + z, 2.0 * x - z, x + 1.0];
                 let u = space.interpolate(linear)?;
                 assert!(space.l2_error(&u, linear)? < 1e-13, "{space:?}");
                 let mut fixed =
@@ -54,7 +56,8 @@ fn stacked_spaces_span_ranks(backend: &Backend) -> Outcome {
         &[FunctionSpace::h1 as Family, FunctionSpace::discontinuous][..1 + usize::from(is_host)]
     {
         assert_alike(backend.resource(), &[3], |backend| {
-            let (mesh, flow) = (mesh.distributed(backend, 0)?, |x| [wave(x)[0], wave(x)[1]]);
+            let mesh = mesh.distributed(backend, 0)?;
+            let flow = |x| [wave(x)[0], wave(x)[1]];
             let velocity = FunctionSpace::h1(backend, &mesh, 2)?.with_components(2)?;
             let velocity = velocity.with_prescribed(["xmin"], |x| flow(x).map(|u| 2.0 * u))?;
             let pressure = family(backend, &mesh, 1)?.with_integration(velocity.integration())?;
@@ -99,7 +102,8 @@ fn periodic_spaces_span_ranks() -> Outcome {
         let mesh = Mesh::cuboid(cell, &[cells, cells, 1], &[0.0; 3], &[1.0; 3])?;
         let mesh = mesh.with_periodic("xmax", "xmin")?.with_periodic("ymax", "ymin")?;
         assert_alike("/cpu/self/ref", &[2, 5], |backend| {
-            let (mesh, mut numbers) = (mesh.distributed(backend, refinements)?, Vec::new());
+            let mesh = mesh.distributed(backend, refinements)?;
+            let mut numbers = Vec::new();
             let lagrange = FunctionSpace::h1(backend, &mesh, 3)?.with_components(3)?;
             let area =
                 gallery::load::Fields { source: &1.0, out: &lagrange.on_boundary()?.constants(1)? };
@@ -152,7 +156,8 @@ fn a_probe_reads_the_same_on_every_rank() -> Outcome {
 #[test]
 fn what_cannot_span_ranks_is_refused_by_name() -> Outcome {
     for outcome in Communicator::run_on_threads(2, |world| {
-        let (backend, whole) = (&host().across(world)?, Mesh::unit_box(Cell::Quadrilateral, 2)?);
+        let backend = &host().across(world)?;
+        let whole = Mesh::unit_box(Cell::Quadrilateral, 2)?;
         let narrow = whole.clone().with_periodic("xmax", "xmin")?;
         assert_refused(narrow.distributed(backend, 0), &["periodic", "three cells"]);
         let other = Mesh::unit_box(Cell::Quadrilateral, 2 + world.rank())?;

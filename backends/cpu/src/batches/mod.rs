@@ -52,7 +52,8 @@ impl Batches {
     /// `work` is roughly the number of instructions for one batch.
     pub fn new(plan: &Plan, lanes: usize, work: usize) -> Self {
         let count = plan.elements.div_ceil(lanes);
-        let (mut windows, mut sums) = (Vec::new(), Vec::<Sum>::new());
+        let mut windows = Vec::new();
+        let mut sums = Vec::<Sum>::new();
         for input in &plan.inputs {
             if let Input::Nodal(nodal) = input {
                 add_windows(&mut windows, nodal, lanes);
@@ -133,7 +134,8 @@ fn add_windows(windows: &mut Vec<Window>, nodal: &Nodal, lanes: usize) -> Vec<us
 }
 
 fn reaches_each_entry_once(nodal: &Nodal) -> bool {
-    let (addressing, evaluation) = (nodal.restriction.addressing(), &nodal.evaluation);
+    let addressing = nodal.restriction.addressing();
+    let evaluation = &nodal.evaluation;
     let root = |mut step: usize| {
         while let Step::Sweep { source, .. } = evaluation.steps[step] {
             step = source;

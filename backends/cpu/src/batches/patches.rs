@@ -61,7 +61,8 @@ impl Reach {
             firsts.push(firsts[index] + if sum.is_single { 0 } else { sum.len.div_ceil(BLOCK) });
         }
         let mut latest = vec![NOBODY; firsts[sums.len()]];
-        let (mut blocks, mut starts) = (Vec::new(), vec![0]);
+        let mut blocks = Vec::new();
+        let mut starts = vec![0];
         for batch in 0..batches {
             for (sum, first) in sums.iter().zip(&firsts).filter(|(sum, _)| !sum.is_single) {
                 for &window in &sum.windows {
@@ -95,7 +96,9 @@ impl Reach {
             let blocks = self.of(patches.batches(patch));
             let taken = blocks.iter().fold(0, |taken, &block| taken | seen[block]);
             let colour = taken.trailing_ones().min(u128::BITS - 1);
-            blocks.iter().for_each(|&block| seen[block] |= 1 << colour);
+            for &block in blocks {
+                seen[block] |= 1 << colour;
+            }
             colour
         };
         (0..patches.batches.div_ceil(patches.size)).map(colour).collect()
@@ -178,7 +181,9 @@ fn unreached(latest: &[u32], len: usize) -> Vec<Range<usize>> {
 fn lowest_first(waits: &[Vec<usize>]) -> Vec<usize> {
     let mut followers = vec![Vec::new(); waits.len()];
     for (patch, waits) in waits.iter().enumerate() {
-        waits.iter().for_each(|&earlier| followers[earlier].push(patch));
+        for &earlier in waits {
+            followers[earlier].push(patch);
+        }
     }
     let mut pending: Vec<_> = waits.iter().map(Vec::len).collect();
     let mut ready: BinaryHeap<_> =

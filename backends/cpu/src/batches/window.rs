@@ -129,9 +129,11 @@ impl Window {
 
     /// From an element and a node to the entry of its first component, if it has one.
     fn entries(&self) -> impl Fn(usize, usize) -> Option<usize> {
-        let (restriction, a) = (&self.restriction, self.restriction.addressing());
+        let restriction = &self.restriction;
+        let a = self.restriction.addressing();
         let reach = (restriction.components() - 1).saturating_mul(a.component_stride);
-        let (end, nodes) = (restriction.vector_len().saturating_sub(reach), restriction.nodes());
+        let end = restriction.vector_len().saturating_sub(reach);
+        let nodes = restriction.nodes();
         let offsets = a.offsets.map(|offsets| offsets.as_slice());
         move |element, node| {
             let number = offsets.map_or(node, |offsets| {
@@ -144,14 +146,17 @@ impl Window {
     }
 
     fn some_entry(&self) -> Option<usize> {
-        let (entry, nodes) = (self.entries(), self.restriction.nodes());
+        let entry = self.entries();
+        let nodes = self.restriction.nodes();
         (0..self.restriction.elements())
             .find_map(|element| (0..nodes).find_map(|node| entry(element, node)))
     }
 
     fn choose_slots(&self) -> Slots {
-        let (addressing, entry) = (self.restriction.addressing(), self.entries());
-        let (line, nodes) = (self.shape[0], self.shape.iter().product::<usize>());
+        let addressing = self.restriction.addressing();
+        let entry = self.entries();
+        let line = self.shape[0];
+        let nodes = self.shape.iter().product::<usize>();
         let is_run = |element, start| {
             let step = |n: usize| Some(entry(element, start)? + n * addressing.node_stride);
             step(0).is_some() && (1..line).all(|n| entry(element, start + n) == step(n))
@@ -168,7 +173,8 @@ impl Window {
     }
 
     fn lay_out(&mut self, is_prescribed: bool) {
-        let (addressing, (slots, nodes)) = (self.restriction.addressing(), self.division());
+        let addressing = self.restriction.addressing();
+        let (slots, nodes) = self.division();
         let mut size = slots * self.lanes * usize::from(self.width);
         let mut table = |is_needed: bool, bytes: usize| {
             let start = size;
@@ -182,7 +188,8 @@ impl Window {
     }
 
     fn find_patterns(&mut self, mut stand_in: usize) {
-        let (mut patterns, mut batches) = (Vec::new(), Vec::new());
+        let mut patterns = Vec::new();
+        let mut batches = Vec::new();
         let mut known = FxHashMap::<u64, usize>::default();
         let mut pattern = vec![0; self.size];
         let mut entries = vec![0; self.division().0 * self.lanes];
@@ -217,7 +224,8 @@ impl Window {
 
     /// A node that has no entry is masked, and borrows the latest one seen.
     fn fill_entries(&self, start: usize, entries: &mut [usize], stand_in: &mut usize) {
-        let (entry, (slots, nodes)) = (self.entries(), self.division());
+        let entry = self.entries();
+        let (slots, nodes) = self.division();
         for lane in 0..self.lanes {
             let element = self.element(start, lane);
             for slot in 0..slots {
@@ -228,13 +236,16 @@ impl Window {
     }
 
     fn fill_bytes(&self, start: usize, pattern: &mut [u8]) {
-        let (addressing, entry) = (self.restriction.addressing(), self.entries());
-        let (lanes, (slots, nodes)) = (self.lanes, self.division());
+        let addressing = self.restriction.addressing();
+        let entry = self.entries();
+        let lanes = self.lanes;
+        let (slots, nodes) = self.division();
         let mask = |is_set: bool| if is_set { u8::MAX } else { 0 };
         for lane in 0..lanes {
             let element = self.element(start, lane);
             for place in 0..slots * nodes {
-                let (node, at) = (self.node(place), place * lanes + lane);
+                let node = self.node(place);
+                let at = place * lanes + lane;
                 let index = element * self.restriction.nodes() + node;
                 let is_free =
                     addressing.offsets.is_none_or(|all| all[index] < Addressing::CONSTRAINED);
@@ -261,7 +272,8 @@ impl Window {
 
     /// Gives `visit` runs that cover the entries of a pattern: their starts, from its base, and their lengths.
     fn visit_pattern(&self, pattern: usize, mut visit: impl FnMut(usize, usize)) {
-        let (addressing, (slots, nodes)) = (self.restriction.addressing(), self.division());
+        let addressing = self.restriction.addressing();
+        let (slots, nodes) = self.division();
         let mut steps = [
             (addressing.node_stride, nodes),
             (addressing.component_stride, self.restriction.components()),
@@ -294,7 +306,9 @@ impl Window {
     pub fn visit_blocks(&self, batch: usize, mut visit: impl FnMut(usize)) {
         if let Some(&(base, pattern)) = self.batches.get(batch) {
             self.visit_pattern(pattern, |start, len| {
-                ((base + start) / BLOCK..(base + start + len).div_ceil(BLOCK)).for_each(&mut visit);
+                for block in (base + start) / BLOCK..(base + start + len).div_ceil(BLOCK) {
+                    visit(block);
+                }
             });
         }
     }

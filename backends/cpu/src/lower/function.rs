@@ -128,7 +128,8 @@ impl Lowering<'_> {
         if ty != Type::Bool {
             return word;
         }
-        let (zero, ones) = (self.builder.bits(0), self.builder.bits(u64::MAX));
+        let zero = self.builder.bits(0);
+        let ones = self.builder.bits(u64::MAX);
         let is_false = self.builder.binary(Binary::IntEq, word, zero);
         self.builder.binary(Binary::Xor, is_false, ones)
     }
@@ -165,7 +166,8 @@ impl Lowering<'_> {
     }
 
     fn simple(&mut self, value: ir::Value, copy: usize, mask: Value) -> Value {
-        let (function, node) = (self.function, &self.function[value]);
+        let function = self.function;
+        let node = &self.function[value];
         let operands: smallvec::SmallVec<[Value; 3]> =
             node.op.operands().into_iter().map(|operand| self.get(operand, copy)).collect();
         match node.op {
@@ -184,8 +186,8 @@ impl Lowering<'_> {
             ir::Op::Pick { .. } => self.pick(operands[0], &operands[1..]),
             ir::Op::Lookup { block, .. } => {
                 let len = self.builder.word(Binding::TableLen(block));
-                let (len, table) =
-                    (self.builder.broadcast(len), self.builder.bound(Binding::Table(block)));
+                let len = self.builder.broadcast(len);
+                let table = self.builder.bound(Binding::Table(block));
                 let inside = self.is_below(operands[0], len);
                 let word = self.builder.pure(Op::Lookup(table), &[inside, operands[0]]);
                 self.decode(word, node.ty)
@@ -212,7 +214,9 @@ impl Lowering<'_> {
     }
 
     fn region(&mut self, region: &Region, masks: &[Value]) -> Vec<Value> {
-        region.statements.iter().for_each(|&statement| self.statement(statement, masks));
+        for &statement in &region.statements {
+            self.statement(statement, masks);
+        }
         self.every(&region.results)
     }
 
@@ -266,7 +270,8 @@ impl Lowering<'_> {
         let cells: Vec<_> = self.every(&repeat.initial).into_iter().map(|x| self.keep(x)).collect();
         let mask_cells: Vec<_> = masks.iter().map(|&mask| self.keep(mask)).collect();
         self.builder.begin(Scope::While, None);
-        let (carried, mut masks) = (self.load_all(&cells), self.load_all(&mask_cells));
+        let carried = self.load_all(&cells);
+        let mut masks = self.load_all(&mask_cells);
         for (slot, &value) in carried.iter().enumerate() {
             self.set(repeat.carried[slot / copies], slot % copies, value);
         }
@@ -284,7 +289,8 @@ impl Lowering<'_> {
     }
 
     fn call(&mut self, call: &ir::Call, masks: &[Value]) -> Vec<Value> {
-        let (inputs, outputs) = (call.arguments.len(), call.callee.outputs.len());
+        let inputs = call.arguments.len();
+        let outputs = call.callee.outputs.len();
         let vector = self.builder.target().vector();
         let mut results = vec![masks[0]; outputs * masks.len()];
         for (copy, &mask) in masks.iter().enumerate() {
@@ -293,7 +299,8 @@ impl Lowering<'_> {
                 builder.address(Pointer::FRAME, cells + index * vector, &[])
             };
             for (index, &argument) in call.arguments.iter().enumerate() {
-                let (address, value) = (cell(self.builder, index), self.get(argument, copy));
+                let address = cell(self.builder, index);
+                let value = self.get(argument, copy);
                 self.builder.store(address, value);
             }
             let service = Service::Closure { call: Arc::new(call.clone()), cells };

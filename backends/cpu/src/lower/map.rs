@@ -75,7 +75,8 @@ pub(crate) fn lower(map: &Map, target: Target) -> Result<Lowered> {
         ..=1000 if function::is_straight(&function) => 2,
         _ => 1,
     };
-    let (width, vector) = (copies * target.lanes, target.vector());
+    let width = copies * target.lanes;
+    let vector = target.vector();
     let mut builder = Builder::new(target);
     let sinks = sinks(&mut builder, map, copies);
     let first = builder.indexed(Pointer::NULL, Address::frame(offset_of!(Header, first)), 1);
@@ -124,7 +125,8 @@ pub(crate) fn lower(map: &Map, target: Target) -> Result<Lowered> {
 }
 
 fn component(builder: &mut Builder, argument: usize, component: usize) -> Pointer {
-    let (base, stride) = (builder.bound(Binding::Argument(argument)), builder.word(STRIDE));
+    let base = builder.bound(Binding::Argument(argument));
+    let stride = builder.word(STRIDE);
     if component == 0 { base } else { builder.indexed(base, stride, component * WORD) }
 }
 
@@ -153,8 +155,8 @@ fn sinks(builder: &mut Builder, map: &Map, copies: usize) -> Vec<Sink> {
                 sinks.push(Sink::Vector(component(builder, output.argument, index)));
                 continue;
             };
-            let (partials, identity) =
-                (builder.reserve(copies), builder.float(reduction.identity()));
+            let partials = builder.reserve(copies);
+            let identity = builder.float(reduction.identity());
             for copy in 0..copies {
                 builder
                     .store(Address::frame(partials + copy * builder.target().vector()), identity);
@@ -168,10 +170,12 @@ fn sinks(builder: &mut Builder, map: &Map, copies: usize) -> Vec<Sink> {
 
 /// One vector of a pass's points, as yet without inputs.
 fn points(builder: &mut Builder, first: Pointer, start: Index, copy: usize) -> Points {
-    let (lanes, before) = (builder.ramp(1), builder.bits((copy * builder.target().lanes) as u64));
+    let lanes = builder.ramp(1);
+    let before = builder.bits((copy * builder.target().lanes) as u64);
     let places = builder.binary(Binary::IntAdd, lanes, before);
     let filled = builder.word(FILLED);
-    let (filled, start) = (builder.broadcast(filled), builder.number(first, &[(start, 1)]));
+    let filled = builder.broadcast(filled);
+    let start = builder.number(first, &[(start, 1)]);
     Points {
         inputs: Vec::new(),
         mask: builder.binary(Binary::IntGt, filled, places),
@@ -181,7 +185,8 @@ fn points(builder: &mut Builder, first: Pointer, start: Index, copy: usize) -> P
 
 fn accumulate(builder: &mut Builder, how: Reduction, cell: Address, mask: Value, value: Value) {
     let identity = builder.float(how.identity());
-    let (value, so_far) = (builder.select(mask, value, identity), builder.load(cell));
+    let value = builder.select(mask, value, identity);
+    let so_far = builder.load(cell);
     let combined = match how {
         Reduction::Sum => builder.binary(Binary::Add, so_far, value),
         Reduction::Max => {

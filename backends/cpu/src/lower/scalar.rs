@@ -70,7 +70,8 @@ pub(super) fn unary<'a>(op: Unary, ty: Type, a: Term<'a>, mask: Term<'a>) -> Ter
         Unary::FloatToUint => a.gt(0.0) & a.lt(2.0 * TWO_TO_63).select(truncated_size(a), u64::MAX),
         Unary::ToBits | Unary::FromBits => a,
         Unary::Wrap { bits, signed } => {
-            let (low, top) = (a & ((1_u64 << bits) - 1), 1_u64 << (bits - 1));
+            let low = a & ((1_u64 << bits) - 1);
+            let top = 1_u64 << (bits - 1);
             if signed { (low ^ top).int_sub(top) } else { low }
         }
     }
@@ -78,7 +79,8 @@ pub(super) fn unary<'a>(op: Unary, ty: Type, a: Term<'a>, mask: Term<'a>) -> Ter
 
 /// The unsigned integer `a`, less `bias`, rounded once. Each half is laid into a float's mantissa.
 fn to_float(a: Term<'_>, bias: f64) -> Term<'_> {
-    let (high, low) = (a.shr(32) | TWO_TO_84, a & u64::from(u32::MAX) | TWO_TO_52);
+    let high = a.shr(32) | TWO_TO_84;
+    let low = a & u64::from(u32::MAX) | TWO_TO_52;
     high - (TWO_TO_84 + TWO_TO_52 + bias) + low
 }
 
@@ -149,7 +151,8 @@ fn on_integers<'a>(op: Binary, a: Term<'a>, b: Term<'a>) -> Term<'a> {
 fn divide<'a>(op: Binary, a: Term<'a>, b: Term<'a>) -> Usual<'a> {
     let bias = if matches!(op, Binary::Div | Binary::Rem) { 1_u64 << 49 } else { 0 };
     let are_small = (a.int_add(bias) | b.int_add(bias)).shr(50).int_eq(0);
-    let (x, y) = (a.small_int_to_float(), b.small_int_to_float());
+    let x = a.small_int_to_float();
+    let y = b.small_int_to_float();
     let quotient = (x / y).unary(program::Unary::Trunc);
     let wants_quotient = matches!(op, Binary::Div | Binary::UDiv);
     let result = if wants_quotient { quotient } else { x.sub_product(quotient, y) };

@@ -138,7 +138,8 @@ impl<'a> Term<'a> {
 
     /// `then` where this mask is set, and `otherwise` elsewhere.
     pub fn select(self, then: impl Operand, otherwise: impl Operand) -> Self {
-        let (then, otherwise) = (self.lift(then).value, self.lift(otherwise).value);
+        let then = self.lift(then).value;
+        let otherwise = self.lift(otherwise).value;
         self.record(|builder| builder.select(self.value, then, otherwise))
     }
 

@@ -295,7 +295,8 @@ impl Builder {
             }
         }
         steps.sort_unstable();
-        let (mut parent, offset) = (base, bytes % Address::REACH);
+        let mut parent = base;
+        let offset = bytes % Address::REACH;
         if offset < bytes {
             parent = self.derive(Derivation::Offset { parent, bytes: bytes - offset });
         }

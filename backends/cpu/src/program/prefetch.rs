@@ -75,7 +75,9 @@ impl Program {
     fn pieces<'a>(&self, mut order: &'a [Value]) -> Vec<Piece<'a>> {
         let mut pieces = Vec::new();
         while let Some(&first) = order.first() {
-            let (mut passes, mut work, mut len) = (Vec::new(), 0, 0);
+            let mut passes = Vec::new();
+            let mut work = 0;
+            let mut len = 0;
             while len == 0 || !passes.is_empty() {
                 let outer = passes.last().copied().unwrap_or(1);
                 match self[order[len]].op {
@@ -119,7 +121,8 @@ impl Program {
                 for share in &mut shares {
                     let lines = share.lines;
                     let (address, step) = share.moving();
-                    let (parent, step) = (address.pointer, lines * step);
+                    let parent = address.pointer;
+                    let step = lines * step;
                     address.pointer =
                         self.add_pointer(Derivation::Cursor { parent, counter, step });
                 }

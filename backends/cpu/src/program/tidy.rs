@@ -21,7 +21,9 @@ impl Program {
             let Node { op, operands } = &self[value];
             let has_effect = !op.has_result() || matches!(op, Op::Serve { has_effect: true, .. });
             if has_effect || uses[value.index()] > 0 {
-                operands.iter().for_each(|operand| uses[operand.index()] += 1);
+                for operand in operands {
+                    uses[operand.index()] += 1;
+                }
                 kept.push(value);
             }
         }
@@ -31,7 +33,8 @@ impl Program {
     }
 
     pub(super) fn drop_dead_pointers(&mut self) {
-        let (live, nodes) = (self.live_pointers(), &self.nodes);
+        let live = self.live_pointers();
+        let nodes = &self.nodes;
         self.order.retain(|value| match nodes[value.index()].op {
             Op::Locate(pointer) => live[pointer.index()],
             _ => true,
@@ -49,7 +52,8 @@ impl Program {
             };
             let is_product =
                 |x: Value| uses[x.index()] == 1 && self[x].op == Op::Binary(Binary::Mul);
-            let (a, b) = (self[value].operands[0], self[value].operands[1]);
+            let a = self[value].operands[0];
+            let b = self[value].operands[1];
             let (signs, product, addend) = match (is_product(a), is_product(b)) {
                 (_, true) => (right, b, a),
                 (true, false) => (left, a, b),

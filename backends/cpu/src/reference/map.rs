@@ -12,7 +12,8 @@ impl Kernel for MapLoops {
     unsafe fn run(&mut self, launch: &Launch<'_>) -> Result<Verdict> {
         // SAFETY: our caller makes the same promise.
         let vectors = unsafe { Vectors::new(launch.arguments) };
-        let (map, points) = (&self.0, launch.points);
+        let map = &self.0;
+        let points = launch.points;
         let sources: Vec<_> = (map.inputs.iter())
             .flat_map(|input| (0..input.components).map(move |c| (input, c)))
             .collect();
@@ -22,7 +23,8 @@ impl Kernel for MapLoops {
         let mut totals: Vec<_> = (targets.iter())
             .map(|(output, _)| output.reduction.map_or(0.0, |reduction| reduction.identity()))
             .collect();
-        let (mut inputs, mut outputs) = (vec![0.0; sources.len()], vec![0.0; targets.len()]);
+        let mut inputs = vec![0.0; sources.len()];
+        let mut outputs = vec![0.0; targets.len()];
         let mut evaluator = Evaluator::new(&map.function, launch.parameters);
         for point in 0..points {
             for (value, &(input, c)) in inputs.iter_mut().zip(&sources) {

@@ -60,11 +60,15 @@ impl Path {
     pub fn integrate(&mut self, vectors: Vectors<'_>, element: usize, values: &mut &[f64]) {
         for component in 0..self.nodal.restriction.components() {
             self.nodes.fill(0.0);
-            self.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
+            for tensor in &mut self.tensors {
+                tensor.fill(0.0);
+            }
             for &channel in &self.nodal.evaluation.channels {
                 let tensor = &mut self.tensors[channel];
                 let (own, rest) = values.split_at(tensor.len());
-                tensor.iter_mut().zip(own).for_each(|(sum, value)| *sum += value);
+                for (sum, value) in tensor.iter_mut().zip(own) {
+                    *sum += value;
+                }
                 *values = rest;
             }
             for (index, step) in self.nodal.evaluation.steps.iter().enumerate().rev() {
@@ -87,7 +91,8 @@ impl Path {
 
     fn gather(&mut self, vectors: Vectors<'_>, element: usize, component: usize) {
         let Nodal { argument, prescribed, restriction, .. } = &self.nodal;
-        let (addressing, count) = (restriction.addressing(), self.nodes.len());
+        let addressing = restriction.addressing();
+        let count = self.nodes.len();
         for node in 0..count {
             let (entry, constrained) = locate(&addressing, count, element, node, component);
             self.nodes[node] = match (constrained, prescribed) {
@@ -99,7 +104,8 @@ impl Path {
     }
 
     fn scatter(&self, vectors: Vectors<'_>, element: usize, component: usize) {
-        let (addressing, count) = (self.nodal.restriction.addressing(), self.nodes.len());
+        let addressing = self.nodal.restriction.addressing();
+        let count = self.nodes.len();
         let argument = self.nodal.argument;
         for node in 0..count {
             if let (entry, false) = locate(&addressing, count, element, node, component) {
@@ -114,7 +120,9 @@ impl Path {
             None => {}
             Some(Transform::Signs(signs)) => {
                 let signs = &signs[element * count..];
-                self.nodes.iter_mut().zip(signs).for_each(|(u, &sign)| *u *= f64::from(sign));
+                for (u, &sign) in self.nodes.iter_mut().zip(signs) {
+                    *u *= f64::from(sign);
+                }
             }
             Some(Transform::Tridiagonal(rows)) => {
                 let rows = &rows[element * count..][..count];
@@ -164,14 +172,17 @@ fn locate(
 
 /// Adds the product of `table` and each line of `source` to the matching line of `target`.
 fn add_sweep(table: &Table, stride: usize, source: &[f64], target: &mut [f64]) {
-    let (columns, entries) = (table.columns(), table.entries());
+    let columns = table.columns();
+    let entries = table.entries();
     let slabs = source.chunks(stride * columns).zip(target.chunks_mut(stride * table.rows()));
     for (source, target) in slabs {
         // Tests spend their time here, and an unoptimised `while` is several times as fast as a `for`.
         let mut index = 0;
         while index < target.len() {
-            let (row, line) = (index / stride, index % stride);
-            let (mut column, mut sum) = (0, 0.0);
+            let row = index / stride;
+            let line = index % stride;
+            let mut column = 0;
+            let mut sum = 0.0;
             while column < columns {
                 sum += entries[row * columns + column] * source[column * stride + line];
                 column += 1;

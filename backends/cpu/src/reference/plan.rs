@@ -125,7 +125,8 @@ impl Kernel for PlanLoops {
             }
         }
         let plan = self.plan.clone();
-        let (function, points) = (&plan.function, plan.point_count());
+        let function = &plan.function;
+        let points = plan.point_count();
         let mut evaluator = Evaluator::new(function, launch.parameters);
         let mut inputs = vec![0.0; function.inputs().len()];
         let mut outputs = vec![0.0; function.outputs().len()];

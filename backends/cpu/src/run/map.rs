@@ -57,12 +57,14 @@ impl MapKernel {
         let mut wanted: Vec<_> = read.chain(written).collect();
         wanted.sort_unstable_by(|a, b| b.cmp(a));
         wanted.dedup_by_key(|&mut (argument, ..)| argument);
-        let (mut columns, mut start) = (Vec::new(), 0);
+        let mut columns = Vec::new();
+        let mut start = 0;
         for (argument, components, is_written) in wanted {
             columns.push(Column { argument, components, is_written, start });
             start += components * width;
         }
-        let (chunk, tail) = (CHUNK_WORK.div_ceil(work) * width, vec![0.0; start]);
+        let chunk = CHUNK_WORK.div_ceil(work) * width;
+        let tail = vec![0.0; start];
         Ok(Self {
             code,
             pool,
@@ -81,7 +83,8 @@ impl MapKernel {
     /// # Safety
     /// As for [`Kernel::run`].
     unsafe fn run_tail(&mut self, launch: &Launch<'_>, points: Range<usize>, chunk: usize) {
-        let (width, tail) = (self.width, self.tail.as_mut_ptr());
+        let width = self.width;
+        let tail = self.tail.as_mut_ptr();
         let copy = |column: &Column, is_out: bool| {
             for component in 0..column.components {
                 // SAFETY: the component has `launch.points` entries, and its copy has `width`.
@@ -95,7 +98,9 @@ impl MapKernel {
                 }
             }
         };
-        self.columns.iter().for_each(|column| copy(column, false));
+        for column in &self.columns {
+            copy(column, false);
+        }
         let mut shift = shift(&mut self.workers[0], &self.code, launch, width, points.len());
         shift.rebind(|binding| {
             let column =
@@ -105,10 +110,9 @@ impl MapKernel {
         // SAFETY: one pass stays within the copies.
         unsafe { shift.call(points.start, 1, 0) };
         collect(&mut shift, &self.totals, width, &self.partials[chunk * self.totals.len()..]);
-        self.columns
-            .iter()
-            .filter(|column| column.is_written)
-            .for_each(|column| copy(column, true));
+        for column in self.columns.iter().filter(|column| column.is_written) {
+            copy(column, true);
+        }
     }
 }
 
@@ -136,14 +140,16 @@ fn collect(shift: &mut Shift<'_>, totals: &[Total], width: usize, results: &[Ato
 
 impl Kernel for MapKernel {
     unsafe fn run(&mut self, launch: &Launch<'_>) -> Result<Verdict> {
-        let (width, chunk, whole) =
-            (self.width, self.chunk, launch.points / self.width * self.width);
+        let width = self.width;
+        let chunk = self.chunk;
+        let whole = launch.points / self.width * self.width;
         let chunks = whole.div_ceil(chunk);
         let results = (chunks + usize::from(whole < launch.points)) * self.totals.len();
         self.partials.resize_with(results, AtomicU64::default);
         let threads = self.pool.threads().min(chunks / CHUNKS_EACH).max(1);
         let workers = hire(&mut self.workers, threads, &self.code)?;
-        let (shared, taken) = (Shared::new(launch), AtomicUsize::new(0));
+        let shared = Shared::new(launch);
+        let taken = AtomicUsize::new(0);
         // A thread takes several chunks at a time, which lets the processor fetch ahead.
         let share = chunks.div_ceil(threads * CHUNKS_EACH).max(1);
         self.pool.run(&mut workers[..threads.min(chunks)], |worker| {

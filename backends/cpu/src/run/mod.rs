@@ -20,7 +20,8 @@ struct Line([u64; 8]);
 
 /// At least `bytes` bytes of zeros that start on a cache line.
 fn aligned(bytes: usize) -> Result<Vec<Line>> {
-    let (mut lines, count) = (Vec::new(), bytes.div_ceil(size_of::<Line>()));
+    let mut lines = Vec::new();
+    let count = bytes.div_ceil(size_of::<Line>());
     let refusal = |_| Error::OutOfMemory { bytes: bytes as u128, place: "host".into() };
     lines.try_reserve_exact(count).map_err(refusal)?;
     lines.resize(count, Line([0; 8]));

@@ -70,13 +70,16 @@ impl Kernel for PlanKernel {
             return Ok(Verdict::Passed);
         }
         let variant = self.variant(launch)?;
-        let (Variant { code, workers, .. }, patches) =
-            (&mut self.variants[variant], &self.batches.patches);
+        let Variant { code, workers, .. } = &mut self.variants[variant];
+        let patches = &self.batches.patches;
         let workers = hire(workers, self.pool.threads().min(self.finished.len()), code)?;
-        self.finished.iter_mut().for_each(|finished| *finished.get_mut() = false);
+        for finished in &mut self.finished {
+            *finished.get_mut() = false;
+        }
         let order = if workers.len() == 1 { &patches.in_turn } else { &patches.by_colour };
         let queue = Queue { patches, order, taken: AtomicUsize::new(0), finished: &self.finished };
-        let (shared, records) = (Shared::new(launch), self.batches.records.as_ptr() as usize);
+        let shared = Shared::new(launch);
+        let records = self.batches.records.as_ptr() as usize;
         self.pool.run(workers, |worker| {
             let mut shift = Shift::new(worker, code, shared.launch(), |_| records);
             // SAFETY: the code was made for these patches, and our caller vouches for the vectors.
@@ -106,9 +109,11 @@ impl Queue<'_> {
     unsafe fn drain(&self, shift: &mut Shift<'_>) {
         let mut next = self.take();
         while let Some(patch) = next {
-            self.patches.waits[patch].iter().for_each(|&earlier| wait_for(&self.finished[earlier]));
-            let (first, last) =
-                (self.patches.batches(patch).start, self.patches.batches(patch).end - 1);
+            for &earlier in &self.patches.waits[patch] {
+                wait_for(&self.finished[earlier]);
+            }
+            let first = self.patches.batches(patch).start;
+            let last = self.patches.batches(patch).end - 1;
             if first < last {
                 // SAFETY: whoever else writes these batches' blocks has finished, or waits for us.
                 unsafe { shift.call(first, last - first, first + 1) };

@@ -36,7 +36,10 @@ impl Pool {
         let is_nested = rayon::current_thread_index().is_some() || IS_LEADING.get();
         let is_shared = !others.is_empty() && !is_nested;
         let Some(helpers) = is_shared.then(|| self.helpers()).flatten() else {
-            return states.iter_mut().for_each(task);
+            for state in states {
+                task(state);
+            }
+            return;
         };
         helpers.in_place_scope(|scope| {
             for state in others {

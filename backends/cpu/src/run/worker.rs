@@ -77,7 +77,8 @@ impl<'a> Shift<'a> {
         own: impl Fn(Binding) -> usize,
     ) -> Self {
         assert!(size_of_val(worker.frame.as_slice()) >= code.frame);
-        let (frame, refused) = (worker.frame.as_mut_ptr().cast(), &mut worker.refused);
+        let frame = worker.frame.as_mut_ptr().cast();
+        let refused = &mut worker.refused;
         let mut shift =
             Self { code, launch, frame, refused, closures: Vec::new(), values: Vec::new() };
         shift.rebind(|binding| {
@@ -117,7 +118,8 @@ impl<'a> Shift<'a> {
     /// # Safety
     /// With the bindings as they are, that must touch only memory that this thread may.
     pub unsafe fn call(&mut self, first: usize, count: usize, ahead: usize) {
-        let (header, code) = (self.frame.cast::<Header>(), self.code);
+        let header = self.frame.cast::<Header>();
+        let code = self.code;
         // SAFETY: the frame starts with a header and is large enough; the rest is our caller's promise.
         unsafe {
             ((*header).first, (*header).count, (*header).ahead) = (first, count, ahead);
@@ -168,7 +170,8 @@ impl<'a> Shift<'a> {
         call: &'a Call,
         first: usize,
     ) -> Result<(), Failure> {
-        let (inputs, outputs) = (call.arguments.len(), call.callee.outputs.len());
+        let inputs = call.arguments.len();
+        let outputs = call.callee.outputs.len();
         let vector = self.code.target.vector();
         let cell = |index: usize| first + index * vector..first + index * vector + WORD;
         self.values.resize(inputs + outputs, 0.0);

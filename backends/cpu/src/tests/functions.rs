@@ -29,7 +29,9 @@ fn assert_agrees(map: &Map, inputs: &[f64], parameters: &[&Parameters], what: &s
             (found, expected) => assert_eq!(found.err(), expected.clone().err(), "{what}"),
         }
     }
-    ISAS.into_iter().for_each(|isa| assert!(crate::assembly(map, isa).unwrap().contains("ret")));
+    for isa in ISAS {
+        assert!(crate::assembly(map, isa).unwrap().contains("ret"));
+    }
 }
 
 /// A float that tells apart any two values of a type. An integer's halves go to finite floats.
@@ -96,7 +98,8 @@ fn every_exact_operation_means_what_the_evaluator_says() {
     for op in [Min, Max] {
         // Rust leaves open which of two zeros is the lesser, so the sign of a zero is cleared.
         assert_operation_agrees(Type::Float, &format!("{op:?}"), |builder, a, b| {
-            let (extreme, zero) = (builder.binary(op, a, b), builder.float(0.0));
+            let extreme = builder.binary(op, a, b);
+            let zero = builder.float(0.0);
             builder.add(extreme, zero)
         });
     }
@@ -106,7 +109,9 @@ fn every_exact_operation_means_what_the_evaluator_says() {
 fn random_functions_give_the_same_bits_and_the_same_failure() {
     for seed in 0..120 {
         let mut rng = Rng::with_seed(seed);
-        let (inputs, outputs, size) = (rng.usize(1..20), rng.usize(1..30), rng.usize(..120));
+        let inputs = rng.usize(1..20);
+        let outputs = rng.usize(1..30);
+        let size = rng.usize(..120);
         let function = programs::random(&mut rng, inputs, outputs, size, seed % 3 == 0);
         let points = rng.usize(1..40);
         let values = noise(&mut rng, inputs * points);
@@ -123,7 +128,8 @@ fn random_functions_give_the_same_bits_and_the_same_failure() {
 fn lanes_without_a_point_stay_out_of_loops() {
     // Doubling ends only for a positive start, and an empty lane holds zero.
     let function = formula(1, |builder, inputs| {
-        let (x, limit) = (builder.carried(Type::Float), builder.float(100.0));
+        let x = builder.carried(Type::Float);
+        let limit = builder.float(100.0);
         builder.open();
         let doubled = builder.add(x, x);
         let repeat = builder.binary(Binary::Lt, doubled, limit);
@@ -181,7 +187,9 @@ fn scale_and_reduce(device: &dyn Device, x: &[f64]) -> [Vec<f64>; 3] {
     let mut builder = Builder::new("scale");
     let [a, entry] = ["a", "x"].map(|name| builder.input(name, Type::Float));
     let scaled = builder.mul(a, entry);
-    (0..3).for_each(|_| builder.output("y", scaled));
+    for _ in 0..3 {
+        builder.output("y", scaled);
+    }
     let inputs = vec![MapInput::uniform(0, 1), MapInput::varying(1, 1)];
     let reductions = [None, Some(Reduction::Sum), Some(Reduction::Max)];
     let outputs = (1..).zip(reductions).map(|(argument, how)| MapOutput::new(argument, 1, how));
@@ -199,8 +207,8 @@ fn reductions_do_not_depend_on_the_number_of_threads() {
     for len in [1, 33, 1_500_007] {
         let mut x: Vec<_> = noise(&mut Rng::with_seed(1), len).iter().map(|x| x + 2.0).collect();
         let scaled: Vec<_> = x.iter().map(|x| -3.0 * x).collect();
-        let (sum, greatest) =
-            (scaled.iter().sum::<f64>(), scaled.iter().copied().fold(f64::MIN, f64::max));
+        let sum = scaled.iter().sum::<f64>();
+        let greatest = scaled.iter().copied().fold(f64::MIN, f64::max);
         for (index, device) in devices(false, 1).iter().enumerate() {
             let alone = scale_and_reduce(device, &x);
             assert!(

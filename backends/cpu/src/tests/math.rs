@@ -68,7 +68,8 @@ fn functions_of_one_argument_are_within_two_ulp() {
 #[test]
 fn functions_of_two_arguments_are_within_two_ulp() {
     let rng = &mut Rng::with_seed(2);
-    let (firsts, mut seconds) = (arguments(rng), arguments(rng));
+    let firsts = arguments(rng);
+    let mut seconds = arguments(rng);
     rng.shuffle(&mut seconds);
     for op in [Binary::Pow, Binary::Atan2, Binary::Hypot] {
         let map = map_of(formula(2, |builder, x| builder.binary(op, x[0], x[1])));

@@ -12,7 +12,8 @@ use crate::batches::Batches;
 use crate::reference::plan::PlanLoops;
 
 fn random_table(rng: &mut Rng, rows: usize, columns: usize) -> Table {
-    let (parity, scale) = ([0.0, 1.0, -1.0][rng.usize(..3)], (columns as f64).sqrt());
+    let parity = [0.0, 1.0, -1.0][rng.usize(..3)];
+    let scale = (columns as f64).sqrt();
     let plain = Table::from_fn(rows, columns, |_, _| (rng.f64() - 0.5) / scale);
     Table::from_fn(rows, columns, |i, j| {
         plain[(i, j)] + parity * plain[(rows - 1 - i, columns - 1 - j)]
@@ -21,7 +22,8 @@ fn random_table(rng: &mut Rng, rows: usize, columns: usize) -> Table {
 
 /// An evaluation, and the number of nodes that it needs.
 fn random_evaluation(rng: &mut Rng, points: [usize; 3]) -> (Evaluation, usize) {
-    let (mut evaluation, mut first) = (Evaluation::default(), rng.usize(..5) / 4);
+    let mut evaluation = Evaluation::default();
+    let mut first = rng.usize(..5) / 4;
     for _ in 0..1 + rng.usize(..5) / 4 {
         let is_collocated = rng.usize(..4) == 0;
         let mut shape =
@@ -51,13 +53,15 @@ fn random_evaluation(rng: &mut Rng, points: [usize; 3]) -> (Evaluation, usize) {
 }
 
 fn random_restriction(rng: &mut Rng, elements: usize, nodes: usize, line: usize) -> Restriction {
-    let (components, count) = ([1, 1, 2, 3, 5][rng.usize(..5)], nodes * (1 + elements / 2) + line);
+    let components = [1, 1, 2, 3, 5][rng.usize(..5)];
+    let count = nodes * (1 + elements / 2) + line;
     let layout = if rng.bool() {
         Layout::blocked(count, components)
     } else {
         Layout::interleaved(count, components)
     };
-    let (kind, mut latest) = (rng.usize(..7), 0);
+    let kind = rng.usize(..7);
+    let mut latest = 0;
     let offset = |index: usize| {
         let continues = kind < 2 && !(index % nodes).is_multiple_of(line);
         latest = if continues { latest + 1 } else { rng.u32(..(count - line) as u32) };
@@ -104,8 +108,9 @@ fn smooth_function(rng: &mut Rng, inputs: usize, outputs: usize, floor: Option<f
         builder.output("y", sum);
     }
     if let Some(floor) = floor {
-        let (size, floor, zero) =
-            (builder.unary(Unary::Abs, x[0]), builder.float(floor), builder.int(0));
+        let size = builder.unary(Unary::Abs, x[0]);
+        let floor = builder.float(floor);
+        let zero = builder.int(0);
         let is_bad = builder.binary(Binary::Lt, size, floor);
         let code = builder.failure(Failure { function: "smooth".into(), message: "small".into() });
         let status = builder.select(is_bad, code, zero);
@@ -207,7 +212,8 @@ fn assert_agrees(
         };
         let scale = expected.iter().fold(1.0, |scale: f64, x| scale.max(x.abs()));
         for entry in (0..found.len()).filter(|&entry| !is_padding(entry)) {
-            let (found, expected) = (found[entry], expected[entry]);
+            let found = found[entry];
+            let expected = expected[entry];
             assert!(
                 (found - expected).abs() < 1e-13 * scale,
                 "{what}, vector {argument}, entry {entry}: {found}, not {expected}"
@@ -234,7 +240,8 @@ fn random_plans_agree_with_plain_loops() {
 #[test]
 fn plans_encode_for_every_instruction_set_on_any_host() {
     for (seed, isa) in (0..12).flat_map(|seed| ISAS.map(|isa| (seed, isa))) {
-        let (plan, target) = (random_plan(&mut Rng::with_seed(seed), 11, None), isa.target(false));
+        let plan = random_plan(&mut Rng::with_seed(seed), 11, None);
+        let target = isa.target(false);
         let batches = Batches::new(&plan, target.lanes, 1);
         let mut program = crate::lower::plan::lower(&plan, &batches, &[true; 3], target).unwrap();
         let listing = crate::x86::listing(&crate::x86::generate(&mut program, isa));
@@ -244,7 +251,8 @@ fn plans_encode_for_every_instruction_set_on_any_host() {
 
 /// A plan on enough elements for threads and prefetching, each sharing nodes with others up to `reach` away.
 fn large_plan(rng: &mut Rng, reach: usize, floor: Option<f64>) -> Plan {
-    let (elements, points) = (12_001, [3, 3, 1]);
+    let elements = 12_001;
+    let points = [3, 3, 1];
     let offsets: Vec<_> =
         (0..elements * 4).map(|index| (index + rng.usize(..4 * reach)) as u32).collect();
     let restriction =
@@ -318,7 +326,8 @@ fn patches_leave_room_for_many_threads_however_elements_are_ordered() {
 #[test]
 fn entries_beyond_32_bits_are_reached() {
     // Only the pages that are touched take memory.
-    let (stride, mut options) = (1 << 32, memmap2::MmapOptions::new());
+    let stride = 1 << 32;
+    let mut options = memmap2::MmapOptions::new();
     let Ok(mut pages) = options.len((stride + 2) * 8).no_reserve_swap().map_anon() else {
         return eprintln!("skipped: the system does not grant 34 GB of addresses");
     };
@@ -328,7 +337,8 @@ fn entries_beyond_32_bits_are_reached() {
     let far_nodes = Restriction::new([1, 0], 1, Layout::strided(stride + 2, 2, stride, 1));
     let far_components = Restriction::new([1, 0], 1, Layout::strided(stride + 2, 2, 1, stride));
     for (restriction, expected) in [(far_nodes, [34.0, 12.0]), (far_components, [24.0, 13.0])] {
-        let (restriction, evaluation) = (restriction.unwrap(), Evaluation::identity([1; 3]));
+        let restriction = restriction.unwrap();
+        let evaluation = Evaluation::identity([1; 3]);
         let inputs = vec![Input::Nodal(Nodal::new(0, restriction, evaluation))];
         let function = super::formula(2, |builder, x| {
             let ten = builder.float(10.0);

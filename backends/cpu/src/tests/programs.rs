@@ -41,9 +41,11 @@ pub fn random(
         author.builder.output("y", sum);
     }
     for message in ["first", "second"].into_iter().filter(|_| can_fail) {
-        let (x, bound) = (author.value(Type::Float), author.builder.float(0.02));
+        let x = author.value(Type::Float);
+        let bound = author.builder.float(0.02);
         let builder = &mut author.builder;
-        let (size, zero) = (builder.unary(Unary::Abs, x), builder.int(0));
+        let size = builder.unary(Unary::Abs, x);
+        let zero = builder.int(0);
         let is_bad = builder.binary(Binary::Lt, size, bound);
         let code = builder.failure(Failure { function: "random".into(), message: message.into() });
         let status = builder.select(is_bad, code, zero);
@@ -82,7 +84,8 @@ impl Author<'_> {
         use Binary::*;
         let [x, y, z] = [Type::Float; 3].map(|ty| self.value(ty));
         let [i, j, p, q] = [Type::Int, Type::Int, Type::Bool, Type::Bool].map(|ty| self.value(ty));
-        let (rng, builder) = (&mut *self.rng, &mut self.builder);
+        let rng = &mut *self.rng;
+        let builder = &mut self.builder;
         let integer_ops = [Add, Sub, Mul, Div, Rem, UDiv, URem, And, Or, Xor, Shl, Shr, UShr];
         match rng.usize(..20) {
             0..=5 => builder.binary(rng.choice([Add, Sub, Sub, Mul, Mul, Div]).unwrap(), x, y),
@@ -107,7 +110,8 @@ impl Author<'_> {
     }
 
     fn arm(&mut self, types: &[Type], depth: usize) -> Region {
-        let (scope, size) = (self.values.len(), self.rng.usize(..40));
+        let scope = self.values.len();
+        let size = self.rng.usize(..40);
         self.builder.open();
         self.statements(size, depth + 1);
         let results = types.iter().map(|&ty| self.value(ty)).collect();
@@ -118,7 +122,8 @@ impl Author<'_> {
     fn branch(&mut self, depth: usize) {
         let types: Vec<_> = (0..self.rng.usize(1..6)).map(|_| self.any_type()).collect();
         let condition = self.value(Type::Bool);
-        let (then, otherwise) = (self.arm(&types, depth), self.arm(&types, depth));
+        let then = self.arm(&types, depth);
+        let otherwise = self.arm(&types, depth);
         self.values.extend(self.builder.branch(condition, then, otherwise));
     }
 
@@ -127,7 +132,9 @@ impl Author<'_> {
         let types: Vec<_> = (0..self.rng.usize(1..6)).map(|_| self.any_type()).collect();
         let mut initial: Vec<_> = types.iter().map(|&ty| self.value(ty)).collect();
         let mut carried: Vec<_> = types.iter().map(|&ty| self.builder.carried(ty)).collect();
-        let (scope, size, seed) = (self.values.len(), self.rng.usize(..20), self.value(Type::Int));
+        let scope = self.values.len();
+        let size = self.rng.usize(..20);
+        let seed = self.value(Type::Int);
         self.values.extend(&carried);
         let [zero, one, three] = [0, 1, 3].map(|i| self.builder.int(i));
         initial.push(self.builder.binary(Binary::And, seed, three));

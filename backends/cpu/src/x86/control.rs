@@ -36,14 +36,17 @@ struct Control<'a> {
 pub(super) fn encode(program: &mut Program, isa: Isa, steps: &[Step], homes: Homes) -> Vec<u8> {
     let saved = program.frame.next_multiple_of(program.target.vector());
     program.frame = saved + program.target.registers * program.target.vector();
-    let (out, cursors) = (Assembler::new(isa, homes), program.cursors());
+    let out = Assembler::new(isa, homes);
+    let cursors = program.cursors();
     let mut control = Control { out, program, cursors, open: Vec::new(), detours: Vec::new() };
     for register in CALLEE_SAVED {
         control.out.emit(X86::with1(Code::Push_r64, register));
     }
     control.out.copy(FRAME, Home::Register(RDI));
     control.out.copy(DATA, Home::Register(RSI));
-    steps.iter().for_each(|step| control.step(step));
+    for step in steps {
+        control.step(step);
+    }
     control.out.bare(Code::VEX_Vzeroupper);
     for register in CALLEE_SAVED.into_iter().rev() {
         control.out.emit(X86::with1(Code::Pop_r64, register));
@@ -64,7 +67,8 @@ impl<'a> Control<'a> {
             Op::Begin(scope) => self.begin(scope, instruction),
             Op::End(scope) => self.end(scope, instruction),
             Op::Serve { service, .. } => {
-                let (entry, exit) = (self.out.label(), self.out.label());
+                let entry = self.out.label();
+                let exit = self.out.label();
                 self.out.test(instruction.operands[0]);
                 self.out.jump(Code::Jne_rel32_64, entry);
                 self.out.fill(instruction.result, instruction.operands[3]);
@@ -136,7 +140,8 @@ impl<'a> Control<'a> {
     }
 
     fn begin(&mut self, scope: Scope, instruction: &Instruction) {
-        let (top, exit) = (self.out.label(), self.out.label());
+        let top = self.out.label();
+        let exit = self.out.label();
         match scope {
             Scope::Repeat(counter, count) => self.start_counting(counter, count, exit),
             Scope::When => {
@@ -211,7 +216,9 @@ impl<'a> Control<'a> {
         let target = self.program.target;
         let slots =
             (0..target.registers).map(|index| (index as u8, saved.plus(index * target.vector())));
-        slots.clone().for_each(|(register, slot)| out.store(slot, Operand::Register(register)));
+        for (register, slot) in slots.clone() {
+            out.store(slot, Operand::Register(register));
+        }
         // Two return addresses and an even number of pushes keep the stack aligned to 16 bytes.
         for register in CALLER_SAVED.into_iter().chain([SCRATCH[0]]) {
             out.emit(X86::with1(Code::Push_r64, register));
@@ -226,7 +233,9 @@ impl<'a> Control<'a> {
         for register in CALLER_SAVED.into_iter().chain([SCRATCH[0]]).rev() {
             out.emit(X86::with1(Code::Pop_r64, register));
         }
-        slots.for_each(|(register, slot)| out.fill(register, Operand::Memory(Place::Vector(slot))));
+        for (register, slot) in slots {
+            out.fill(register, Operand::Memory(Place::Vector(slot)));
+        }
         out.bare(Code::Retnq);
     }
 }

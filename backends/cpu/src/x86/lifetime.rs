@@ -12,7 +12,8 @@ pub(super) struct Scopes {
 
 impl Scopes {
     pub fn new(ops: impl ExactSizeIterator<Item = Option<Op>>) -> Self {
-        let (mut ends, mut open) = (vec![0; ops.len()], Vec::new());
+        let mut ends = vec![0; ops.len()];
+        let mut open = Vec::new();
         for (position, op) in ops.enumerate() {
             match op {
                 Some(Op::Begin(_)) => open.push(position),

@@ -298,7 +298,8 @@ impl Allocator<'_> {
 
     /// Empties and locks a register. A value that needs no store counts as twice as far away.
     fn vacate(&mut self) -> u8 {
-        let (mut best, mut farthest) = (0, 0);
+        let mut best = 0;
+        let mut farthest = 0;
         for register in 0..self.registers.len() {
             let distance = match self.registers[register] {
                 _ if self.locked >> register & 1 == 1 => continue,

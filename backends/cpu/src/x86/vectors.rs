@@ -224,7 +224,10 @@ impl Assembler {
 
     fn fused(&mut self, signs: Fused, result: u8, operands: &[Operand]) {
         let [form132, form213, form231] = multiply_add(signs);
-        let (a, b, c, own) = (operands[0], operands[1], operands[2], Operand::Register(result));
+        let a = operands[0];
+        let b = operands[1];
+        let c = operands[2];
+        let own = Operand::Register(result);
         let factor = if a == own { b } else { a };
         let (forms, second, last) = match (a, c) {
             (Operand::Memory(_), _) if c == own => (form231, b, a),
@@ -236,7 +239,8 @@ impl Assembler {
     }
 
     fn select(&mut self, to: Register, operands: &[Operand]) {
-        let (mask, otherwise) = (self.full(number(operands[0])), self.full(number(operands[2])));
+        let mask = self.full(number(operands[0]));
+        let otherwise = self.full(number(operands[2]));
         if self.isa == Isa::Avx512 {
             self.emit(X86::with2(EVEX_Vpmovq2m_kr_zmm, K1, mask));
             let forms = [INVALID, EVEX_Vblendmpd_zmm_k1z_zmm_zmmm512b64];
@@ -277,7 +281,8 @@ impl Assembler {
 
     /// Plain loads are as fast as the gather instructions on the processors where those are fast.
     fn gather(&mut self, entries: Entries, result: u8, [spare, _]: [u8; 2]) {
-        let (base, to) = (self.register(entries.base.pointer, SCRATCH[1]), self.full(result));
+        let base = self.register(entries.base.pointer, SCRATCH[1]);
+        let to = self.full(result);
         let insert = self.form([
             VEX_Vinsertf128_ymm_ymm_xmmm128_imm8,
             EVEX_Vinsertf64x2_zmm_k1z_zmm_xmmm128_imm8,

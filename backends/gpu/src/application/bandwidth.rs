@@ -23,7 +23,8 @@ impl Gpu {
     pub fn bandwidth(&self, bytes: usize) -> Result<Bandwidth> {
         let mut source = self.buffer::<u8>(bytes, Fill::Poison)?;
         let mut target = self.buffer(bytes, Fill::Zero)?;
-        let (mut host, all) = (self.pinned(bytes)?, Selection::range(0..bytes));
+        let mut host = self.pinned(bytes)?;
+        let all = Selection::range(0..bytes);
         let rate = |copy: &mut dyn FnMut() -> Result<()>| {
             let mut best = f64::INFINITY;
             for _ in 0..REPEATS {

@@ -96,7 +96,8 @@ impl<T: Pod> Buffer<T> {
 
     /// Changes the length, keeping the entries that remain. Growing past the capacity moves them.
     pub fn resize(&mut self, len: usize, fill: Fill) -> Result<()> {
-        let (queue, kept) = (&self.gpu.queue, self.len.min(len));
+        let queue = &self.gpu.queue;
+        let kept = self.len.min(len);
         if len > self.capacity() {
             let room = len.max(self.capacity() + self.capacity() / 2);
             // SAFETY: the entries that remain are copied below, and the rest are filled.
@@ -119,7 +120,8 @@ impl<T: Pod> Buffer<T> {
             Fill::Zero => 0,
             Fill::Poison => 0xff,
         };
-        let (Block { queue, address, bytes, .. }, offset) = (&self.block, first * size_of::<T>());
+        let Block { queue, address, bytes, .. } = &self.block;
+        let offset = first * size_of::<T>();
         // SAFETY: the range is the end of this block.
         unsafe { queue.fill(address + offset, byte, bytes - offset) }
     }

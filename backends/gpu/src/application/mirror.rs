@@ -92,7 +92,8 @@ impl Mirrors {
     /// Maps `values`, whose device copy starts as zeros, or counts one more reference to the mapped
     /// range that holds them. Drop the mirror with its array: a later array at that address would inherit it.
     pub fn map<T: Pod>(&self, values: &[T]) -> Result<Mirror> {
-        let (host, mut table) = (range_of(values), self.table.lock());
+        let host = range_of(values);
+        let mut table = self.table.lock();
         if let Some(mirror) = Self::search(&table, &host)? {
             return Ok(mirror);
         }
@@ -167,10 +168,12 @@ impl Mirrors {
         // A vector that was swapped may lie in another's mirror, so all are set aside before any is written.
         let mut replacements = Vec::new();
         for (claim, vector) in claims.iter().zip(&vectors) {
-            let (address, len) = (claim.0.as_ptr::<f64>(), claim.0.host.len() / size_of::<f64>());
+            let address = claim.0.as_ptr::<f64>();
+            let len = claim.0.host.len() / size_of::<f64>();
             if vector.len() != len {
                 let what = "the length of the vector that took the place of a mirror's".into();
-                let (found, reason) = (vector.len(), "the array has".into());
+                let found = vector.len();
+                let reason = "the array has".into();
                 return Err(Error::SizeMismatch { what, found, reason, expected: len }.into());
             }
             if vector.device_read()?.as_ptr() != address || *vector.backend() != self.gpu.backend {
@@ -194,8 +197,10 @@ impl Mirrors {
     }
 
     fn lend(&self, array: &[f64]) -> Result<(Arc<Claim>, Vector)> {
-        let (claim, len) = (Arc::new(self.find(array)?.claim()?), array.len());
-        let (queue, address) = (self.gpu.queue.clone(), claim.0.as_ptr::<f64>().addr());
+        let claim = Arc::new(self.find(array)?.claim()?);
+        let len = array.len();
+        let queue = self.gpu.queue.clone();
+        let address = claim.0.as_ptr::<f64>().addr();
         let window = Window { queue, address, len, is_lent: false, _owner: claim.clone() };
         // SAFETY: the claim keeps the memory alive, and keeps any other vector off it.
         Ok((claim, unsafe { Vector::from_buffer(&self.gpu.backend, Box::new(window), len)? }))

@@ -148,7 +148,8 @@ impl Gpu {
         };
         // SAFETY: it is returned only once it has been copied into.
         let copy = unsafe { self.uninitialized_buffer::<f64>(vector.len())? };
-        let (source, target) = (vector.device_read()?.as_ptr().addr(), copy.as_ptr().addr());
+        let source = vector.device_read()?.as_ptr().addr();
+        let target = copy.as_ptr().addr();
         self.wait_for(&other.record()?)?;
         // SAFETY: both hold that many values, and each stream waits for the other's use of the source.
         unsafe { self.queue.copy(target, source, vector.len() * size_of::<f64>())? };
@@ -188,7 +189,8 @@ impl Gpu {
         if *home == self.backend {
             return Ok(());
         }
-        let (found, expected) = (home.resource().into(), self.backend.resource().into());
+        let found = home.resource().into();
+        let expected = self.backend.resource().into();
         Err(Error::WrongBackend { what: what.into(), found, expected })
     }
 }

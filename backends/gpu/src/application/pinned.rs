@@ -136,7 +136,8 @@ impl<T: Pod> Transfer<T> {
     #[track_caller]
     fn start(buffer: Buffer<T>, host: Pinned<T>, direction: Direction) -> Result<Self> {
         if host.len() != buffer.len() {
-            let (what, reason) = ("the length of the pinned array".into(), "the buffer has".into());
+            let what = "the length of the pinned array".into();
+            let reason = "the buffer has".into();
             return Err(Error::SizeMismatch {
                 what,
                 found: host.len(),
@@ -144,9 +145,12 @@ impl<T: Pod> Transfer<T> {
                 expected: buffer.len(),
             });
         }
-        let (queue, bytes) = (buffer.gpu.queue.clone(), size_of_val(&*host));
-        let (device, address) = (buffer.block.address, host.values.as_ptr().cast::<u8>());
-        let (stream, runtime) = (queue.copy_stream()?, queue.context().runtime);
+        let queue = buffer.gpu.queue.clone();
+        let bytes = size_of_val(&*host);
+        let device = buffer.block.address;
+        let address = host.values.as_ptr().cast::<u8>();
+        let stream = queue.copy_stream()?;
+        let runtime = queue.context().runtime;
         stream.wait_for(&queue.stream()?.record()?)?;
         let flight = Flight { gpu: buffer.gpu.clone(), end: None };
         let mut transfer = Self { flight, arrays: (buffer, host) };

@@ -65,7 +65,8 @@ struct State {
 
 impl Batch {
     pub fn begin(&self) {
-        let (mut state, me) = (self.state.lock(), thread::current().id());
+        let mut state = self.state.lock();
+        let me = thread::current().id();
         let (owner, depth) = state.owner.get_or_insert((me, 0));
         *depth += usize::from(*owner == me);
         self.is_active.store(true, Ordering::Release);
@@ -122,7 +123,8 @@ impl State {
 }
 
 fn send(stream: &Stream, held: &mut [Work]) -> Result<()> {
-    let (_entered, runtime) = (stream.context.enter()?, stream.context.runtime);
+    let _entered = stream.context.enter()?;
+    let runtime = stream.context.runtime;
     for work in held {
         // SAFETY: the work was sound when it was held, and memory is given up only after a flush.
         unsafe {

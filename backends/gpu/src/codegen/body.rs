@@ -34,7 +34,9 @@ pub(super) fn print(
     around: Surroundings,
 ) {
     let uses = Uses::of(function);
-    let (values, results, arrays) = (around.leaves.clone(), FxHashMap::default(), Vec::new());
+    let values = around.leaves.clone();
+    let results = FxHashMap::default();
+    let arrays = Vec::new();
     let mut printer = Printer { text, function, around, uses, values, results, arrays };
     printer.region(function.body(), outputs);
     if let Some(status) = function.status() {
@@ -120,7 +122,8 @@ impl Printer<'_, '_> {
     }
 
     fn statements(&mut self, region: &Region) {
-        let (function, arrays) = (self.function, self.arrays.len());
+        let function = self.function;
+        let arrays = self.arrays.len();
         for (place, &value) in region.statements.iter().enumerate() {
             match &function[value].op {
                 Op::If(branch) => self.branch(value, branch, &region.statements[place + 1..]),
@@ -165,7 +168,8 @@ impl Printer<'_, '_> {
             Op::Select(condition, a, b) => self.get(condition).select(self.get(a), self.get(b)),
             Op::Pick { index, ref choices } => self.pick(self.get(index), choices),
             Op::Lookup { block, index } => {
-                let ([table, len], index) = (&self.around.tables[&block], self.get(index));
+                let [table, len] = &self.around.tables[&block];
+                let index = self.get(index);
                 let word = Expression::atom(format!("{table}[{}]", index.text));
                 let is_within = index.infix("<", Expression::atom(len));
                 is_within.select(word, Expression::constant(Scalar::Int(0))).decoded(ty)
@@ -175,7 +179,8 @@ impl Printer<'_, '_> {
     }
 
     fn pick(&mut self, index: Expression, choices: &Arc<[Value]>) -> Expression {
-        let (last, number) = (choices.len() - 1, |i: usize| Expression::atom(i.to_string()));
+        let last = choices.len() - 1;
+        let number = |i: usize| Expression::atom(i.to_string());
         if choices.len() <= MOST_SELECTS {
             return (0..last).rev().fold(self.get(choices[last]), |rest, i| {
                 index.clone().infix("==", number(i)).select(self.get(choices[i]), rest)
@@ -243,7 +248,9 @@ impl Printer<'_, '_> {
             put!(self.text, "const {} {next} = {};", self.type_of(result), self.get(result).text);
             assignments.push(format!("{variable} = {next};"));
         }
-        assignments.iter().for_each(|assignment| self.text.line(assignment));
+        for assignment in &assignments {
+            self.text.line(assignment);
+        }
         self.text.close();
         self.results.insert(node, variables);
     }

@@ -77,8 +77,9 @@ impl PointFunction {
             passed: Vec::new(),
             can_fail: function.status().is_some(),
         };
-        let (names, leaves, tables) =
-            (Names::default(), FxHashMap::default(), FxHashMap::default());
+        let names = Names::default();
+        let leaves = FxHashMap::default();
+        let tables = FxHashMap::default();
         let mut around = Surroundings { names, helpers: &mut unit.helpers, leaves, tables };
         let mut declarations = declare_inputs(function, &mut around);
         this.pass_parameters(function, &mut around);
@@ -106,7 +107,8 @@ impl PointFunction {
             else {
                 continue;
             };
-            let (block, layout) = (number as usize, &function.blocks()[number as usize]);
+            let block = number as usize;
+            let layout = &function.blocks()[number as usize];
             let mut pass = |ty, name: &str, slot| {
                 self.pass(&mut around.names, ty, &format!("{}_{name}", layout.name), slot)
             };
@@ -115,8 +117,10 @@ impl PointFunction {
                 around.tables.insert(number, [table, pass("u64", "len", Slot::TableLen(block))]);
                 continue;
             };
-            let (word, ty) = (word as usize, function[value].ty);
-            let (name, slot) = (&layout.words[word].name, Slot::Parameter { block, word });
+            let word = word as usize;
+            let ty = function[value].ty;
+            let name = &layout.words[word].name;
+            let slot = Slot::Parameter { block, word };
             let leaf = match ty {
                 _ if !by_value => {
                     let words = pass("const u64*", "words", Slot::Words(block));

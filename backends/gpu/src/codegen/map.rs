@@ -76,7 +76,8 @@ impl Writer<'_> {
     fn write(&mut self, batch: usize) {
         self.kernel.bind("u64", "points", Slot::Points);
         let outputs = self.outputs();
-        let (text, per_block) = (&mut self.kernel.text, batch * THREADS);
+        let text = &mut self.kernel.text;
+        let per_block = batch * THREADS;
         let first = format!("u64 first = (u64)blockIdx.x * {per_block} + threadIdx.x");
         for Total { name, components, identity, .. } in &self.totals {
             put!(text, "double {name}[{components}], all_{name}[{components}];");
@@ -149,8 +150,8 @@ impl Writer<'_> {
     fn outputs(&mut self) -> Vec<String> {
         let mut places = Vec::new();
         for (number, output) in self.map.outputs.iter().enumerate() {
-            let (vector, components) =
-                (self.unit.vector(&mut self.kernel, output.argument), output.components);
+            let vector = self.unit.vector(&mut self.kernel, output.argument);
+            let components = output.components;
             let Some(reduction) = output.reduction.filter(|_| components > 0) else {
                 let entry = |c| format!("{vector}[{}]", linear([("points", c), ("i", 1)]));
                 places.extend((0..components).map(entry));
@@ -172,7 +173,8 @@ impl Writer<'_> {
         let count: usize = self.totals.iter().map(|total| total.components).sum();
         self.kernel.bind("volatile double*", "partial", self.unit.scratch(count * REDUCING_BLOCKS));
         self.kernel.bind("unsigned*", "finished", self.unit.scratch(1));
-        let (text, combine) = (&mut self.kernel.text, self.unit.helpers.name(Helper::Combine));
+        let text = &mut self.kernel.text;
+        let combine = self.unit.helpers.name(Helper::Combine);
         let starts = self.totals.iter().scan(0, |next, total| {
             let start = std::mem::replace(next, *next + total.components * REDUCING_BLOCKS);
             Some((total, linear([("1", start), ("c", REDUCING_BLOCKS)])))

@@ -59,8 +59,14 @@ impl Finished {
 
 impl<'a> Unit<'a> {
     pub fn new(target: &'a Target, written: impl Iterator<Item = usize>) -> Self {
-        let (helpers, data, code, program) = Default::default();
-        Self { target, helpers, data, code, program, written: written.collect() }
+        Self {
+            target,
+            helpers: Default::default(),
+            data: Default::default(),
+            code: Default::default(),
+            program: Default::default(),
+            written: written.collect(),
+        }
     }
 
     pub fn writes(&self, argument: usize) -> bool {

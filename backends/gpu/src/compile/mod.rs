@@ -71,7 +71,8 @@ impl<'a> Request<'a> {
     }
 
     fn fetch(&self, cache: Option<&KernelCache>, counters: &Counters) -> Result<Arc<Image>> {
-        let (kernel, start) = (self.name, Instant::now());
+        let kernel = self.name;
+        let start = Instant::now();
         if let Some(image) = cache.and_then(|cache| cache.load(self.digest)) {
             counters.update(|counts| counts.cache_hits += 1);
             tracing::debug!(target: "quadrille::compile", kernel, "read from the cache");
@@ -79,7 +80,8 @@ impl<'a> Request<'a> {
         }
         counters.update(|counts| counts.compilations += 1);
         let image = rtc::compile(self);
-        let (seconds, accepted) = (start.elapsed().as_secs_f64(), image.is_ok());
+        let seconds = start.elapsed().as_secs_f64();
+        let accepted = image.is_ok();
         tracing::info!(target: "quadrille::compile", kernel, seconds, accepted, "compiled");
         let image = image?;
         if let Some(cache) = cache {

@@ -43,7 +43,9 @@ struct Program {
 
 impl Program {
     fn new(rtc: &'static Rtc, source: &str, name: &str) -> Result<Self> {
-        let (source, name, mut handle) = (c_string(source)?, c_string(name)?, Handle::NULL);
+        let source = c_string(source)?;
+        let name = c_string(name)?;
+        let mut handle = Handle::NULL;
         // SAFETY: the call copies both strings and writes one handle.
         unsafe { rtc.create(&mut handle, source.as_ptr(), name.as_ptr(), 0, null(), null())? };
         Ok(Self { rtc, handle })

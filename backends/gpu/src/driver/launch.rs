@@ -31,7 +31,8 @@ impl Launch {
     ) -> Call {
         let Self { function, blocks: [gx, gy, gz], threads: [x, y, z], shared_bytes: shared } =
             self;
-        let (arguments, extra) = (arguments.as_mut_ptr(), std::ptr::null_mut());
+        let arguments = arguments.as_mut_ptr();
+        let extra = std::ptr::null_mut();
         // SAFETY: the caller vouches for all of it.
         unsafe { runtime.launch(function, gx, gy, gz, x, y, z, shared, stream, arguments, extra) }
     }

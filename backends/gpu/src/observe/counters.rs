@@ -95,7 +95,8 @@ impl Counters {
     }
 
     pub fn transferred(&self, direction: Direction, bytes: usize, caller: &Location<'_>) {
-        let (file, line) = (caller.file(), caller.line());
+        let file = caller.file();
+        let line = caller.line();
         tracing::debug!(target: "quadrille::transfer", ?direction, bytes, file, line);
         self.update(|counts| {
             let (count, total) = match direction {

@@ -186,7 +186,8 @@ impl Loaded {
             match step {
                 Step::Zero { argument } => {
                     let Argument { address, len, access, .. } = launch.arguments[*argument];
-                    let (address, bytes) = (address.addr(), len * size_of::<f64>());
+                    let address = address.addr();
+                    let bytes = len * size_of::<f64>();
                     // SAFETY: the caller lets this stream write the vector.
                     unsafe {
                         let is_due = access == Access::Overwrite && len > 0;
@@ -202,7 +203,8 @@ impl Loaded {
                     let blocks = grid.blocks(launch.points) as usize;
                     let shape = Shape::new([blocks, 1, 1], [*threads as usize, 1, 1])
                         .with_shared_bytes(*shared_bytes as usize);
-                    let (mut words, mut bytes) = (SmallVec::<[u64; 32]>::new(), 0);
+                    let mut words = SmallVec::<[u64; 32]>::new();
+                    let mut bytes = 0;
                     for &slot in slots {
                         let (word, size) = self.argument(slot, launch, status_address);
                         words.push(word);

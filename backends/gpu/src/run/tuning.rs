@@ -46,7 +46,8 @@ impl Tuned {
         let modelled = codegen::plan(plan, &target)?;
         let candidates =
             [vec![target.settings.wishes], codegen::candidates(plan, &target)?].concat();
-        let (device, flags) = (&queue.context().properties, queue.config.flags);
+        let device = &queue.context().properties;
+        let flags = queue.config.flags;
         let about =
             (&device.name, &queue.context().compiler.name, flags, plan.elements.checked_ilog2());
         let key = format!("tuning {about:?} {candidates:?}\n{}", modelled.source);
@@ -94,7 +95,8 @@ impl Search {
     }
 
     fn remember(&self, wishes: Wishes) {
-        let (kernel, winner) = (self.plan.function.name(), wishes.to_string());
+        let kernel = self.plan.function.name();
+        let winner = wishes.to_string();
         tracing::info!(target: "quadrille::compile", kernel, winner, "tuned");
         WINNERS.lock().insert(self.key, winner.clone());
         if let Some(cache) = &self.queue.config.cache {
@@ -110,7 +112,8 @@ impl Search {
             let program = self.program(wishes).ok().filter(is_new);
             programs.extend(program.map(|program| (wishes, program)));
         }
-        let (queue, name) = (&*self.queue, self.plan.function.name());
+        let queue = &*self.queue;
+        let name = self.plan.function.name();
         let sources: Vec<_> = programs.iter().map(|(_, program)| program.source.as_str()).collect();
         let waiting = Mutex::new(sources);
         let compile = || {
@@ -146,7 +149,8 @@ impl Search {
             };
             // SAFETY: the inputs are the caller's, and the outputs are ours and as long as its own.
             let seconds = unsafe { self.time(&mut loaded, &launch)? };
-            let (kernel, shape) = (self.plan.function.name(), wishes);
+            let kernel = self.plan.function.name();
+            let shape = wishes;
             tracing::debug!(target: "quadrille::tune", kernel, seconds, %shape, "timed");
             match &best {
                 None => best = Some((CLEARLY_FASTER * seconds, wishes, loaded)),
@@ -160,7 +164,8 @@ impl Search {
     }
 
     fn redirected(&self, arguments: &[Argument]) -> Result<(Vec<Argument>, Vec<Block>)> {
-        let (mut arguments, mut outputs) = (arguments.to_vec(), Vec::new());
+        let mut arguments = arguments.to_vec();
+        let mut outputs = Vec::new();
         for argument in arguments.iter_mut().filter(|it| it.access != Access::Read && it.len > 0) {
             let block = self.queue.allocate(argument.len * size_of::<f64>())?;
             block.fill(0)?;

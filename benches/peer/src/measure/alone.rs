@@ -21,7 +21,9 @@ fn variables(task: Task) -> &'static [(&'static str, &'static str)] {
 }
 
 pub fn measure(context: &Context, case: &Case) -> Outcome<Vec<Row>> {
-    let (problem, mut rows, mut expected) = (Problem::new(case)?, Vec::new(), None);
+    let problem = Problem::new(case)?;
+    let mut rows = Vec::new();
+    let mut expected = None;
     let mut record = |side: Side, first: First, process: &Process| -> Outcome {
         let cost = match case.task {
             Task::Memory if context.on_gpu => first.device_bytes,

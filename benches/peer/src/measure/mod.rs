@@ -183,7 +183,9 @@ pub fn run(arguments: &Arguments, output: impl Write) -> Outcome {
             log.measure_bandwidths(context)?;
         }
         if matches!(cases[0].task, Task::First | Task::Memory) {
-            cases.iter().try_for_each(|case| log.record(case, alone::measure(context, case)))?;
+            for case in cases {
+                log.record(case, alone::measure(context, case))?;
+            }
             continue;
         }
         for cases in cases.chunks(drivers.len()) {

@@ -25,7 +25,8 @@ impl Runner {
     /// Warms up, and finds how many calls fill a batch. One call alone is mostly latency on a GPU,
     /// so the count grows until its time can be trusted.
     fn calls_in(&mut self, batch_seconds: f64) -> Outcome<usize> {
-        let (mut calls, mut seconds) = (1, self.seconds_per_call(1)?);
+        let mut calls = 1;
+        let mut seconds = self.seconds_per_call(1)?;
         while seconds * (calls as f64) < 0.1 * batch_seconds {
             calls *= 4;
             seconds = self.seconds_per_call(calls)?;
@@ -56,7 +57,9 @@ pub fn measure(
 }
 
 fn prepare(context: &Context, case: &Case, idle: &mut Vec<Driver>) -> Outcome<Vec<(Row, Runner)>> {
-    let (problem, mut sides, mut expected) = (Problem::new(case)?, Vec::new(), Vec::new());
+    let problem = Problem::new(case)?;
+    let mut sides = Vec::new();
+    let mut expected = Vec::new();
     let x = &problem.x;
     for resource in context.peers(case)? {
         let mut driver = match idle.iter().position(|driver| driver.resource == resource) {

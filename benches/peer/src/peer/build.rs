@@ -102,7 +102,8 @@ pub fn build(arguments: &BuildArguments, directory: &Directory) -> Outcome {
         None => fetch(&root.join("fetch"))?,
     };
     // Make does not notice a change of flags, so a build with others starts afresh.
-    let (stamp, recipe) = (root.join("recipe.txt"), format!("{sources:?} {:?}", plan.make));
+    let stamp = root.join("recipe.txt");
+    let recipe = format!("{sources:?} {:?}", plan.make);
     if fs::read_to_string(&stamp).ok().as_ref() != Some(&recipe) {
         if sources.starts_with(&library) {
             return Err("--sources lies where the build goes; choose another --directory".into());
@@ -123,7 +124,9 @@ pub fn build(arguments: &BuildArguments, directory: &Directory) -> Outcome {
 }
 
 fn compile_driver(root: &Path, library: &Path, plan: &Plan) -> Outcome {
-    DRIVER.iter().try_for_each(|(name, text)| fs::write(root.join(name), text))?;
+    for (name, text) in &DRIVER {
+        fs::write(root.join(name), text)?;
+    }
     let library = library.display();
     let mut command = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
     command.args(OPTIMISATION.split(' ')).arg(format!("-I{library}/include"));

@@ -119,7 +119,8 @@ impl Driver {
     /// Sends the driver's `Arrays`.
     fn send_nodes(&mut self, nodes: &Nodes, rule: &Quadrature) -> Outcome {
         let (element, rule) = tabulated(&nodes.element, rule)?;
-        let (dimension, width) = (element.cell().dimension(), nodes.element.len());
+        let dimension = element.cell().dimension();
+        let width = nodes.element.len();
         let sizes = [
             nodes.offsets.len() / width,
             width,

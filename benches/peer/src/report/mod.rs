@@ -84,7 +84,8 @@ pub fn run(files: &[PathBuf], into: &Path) -> Outcome {
         );
     }
     fs::create_dir_all(into).map_err(about(into))?;
-    let (mut summary, mut details) = (String::new(), String::new());
+    let mut summary = String::new();
+    let mut details = String::new();
     for cases in groups(&cases, |case| &case.peer.device) {
         let device = &cases[0].peer.device;
         summary += &format!("## {device}\n\n{}", tables::summary(&cases));

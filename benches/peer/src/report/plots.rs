@@ -47,7 +47,8 @@ fn curves(cases: &[&Comparison], variants: &[&str], by_size: bool) -> Vec<Curve>
 
 /// Draws a group of cases if they make curves, and says whether they did.
 pub fn draw(cases: &[&Comparison], path: &Path) -> Outcome<bool> {
-    let (first, variants) = (cases[0].peer, variants(cases));
+    let first = cases[0].peer;
+    let variants = variants(cases);
     let by_size = first.suite == Suite::Sizes;
     let name = |case: &Comparison| match by_size {
         true => format!("{}, p = {}", case.peer.operator, case.peer.p),

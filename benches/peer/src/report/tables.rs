@@ -45,7 +45,8 @@ fn case_name(row: &Row) -> String {
 
 /// One line for each group of cases and variant, then the cases that we lose.
 pub fn summary(cases: &[&Comparison]) -> String {
-    let (mut lines, mut losses) = (Vec::new(), String::new());
+    let mut lines = Vec::new();
+    let mut losses = String::new();
     // More threads against libCEED's one would be no comparison.
     let cases = cases.iter().copied().filter(|case| case.peer.suite != Suite::Threads);
     for cases in groups(cases, |case| title(case.peer)) {
@@ -135,7 +136,8 @@ fn mesh_against_box(cases: &[&Comparison]) -> String {
 
 /// Every case of one group.
 pub fn cases(cases: &[&Comparison]) -> String {
-    let (variants, unit) = (variants(cases), quoted(cases[0].peer).1);
+    let variants = variants(cases);
+    let unit = quoted(cases[0].peer).1;
     let line = |case: &&Comparison| {
         let peer = case.peer;
         let backend = peer.resource.trim_start_matches("/cpu/self/").trim_start_matches("/gpu/");

@@ -67,7 +67,8 @@ fn polynomials_are_reproduced() -> Result<()> {
 fn derivatives_match_central_differences() -> Result<()> {
     const STEP: f64 = 1e-6;
     for element in [1, 3].into_iter().flat_map(elements) {
-        let (dimension, point) = (element.cell().dimension(), samples(element.cell())[0]);
+        let dimension = element.cell().dimension();
+        let point = samples(element.cell())[0];
         let partial = |component: usize, along: usize| -> Vec<f64> {
             let mut ends = [point; 2];
             (ends[0][along], ends[1][along]) = (point[along] - STEP, point[along] + STEP);

@@ -128,7 +128,8 @@ fn a_basis_between_elements_is_their_interpolation_matrix() -> Result<()> {
 
 #[test]
 fn the_users_tables_give_the_same_basis() -> Result<()> {
-    let (nodes, cell) = ([0.0, 1.0, 0.4], Cell::Quadrilateral);
+    let nodes = [0.0, 1.0, 0.4];
+    let cell = Cell::Quadrilateral;
     let line =
         Basis::new(&Element::lagrange_on(Cell::Line, &nodes)?, &Quadrature::gauss(Cell::Line, 4)?)?;
     let [values, slopes] = [Quantity::Value, Quantity::Gradient].map(|q| line.tabulate(q).unwrap());

@@ -35,7 +35,8 @@ impl Residue {
 
     /// A finite float is an integer times a power of two.
     fn of_float(x: f64) -> Self {
-        let (fraction, exponent) = (x.to_bits() & ((1 << 52) - 1), x.to_bits() >> 52 & 0x7ff);
+        let fraction = x.to_bits() & ((1 << 52) - 1);
+        let exponent = x.to_bits() >> 52 & 0x7ff;
         let integer = Self(if exponent == 0 { fraction } else { fraction | 1 << 52 });
         let magnitude = integer * Self(2).power(exponent.max(1)) * Self(2).power(1075).inverse();
         if x < 0.0 { -magnitude } else { magnitude }
@@ -113,7 +114,8 @@ pub(super) fn fingerprints(function: &Function) -> Vec<Residue> {
 }
 
 fn fingerprint(function: &Function, value: Value, prints: &[Residue]) -> Residue {
-    let (node, of) = (&function[value], |value: Value| prints[value.index()]);
+    let node = &function[value];
+    let of = |value: Value| prints[value.index()];
     if let Some((condition, a, b)) = function.choice(value) {
         return of(condition).choose(of(a), of(b));
     }

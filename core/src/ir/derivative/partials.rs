@@ -168,7 +168,8 @@ fn through_first(builder: &mut Builder, op: Binary, [a, b]: [Value; 2], da: Term
         Binary::Mul | Binary::Atan2 => b,
         Binary::Hypot => a,
         Binary::CopySign => {
-            let (old, new) = (sign(builder, a), sign(builder, b));
+            let old = sign(builder, a);
+            let new = sign(builder, b);
             builder.mul(old, new)
         }
         Binary::Pow => {
@@ -176,9 +177,11 @@ fn through_first(builder: &mut Builder, op: Binary, [a, b]: [Value; 2], da: Term
             let lowered = builder.sub(b, one);
             let power = builder.binary(Binary::Pow, a, lowered);
             // At a = 0 a power below 1 has no finite slope, and is given none, as a square root is.
-            let (vanishes, is_low) = (is_zero(builder, a), builder.binary(Binary::Lt, b, one));
+            let vanishes = is_zero(builder, a);
+            let is_low = builder.binary(Binary::Lt, b, one);
             let constant = builder.binary(Binary::And, vanishes, is_low);
-            let (zero, slope) = (builder.float(0.0), builder.mul(b, power));
+            let zero = builder.float(0.0);
+            let slope = builder.mul(b, power);
             builder.select(constant, zero, slope)
         }
         _ => return None,
@@ -208,7 +211,8 @@ fn through_second(
         }
         Binary::Pow => {
             let logarithm = builder.unary(Unary::Math(Math::Ln), a);
-            let (zero, slope) = (builder.float(0.0), builder.mul(result, logarithm));
+            let zero = builder.float(0.0);
+            let slope = builder.mul(result, logarithm);
             let [base_vanishes, vanishes] = [a, result].map(|x| is_zero(builder, x));
             let vanishes = builder.binary(Binary::Or, base_vanishes, vanishes);
             let slope = builder.select(vanishes, zero, slope);
@@ -234,7 +238,8 @@ fn over(builder: &mut Builder, numerator: f64, x: Value) -> Value {
 }
 
 pub(super) fn over_unless_zero(builder: &mut Builder, numerator: f64, x: Value) -> Value {
-    let (vanishes, quotient) = (is_zero(builder, x), over(builder, numerator, x));
+    let vanishes = is_zero(builder, x);
+    let quotient = over(builder, numerator, x);
     let zero = builder.float(0.0);
     builder.select(vanishes, zero, quotient)
 }
@@ -242,6 +247,7 @@ pub(super) fn over_unless_zero(builder: &mut Builder, numerator: f64, x: Value) 
 /// `1 - x²`, in the form that keeps its digits near `x = ±1`.
 fn one_less_square(builder: &mut Builder, x: Value) -> Value {
     let one = builder.float(1.0);
-    let (below, above) = (builder.sub(one, x), builder.add(one, x));
+    let below = builder.sub(one, x);
+    let above = builder.add(one, x);
     builder.mul(below, above)
 }

@@ -65,7 +65,8 @@ impl<'a> Survey<'a> {
             let Node { op, ty, .. } = &function[value];
             *ty != Type::Float && !op.is_model() || jumps(op)
         };
-        let (graph, mut seen) = (function.graph(), vec![false; free.len()]);
+        let graph = function.graph();
+        let mut seen = vec![false; free.len()];
         let mut work: Vec<_> = function.values().filter(decides).collect();
         while let Some(value) = work.pop() {
             if !std::mem::replace(&mut seen[value.index()], true) {
@@ -93,7 +94,8 @@ impl<'a> Survey<'a> {
         let quotients: BTreeMap<_, _> =
             groups.into_values().filter(|group| group.len() > 1).flatten().collect();
         let hook = |builder: &mut Builder, replay: &Replay, value| {
-            let ([a, b], one) = (quotients.get(&value)?.map(|x| replay.get(x)), builder.float(1.0));
+            let [a, b] = quotients.get(&value)?.map(|x| replay.get(x));
+            let one = builder.float(1.0);
             let reciprocal = builder.div(one, b);
             Some(builder.mul(a, reciprocal))
         };
@@ -109,7 +111,8 @@ impl<'a> Survey<'a> {
     /// The products that a value is the sum of, if it is nothing else. A term that others read too, such
     /// as a pressure on a diagonal, counts as a product that takes the scale itself.
     fn products(&self, value: Value, region: usize) -> Option<Vec<(Value, [Value; 2])>> {
-        let (mut work, mut products) = (vec![value], Vec::new());
+        let mut work = vec![value];
+        let mut products = Vec::new();
         self.private(value, region)?;
         while let Some(value) = work.pop() {
             match self.private(value, region) {
@@ -134,7 +137,8 @@ impl<'a> Survey<'a> {
             }
         }
         // `carriers` holds the factor of each inner product that takes the scale.
-        let (mut merges, mut carriers) = (BTreeMap::new(), BTreeMap::new());
+        let mut merges = BTreeMap::new();
+        let mut carriers = BTreeMap::new();
         for ((_, scale), members) in groups {
             let chosen =
                 commoner_factors(members.iter().flat_map(|member| member.2.clone()).collect());

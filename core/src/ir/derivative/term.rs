@@ -90,7 +90,8 @@ impl Term {
 
     fn unguarded(self, builder: &mut Builder) -> Self {
         let Some(guard) = self.guard else { return self };
-        let (term, zero) = (self.settled(builder), builder.float(0.0));
+        let term = self.settled(builder);
+        let zero = builder.float(0.0);
         Self { value: builder.select(guard, term.value, zero), guard: None, ..term }
     }
 
@@ -112,14 +113,16 @@ impl Term {
         if a.guard == b.guard {
             return a.plus(builder, b);
         }
-        let (p, q) = (a.guard_value(builder), b.guard_value(builder));
+        let p = a.guard_value(builder);
+        let q = b.guard_value(builder);
         let negates = |p: Value, q| builder.function()[p].op == Op::Unary(Unary::Not, q);
         if negates(p, q) || negates(q, p) {
             let bare = |term| Some(Self { guard: None, ..term });
             return Self::select(builder, p, bare(a), bare(b));
         }
         let either = builder.binary(Binary::Or, p, q);
-        let (a, b) = (a.unguarded(builder), b.unguarded(builder));
+        let a = a.unguarded(builder);
+        let b = b.unguarded(builder);
         a.plus(builder, b)?.with_guard(builder, either)
     }
 
@@ -131,7 +134,8 @@ impl Term {
         let op = if self.negative == other.negative { Binary::Add } else { Binary::Sub };
         if self.value == other.value {
             let one = builder.float(1.0);
-            let (a, b) = (self.factor.unwrap_or(one), other.factor.unwrap_or(one));
+            let a = self.factor.unwrap_or(one);
+            let b = other.factor.unwrap_or(one);
             if op == Binary::Sub && a == b {
                 return None;
             }
@@ -156,8 +160,10 @@ impl Term {
     ) -> Option<Self> {
         match (a, b) {
             (Some(a), Some(b)) => {
-                let (a, b) = (a.plain(builder), b.plain(builder));
-                let (p, q) = (a.guard_value(builder), b.guard_value(builder));
+                let a = a.plain(builder);
+                let b = b.plain(builder);
+                let p = a.guard_value(builder);
+                let q = b.guard_value(builder);
                 let guard = builder.select(condition, p, q);
                 Self::new(builder.select(condition, a.value, b.value)).with_guard(builder, guard)
             }
@@ -175,7 +181,8 @@ impl Term {
         condition: Value,
         mut arms: [Arm; 2],
     ) -> (Vec<Value>, Vec<Option<Self>>) {
-        let (own, count) = (arms[0].region.results.len(), arms[0].terms.len());
+        let own = arms[0].region.results.len();
+        let count = arms[0].terms.len();
         let present: Vec<_> =
             (0..count).filter(|&i| arms.iter().any(|arm| arm.terms[i].is_some())).collect();
         for arm in &mut arms {
@@ -191,7 +198,8 @@ impl Term {
         let mut results = builder.branch(condition, then, otherwise);
         let mut terms = vec![None; count];
         for (slot, &i) in (own..).step_by(2).zip(&present) {
-            let (p, q) = (yields[0][slot + 1], yields[1][slot + 1]);
+            let p = yields[0][slot + 1];
+            let q = yields[1][slot + 1];
             let both_known = builder.known(p).and(builder.known(q)).is_some();
             let guard =
                 if both_known { builder.select(condition, p, q) } else { results[slot + 1] };

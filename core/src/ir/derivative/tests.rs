@@ -48,7 +48,8 @@ fn slope(f: &Function, x: f64) -> f64 {
 
 fn check(f: &Function, rng: &mut Rng, x: &[f64]) {
     let inputs: Vec<_> = (0..x.len()).collect();
-    let (dx, w) = (numbers(rng, x.len()), numbers(rng, f.outputs().len()));
+    let dx = numbers(rng, x.len());
+    let w = numbers(rng, f.outputs().len());
     let tangent = f.tangent(&inputs, &[]).unwrap();
     assert!(tangent.is_linear_in(&(x.len()..2 * x.len()).collect::<Vec<_>>()), "{tangent}");
     let dy = run(&tangent, &[x, &dx].concat());
@@ -96,7 +97,8 @@ fn every_operation_agrees_with_finite_differences() {
 fn random_functions_have_right_first_and_second_derivatives() {
     for seed in 0..150 {
         let rng = &mut Rng::with_seed(seed);
-        let (f, x) = (random_function(rng), numbers(rng, 7));
+        let f = random_function(rng);
+        let x = numbers(rng, 7);
         check(&f, rng, &x[..4]);
         if seed % 4 == 0 {
             check(&f.adjoint(&ALL).unwrap(), rng, &x);
@@ -116,11 +118,13 @@ fn a_nan_that_is_not_chosen_reaches_no_derivative() {
     });
     let branched = function(|b, [x]| {
         let (_, condition, root) = positive(b, x);
-        let (then, otherwise) = (region(b, |b| vec![b.mul(root, x)]), region(b, |_| vec![x]));
+        let then = region(b, |b| vec![b.mul(root, x)]);
+        let otherwise = region(b, |_| vec![x]);
         b.branch(condition, then, otherwise)
     });
     let picked = function(|b, [x]| {
-        let (index, root) = (b.unary(Unary::FloatToUint, x), b.unary(Unary::Sqrt, x));
+        let index = b.unary(Unary::FloatToUint, x);
+        let root = b.unary(Unary::Sqrt, x);
         vec![b.pick(index, &[x, root])]
     });
     let clamped = function(|b, [x]| {
@@ -181,16 +185,19 @@ fn a_rule_can_refuse_from_within_a_branch_and_a_loop() {
     let helper = callee(function(|_, [x]| vec![x]), Some(rule));
     // Passes x, x - 1, .. through the helper until one is below 1, unless x is below -5.
     let f = function(|b, [x]| {
-        let (one, low) = (b.float(1.0), b.float(-5.0));
+        let one = b.float(1.0);
+        let low = b.float(-5.0);
         let then = region(b, |b| {
             let y = b.carried(Type::Float);
             b.open();
             let same = b.call(&helper, &[y], &[]).outputs[0];
-            let (next, repeat) = (b.sub(same, one), b.binary(Binary::Le, one, same));
+            let next = b.sub(same, one);
+            let repeat = b.binary(Binary::Le, one, same);
             let body = b.close(vec![next]);
             b.repeat(Loop { carried: vec![y], initial: vec![x], body, repeat })
         });
-        let (condition, otherwise) = (b.binary(Binary::Lt, low, x), region(b, |_| vec![x]));
+        let condition = b.binary(Binary::Lt, low, x);
+        let otherwise = region(b, |_| vec![x]);
         b.branch(condition, then, otherwise)
     });
     for derived in [f.tangent(&[0], &[]).unwrap(), f.adjoint(&[0]).unwrap()] {
@@ -203,9 +210,10 @@ fn a_rule_can_refuse_from_within_a_branch_and_a_loop() {
 fn a_parameter_and_its_table_have_a_direction() {
     let words = vec![Port { name: "scale".into(), ty: Type::Float }];
     let f = function(|b, [x]| {
-        let (block, index) =
-            (b.block(Block { name: "p".into(), words }), b.unary(Unary::FloatToInt, x));
-        let (scale, entry) = (b.parameter(block, 0), b.lookup(block, index, Type::Float));
+        let block = b.block(Block { name: "p".into(), words });
+        let index = b.unary(Unary::FloatToInt, x);
+        let scale = b.parameter(block, 0);
+        let entry = b.lookup(block, index, Type::Float);
         vec![b.mul(scale, entry)]
     });
     let block = |scale: f64, table: [f64; 2]| Parameters {
@@ -213,7 +221,8 @@ fn a_parameter_and_its_table_have_a_direction() {
         table: table.map(f64::to_bits).into(),
         stamp: 0,
     };
-    let (p, dp) = (block(2.0, [3.0, 5.0]), block(10.0, [100.0, 1000.0]));
+    let p = block(2.0, [3.0, 5.0]);
+    let dp = block(10.0, [100.0, 1000.0]);
     assert_eq!(try_run(&f.tangent(&[], &[0]).unwrap(), &[1.0], &[&p, &dp]), Ok(vec![2050.0]));
 }
 
@@ -225,7 +234,8 @@ fn only_a_host_closure_that_a_tangent_reaches_is_an_error() {
             Box::new(|x, y| y[0] = 2.0 * x[0])
         }
     }
-    let (outputs, native) = (vec![Type::Float], Some(Box::new(Double) as _));
+    let outputs = vec![Type::Float];
+    let native = Some(Box::new(Double) as _);
     let closure =
         Arc::new(Callee { name: "double".into(), outputs, body: None, native, rule: None });
     let f = function(|b, [x, y]| {
@@ -249,8 +259,11 @@ fn a_laplacian_is_linear_in_its_gradient_with_six_distinct_entries() {
 #[test]
 fn zero_constant_and_opposite_entries_are_known() {
     let f = function(|b, [u, v, k]| {
-        let (ku, kv, three) = (b.mul(k, u), b.mul(k, v), b.float(3.0));
-        let (sum, rest) = (b.add(u, v), b.mul(three, v));
+        let ku = b.mul(k, u);
+        let kv = b.mul(k, v);
+        let three = b.float(3.0);
+        let sum = b.add(u, v);
+        let rest = b.mul(three, v);
         let product = b.mul(k, sum);
         vec![b.sub(product, kv), b.sub(rest, ku)]
     });
@@ -269,7 +282,9 @@ fn scalings_of_a_vector_are_merged_unless_a_condition_reads_them() {
                 b.mul(s, inner)
             });
             if is_compared {
-                entries.into_iter().for_each(|entry| require_positive(b, entry, "negative"));
+                for entry in entries {
+                    require_positive(b, entry, "negative");
+                }
             }
             entries.into()
         })

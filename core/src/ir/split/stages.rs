@@ -66,10 +66,13 @@ impl<'a> Stages<'a> {
     /// it computes it. Having without computing cuts the edge between them, at the price of storage.
     pub fn stored(&self, price: f64) -> Vec<Value> {
         let function = self.function;
-        let (has, computes) = (|v: Value| 2 * v.index(), |v: Value| 2 * v.index() + 1);
-        let (source, sink) = (2 * function.nodes.len(), 2 * function.nodes.len() + 1);
+        let has = |v: Value| 2 * v.index();
+        let computes = |v: Value| 2 * v.index() + 1;
+        let source = 2 * function.nodes.len();
+        let sink = 2 * function.nodes.len() + 1;
         let capacity = |flops: f64| ((flops * RESOLUTION) as u64).min(UNCUTTABLE / 4);
-        let (storable, costs) = (self.storable(), function.node_costs(self.supplies, price));
+        let storable = self.storable();
+        let costs = function.node_costs(self.supplies, price);
         let mut network = Network::new(sink + 1);
         for &result in function.body.results.iter().chain(&function.status) {
             network.connect(source, has(result), UNCUTTABLE);
@@ -190,7 +193,8 @@ fn pack(builder: &mut Builder, value: Value, floats: usize) -> Vec<Value> {
     match builder.ty(value) {
         Type::Float => vec![value],
         Type::Bool => {
-            let (one, zero) = (builder.float(1.0), builder.float(0.0));
+            let one = builder.float(1.0);
+            let zero = builder.float(0.0);
             vec![builder.select(value, one, zero)]
         }
         Type::Int if floats == 1 => vec![builder.unary(Unary::IntToFloat, value)],

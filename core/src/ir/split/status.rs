@@ -113,7 +113,8 @@ impl Stages<'_> {
                 self.early(builder, replay, rest, done)
             }
             Shape::Check { condition, passes, code, rest } => {
-                let (code, rest) = (replay.get(code), self.early(builder, replay, rest, done));
+                let code = replay.get(code);
+                let rest = self.early(builder, replay, rest, done);
                 let (a, b) = if passes { (rest, code) } else { (code, rest) };
                 builder.select(replay.get(condition), a, b)
             }

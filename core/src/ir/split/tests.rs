@@ -45,7 +45,8 @@ fn selects_change_no_bit_and_leave_loops_guarded() {
     let mut removed = 0;
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
-        let (f, x) = (random_function(rng), numbers(rng, 4));
+        let f = random_function(rng);
+        let x = numbers(rng, 4);
         assert_eq!(run(&f.with_selects(), &x), run(&f, &x));
         removed += branches(&f.inlined()) - branches(&f.with_selects());
     }
@@ -55,7 +56,8 @@ fn selects_change_no_bit_and_leave_loops_guarded() {
 
 #[test]
 fn a_laplacian_stores_six_numbers_and_checks_its_geometry_once() {
-    let (f, supplies) = (laplacian(), [&[Supply::Varying; 3][..], &[GONE; 10]].concat());
+    let f = laplacian();
+    let supplies = [&[Supply::Varying; 3][..], &[GONE; 10]].concat();
     let split = f.split(&supplies, 20.0);
     assert_eq!((split.before.outputs().len(), split.after.flops()), (6, 15));
     assert_eq!((split.cost, split.after.status()), (135.0, None));
@@ -88,7 +90,8 @@ fn guarded_root() -> Function {
     function(|b, [x, a]| {
         let zero = b.float(0.0);
         let condition = b.binary(Binary::Lt, zero, x);
-        let (then, otherwise) = (region(b, |b| vec![newton_root(b, a)]), region(b, |_| vec![x]));
+        let then = region(b, |b| vec![newton_root(b, a)]);
+        let otherwise = region(b, |_| vec![x]);
         b.branch(condition, then, otherwise)
     })
 }
@@ -96,7 +99,8 @@ fn guarded_root() -> Function {
 #[test]
 fn a_loop_runs_beforehand_though_tangents_pass_through_it() {
     let loops = |f: &Function| count(f, |op| matches!(op, Op::Loop(_)));
-    let (f, free) = (guarded_root().tangent(&[1], &[]).unwrap(), Supply::Fixed { cost: 0.0 });
+    let f = guarded_root().tangent(&[1], &[]).unwrap();
+    let free = Supply::Fixed { cost: 0.0 };
     let supplies = [free, free, Supply::Varying];
     let split = f.split(&supplies, 40.0);
     // The second loop confirms that the first has converged.
@@ -157,7 +161,8 @@ fn hoisting_changes_no_bit_and_follows_the_parameters() {
         saved += f.inlined().flops() - body.flops();
         for _ in 0..3 {
             let words = numbers(rng, 3).into_iter().map(f64::to_bits).collect();
-            let (law, x) = (Parameters { words, ..Parameters::default() }, numbers(rng, 1));
+            let law = Parameters { words, ..Parameters::default() };
+            let x = numbers(rng, 1);
             let hoisted = prologue.evaluate(&[&law]);
             assert_eq!(try_run(&body, &x, &[&law, hoisted]), try_run(&f, &x, &[&law]));
         }

@@ -67,7 +67,8 @@ impl<const N: usize> Polynomial<N> {
 
     /// Multiplies each line along an axis by a square matrix.
     pub fn sweep(&mut self, axis: usize, matrix: &DMatrix<f64>) {
-        let (stride, len) = (self.stride(axis), self.shape[axis]);
+        let stride = self.stride(axis);
+        let len = self.shape[axis];
         let mut line = [[0.0; N]; MAX_DEGREE + 1];
         for first in self.lines(axis) {
             line[..len].fill([0.0; N]);
@@ -87,7 +88,8 @@ impl<const N: usize> Polynomial<N> {
 
     /// Makes this the derivative of `other` along an axis.
     pub fn set_derivative(&mut self, other: &Self, axis: usize) {
-        let (stride, degree) = (other.stride(axis), other.shape[axis] - 1);
+        let stride = other.stride(axis);
+        let degree = other.shape[axis] - 1;
         self.shape = other.shape;
         self.shape[axis] = degree;
         self.coefficients.clear();
@@ -100,7 +102,8 @@ impl<const N: usize> Polynomial<N> {
 
     /// The pieces before and after `t` along an axis, each stretched over the cube.
     pub fn split(&self, axis: usize, t: f64) -> [Self; 2] {
-        let (stride, len) = (self.stride(axis), self.shape[axis]);
+        let stride = self.stride(axis);
+        let len = self.shape[axis];
         let [mut before, mut after] = [self.clone(), self.clone()];
         for first in self.lines(axis) {
             let line = &mut after.coefficients[first..];
@@ -163,7 +166,8 @@ impl Polynomial<1> {
     /// The axis along which it is furthest from linear.
     pub fn most_curved_axis(&self) -> usize {
         let bends = [0, 1, 2].map(|axis| {
-            let (stride, len) = (self.stride(axis), self.shape[axis]);
+            let stride = self.stride(axis);
+            let len = self.shape[axis];
             let mut bend = 0.0_f64;
             for first in self.lines(axis) {
                 let at = |k: usize| self.coefficients[first + k * stride][0];

@@ -60,7 +60,8 @@ pub type Tangle = [f64; 2];
 impl MapBounds {
     /// For a scalar element of order 1 or more, whose nodes have `space_dimension` coordinates.
     pub fn new(element: &Element, space_dimension: usize) -> Result<Self> {
-        let (cell, order) = (element.cell(), element.order());
+        let cell = element.cell();
+        let order = element.order();
         let conversion = if !cell.is_tensor() {
             Conversion::Tables(Default::default())
         } else if order > MAX_DEGREE {
@@ -142,7 +143,8 @@ impl MapBounds {
 
     /// Takes in a cell's nodes. Returns the first, and the greatest magnitude of each coordinate.
     fn load(&mut self, nodes: impl Iterator<Item = Point>) -> (Point, Point) {
-        let (mut origin, mut reach) = (None, [0.0_f64; 3]);
+        let mut origin = None;
+        let mut reach = [0.0_f64; 3];
         self.map.coefficients.clear();
         for node in nodes {
             self.map.coefficients.push(minus(node, *origin.get_or_insert(node)));
@@ -319,7 +321,8 @@ impl Table {
         };
         let points: Vec<_> = grid(shape).map(|index| collapsed(cell, place(index))).collect();
         let values = element.tabulate(quantity, &points).expect("the table is within the limit");
-        let (matrix, nodes) = (from_values(&line), element.len());
+        let matrix = from_values(&line);
+        let nodes = element.len();
         let mut weights = values.as_slice().to_vec();
         for component in weights.chunks_mut(points.len() * nodes) {
             for node in 0..nodes {

@@ -66,8 +66,8 @@ impl GeometryCheck {
 
     fn disagreement(&self) -> Result<Option<Defect>> {
         for Other { geometry, pair, agreed } in &self.others {
-            let (own, theirs) =
-                (self.geometry.coordinates().read()?, geometry.coordinates().read()?);
+            let own = self.geometry.coordinates().read()?;
+            let theirs = geometry.coordinates().read()?;
             let stamps = Some([own.stamp(), theirs.stamp()]);
             let mut agreed = agreed.lock();
             if *agreed == stamps {

@@ -20,7 +20,8 @@ pub fn find_fold(blocks: &[Cells], coordinates: &[f64]) -> Option<[usize; 2]> {
         return None;
     }
     let mut chains = vec![NONE; coordinates.len()];
-    let (mut faces, mut centres) = (Vec::<Face>::new(), Vec::new());
+    let mut faces = Vec::<Face>::new();
+    let mut centres = Vec::new();
     for (restriction, element) in blocks {
         let place = |vertex| element.nodes().iter().position(|node| node == vertex);
         let corners: Vec<_> = element.cell().vertices().iter().map(place).collect::<Option<_>>()?;
@@ -31,7 +32,8 @@ pub fn find_fold(blocks: &[Cells], coordinates: &[f64]) -> Option<[usize; 2]> {
                 let [start, end] = [corners[face[0]], corners[face[face.len() - 1]]];
                 let [a, b] =
                     [restriction.entry(index, start, 0)?, restriction.entry(index, end, 0)?];
-                let (greater_end, first) = (a.max(b), &mut chains[a.min(b)]);
+                let greater_end = a.max(b);
+                let first = &mut chains[a.min(b)];
                 let mut at = *first;
                 while let Some(other) = faces.get(at) {
                     let place = |node| position(restriction, coordinates, index, node);
@@ -54,7 +56,8 @@ pub fn find_fold(blocks: &[Cells], coordinates: &[f64]) -> Option<[usize; 2]> {
 
 fn mean(mut points: impl Iterator<Item = Point>) -> Point {
     let origin = points.next().unwrap_or_default();
-    let (mut sum, mut count) = ([0.0; 3], 1.0);
+    let mut sum = [0.0; 3];
+    let mut count = 1.0;
     for point in points {
         for axis in 0..3 {
             sum[axis] += point[axis] - origin[axis];

@@ -65,10 +65,12 @@ pub(crate) fn pick_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut 
 
 /// Makes `element` a target of `proxy`, and gives the leaves that it must hold from now on.
 fn attach(proxy: &dyn Erased, element: &dyn Erased, is_picked: Bool) -> Leaves {
-    let (mut addresses, mut renewed) = (Vec::new(), Leaves::new());
+    let mut addresses = Vec::new();
+    let mut renewed = Leaves::new();
     proxy.for_each_leaf(&mut |leaf| addresses.push(leaf.address()));
     with(|tracer| {
-        let (is_picked, born) = (tracer.value(is_picked.0), tracer.mark());
+        let is_picked = tracer.value(is_picked.0);
+        let born = tracer.mark();
         element.for_each_leaf(&mut |old| {
             let leaf = tracer.renew(old.address(), *old);
             let proxy = tracer.proxies.entry(addresses[renewed.len()]);
@@ -269,7 +271,9 @@ impl<T: Stage, const N: usize> Stage for [T; N] {
     const WORDS: usize = N * T::WORDS;
 
     fn encode(&self, sink: &mut Sink) {
-        self.iter().for_each(|element| element.encode(sink));
+        for element in self {
+            element.encode(sink);
+        }
     }
 
     fn decode(source: &mut Source) -> Self {
@@ -279,7 +283,9 @@ impl<T: Stage, const N: usize> Stage for [T; N] {
 
 impl<T: Traced, const N: usize> Traced for Array<T, N> {
     fn visit(&self, visitor: &mut dyn FnMut(&Leaf)) {
-        self.0.iter().for_each(|element| element.visit(visitor));
+        for element in &self.0 {
+            element.visit(visitor);
+        }
     }
 
     fn build(factory: &mut Factory) -> Self {

@@ -184,12 +184,15 @@ impl<T: Integer> Int<T> {
     }
 
     pub fn is_multiple_of(self, divisor: Self) -> Bool {
-        let (zero, one) = (Self::constant(0), Self::constant(1));
+        let zero = Self::constant(0);
+        let one = Self::constant(1);
         eq(eq(divisor, zero).select(self, self % divisor.max(one)), zero)
     }
 
     pub fn pow(self, exponent: Int<u32>) -> Self {
-        let (mut product, mut base, mut bits) = (Self::constant(1), self, exponent);
+        let mut product = Self::constant(1);
+        let mut base = self;
+        let mut bits = exponent;
         let mut repeat = Loop::new();
         while repeat.begin() {
             if repeat.proceed(ne(bits, int(0))) {

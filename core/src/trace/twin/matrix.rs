@@ -84,7 +84,9 @@ where
 
 impl<T: Entry, const R: usize, const C: usize> Traced for Matrix<T, R, C> {
     fn visit(&self, visitor: &mut dyn FnMut(&Leaf)) {
-        self.0.as_flattened().iter().for_each(|entry| entry.visit(visitor));
+        for entry in self.0.as_flattened() {
+            entry.visit(visitor);
+        }
     }
 
     fn build(factory: &mut Factory) -> Self {
@@ -250,9 +252,11 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
 
     pub fn cross(&self, other: &Self) -> Self {
         const { assert!(R * C == 3, "`cross` takes vectors of three entries; in 2D use `perp`") };
-        let (a, b) = (self.0.as_flattened(), other.0.as_flattened());
+        let a = self.0.as_flattened();
+        let b = other.0.as_flattened();
         Self::tabulate(|i, j| {
-            let (next, last) = ((i + j + 1) % 3, (i + j + 2) % 3);
+            let next = (i + j + 1) % 3;
+            let last = (i + j + 2) % 3;
             a[next] * b[last] - a[last] * b[next]
         })
     }
@@ -260,7 +264,8 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
 
 impl<T: Entry> Matrix<T, 2, 1> {
     pub fn perp(&self, other: &Self) -> T {
-        let ([[ax, ay]], [[bx, by]]) = (self.0, other.0);
+        let [[ax, ay]] = self.0;
+        let [[bx, by]] = other.0;
         ax * by - ay * bx
     }
 }

@@ -26,7 +26,8 @@ pub(crate) fn choose<T: Traced>(
     then: impl FnOnce() -> T,
     otherwise: impl FnOnce() -> T,
 ) -> T {
-    let (result, mut branch) = (Join::new(), Branch::new(condition));
+    let result = Join::new();
+    let mut branch = Branch::new(condition);
     if branch.then() {
         result.set(then());
     }
@@ -45,7 +46,11 @@ impl<T: Stage> Stage for Option<T> {
         self.is_some().encode(sink);
         match self {
             Some(value) => value.encode(sink),
-            None => (0..T::WORDS).for_each(|_| sink.word(0)),
+            None => {
+                for _ in 0..T::WORDS {
+                    sink.word(0);
+                }
+            }
         }
     }
 

@@ -188,7 +188,8 @@ impl Real {
 #[qfunction]
 #[allow(dead_code, reason = "only its twin is called")]
 fn power(mut base: f64, exponent: i32) -> f64 {
-    let (mut product, mut bits) = (1.0, exponent.unsigned_abs());
+    let mut product = 1.0;
+    let mut bits = exponent.unsigned_abs();
     while bits != 0 {
         if bits & 1 == 1 {
             product *= base;

@@ -41,7 +41,8 @@ pub trait Sequence: Sized {
 
     fn zip<S: IntoSequence>(mut self, other: S) -> impl Sequence<Item = (Self::Item, Item<S>)> {
         let mut other = other.into_iter();
-        let (len, counter) = (self.len().min(other.len()), self.counter().max(other.counter()));
+        let len = self.len().min(other.len());
+        let counter = self.counter().max(other.counter());
         Adapter { len, counter, at: move |i| (self.at(i), other.at(i)) }
     }
 

@@ -36,7 +36,9 @@ impl<T: Stage> Stage for Vec<T> {
 
 impl<T: Traced> Traced for Table<T> {
     fn visit(&self, visitor: &mut dyn FnMut(&Leaf)) {
-        [&self.block, &self.start.0, &self.len.0].into_iter().for_each(visitor);
+        visitor(&self.block);
+        visitor(&self.start.0);
+        visitor(&self.len.0);
     }
 
     fn build(factory: &mut Factory) -> Self {
@@ -74,7 +76,8 @@ impl<T: Traced> Slice<T> for Table<T> {
 /// The leaves of element `index` of the table at `start`.
 fn look_up(block: Leaf, start: Int<usize>, index: Int<usize>, layout: &Layout) -> Leaves {
     let stride = layout.iter().filter(|(kind, _)| *kind != Kind::Block).count();
-    let (first, mut words) = (start + index * int(stride), 0..);
+    let first = start + index * int(stride);
+    let mut words = 0..;
     let leaf = |&(kind, _): &(Kind, String)| match kind {
         Kind::Block => block,
         _ => word(block, first + int(words.next().unwrap_or_default()), kind.ty()),

@@ -100,21 +100,27 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
     }
 
     pub fn set_row(&mut self, index: Int<usize>, row: &Matrix<T, 1, C>) {
-        (0..C).for_each(|j| assign(row.0[j][0], &mut self[(index, int(j))]));
+        for j in 0..C {
+            assign(row.0[j][0], &mut self[(index, int(j))]);
+        }
     }
 
     pub fn set_column(&mut self, index: Int<usize>, column: &Matrix<T, R, 1>) {
-        (0..R).for_each(|i| assign(column.0[0][i], &mut self[(int(i), index)]));
+        for i in 0..R {
+            assign(column.0[0][i], &mut self[(int(i), index)]);
+        }
     }
 
     pub fn swap_rows(&mut self, a: Int<usize>, b: Int<usize>) {
-        let (at_a, at_b) = (self.row(a), self.row(b));
+        let at_a = self.row(a);
+        let at_b = self.row(b);
         self.set_row(a, &at_b);
         self.set_row(b, &at_a);
     }
 
     pub fn swap_columns(&mut self, a: Int<usize>, b: Int<usize>) {
-        let (at_a, at_b) = (self.column(a), self.column(b));
+        let at_a = self.column(a);
+        let at_b = self.column(b);
         self.set_column(a, &at_b);
         self.set_column(b, &at_a);
     }
@@ -124,7 +130,9 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
     }
 
     pub fn fill_diagonal(&mut self, value: T) {
-        (0..R.min(C)).for_each(|i| assign(value, &mut self.0[i][i]));
+        for i in 0..R.min(C) {
+            assign(value, &mut self.0[i][i]);
+        }
     }
 }
 

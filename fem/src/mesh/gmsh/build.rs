@@ -52,7 +52,9 @@ impl<'a> Builder<'a> {
                 "there are no cells: the file was cut short, or saved before it was meshed",
             ));
         }
-        lists.iter().try_for_each(|list| self.check_vertices(list))?;
+        for list in &lists {
+            self.check_vertices(list)?;
+        }
         self.check_memory(&lists)?;
         let (cells, parts): (Vec<&Elements>, Vec<_>) =
             lists.into_iter().partition(|list| list.kind.cell.dimension() == dimension);
@@ -62,7 +64,9 @@ impl<'a> Builder<'a> {
         let coordinates = self.points.iter().flat_map(|x| &x[..space_dimension]).copied().collect();
         let mut mesh = Mesh::new(space_dimension, coordinates, blocks)
             .map_err(|error| self.place(error, &cells))?;
-        parts.into_iter().try_for_each(|list| self.add_parts(&mesh, list))?;
+        for list in parts {
+            self.add_parts(&mesh, list)?;
+        }
 
         let group = |((dimension, tag), entities)| {
             let name = self.contents.names.get(&(dimension, tag)).cloned().unwrap_or_default();
@@ -134,11 +138,15 @@ impl<'a> Builder<'a> {
     }
 
     fn block(&mut self, list: &Elements) -> Result<CellBlock> {
-        let (cell, order, places) = (list.kind.cell, list.kind.order, &list.kind.places);
+        let cell = list.kind.cell;
+        let order = list.kind.order;
+        let places = &list.kind.places;
         let missing = serendipity::missing_nodes(cell, order, places);
         let swaps = mirror_swaps(cell, order);
         let mut own = vec![0; lattice::points(cell, order).len()];
-        let (mut nodes, mut tags, mut seen) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let mut nodes = Vec::new();
+        let mut tags = Vec::new();
+        let mut seen = FxHashMap::default();
         for element in 0..list.tags.len() {
             let mut number = self.cell_count;
             if self.contents.repeats_elements {

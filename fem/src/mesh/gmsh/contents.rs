@@ -119,8 +119,13 @@ impl Contents {
                  quadrangles, tetrahedra, hexahedra, prisms or pyramids"
             ))
         })?;
-        let (tags, nodes, owners, offsets) = Default::default();
-        self.elements.push(Elements { kind, tags, nodes, owners, offsets });
+        self.elements.push(Elements {
+            kind,
+            tags: Default::default(),
+            nodes: Default::default(),
+            owners: Default::default(),
+            offsets: Default::default(),
+        });
         Ok(self.elements.len() - 1)
     }
 

@@ -37,7 +37,8 @@ fn weights(cell: Cell, order: usize, point: Point) -> Vec<(Point, f64)> {
         (0..cell.vertices().len()).map(|v| (corner(v), shares(v).iter().product())).collect();
     for &[a, b] in cell.edges() {
         let ends = [a, b].map(|vertex| lattice::vertex(cell, 1, vertex));
-        let (mut blend, mut t) = (1.0, 0.0);
+        let mut blend = 1.0;
+        let mut t = 0.0;
         let along = lattice::barycentric(cell, 1, ends[0], b).map(|share| share == 0);
         for ((along, from), to) in along.zip(shares(a)).zip(shares(b)) {
             blend *= if along { from * to } else { from };

@@ -95,7 +95,8 @@ fn parse(bytes: impl AsRef<[u8]>) -> Result<Mesh> {
 
 #[track_caller]
 fn assert_reads_as_tidy(bytes: impl AsRef<[u8]>) {
-    let (mesh, tidy) = (parse(bytes).unwrap(), parse(TIDY).unwrap());
+    let mesh = parse(bytes).unwrap();
+    let tidy = parse(TIDY).unwrap();
     assert_eq!(mesh.coordinates(), tidy.coordinates());
     assert_eq!(mesh.blocks(), tidy.blocks());
     assert_eq!(mesh.groups(), tidy.groups());
@@ -115,7 +116,9 @@ fn binary(text: &str, size: usize, big_endian: bool, layout: fn(&str, usize) -> 
         }
         bytes
     };
-    let (mut bytes, mut section, mut row) = (Vec::new(), "", 0);
+    let mut bytes = Vec::new();
+    let mut section = "";
+    let mut row = 0;
     for line in text.lines() {
         if let Some(name) = line.strip_prefix('$') {
             (section, row) = (name, 0);
@@ -230,7 +233,8 @@ fn files_as_people_save_them_read_alike() {
 
 #[test]
 fn parametric_blocks_and_unordered_tags_change_nothing() {
-    let (start, end) = (TIDY.find("$Nodes").unwrap(), TIDY.find("$EndNodes").unwrap());
+    let start = TIDY.find("$Nodes").unwrap();
+    let end = TIDY.find("$EndNodes").unwrap();
     let nodes = "$Nodes\n3 7 1 90000000000\n1 1 1 2\n4\n1\n0 1 0 1.0\n0 0 0 0.0\n\
         2 1 1 2\n5\n2\n1 1 0 .5 .5\n1 0 0 .5 0\n0 1 1 3\n6\n90000000000\n3\n2 1 0\n9 9 9\n2 0 0\n";
     assert_reads_as_tidy([&TIDY[..start], nodes, &TIDY[end..]].concat());

@@ -71,7 +71,9 @@ fn read_element(
     labels: usize,
 ) -> Result<()> {
     let physical = if labels > 0 { cursor.int("a physical tag")?.saturating_abs() } else { 0 };
-    (1..labels).try_for_each(|_| cursor.int("an entity or partition tag").map(drop))?;
+    for _ in 1..labels {
+        cursor.int("an entity or partition tag")?;
+    }
     if physical != 0 {
         let dimension = contents.elements[list].kind.cell.dimension();
         contents.physicals.entry((dimension, physical)).or_insert_with(|| vec![physical]);

@@ -86,7 +86,9 @@ fn read_nodes(cursor: &mut Cursor, contents: &mut Contents) -> Result<usize> {
     cursor.int("an entity tag")?;
     let parameters = if cursor.int("the parametric flag")? == 0 { 0 } else { dimension };
     let count = cursor.count("the number of nodes in a block")?;
-    (0..count).try_for_each(|_| contents.read_node_tag(cursor))?;
+    for _ in 0..count {
+        contents.read_node_tag(cursor)?;
+    }
     for _ in 0..count {
         cursor.record(|cursor| {
             contents.read_point(cursor)?;

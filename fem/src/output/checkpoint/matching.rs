@@ -84,7 +84,8 @@ impl Matching {
         if mesh.dimension() == mesh.space_dimension() || tags.len() != marks.len() {
             return Ok(None);
         }
-        let (saved, mut cells) = (Marks::new(mesh, marks), Vec::new());
+        let saved = Marks::new(mesh, marks);
+        let mut cells = Vec::new();
         for block in mesh.blocks() {
             let symmetries: Vec<_> = Symmetry::all(block.cell()).collect();
             let points: Vec<_> =
@@ -122,7 +123,8 @@ impl Matching {
             return Ok(None);
         };
         let mut values = pick(&Vec::from_iter(own.iter().map(|own| runs[own.1.place].clone())))?;
-        let (mut transfers, mut start) = (FxHashMap::default(), 0);
+        let mut transfers = FxHashMap::default();
+        let mut start = 0;
         for (block, Twin { place, symmetry }) in own {
             let run = start..start + runs[place].len();
             start = run.end;
@@ -151,7 +153,8 @@ impl Matching {
         let Some(runs) = runs(sizes, len) else { return Ok(None) };
         let Some(twins) = self.elements(mesh, data, table)? else { return Ok(None) };
         let mut values = pick(&Vec::from_iter(twins.iter().map(|twin| runs[twin.place].clone())))?;
-        let (mut transfers, mut start) = (FxHashMap::default(), 0);
+        let mut transfers = FxHashMap::default();
+        let mut start = 0;
         let elements = data.elements().zip(data.faces()).zip(data.reference_points());
         for ((((cell, _), face), rule), Twin { place, symmetry }) in elements.zip(twins) {
             let run = start..start + runs[place].len();
@@ -197,7 +200,8 @@ impl Matching {
                 }
                 Some(face) => {
                     let (block, index) = mesh.cell(cell);
-                    let (own, vertices) = (block.cell().faces()[face], block.vertices(index));
+                    let own = block.cell().faces()[face];
+                    let vertices = block.vertices(index);
                     let mark = |turn: Symmetry| {
                         (turn, face_mark(mesh, own.len(), |at| vertices[own[turn.vertex(at)]]))
                     };
@@ -221,7 +225,8 @@ impl Matching {
             self.cells.iter().enumerate().map(|(cell, twin)| (twin.place, cell)).collect();
         let mark = |&[place, side, ..]: &[usize; COLUMNS]| {
             let Some(&cell) = cells.get(&place) else { return [0.0; 3] };
-            let ((block, index), symmetry) = (mesh.cell(cell), self.cells[cell].symmetry);
+            let (block, index) = mesh.cell(cell);
+            let symmetry = self.cells[cell].symmetry;
             match side.checked_sub(1).and_then(|face| block.cell().faces().get(face)) {
                 Some(face) => {
                     let vertices = block.vertices(index);
@@ -250,7 +255,8 @@ fn face_mark(mesh: &Mesh, count: usize, vertex: impl Fn(usize) -> u32) -> Point 
 
 /// Runs of these sizes one after another, if they add up to `len`.
 fn runs(sizes: impl Iterator<Item = usize>, len: usize) -> Option<Vec<Range<usize>>> {
-    let (mut runs, mut end) = (Vec::new(), 0_usize);
+    let mut runs = Vec::new();
+    let mut end = 0_usize;
     for size in sizes {
         runs.push(end..end.checked_add(size)?);
         end += size;

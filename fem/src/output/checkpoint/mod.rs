@@ -71,7 +71,9 @@ impl Checkpoint {
     /// The tags and the marks of this rank's cells, and where they lie among those of all. Collective.
     fn cells(&self) -> Result<[(Runs, Vec<u64>); 2]> {
         self.ensure_memory(CELL_BYTES * self.mesh.cell_count() as u128)?;
-        let (mesh, mut tags, mut marks) = (&self.mesh, Vec::new(), Vec::new());
+        let mesh = &self.mesh;
+        let mut tags = Vec::new();
+        let mut marks = Vec::new();
         let at_mark = |block: &CellBlock| -> Result<_> {
             let mark =
                 std::array::from_fn(|axis| if axis < mesh.dimension() { MARK[axis] } else { 0.0 });
@@ -79,7 +81,8 @@ impl Checkpoint {
         };
         let weights = mesh.blocks().iter().map(at_mark).collect::<Result<Vec<_>>>()?;
         for (block, index) in mesh.cells_by_tag() {
-            let (weights, block) = (weights[block].as_slice(), &mesh.blocks()[block]);
+            let weights = weights[block].as_slice();
+            let block = &mesh.blocks()[block];
             tags.push(block.tags()[index]);
             marks.extend(mesh.blend(block.cell_nodes(index), weights).map(f64::to_bits));
         }
@@ -191,7 +194,8 @@ impl Checkpoint {
     pub fn field(&self, name: &str, space: &FunctionSpace) -> Result<Vector> {
         self.mesh.ensure_same_cells(space.mesh())?;
         let values = self.get("field", name, Kind::Float)?;
-        let (saved, asked) = (&self.get("space", name, Kind::Unsigned)?.bits, describe(space).bits);
+        let saved = &self.get("space", name, Kind::Unsigned)?.bits;
+        let asked = describe(space).bits;
         if *saved != asked {
             return Err(self.fault(format!(
                 "field `{name}` has the family, order and components {saved:?}, \
@@ -220,10 +224,10 @@ impl Checkpoint {
     /// have the elements, quadrature and scalars of what was saved.
     pub fn points(&self, name: &str, data: &PointData) -> Result<Vec<f64>> {
         self.ensure_memory(point_bytes(data))?;
-        let (order, values) =
-            (PointOrder::new(&self.mesh, data)?, self.get("points", name, Kind::Float)?);
-        let (saved, (rows, table)) =
-            (self.get("elements", name, Kind::Unsigned)?, order.table(&self.mesh)?);
+        let order = PointOrder::new(&self.mesh, data)?;
+        let values = self.get("points", name, Kind::Float)?;
+        let saved = self.get("elements", name, Kind::Unsigned)?;
+        let (rows, table) = order.table(&self.mesh)?;
         let has_rules = self.has_rules(name, &order)?;
         let is_alike = has_rules && self.pick(saved, &rows)? == Some(table);
         let elsewhere = || {
@@ -282,8 +286,8 @@ impl Checkpoint {
 
     fn check_cells(&self) -> Result<()> {
         let [(tag_runs, tags), (mark_runs, is)] = self.cells()?;
-        let (saved, was) =
-            (self.get("cells", "tags", Kind::Unsigned)?, self.get("cells", "marks", Kind::Float)?);
+        let saved = self.get("cells", "tags", Kind::Unsigned)?;
+        let was = self.get("cells", "marks", Kind::Float)?;
         let Some((saved, was)) = self.pick(saved, &tag_runs)?.zip(self.pick(was, &mark_runs)?)
         else {
             return Err(self.fault(format!(
@@ -293,7 +297,8 @@ impl Checkpoint {
             )));
         };
         let tolerance = mark_tolerance(&self.mesh);
-        let (was, is) = (floats(was), floats(is));
+        let was = floats(was);
+        let is = floats(is);
         let stays = |at: usize| (was[at] - is[at]).abs() <= tolerance;
         let agrees = |cell: usize| saved[cell] == tags[cell] && (3 * cell..).take(3).all(stays);
         self.mesh.together(match (0..tags.len()).find(|&cell| !agrees(cell)) {

@@ -162,10 +162,12 @@ pub(super) fn read(
     let shared = Arc::new(Mutex::new(file));
     let file = shared.lock();
     let mut archive = ZipArchive::new(BufReader::new(&*file)).map_err(|cause| damaged(&cause))?;
-    let (mut arrays, mut left) = (BTreeMap::new(), length);
+    let mut arrays = BTreeMap::new();
+    let mut left = length;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(|cause| damaged(&cause))?;
-        let (size, start) = (entry.size(), entry.data_start());
+        let size = entry.size();
+        let start = entry.data_start();
         left = left.checked_sub(size).ok_or_else(|| damaged(&"it lists more than it holds"))?;
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
         let parsed = name.strip_suffix(".npy").zip(Array::parse(&mut entry, size)).zip(start);
@@ -179,7 +181,9 @@ pub(super) fn read(
             entry
                 .read_exact(bytemuck::cast_slice_mut(&mut array.bits))
                 .map_err(|cause| damaged(&cause))?;
-            array.bits.iter_mut().for_each(|bits| *bits = u64::from_le(*bits));
+            for bits in &mut array.bits {
+                *bits = u64::from_le(*bits);
+            }
             unread = 0;
         } else {
             array.held = Held::Filed(shared.clone(), start + header);

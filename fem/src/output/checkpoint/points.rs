@@ -37,7 +37,8 @@ impl PointOrder {
     pub(super) fn new(mesh: &Mesh, data: &PointData) -> Result<Self> {
         mesh.ensure_holds(data)?;
         let ranks = mesh.tag_places();
-        let (mut elements, mut end) = (Vec::new(), 0);
+        let mut elements = Vec::new();
+        let mut end = 0;
         // The elements of a block have the same rule.
         let mut means = FxHashMap::default();
         for (((cell, points), face), rule) in
@@ -92,7 +93,9 @@ impl PointOrder {
 
     pub(super) fn import(&self, sorted: &[f64]) -> Vec<f64> {
         let mut own = vec![0.0; sorted.len()];
-        self.places().zip(sorted).for_each(|(place, &value)| own[place] = value);
+        for (place, &value) in self.places().zip(sorted) {
+            own[place] = value;
+        }
         own
     }
 

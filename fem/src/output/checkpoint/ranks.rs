@@ -27,7 +27,8 @@ impl Runs {
             return Ok(Self { own: std::iter::once(0..total).collect(), total, is_whole: true });
         };
         // A family's runs lie side by side, so one entry serves for them all.
-        let (mut families, rank) = (Vec::<[f64; 3]>::new(), whole.world.rank() as f64);
+        let mut families = Vec::<[f64; 3]>::new();
+        let rank = whole.world.rank() as f64;
         for [place, len] in own {
             let family = (place / whole.family) as f64;
             match families.last_mut().filter(|last| last[0] == family) {
@@ -76,9 +77,11 @@ pub(super) fn stream(
     mut take: impl FnMut(&[u64]),
 ) -> Result<()> {
     let Some(whole) = mesh.distribution() else { return Ok(()) };
-    let (mut parts, mut rest) = (parts.iter().cloned().peekable(), &array.bits[..]);
+    let mut parts = parts.iter().cloned().peekable();
+    let mut rest = &array.bits[..];
     for start in (0..array.len()).step_by(WINDOW) {
-        let (end, mut own) = (array.len().min(start + WINDOW), Vec::new());
+        let end = array.len().min(start + WINDOW);
+        let mut own = Vec::new();
         while let Some(part) = parts.peek_mut().filter(|part| part.start < end) {
             let len = part.end.min(end) - part.start;
             own.extend([(part.start - start) as u64, len as u64]);
@@ -87,7 +90,8 @@ pub(super) fn stream(
             parts.next_if(Range::is_empty);
         }
         let all = whole.world.concatenate(bytemuck::cast_slice(&own))?;
-        let (mut words, mut window) = (bytemuck::cast_slice::<_, u64>(&all), vec![0; end - start]);
+        let mut words = bytemuck::cast_slice::<_, u64>(&all);
+        let mut window = vec![0; end - start];
         while let [at, len, others @ ..] = words {
             let (bits, others) = others.split_at(*len as usize);
             window[*at as usize..][..bits.len()].copy_from_slice(bits);

@@ -42,7 +42,8 @@ impl Symmetry {
 
     /// The reference coordinates that a saved point has now.
     pub(super) fn point(self, shape: Cell, saved: Point) -> Point {
-        let (origin, step) = (shape.vertices()[self.vertex(0)], combine(&self.axes(shape), saved));
+        let origin = shape.vertices()[self.vertex(0)];
+        let step = combine(&self.axes(shape), saved);
         [0, 1, 2].map(|axis| origin[axis] + step[axis])
     }
 
@@ -65,7 +66,8 @@ impl Symmetry {
 
     /// For the coefficients of an element's shape functions. No surface or curve has an H(div) space.
     pub(super) fn on_nodes(self, element: &Element) -> Result<Transfer> {
-        let (shape, back) = (element.cell(), self.inverse());
+        let shape = element.cell();
+        let back = self.inverse();
         let nodes: Vec<_> = element.nodes().iter().map(|&node| back.point(shape, node)).collect();
         let table = element.tabulate(Quantity::Value, &nodes)?;
         let axes = back.axes(shape);

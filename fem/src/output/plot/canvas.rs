@@ -46,7 +46,8 @@ impl Canvas {
         let corners = || triangles.iter().flat_map(|triangle| &triangle.corners);
         let extent = |c: &Corner| [c.position.x, c.position.y, c.value];
         let [low, high] = crate::mesh::bounds(corners().map(extent));
-        let (width, margin) = (pixels * SAMPLES, pixels * SAMPLES / 24);
+        let width = pixels * SAMPLES;
+        let margin = pixels * SAMPLES / 24;
         let size = [0, 1].map(|axis| (high[axis] - low[axis]).max(f64::MIN_POSITIVE));
         let scale = ((width - 2 * margin) as f64 / size[0]).min(0.7 * width as f64 / size[1]);
         let height = ((scale * size[1]) as usize + 4 * margin).next_multiple_of(SAMPLES);
@@ -62,9 +63,9 @@ impl Canvas {
             ),
             value: (value - low[2]) / (high[2] - low[2]).max(f64::MIN_POSITIVE),
         };
-        triangles
-            .iter()
-            .for_each(|triangle| canvas.fill(triangle.corners.map(place), triangle.face));
+        for triangle in triangles {
+            canvas.fill(triangle.corners.map(place), triangle.face);
+        }
         canvas.outline_faces();
         canvas.legend(margin, [low[2], high[2]]);
         Ok(canvas)
@@ -107,13 +108,16 @@ impl Canvas {
         let count = borders.iter().filter(|&&is_border| is_border).count();
         let darkening = (0.06 * drawn as f32 / count as f32).min(0.7);
         for at in (0..borders.len()).filter(|&at| borders[at]) {
-            self.samples[at].colour.iter_mut().for_each(|channel| *channel *= 1.0 - darkening);
+            for channel in &mut self.samples[at].colour {
+                *channel *= 1.0 - darkening;
+            }
         }
     }
 
     fn legend(&mut self, margin: usize, [least, greatest]: [f64; 2]) {
-        let (left, length, top) =
-            (3 * self.width / 10, 2 * self.width / 5, self.height - 2 * margin);
+        let left = 3 * self.width / 10;
+        let length = 2 * self.width / 5;
+        let top = self.height - 2 * margin;
         let dot = (margin / 14).max(1);
         for x in 0..length {
             self.rectangle([left + x, top], [1, 7 * dot], colour(x as f64 / length as f64));
@@ -146,14 +150,18 @@ impl Canvas {
         colour: [f32; 3],
     ) {
         for row in self.samples.chunks_mut(self.width).skip(top).take(height) {
-            row.iter_mut().skip(left).take(width).for_each(|sample| sample.colour = colour);
+            for sample in row.iter_mut().skip(left).take(width) {
+                sample.colour = colour;
+            }
         }
     }
 
     pub(super) fn write_png(&self, file: impl Write) -> io::Result<()> {
-        let (width, height) = (self.width / SAMPLES, self.height / SAMPLES);
+        let width = self.width / SAMPLES;
+        let height = self.height / SAMPLES;
         let byte = |at: usize| {
-            let (x, y) = (at / 3 % width * SAMPLES, at / 3 / width * SAMPLES);
+            let x = at / 3 % width * SAMPLES;
+            let y = at / 3 / width * SAMPLES;
             let sample = |k| &self.samples[(y + k / SAMPLES) * self.width + x + k % SAMPLES];
             let sum: f32 = (0..SAMPLES * SAMPLES).map(|k| sample(k).colour[at % 3]).sum();
             (255.0 * sum / (SAMPLES * SAMPLES) as f32).round() as u8

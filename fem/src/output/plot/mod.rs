@@ -94,7 +94,9 @@ impl<'a> Plot<'a> {
             let towards = EYE.normalize();
             let turn = Matrix3::from_columns(&[right, towards.cross(&right), towards]).transpose();
             let corners = triangles.iter_mut().flat_map(|triangle| &mut triangle.corners);
-            corners.for_each(|corner| corner.position = turn * corner.position);
+            for corner in corners {
+                corner.position = turn * corner.position;
+            }
         }
     }
 }

@@ -17,7 +17,9 @@ pub(super) fn triangles(plot: &Plot) -> Result<Vec<Triangle>> {
     let mut outer_faces = vec![0_u8; mesh.cell_count()];
     if mesh.dimension() == 3 {
         mesh.ensure_working_memory()?;
-        mesh.outer_faces().iter().for_each(|face| outer_faces[face.cell()] |= 1 << face.local());
+        for face in &mesh.outer_faces() {
+            outer_faces[face.cell()] |= 1 << face.local();
+        }
     }
     let mut triangles = Vec::new();
     for block in 0..mesh.blocks().len() {
@@ -42,7 +44,8 @@ fn add_block(
     outer_faces: &[u8],
     triangles: &mut Vec<Triangle>,
 ) -> Result<()> {
-    let (source, mesh) = (&plot.source, plot.source.space.moved_mesh()?);
+    let source = &plot.source;
+    let mesh = plot.source.space.moved_mesh()?;
     let block = &mesh.blocks()[number];
     // Enough pieces for some 200 across the mesh, so that a coarse one looks smooth.
     let across = (mesh.cell_count() as f64).powf(1.0 / mesh.dimension() as f64);
@@ -51,7 +54,8 @@ fn add_block(
     let pieces = threads.install_if(false, || Pieces::new(block.cell(), refinements))?;
     let points: Vec<_> =
         (0..pieces.mesh.node_count() as u32).map(|n| pieces.mesh.point(n)).collect();
-    let (sampler, field) = (source.sampler(number, block.cell(), &points)?, source.values.read()?);
+    let sampler = source.sampler(number, block.cell(), &points)?;
+    let field = source.values.read()?;
     let motion = plot.displacement.as_ref().map(|(source, scale)| -> Result<_> {
         Ok((source.sampler(number, block.cell(), &points)?, source.values.read()?, scale))
     });
@@ -76,10 +80,11 @@ fn add_block(
         let positions = sampler.positions(index)?.into_iter();
         let mut nodes: Vec<_> = positions.zip(values.chunks(source.width())).map(node).collect();
         if let Some((sampler, field, scale)) = &motion {
-            let (moves, d) =
-                (sampler.sample(index, source.quantity, field)?, mesh.space_dimension());
-            (0..moves.len())
-                .for_each(|at| nodes[at / d].corner.position[at % d] += *scale * moves[at]);
+            let moves = sampler.sample(index, source.quantity, field)?;
+            let d = mesh.space_dimension();
+            for at in 0..moves.len() {
+                nodes[at / d].corner.position[at % d] += *scale * moves[at];
+            }
         }
         Ok(pieces.triangles(&nodes, cell, outer_faces[cell], mesh.space_dimension()))
     };
@@ -123,7 +128,8 @@ impl Pieces {
     }
 
     fn triangles(&self, nodes: &[Node], cell: usize, outer: u8, dimension: usize) -> Vec<Triangle> {
-        let (block, mut triangles) = (&self.mesh.blocks()[0], Vec::new());
+        let block = &self.mesh.blocks()[0];
+        let mut triangles = Vec::new();
         let mut add = |face: usize, ring: Vec<Corner>| {
             let fan = (2..ring.len()).map(|at| [ring[0], ring[at - 1], ring[at]]);
             // A number only has to differ from those of the faces beside it.
@@ -132,7 +138,9 @@ impl Pieces {
         };
         let gather = |own: &[u32]| own.iter().map(|&node| nodes[node as usize]).collect::<Vec<_>>();
         for (face, pieces) in self.faces.iter().enumerate().filter(|(at, _)| outer >> at & 1 == 1) {
-            pieces.iter().for_each(|piece| add(face, clipped(gather(piece))));
+            for piece in pieces {
+                add(face, clipped(gather(piece)));
+            }
         }
         for piece in block.nodes().chunks(block.nodes_per_cell()).map(gather) {
             add(

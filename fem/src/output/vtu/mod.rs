@@ -163,7 +163,9 @@ impl<'a> Vtu<'a> {
                 "VTK has no Lagrange pyramid; mesh the domain without them",
             ));
         }
-        self.fields.iter().try_for_each(|(_, source)| source.check(self.mesh))?;
+        for (_, source) in &self.fields {
+            source.check(self.mesh)?;
+        }
         let cells = self.mesh.cell_count();
         for (name, values) in &self.cell_values {
             if (values.is_empty() && cells > 0) || !values.len().is_multiple_of(cells) {
@@ -285,7 +287,9 @@ impl Points {
             4 * self.listed() as u128
                 + 10 * blocks.iter().map(CellBlock::len).sum::<usize>() as u128,
         )?;
-        let (mut ends, mut codes, mut end) = (Vec::new(), Vec::new(), 0);
+        let mut ends = Vec::new();
+        let mut codes = Vec::new();
+        let mut end = 0;
         for (block, list) in blocks.iter().zip(&self.lists) {
             ends.extend(
                 (1..=block.len()).map(|cells| (end + cells * (list.len() / block.len())) as u32),

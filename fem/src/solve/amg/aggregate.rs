@@ -38,11 +38,9 @@ pub(super) fn coarsen(matrix: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (
             unknowns.modes.iter().map(|mode| rows().map(|row| mode[row]).collect()).collect();
         for vector in orthonormal_basis(&pieces) {
             coarse.nodes.push(aggregate as u32);
-            coarse
-                .modes
-                .iter_mut()
-                .zip(&pieces)
-                .for_each(|(mode, own)| mode.push(dot(own, &vector)));
+            for (mode, own) in coarse.modes.iter_mut().zip(&pieces) {
+                mode.push(dot(own, &vector));
+            }
             restriction.push_row(rows().zip(vector).filter(|entry| entry.1 != 0.0));
         }
     }
@@ -52,7 +50,9 @@ pub(super) fn coarsen(matrix: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (
 /// For each of `count` owners, a row that lists the items which name it.
 fn members(count: usize, owners: impl Iterator<Item = usize>) -> Sparse {
     let mut items = Sparse::new(count);
-    owners.for_each(|owner| items.push_row((owner != FREE).then_some((owner, 1.0))));
+    for owner in owners {
+        items.push_row((owner != FREE).then_some((owner, 1.0)));
+    }
     items.transposed()
 }
 
@@ -79,7 +79,9 @@ impl Couplings<'_> {
     }
 
     fn sums<'s>(&self, node: usize, sum: &'s mut RowSum) -> std::vec::Drain<'s, (usize, f64)> {
-        self.terms(node).for_each(|(other, term)| sum.add(other, term));
+        for (other, term) in self.terms(node) {
+            sum.add(other, term);
+        }
         sum.drain()
     }
 
@@ -87,8 +89,10 @@ impl Couplings<'_> {
     /// founds one; the rest join their strongest neighbour's.
     fn aggregate(&self) -> (Vec<usize>, usize) {
         let nodes = self.by_node.height();
-        let (mut founded, mut count) = (vec![FREE; nodes], 0);
-        let (mut sum, mut group) = (RowSum::new(nodes), Vec::new());
+        let mut founded = vec![FREE; nodes];
+        let mut count = 0;
+        let mut sum = RowSum::new(nodes);
+        let mut group = Vec::new();
         let is_strong = |&(_, square): &(usize, f64)| square > THRESHOLD * THRESHOLD;
         for node in 0..nodes {
             let is_taken = |member: usize| founded[member] != FREE;
@@ -99,7 +103,9 @@ impl Couplings<'_> {
             group.clear();
             group.extend(self.sums(node, &mut sum).filter(is_strong).map(|(other, _)| other));
             if !group.is_empty() && !group.iter().copied().any(is_taken) {
-                group.iter().chain([&node]).for_each(|&member| founded[member] = count);
+                for &member in group.iter().chain([&node]) {
+                    founded[member] = count;
+                }
                 count += 1;
             }
         }
@@ -123,7 +129,9 @@ fn orthonormal_basis(vectors: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let mut rest = vector.clone();
         for unit in basis.iter().chain(&basis) {
             let overlap = dot(unit, &rest);
-            rest.iter_mut().zip(unit).for_each(|(x, unit)| *x -= overlap * unit);
+            for (x, unit) in rest.iter_mut().zip(unit) {
+                *x -= overlap * unit;
+            }
         }
         let length = dot(&rest, &rest).sqrt();
         if length > 1e-9 * dot(vector, vector).sqrt() {

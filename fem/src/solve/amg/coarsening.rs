@@ -81,7 +81,9 @@ impl<'a> Guide<'a> {
 pub(super) fn diagonal_energies(prolongation: &Sparse, diagonal: &[f64]) -> Vec<f64> {
     let mut energies = vec![0.0; prolongation.width];
     for (row, own) in diagonal.iter().enumerate() {
-        prolongation.row(row).for_each(|(column, value)| energies[column] += value * value * own);
+        for (column, value) in prolongation.row(row) {
+            energies[column] += value * value * own;
+        }
     }
     energies
 }
@@ -102,9 +104,12 @@ pub(super) fn visits(fine_entries: usize, entries: usize, rows: usize) -> usize 
 fn spectral_radius(matrix: &Sparse) -> f64 {
     let roots = filter::roots(&matrix.inverse_diagonal());
     let mut x: Vec<_> = (0..roots.len()).map(noise).collect();
-    let (mut scaled, mut length) = (x.clone(), dot(&x, &x).sqrt());
+    let mut scaled = x.clone();
+    let mut length = dot(&x, &x).sqrt();
     for _ in 0..10 {
-        (0..x.len()).for_each(|row| scaled[row] = x[row] * roots[row] * inverse(length));
+        for row in 0..x.len() {
+            scaled[row] = x[row] * roots[row] * inverse(length);
+        }
         matrix.apply(&scaled, &mut x, |row, product, x| *x = product * roots[row]);
         length = dot(&x, &x).sqrt();
     }

@@ -19,13 +19,17 @@ impl Factors {
         let mut rows: Vec<Vec<f64>> = Vec::new();
         for (at, diagonal) in matrix.diagonal().into_iter().enumerate() {
             let mut row = vec![0.0; matrix.width];
-            matrix.row(at).for_each(|(column, value)| row[column] = value);
+            for (column, value) in matrix.row(at) {
+                row[column] = value;
+            }
             for (pivot, above) in rows.iter().enumerate() {
                 let factor = row[pivot] * above[pivot];
                 row[pivot] = factor;
                 if factor != 0.0 {
                     let rest = row.iter_mut().zip(above).skip(pivot + 1);
-                    rest.for_each(|(entry, above)| *entry -= factor * above);
+                    for (entry, above) in rest {
+                        *entry -= factor * above;
+                    }
                 }
             }
             if row[at].abs() < NO_ENERGY * diagonal.abs() {

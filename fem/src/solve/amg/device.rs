@@ -70,7 +70,8 @@ pub(super) fn product_across(backend: &Backend, matrix: &Sparse, halo: &Halo) ->
     let has_ghosts = |&row: &usize| matrix.row(row).any(|entry| entry.0 >= halo.owned().len());
     let (border, interior): (Vec<_>, Vec<_>) = (0..matrix.height()).partition(has_ghosts);
     // A distributed space has no absent nodes, so a row is padded with zeros in its first column.
-    let (mut values, pad) = (Vec::new(), |row| matrix.columns[matrix.starts[row]]);
+    let mut values = Vec::new();
+    let pad = |row| matrix.columns[matrix.starts[row]];
     let [x, out] = runs(matrix, interior.iter().copied(), pad, &mut values)?;
     let [border_x, border_out] = runs(matrix, border.iter().copied(), pad, &mut values)?;
     let x = Space::join([x, border_x])?.distributed(halo)?;
@@ -88,7 +89,8 @@ fn runs(
     let (rows, firsts): (Vec<_>, Vec<_>) = chosen.flat_map(of_row).unzip();
     // The row of each point, and its entry in the matrix unless it is padding.
     let entries = (0..rows.len() * RUN).into_par_iter().with_min_len(CHUNK).map(|point| {
-        let (row, entry) = (rows[point / RUN] as usize, firsts[point / RUN] + point % RUN);
+        let row = rows[point / RUN] as usize;
+        let entry = firsts[point / RUN] + point % RUN;
         (row, (entry < matrix.starts[row + 1]).then_some(entry))
     });
     let column =

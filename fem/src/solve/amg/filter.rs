@@ -49,7 +49,8 @@ fn others(matrix: &Sparse, row: usize) -> impl Iterator<Item = (usize, f64)> {
 fn keeping(matrix: &Sparse, [scales, roots, mode, strongest]: [&[f64]; 4]) -> Sparse {
     let pull = |row: usize, (column, value): (usize, f64)| -value * roots[row] * roots[column];
     Sparse::from_sums(matrix.height(), matrix.width, |row, sum| {
-        let (mut diagonal, mut kept) = (super::inverse(scales[row]), 0.0);
+        let mut diagonal = super::inverse(scales[row]);
+        let mut kept = 0.0;
         for (column, value) in others(matrix, row) {
             let share = value * mode[column] / mode[row];
             // A row with no negative coupling, as in a mass matrix, keeps what it has.

@@ -51,7 +51,9 @@ impl Hierarchy {
             Self::Direct(factors) => factors.solve(b, x),
             Self::Level(level) => {
                 x.fill(0.0);
-                (0..cycles).for_each(|_| level.cycle(b, x));
+                for _ in 0..cycles {
+                    level.cycle(b, x);
+                }
             }
         }
     }

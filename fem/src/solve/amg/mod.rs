@@ -54,11 +54,10 @@ struct Levels {
 impl Algebraic {
     pub(super) fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
         let nodes = (0..space.len()).map(|entry| (entry / space.components()) as u32).collect();
-        let (unknowns, mut assembled) = (
-            Unknowns { nodes, modes: modes(space)? },
-            Assembled::new(operator, Operator::assemble)?,
-        );
-        let (matrix, numbers) = (assembled.to_sparse()?, assembled.numbers.take());
+        let unknowns = Unknowns { nodes, modes: modes(space)? };
+        let mut assembled = Assembled::new(operator, Operator::assemble)?;
+        let matrix = assembled.to_sparse()?;
+        let numbers = assembled.numbers.take();
         drop(assembled);
         let build = || Levels::new(operator, space, matrix, numbers.as_deref(), &unknowns);
         let levels = operator.backend().threads().install(build)?;
@@ -81,7 +80,8 @@ impl Levels {
         numbers: Option<&[i64]>,
         unknowns: &Unknowns,
     ) -> Result<Self> {
-        let (backend, mut unknowns) = (operator.backend(), Cow::Borrowed(unknowns));
+        let backend = operator.backend();
+        let mut unknowns = Cow::Borrowed(unknowns);
         if space.has_null_space() {
             matrix.scale_diagonal(1.0 + NULL_SPACE_SHIFT);
         }
@@ -139,7 +139,8 @@ impl Preconditioner for Algebraic {
             Some(matrix) => matrix.refill().map(|()| matrix)?,
             empty => empty.insert(Assembled::new(&self.operator, CsrMatrix::new)?),
         };
-        let (matrix, numbers) = (assembled.to_sparse()?, assembled.numbers.as_deref());
+        let matrix = assembled.to_sparse()?;
+        let numbers = assembled.numbers.as_deref();
         // The mesh may have moved.
         self.unknowns.modes = modes(&self.space)?;
         let build = || Levels::new(&self.operator, &self.space, matrix, numbers, &self.unknowns);

@@ -42,7 +42,8 @@ pub(super) fn descend(
     matrix: &mut Sparse,
     unknowns: &mut Cow<Unknowns>,
 ) -> Result<(Vec<DeviceLevel>, Gather)> {
-    let (backend, mut levels) = (operator.backend(), Vec::new());
+    let backend = operator.backend();
+    let mut levels = Vec::new();
     let number = |index: usize| numbers[index].try_into().ok();
     let vector = Numbers::new(world, space.len())?;
     let mut rows = Rows::sum(&std::mem::replace(matrix, Sparse::new(0)), number, &vector)?;
@@ -109,10 +110,14 @@ fn prolongation(
 /// As [`aggregate::coarsen`], within a rank's own rows. A node that is coupled only to other ranks'
 /// is an aggregate by itself.
 fn aggregates(guide: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (Sparse, Unknowns) {
-    let (owned, mut within) = (guide.height(), Sparse::new(guide.height()));
-    (0..owned).for_each(|row| within.push_row(guide.row(row).filter(|entry| entry.0 < owned)));
+    let owned = guide.height();
+    let mut within = Sparse::new(guide.height());
+    for row in 0..owned {
+        within.push_row(guide.row(row).filter(|entry| entry.0 < owned));
+    }
     let (joined, mut coarse) = aggregate::coarsen(&within, scales, unknowns);
-    let (mut piecewise, mut last) = (Sparse::new(0), None);
+    let mut piecewise = Sparse::new(0);
+    let mut last = None;
     for row in 0..owned {
         let is_cut_off = || guide.row(row).any(|(column, value)| column >= owned && value != 0.0);
         if !joined.range(row).is_empty() || !is_cut_off() {
@@ -122,7 +127,9 @@ fn aggregates(guide: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (Sparse, U
         piecewise.push_row([(coarse.nodes.len(), 1.0)]);
         let is_new = last.replace(unknowns.nodes[row]) != Some(unknowns.nodes[row]);
         coarse.nodes.push(coarse.nodes.last().map_or(0, |node| node + u32::from(is_new)));
-        coarse.modes.iter_mut().zip(&unknowns.modes).for_each(|(mode, fine)| mode.push(fine[row]));
+        for (mode, fine) in coarse.modes.iter_mut().zip(&unknowns.modes) {
+            mode.push(fine[row]);
+        }
     }
     (Sparse { width: coarse.nodes.len(), ..piecewise }, coarse)
 }
@@ -158,14 +165,19 @@ impl Gather {
         };
         self.fill(&own, &mut whole_b.write()?)?;
         solve(whole_b, whole_x)?;
-        let (whole, places) = (whole_x.read()?, &self.places[self.first..]);
-        x.write()?.iter_mut().zip(places).for_each(|(x, &place)| *x = whole[place]);
+        let whole = whole_x.read()?;
+        let places = &self.places[self.first..];
+        for (x, &place) in x.write()?.iter_mut().zip(places) {
+            *x = whole[place];
+        }
         Ok(())
     }
 
     fn fill(&self, own: &[f64], whole: &mut [f64]) -> Result<()> {
         let all = self.world.concatenate(own)?;
-        self.places.iter().zip(all).for_each(|(&place, value)| whole[place] = value);
+        for (&place, value) in self.places.iter().zip(all) {
+            whole[place] = value;
+        }
         Ok(())
     }
 

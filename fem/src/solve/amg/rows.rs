@@ -80,11 +80,14 @@ impl Rows {
         number: impl Fn(usize) -> Option<u64>,
         vector: &Numbers,
     ) -> Result<Self> {
-        let (mut messages, mut own) = (vec![Vec::new(); vector.world.size()], Vec::new());
+        let mut messages = vec![Vec::new(); vector.world.size()];
+        let mut own = Vec::new();
         let mut is_used = vec![false; part.width];
         for (row, global) in (0..part.height()).filter_map(|row| Some((row, number(row)?))) {
             if let Some(index) = vector.own_index(global) {
-                part.row(row).for_each(|(column, _)| is_used[column] = true);
+                for (column, _) in part.row(row) {
+                    is_used[column] = true;
+                }
                 own.push((index, row));
             } else {
                 let entries = part.row(row).filter_map(|(at, value)| Some((number(at)?, value)));
@@ -106,7 +109,9 @@ impl Rows {
             for (column, value) in
                 own.take_while(|pair| pair.0 == row).flat_map(|pair| part.row(pair.1))
             {
-                indices[column].into_iter().for_each(|index| sum.add(index as usize, value));
+                if let Some(index) = indices[column] {
+                    sum.add(index as usize, value);
+                }
             }
             let global = columns.global(row);
             let others = others[others.partition_point(|other| other.0 < global)..].iter();
@@ -122,12 +127,14 @@ impl Rows {
     /// These rows, followed by those of the ghosts of `rows`. Collective.
     pub(super) fn with_ghost_rows(&self, rows: &Numbers) -> Result<Self> {
         let mut wanted = vec![Vec::new(); rows.world.size()];
-        rows.ghosts.iter().for_each(|&ghost| wanted[rows.owner(ghost)].push(ghost));
+        for &ghost in &rows.ghosts {
+            wanted[rows.owner(ghost)].push(ghost);
+        }
         let reply = |wanted: Vec<u64>| {
             let mut words = Vec::new();
-            wanted
-                .into_iter()
-                .for_each(|row| encode(&mut words, row, self.global_row(rows.index(row))));
+            for row in wanted {
+                encode(&mut words, row, self.global_row(rows.index(row)));
+            }
             words
         };
         let replies = rows.world.all_to_all(wanted)?.into_iter().map(reply).collect();

@@ -17,7 +17,8 @@ pub(super) struct Smoother {
 impl Smoother {
     pub(super) fn new(matrix: &Sparse) -> Self {
         let marks = |row: usize| {
-            let (range, first) = (matrix.range(row), row / CHUNK * CHUNK);
+            let range = matrix.range(row);
+            let first = row / CHUNK * CHUNK;
             let columns = &matrix.columns[range.clone()];
             let reach = |end| range.start + columns.partition_point(|&at| (at as usize) < end);
             [first, row, first + CHUNK].map(reach)
@@ -33,7 +34,8 @@ impl Smoother {
             entries.map(|(&column, value)| value * x[column as usize - first]).sum()
         };
         rest.par_iter_mut().with_min_len(CHUNK).enumerate().for_each(|(row, rest)| {
-            let (range, [start, _, end]) = (matrix.range(row), self.marks[row]);
+            let range = matrix.range(row);
+            let [start, _, end] = self.marks[row];
             *rest = b[row] - product(range.start..start, x, 0) - product(end..range.end, x, 0);
         });
         let chunks = x.par_chunks_mut(CHUNK).zip(rest.par_chunks_mut(CHUNK));
@@ -49,7 +51,9 @@ impl Smoother {
                 rest[at] -= product(start..diagonal, x, first);
                 relax(at, x, rest[at]);
             }
-            (0..x.len()).rev().for_each(|at| relax(at, x, rest[at]));
+            for at in (0..x.len()).rev() {
+                relax(at, x, rest[at]);
+            }
         });
     }
 }

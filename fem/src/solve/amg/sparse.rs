@@ -64,7 +64,8 @@ impl Sparse {
             starts.extend(piece.starts[1..].iter().map(|start| first + start));
         }
         let entries = starts[starts.len() - 1];
-        let (mut columns, mut values) = (vec![0; entries], vec![0.0; entries]);
+        let mut columns = vec![0; entries];
+        let mut values = vec![0.0; entries];
         let mut rest = (&mut columns[..], &mut values[..]);
         let place = |piece: Self| {
             let len = ..piece.values.len();
@@ -129,7 +130,9 @@ impl Sparse {
 
     pub(super) fn times(&self, right: &Self) -> Self {
         Self::from_sums(self.height(), right.width, |row, sum| {
-            self.row(row).for_each(|(middle, factor)| sum.add_row(factor, right, middle));
+            for (middle, factor) in self.row(row) {
+                sum.add_row(factor, right, middle);
+            }
         })
     }
 
@@ -144,9 +147,14 @@ impl Sparse {
 
     pub(super) fn transposed(&self) -> Self {
         let mut starts = vec![0; self.width + 1];
-        self.columns.iter().for_each(|&column| starts[column as usize + 1] += 1);
-        (0..self.width).for_each(|column| starts[column + 1] += starts[column]);
-        let (mut columns, mut values) = (vec![0; self.values.len()], vec![0.0; self.values.len()]);
+        for &column in &self.columns {
+            starts[column as usize + 1] += 1;
+        }
+        for column in 0..self.width {
+            starts[column + 1] += starts[column];
+        }
+        let mut columns = vec![0; self.values.len()];
+        let mut values = vec![0.0; self.values.len()];
         // Each thread reads every column number, but fills only its own band of the result.
         let band = self.width.div_ceil(rayon::current_num_threads().min(8)).max(CHUNK);
         let mut rest = (&mut columns[..], &mut values[..]);
@@ -194,12 +202,16 @@ impl RowSum {
     }
 
     pub(super) fn add_row(&mut self, factor: f64, matrix: &Sparse, row: usize) {
-        matrix.row(row).for_each(|(column, value)| self.add(column, factor * value));
+        for (column, value) in matrix.row(row) {
+            self.add(column, factor * value);
+        }
     }
 
     /// Gives up the row's entries, and starts another.
     pub(super) fn drain(&mut self) -> std::vec::Drain<'_, (usize, f64)> {
-        self.entries.iter().for_each(|&(column, _)| self.places[column] = 0);
+        for &(column, _) in &self.entries {
+            self.places[column] = 0;
+        }
         self.entries.drain(..)
     }
 }
@@ -212,10 +224,13 @@ mod tests {
     fn transposing_twice_in_bands_sorts_each_row() {
         let width = 3 * CHUNK + 5;
         let matrix = Sparse::from_sums(2 * CHUNK, width, |row, sum| {
-            (0..row % 4).for_each(|k| sum.add((7 * row + 5000 * k) % width, (row + k) as f64));
+            for k in 0..row % 4 {
+                sum.add((7 * row + 5000 * k) % width, (row + k) as f64);
+            }
         });
         let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
-        let (twice, sorted) = (pool.install(|| matrix.transposed().transposed()), matrix.sorted());
+        let twice = pool.install(|| matrix.transposed().transposed());
+        let sorted = matrix.sorted();
         assert_ne!(matrix.columns, sorted.columns);
         assert!(twice.starts == sorted.starts && twice.columns == sorted.columns);
         assert_eq!(twice.values, sorted.values);

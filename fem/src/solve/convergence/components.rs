@@ -268,7 +268,9 @@ fn label(backend: &Backend, fields: &[(usize, UnknownField)], labels: &mut [f64]
     };
     backend.threads().install_if(labels.len() > TASK, || {
         let labels = labels.par_iter_mut().with_min_len(TASK).enumerate();
-        labels.for_each(|(entry, label)| *label = of_entry(entry));
+        labels.for_each(|(entry, label)| {
+            *label = of_entry(entry);
+        });
     });
 }
 

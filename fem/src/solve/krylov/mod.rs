@@ -194,8 +194,11 @@ impl<'a> Krylov<'a> {
         let system = System { a, m, b };
         let vectors = vectors_like(&mut self.vectors, b)?;
         system.residual(x, &mut vectors[0])?;
-        let mut monitor =
-            |progress: &Progress| self.monitor.iter_mut().for_each(|call| call(progress));
+        let mut monitor = |progress: &Progress| {
+            if let Some(call) = &mut self.monitor {
+                call(progress);
+            }
+        };
         let mut report = Report { solver: self.method.name().into(), ..Report::default() };
         let mut pass = Pass::counted(self.method.name(), iterations, &mut report, &mut monitor);
         if pass.start(vectors[0].norm(Norm::Two)?) {

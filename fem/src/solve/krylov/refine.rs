@@ -110,7 +110,9 @@ impl Krylov<'_> {
         let scales = self.scales.insert(kept.map_or_else(|| Scales::new(components), Ok)?);
         let mut monitor = |progress: &Progress| {
             monitor(progress);
-            self.monitor.iter_mut().for_each(|call| call(progress));
+            if let Some(call) = &mut self.monitor {
+                call(progress);
+            }
         };
         let mut residual = start(system, x, vectors, scales)?;
         let mut test = ConvergenceTest::new(tolerance);

@@ -74,7 +74,8 @@ impl Chebyshev {
         ensure_lengths(self.operator.input_len(), b, x)?;
         let Scratch { image, change } = &mut *self.scratch.lock();
         self.operator.apply(x, image)?;
-        let (inverse, weight) = (&self.jacobi.inverse, &self.weights(0).1);
+        let inverse = &self.jacobi.inverse;
+        let weight = &self.weights(0).1;
         self.restart.apply(restart::Vectors { inverse, b, image, weight, x, out: change })?;
         self.continue_from_first(b, x, image, change)
     }
@@ -121,7 +122,8 @@ impl Chebyshev {
     ) -> Result<()> {
         for step in 1..self.degree {
             self.operator.apply(x, image)?;
-            let (inverse, (kept, weight)) = (&self.jacobi.inverse, &self.weights(step));
+            let inverse = &self.jacobi.inverse;
+            let (kept, weight) = &self.weights(step);
             self.step.apply(step::Vectors { inverse, b, image, kept, weight, x, change })?;
         }
         Ok(())
@@ -132,7 +134,8 @@ impl LinearOperator for Chebyshev {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
         ensure_lengths(self.operator.input_len(), b, x)?;
         let Scratch { image, change } = &mut *self.scratch.lock();
-        let (inverse, weight) = (&self.jacobi.inverse, &self.weights(0).1);
+        let inverse = &self.jacobi.inverse;
+        let weight = &self.weights(0).1;
         self.start.apply(start::Vectors { inverse, b, weight, x, out: change })?;
         self.continue_from_first(b, x, image, change)
     }

@@ -72,7 +72,8 @@ impl BlockJacobi {
     /// The preconditioner of a linear operator on `space`.
     pub fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
         ensure_on(operator, space)?;
-        let (backend, components) = (operator.backend(), space.components());
+        let backend = operator.backend();
+        let components = space.components();
         let function = block_solver(components)?;
         let nodes = space.len() / components;
         let at_nodes = |width| -> Result<_> {
@@ -84,7 +85,8 @@ impl BlockJacobi {
             )?))
         };
         let blocks = Shared::new(Vector::zeros(backend, space.len() * components)?);
-        let (vectors, matrices) = (at_nodes(components)?, at_nodes(components.pow(2))?);
+        let vectors = at_nodes(components)?;
+        let matrices = at_nodes(components.pow(2))?;
         let data: [&dyn Bind; 3] = [&matrices.field(&blocks), &vectors, &vectors];
         let solve = Operator::new(backend, (&function, &data[..]))?;
         let mut jacobi = Self { assembler: Assembler::block_diagonal(operator)?, blocks, solve };

@@ -26,7 +26,8 @@ pub(in crate::solve) enum Start {
 impl Level {
     pub(in crate::solve) fn new(smoother: Chebyshev, prolongation: Operator) -> Result<Self> {
         let zeros = || Vector::zeros(prolongation.backend(), prolongation.input_len());
-        let (restriction, coarse) = (prolongation.transpose()?, Mutex::new([zeros()?, zeros()?]));
+        let restriction = prolongation.transpose()?;
+        let coarse = Mutex::new([zeros()?, zeros()?]);
         Ok(Self { smoother, prolongation, restriction, coarse })
     }
 

@@ -88,7 +88,9 @@ impl Multigrid {
         coarsest: Coarsest,
         discretize: &mut dyn FnMut(&FunctionSpace) -> Result<Operator>,
     ) -> Result<Self> {
-        let (mut lower, mut space, mut levels) = (None, space.clone(), Vec::new());
+        let mut lower = None;
+        let mut space = space.clone();
+        let mut levels = Vec::new();
         loop {
             let operator = lower.as_ref().unwrap_or(finest);
             ensure_on(operator, &space)?;
@@ -122,7 +124,9 @@ impl LinearOperator for Multigrid {
 
 impl Preconditioner for Multigrid {
     fn update(&mut self) -> Result<()> {
-        self.levels.iter_mut().try_for_each(|level| level.smoother.update())?;
+        for level in &mut self.levels {
+            level.smoother.update()?;
+        }
         self.coarsest.update()
     }
 }

@@ -37,7 +37,8 @@ pub(super) fn largest_eigenvalue(
     fill_with_noise(r)?;
     m.apply(r, p)?;
     let first = r.dot(p)?;
-    let (mut rz, mut carried) = (first, 0.0);
+    let mut rz = first;
+    let mut carried = 0.0;
     // Each row's diagonal entry, and the square of the entry to its right.
     let mut rows = Vec::new();
     while rows.len() < STEPS && rz.abs() > 1e-24 * first {
@@ -70,7 +71,8 @@ fn largest_of_tridiagonal(rows: &[(f64, f64)]) -> f64 {
         };
         rows.iter().try_fold(0.0, eliminate).is_some()
     };
-    let (mut low, mut high) = (0.0, rows.iter().map(|row| row.0).sum::<f64>());
+    let mut low = 0.0;
+    let mut high = rows.iter().map(|row| row.0).sum::<f64>();
     for _ in 0..40 {
         let middle = (low + high) / 2.0;
         *(if is_above(middle) { &mut high } else { &mut low }) = middle;

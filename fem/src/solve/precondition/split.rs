@@ -34,7 +34,8 @@ impl<'a> FieldSplit<'a> {
 
     /// Adds the preconditioner of a space that [`Space::stack`] returned.
     pub fn with(mut self, space: &Space, inverse: impl Preconditioner + 'a) -> Result<Self> {
-        let (range, take) = (space.range(), Operator::unstack(&self.backend, space)?);
+        let range = space.range();
+        let take = Operator::unstack(&self.backend, space)?;
         let clashes = |block: &&Block| {
             let overlap = range.start.max(block.range.start)..range.end.min(block.range.end);
             !overlap.is_empty() || block.take.input_len() != space.len()
@@ -49,7 +50,8 @@ impl<'a> FieldSplit<'a> {
             )));
         }
         let zeros = || Vector::zeros(&self.backend, range.len());
-        let (put, scratch) = (take.transpose()?, Mutex::new([zeros()?, zeros()?]));
+        let put = take.transpose()?;
+        let scratch = Mutex::new([zeros()?, zeros()?]);
         self.blocks.push(Block { range, take, inverse: Box::new(inverse), put, scratch });
         Ok(self)
     }

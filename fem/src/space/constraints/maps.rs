@@ -45,7 +45,8 @@ impl<'a> Maps<'a> {
     /// At each point, the outward normal of a face whose `reference` normal this is, times its measure.
     /// The cells must fill their space.
     pub fn normals(&self, index: usize, reference: [f64; 3]) -> Result<Vec<Vector3<f64>>> {
-        let (columns, count) = (self.apply(index, Quantity::Gradient)?, self.basis.points());
+        let columns = self.apply(index, Quantity::Gradient)?;
+        let count = self.basis.points();
         let normal = |point: usize| {
             let [a, b, c] = [0, 1, 2]
                 .map(|d| columns.get(d * count + point).copied().unwrap_or(Vector3::ith(d, 1.0)));

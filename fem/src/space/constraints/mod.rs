@@ -49,10 +49,12 @@ impl Constraints {
 
     /// `free`, which is on `nodes`, with the groups fixed.
     fn fixed(&self, free: &Space, nodes: &Nodes) -> Result<Space> {
-        let (mut entries, components) = (Vec::new(), free.components());
+        let mut entries = Vec::new();
+        let components = free.components();
         for &(key, component) in &self.groups {
             let fixed = component.map_or(0..components, |one| one..one + 1);
-            let (group, mut count) = (nodes.mesh.group(key)?, 0);
+            let group = nodes.mesh.group(key)?;
+            let mut count = 0;
             nodes.visit_group(group, |_, _, own| {
                 count += own.len() as u128;
                 Ok(())
@@ -156,7 +158,8 @@ impl FunctionSpace {
     /// ```
     #[doc(alias = "roller", alias = "symmetry", alias = "no penetration")]
     pub fn with_slip(mut self, groups: impl IntoIterator<Item = impl GroupKey>) -> Result<Self> {
-        let (mesh, dimension) = (self.mesh(), self.mesh().space_dimension());
+        let mesh = self.mesh();
+        let dimension = self.mesh().space_dimension();
         if self.mapping() == Mapping::Contravariant {
             return Err(Error::invalid(
                 "in H(div), `with_fixed` is the call that stops flow across faces",
@@ -342,7 +345,9 @@ impl FunctionSpace {
         let mut vector = prescribed.write()?;
         self.check_len(&vector)?;
         let mut values = vector.read_write()?;
-        changes.into_iter().for_each(|(entry, value)| values[entry] = value);
+        for (entry, value) in changes {
+            values[entry] = value;
+        }
         Ok(())
     }
 
@@ -361,7 +366,9 @@ impl FunctionSpace {
         if let Some(values) = space.prescribed() {
             let mut values = values.write()?;
             let mut values = values.read_write()?;
-            added.fixed_entries().iter().for_each(|&entry| values[entry] = 0.0);
+            for &entry in added.fixed_entries() {
+                values[entry] = 0.0;
+            }
         }
         Ok(space)
     }

@@ -63,7 +63,8 @@ impl Record {
     fn decode(words: &[u64]) -> Self {
         let matrix =
             |start| Matrix3::from_iterator(words[start..].iter().map(|&word| f64::from_bits(word)));
-        let (turn, matrix) = (matrix(5), matrix(14));
+        let turn = matrix(5);
+        let matrix = matrix(14);
         let condition = match words[4] {
             0 => Condition::None,
             1 => Condition::Symmetry(matrix),

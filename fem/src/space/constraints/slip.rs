@@ -129,7 +129,8 @@ pub(super) fn wall_normals(faces: &[FaceNormal]) -> Vec<Vector3<f64>> {
                 let cosine = other.direction.dot(&face.direction);
                 let sign = if face.is_inner || other.is_inner { cosine.signum() } else { 1.0 };
                 let is_smooth = sign * cosine > SMOOTH;
-                let (direction, weighted) = (other.direction * sign, other.weighted * sign);
+                let direction = other.direction * sign;
+                let weighted = other.weighted * sign;
                 reached.extend(is_smooth.then_some(FaceNormal { direction, weighted, ..*other }));
                 !is_smooth
             });

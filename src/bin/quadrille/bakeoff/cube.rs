@@ -63,7 +63,8 @@ impl Grid {
 
     /// Each cell's nodes.
     pub fn offsets(&self) -> Vec<u32> {
-        let (order, side) = (self.element.order(), self.line.len());
+        let order = self.element.order();
+        let side = self.line.len();
         let lattice = |count: usize, step: usize| {
             (0..count.pow(3)).map(move |i| {
                 ((i % count + side * (i / count % count + side * (i / count / count))) * step)
@@ -72,8 +73,9 @@ impl Grid {
         };
         let pattern: Vec<_> = lattice(order + 1, 1).collect();
         let mut offsets = Vec::with_capacity(self.cells.pow(3) * pattern.len());
-        lattice(self.cells, order)
-            .for_each(|corner| offsets.extend(pattern.iter().map(|node| corner + node)));
+        for corner in lattice(self.cells, order) {
+            offsets.extend(pattern.iter().map(|node| corner + node));
+        }
         offsets
     }
 

@@ -99,7 +99,8 @@ fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outco
     let side = (arguments.dofs.unwrap_or(0) as f64 / components(bp) as f64).cbrt();
     let cells = arguments.cells.unwrap_or(((side - 1.0) / order as f64).round().max(1.0) as usize);
     let is_check = matches!(arguments.task, Task::Check | Task::CheckAssembled);
-    let (factors, width) = (arguments.factors.into(), components(bp));
+    let factors = arguments.factors.into();
+    let width = components(bp);
     let (x, probe, build): (_, _, Box<dyn FnOnce() -> Outcome<Operator>>) =
         match backend.communicator() {
             None => {
@@ -116,8 +117,10 @@ fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outco
                 (x, probe, Box::new(move || problem::operator(backend, bp, &space()?, factors)))
             }
         };
-    let (mut x, probe) = (x?, probe.unwrap_or_default());
-    let (mut y, dofs) = (Vector::zeros(backend, x.len())?, ranks::total(backend, x.len() as f64)?);
+    let mut x = x?;
+    let probe = probe.unwrap_or_default();
+    let mut y = Vector::zeros(backend, x.len())?;
+    let dofs = ranks::total(backend, x.len() as f64)?;
     x.device_read()?;
     let (first_seconds, operator) = timing::once(backend, || {
         let operator = build()?;
@@ -126,7 +129,8 @@ fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outco
     })?;
     let results = match arguments.task {
         Task::Check => {
-            let (u, product) = (whole(backend, &x.read()?)?, whole(backend, &y.read()?)?);
+            let u = whole(backend, &x.read()?)?;
+            let product = whole(backend, &y.read()?)?;
             checksums(&u, &whole(backend, &probe)?, &product, operator.diagonal()?.norm(Norm::One)?)
         }
         Task::CheckAssembled => check_assembled(&operator, &x.read()?, &probe)?,
@@ -149,7 +153,9 @@ fn case(arguments: &Arguments, backend: &Backend, bp: u8, order: usize) -> Outco
     if let Some(world) = backend.communicator() {
         row["ranks"] = json!(world.size());
     }
-    results.as_object().into_iter().flatten().for_each(|(key, value)| row[key] = value.clone());
+    for (key, value) in results.as_object().into_iter().flatten() {
+        row[key] = value.clone();
+    }
     Ok(row)
 }
 
@@ -177,8 +183,10 @@ fn own_matrix(operator: &Operator) -> Outcome<(CsrMatrix, Option<Vec<i64>>)> {
 }
 
 fn check_assembled(operator: &Operator, u: &[f64], probe: &[f64]) -> Outcome<Value> {
-    let (backend, (matrix, numbers)) = (operator.backend(), own_matrix(operator)?);
-    let (u, probe) = (whole(backend, u)?, whole(backend, probe)?);
+    let backend = operator.backend();
+    let (matrix, numbers) = own_matrix(operator)?;
+    let u = whole(backend, u)?;
+    let probe = whole(backend, probe)?;
     let global = |index: usize| numbers.as_ref().map_or(index, |numbers| numbers[index] as usize);
     let [mut product, mut diagonal] = [(); 2].map(|()| vec![0.0; u.len()]);
     for ((row, column), value) in matrix.indices().zip(matrix.values().read()?.iter()) {
@@ -192,8 +200,10 @@ fn check_assembled(operator: &Operator, u: &[f64], probe: &[f64]) -> Outcome<Val
 }
 
 fn assemble(operator: &Operator) -> Outcome<Value> {
-    let (backend, diagonal) = (operator.backend(), Assembler::diagonal(operator)?);
-    let (mut values, mut matrix) = (diagonal.values()?, own_matrix(operator)?.0);
+    let backend = operator.backend();
+    let diagonal = Assembler::diagonal(operator)?;
+    let mut values = diagonal.values()?;
+    let mut matrix = own_matrix(operator)?.0;
     Ok(json!({
         "diagonal_seconds": timing::typical(backend, || Ok(diagonal.assemble(&mut values)?))?,
         "matrix_seconds": timing::typical(backend, || Ok(matrix.refill()?))?,

@@ -25,10 +25,8 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(bp: u8, order: usize, cells: usize, shape: Shape) -> Outcome<Self> {
-        let (grid, mesh) = (
-            Grid::new(cells, order)?,
-            Grid::new(cells, if shape == Shape::Curved { order } else { 1 })?,
-        );
+        let grid = Grid::new(cells, order)?;
+        let mesh = Grid::new(cells, if shape == Shape::Curved { order } else { 1 })?;
         // Both sets of offsets, the coordinates twice, and the two vectors.
         let offsets = cells.pow(3) as u128 * (grid.element.len() + mesh.element.len()) as u128;
         let scalars = 6 * mesh.nodes() as u128 + 2 * (components(bp) * grid.nodes()) as u128;

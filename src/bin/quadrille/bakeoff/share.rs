@@ -45,7 +45,8 @@ impl Lattice {
     }
 
     fn position(&self, node: usize) -> [f64; 3] {
-        let (order, nodes) = (self.element.order(), self.element.nodes());
+        let order = self.element.order();
+        let nodes = self.element.nodes();
         self.place(node).map(|at| ((at / order) as f64 + nodes[at % order][0]) / self.cells as f64)
     }
 
@@ -66,7 +67,8 @@ impl Lattice {
 
     /// The restriction of the cells that touch a lower rank's box, or of the others.
     fn restriction(&self, on_border: bool, components: usize) -> Outcome<Restriction> {
-        let (order, [a, b, _]) = (self.element.order(), self.sides);
+        let order = self.element.order();
+        let [a, b, _] = self.sides;
         let grid =
             |[x, y, z]: [usize; 3]| (0..x * y * z).map(move |i| [i % x, i / x % y, i / x / y]);
         let number = |[i, j, k]: [usize; 3]| (i + a * (j + b * k)) as u32;
@@ -94,10 +96,12 @@ pub struct Share {
 
 impl Share {
     pub fn new(world: &Communicator, order: usize, cells: usize, shape: Shape) -> Outcome<Self> {
-        let (mut rank, mut ranks) = (world.rank(), world.size());
+        let mut rank = world.rank();
+        let mut ranks = world.size();
         // The first direction, along which nodes are consecutive, is cut least.
         let own = [3, 2, 1].map(|left| {
-            let fits = |parts: &usize| ranks % parts == 0 && parts.saturating_pow(left) <= ranks;
+            let fits =
+                |parts: &usize| ranks.is_multiple_of(*parts) && parts.saturating_pow(left) <= ranks;
             let parts = (1..=ranks).rev().find(fits).unwrap_or(1);
             let part = rank % parts;
             (rank, ranks) = (rank / parts, ranks / parts);

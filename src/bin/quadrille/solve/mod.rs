@@ -85,7 +85,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, output: &mut Output) -> Outcome {
     let mut watch = Stopwatch::start();
     for (path, extension) in [(&arguments.output, "vtu"), (&arguments.plot, "png")] {
-        path.iter().try_for_each(|path| check_target(path, extension, arguments))?;
+        if let Some(path) = path {
+            check_target(path, extension, arguments)?;
+        }
     }
     check_flags(arguments)?;
     output.progress("reading the mesh");
@@ -223,7 +225,8 @@ fn report(
     output: &mut Output,
 ) -> Outcome {
     let cells = ranks::total(backend, space.mesh().cell_count() as f64)? as u64;
-    let (resource, dofs) = (backend.resource(), space.total_len());
+    let resource = backend.resource();
+    let dofs = space.total_len();
     let Solution { solver, work, iterations, newton_iterations, residuals, .. } = solution;
     let mut object = json!({
         "resource": resource,

@@ -58,8 +58,11 @@ pub struct Solution {
 
 /// Refuses a problem that is wrongly posed, before the mesh is refined.
 pub fn check(arguments: &Arguments, mesh: &Mesh) -> Outcome {
-    arguments.fixed.iter().try_for_each(|name| mesh.group(name).map(drop))?;
-    let (dimension, forces) = (mesh.space_dimension(), arguments.load.len());
+    for name in &arguments.fixed {
+        mesh.group(name)?;
+    }
+    let dimension = mesh.space_dimension();
+    let forces = arguments.load.len();
     let is_planar = |load: &[f64]| load.iter().skip(dimension).all(|&force| force == 0.0);
     let fault = match arguments.problem {
         _ if arguments.fixed.is_empty() => {
@@ -128,7 +131,8 @@ pub fn solve(
     output: &mut Output,
 ) -> Outcome<Solution> {
     output.progress(format_args!("setting up for {} unknowns", space.total_len()));
-    let (operator, f) = (operator(arguments, space)?, load(arguments, space)?);
+    let operator = operator(arguments, space)?;
+    let f = load(arguments, space)?;
     let is_tensor = space.mesh().blocks().iter().all(|block| block.cell().is_tensor());
     let is_linear = arguments.problem != Problem::NeoHookean;
     // Where multigrid has its own finest level, this one is applied once in an iteration, and its factors are

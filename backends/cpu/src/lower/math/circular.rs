@@ -26,7 +26,8 @@ fn reduce(x: Term<'_>) -> Reduced<'_> {
     let quarters = x.mul_add(FRAC_2_PI, SHIFTER);
     let k = quarters - SHIFTER;
     let rest = Double::product(k, -RIGHT_ANGLE[1]).plus(x.sub_product(k, RIGHT_ANGLE[0]));
-    let (r, low) = (rest.high, rest.low.sub_product(k, RIGHT_ANGLE[2]));
+    let r = rest.high;
+    let low = rest.low.sub_product(k, RIGHT_ANGLE[2]);
     let z = r * r;
     let leading = x.lift(1.0).sub_product(z, 0.5);
     let sin_tail = series(z, 8, |n| -alternating(n) / factorial(2 * n + 3));
@@ -72,8 +73,8 @@ fn right_angles(like: Term<'_>, turns: f64) -> Double<'_> {
 
 /// The angle of the point `(x, y)` in the first quadrant, measured from the nearest multiple of π/4.
 fn first_quadrant<'a>(y: Double<'a>, x: Double<'a>) -> Double<'a> {
-    let (is_low, is_high) =
-        (y.high.lt(x.high * (SQRT_2 - 1.0)), x.high.lt(y.high * (SQRT_2 - 1.0)));
+    let is_low = y.high.lt(x.high * (SQRT_2 - 1.0));
+    let is_high = x.high.lt(y.high * (SQRT_2 - 1.0));
     let choose =
         |low, middle, high| Double::select(is_low, low, Double::select(is_high, high, middle));
     let t = choose(y, (y + -x).normalised(), -x) / choose(x, x + y, y);

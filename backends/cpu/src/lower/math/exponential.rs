@@ -50,8 +50,10 @@ pub(super) fn exp2(x: Term<'_>) -> Term<'_> {
 /// `eˣ - 1`, for `|x| < FINITE_BELOW`.
 fn exp_m1_double(x: Term<'_>) -> Double<'_> {
     let shifted = x.mul_add(LOG2_E, SHIFTER);
-    let (k, scale) = (shifted - SHIFTER, power_of_two(shifted));
-    let (r, r_low) = (x.sub_product(k, LN_2), k * -LN_2_REST);
+    let k = shifted - SHIFTER;
+    let scale = power_of_two(shifted);
+    let r = x.sub_product(k, LN_2);
+    let r_low = k * -LN_2_REST;
     let reduced = Double::ordered_sum(r, tail(r) * (r * r));
     let low = r_low.mul_add(reduced.high + 1.0, reduced.low);
     Double::sum(scale - 1.0, scale * reduced.high).nudged(scale * low).normalised()

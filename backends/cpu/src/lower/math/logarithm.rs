@@ -79,7 +79,8 @@ pub(super) fn acosh(x: Term<'_>) -> Usual<'_> {
 }
 
 pub(super) fn atanh(x: Term<'_>) -> Usual<'_> {
-    let (one, size) = (x.lift(1.0), x.abs());
+    let one = x.lift(1.0);
+    let size = x.abs();
     let ratio = Double::ordered_sum(one, size) / Double::ordered_sum(one, -size);
     odd(x, ln_of_sum(ratio) * 0.5).unless(!size.lt(1.0))
 }

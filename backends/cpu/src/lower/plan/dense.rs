@@ -30,7 +30,8 @@ pub(super) struct Blocked {
 impl Blocked {
     /// Lays out a table for `components` sweeps, so that their sums fill most of the registers.
     pub fn new(builder: &mut Builder, table: &Table, components: usize) -> Self {
-        let (rows, columns) = (table.rows(), table.columns());
+        let rows = table.rows();
+        let columns = table.columns();
         let most = builder.target().registers * 3 / 4 / components.min(TOGETHER);
         let block = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(2);
         let entries = (0..rows).step_by(block).flat_map(|top| {

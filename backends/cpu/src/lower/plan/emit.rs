@@ -35,7 +35,9 @@ fn each(
     mut body: impl FnMut(&mut Builder, Index),
 ) {
     if is_flat {
-        (0..count).for_each(|index| body(builder, Index::fixed(index)));
+        for index in 0..count {
+            body(builder, Index::fixed(index));
+        }
     } else {
         builder.repeat(count, body);
     }
@@ -57,8 +59,8 @@ impl<'a> Emitter<'a> {
         overwrites: &'a [bool],
         passes: Index,
     ) -> Self {
-        let (storage, batch) =
-            (Storage::new(builder, schedule, plan.points), Batch::current(passes));
+        let storage = Storage::new(builder, schedule, plan.points);
+        let batch = Batch::current(passes);
         let record = batch.record(builder, batches);
         let active = if plan.elements.is_multiple_of(builder.target().lanes) {
             builder.bits(u64::MAX)
@@ -90,7 +92,9 @@ impl<'a> Emitter<'a> {
                 zero_blocks(builder, vector, self.record.plus(self.batches.sum_word(index) * WORD));
             }
         }
-        self.schedule.nests.iter().for_each(|nest| self.nest(builder, nest));
+        for nest in &self.schedule.nests {
+            self.nest(builder, nest);
+        }
     }
 
     fn nest(&mut self, builder: &mut Builder, nest: &Nest) {
@@ -150,7 +154,9 @@ impl<'a> Emitter<'a> {
                     let count = len.unwrap_or(self.plan.points[pass.direction]);
                     let places: Vec<_> =
                         (0..count).map(|step| along(at, pass.direction, step)).collect();
-                    places.chunks(len.unwrap_or(1)).for_each(|places| self.apply(builder, places));
+                    for places in places.chunks(len.unwrap_or(1)) {
+                        self.apply(builder, places);
+                    }
                 }
             }
         }
@@ -242,7 +248,8 @@ impl<'a> Emitter<'a> {
         at: Position,
         len: Option<usize>,
     ) {
-        let (line, argument) = (self.node_line(builder, nodes, at, len), nodes.nodal.argument);
+        let line = self.node_line(builder, nodes, at, len);
+        let argument = nodes.nodal.argument;
         let read = |place: usize| {
             self.storage.read(
                 builder,
@@ -304,13 +311,12 @@ impl<'a> Emitter<'a> {
         let inputs = (0..self.inputs.len())
             .map(|index| self.input(builder, self.inputs[index], at))
             .collect();
-        let (count, lanes) = (self.plan.point_count(), builder.target().lanes);
+        let count = self.plan.point_count();
+        let lanes = builder.target().lanes;
         let first = builder.indexed(Pointer::NULL, self.batch.start, lanes * count);
         let [i, j, k] = self.point_terms(at, 1);
-        let (start, ramp) = (
-            builder.number(first, &[(self.batch.passes, lanes * count), i, j, k]),
-            builder.ramp(count),
-        );
+        let start = builder.number(first, &[(self.batch.passes, lanes * count), i, j, k]);
+        let ramp = builder.ramp(count);
         Points { inputs, mask: self.active, numbers: builder.binary(Binary::IntAdd, start, ramp) }
     }
 

@@ -68,9 +68,10 @@ impl Line<'_> {
         node: usize,
         component: usize,
     ) -> Entries {
-        let (window, addressing) = (self.window, self.window.restriction.addressing());
-        let (slot, step) =
-            (builder.target().lanes * usize::from(window.width), addressing.node_stride * WORD);
+        let window = self.window;
+        let addressing = self.window.restriction.addressing();
+        let slot = builder.target().lanes * usize::from(window.width);
+        let step = addressing.node_stride * WORD;
         let [i, j, k] = self.start;
         let (slots, steps) = match window.slots {
             Slots::Nodes => (self.terms(node, slot).to_vec(), vec![]),
@@ -93,8 +94,8 @@ impl Line<'_> {
         let mut moves = Vec::<Move>::new();
         for node in 0..self.reach() {
             for (index, &component) in self.components.iter().enumerate() {
-                let (entries, place) =
-                    (self.entries(builder, vector, node, component), index * self.reach() + node);
+                let entries = self.entries(builder, vector, node, component);
+                let place = index * self.reach() + node;
                 let precedes = |earlier: &&mut Move| {
                     earlier.second.is_none()
                         && (apart != Some(node) || earlier.first % self.reach() == node)
@@ -143,7 +144,8 @@ impl Line<'_> {
             }
         }
         if let (Some(prescribed), Some(given)) = (prescribed, self.window.given) {
-            let (others, masks) = (self.load(builder, prescribed), self.masks(builder, given));
+            let others = self.load(builder, prescribed);
+            let masks = self.masks(builder, given);
             for ((value, other), &mask) in values.iter_mut().zip(others).zip(masks.iter().cycle()) {
                 *value = builder.select(mask, other, *value);
             }
@@ -200,7 +202,8 @@ impl Line<'_> {
     ) -> Vec<Value> {
         let Some(table) = self.window.transform else { return values };
         if self.window.margin == 0 {
-            let (sign, masks) = (builder.bits(SIGN), self.masks(builder, table));
+            let sign = builder.bits(SIGN);
+            let masks = self.masks(builder, table);
             for (value, &mask) in values.iter_mut().zip(masks.iter().cycle()) {
                 let flip = builder.binary(Binary::And, mask, sign);
                 *value = builder.binary(Binary::Xor, *value, flip);
@@ -212,8 +215,8 @@ impl Line<'_> {
         for (node, band) in (0..self.len).flat_map(|node| [0, 1, 2].map(|band| (node, band))) {
             let integer = self.bytes(builder, table, node + 1, (band, 3));
             let shifted = builder.binary(Binary::IntAdd, integer, shifter);
-            let (coefficient, (from, to)) =
-                (builder.binary(Binary::Sub, shifted, shifter), link(node, band));
+            let coefficient = builder.binary(Binary::Sub, shifted, shifter);
+            let (from, to) = link(node, band);
             for (values, sums) in
                 values.chunks(values.len() / self.components.len()).zip(sums.chunks_mut(len))
             {
@@ -228,7 +231,8 @@ impl Line<'_> {
 
 /// Zeroes the blocks of `vector` that a list names. `record` holds the list's address, then its length.
 pub(super) fn zero_blocks(builder: &mut Builder, vector: Pointer, record: Address) {
-    let (list, zero) = (builder.indexed(Pointer::NULL, record, 1), builder.bits(0));
+    let list = builder.indexed(Pointer::NULL, record, 1);
+    let zero = builder.bits(0);
     let index = builder.begin_repeat(Count::Stored(record.plus(WORD)));
     let entry = builder.address(list, 0, &[(index, WORD)]);
     let block = Address { pointer: builder.indexed(vector, entry, WORD), offset: 0 };

@@ -37,8 +37,8 @@ pub(super) fn next_batch(builder: &mut Builder, plan: &Plan, batches: &Batches, 
         arguments.dedup();
         for argument in arguments {
             let vector = builder.bound(Binding::Argument(argument));
-            let (start, list) =
-                (follow(builder, vector, base), follow(builder, Pointer::NULL, list));
+            let start = follow(builder, vector, base);
+            let list = follow(builder, Pointer::NULL, list);
             builder.prefetch(Stream { start, list: Some(list), lines: window.lines });
         }
     }

@@ -179,7 +179,9 @@ impl<'a> Schedule<'a> {
         let share_planes = |a: &Pass<'_>, b: &Pass<'_>| {
             a.direction < 2 && b.direction < 2 && a.shape[2] == b.shape[2]
         };
-        let (mut nests, mut start, mut total) = (Vec::new(), 0, Some(0));
+        let mut nests = Vec::new();
+        let mut start = 0;
+        let mut total = Some(0);
         for passes in self.passes.chunk_by(share_planes) {
             let size: Option<usize> = passes.iter().map(plane_size).sum();
             let planes = passes[0].shape[passes[0].across()[0]];
@@ -189,7 +191,9 @@ impl<'a> Schedule<'a> {
             start += passes.len();
         }
         self.is_flat = total.is_some_and(|total| total <= LARGEST_BATCH);
-        nests.iter_mut().for_each(|nest| nest.is_flat |= self.is_flat);
+        for nest in &mut nests {
+            nest.is_flat |= self.is_flat;
+        }
         self.nests = nests;
     }
 }
@@ -203,7 +207,8 @@ fn shared_along(plan: &Plan, function: &Function, home: usize) -> usize {
     let inputs =
         plan.inputs.iter().flat_map(|input| std::iter::repeat_n(is_steady(input), input.scalars()));
     let inputs: Vec<_> = inputs.collect();
-    let (mut steady, mut count) = (Vec::with_capacity(function.nodes().len()), 0);
+    let mut steady = Vec::with_capacity(function.nodes().len());
+    let mut count = 0;
     for node in function.nodes() {
         let is_steady = match &node.op {
             Op::Input(input) => inputs[*input as usize],
@@ -218,7 +223,8 @@ fn shared_along(plan: &Plan, function: &Function, home: usize) -> usize {
 
 /// All the passes, given the function's own. The outputs' are found as the inputs' are, and reversed.
 fn arrange<'a>([before, after]: &[Vec<Stage<'a>>; 2], mut own: Pass<'a>) -> Vec<Pass<'a>> {
-    let ((mut passes, mut tasks), (later, last)) = (lead_up(before, &own), lead_up(after, &own));
+    let (mut passes, mut tasks) = lead_up(before, &own);
+    let (later, last) = lead_up(after, &own);
     tasks.append(&mut own.tasks);
     tasks.extend(last.into_iter().rev());
     passes.push(Pass { tasks, ..own });

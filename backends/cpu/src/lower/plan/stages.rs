@@ -38,8 +38,10 @@ impl<'a> Schedule<'a> {
         batches: &Batches,
         target: Target,
     ) -> [Vec<Stage<'a>>; 2] {
-        let (mut before, mut after) = (Vec::new(), Vec::new());
-        let (function, used) = (&plan.function, plan.function.used_inputs());
+        let mut before = Vec::new();
+        let mut after = Vec::new();
+        let function = &plan.function;
+        let used = plan.function.used_inputs();
         for input in &plan.inputs {
             let needed = &used[self.inputs.len()..][..input.scalars()];
             let tensors = match input {
@@ -82,8 +84,10 @@ impl<'a> Schedule<'a> {
             Side::Input => nodal.evaluation.clone(),
             Side::Output => with_distinct_channels(&nodal.evaluation),
         };
-        let (components, channels) = (nodal.restriction.components(), &evaluation.channels);
-        let (first_stage, first_tensor) = (stages.len(), self.tensors.len());
+        let components = nodal.restriction.components();
+        let channels = &evaluation.channels;
+        let first_stage = stages.len();
+        let first_tensor = self.tensors.len();
         let tensor = |step: usize, component: usize| first_tensor + step * components + component;
         let scalar = |index: usize| (channels[index % channels.len()], index / channels.len());
         let mut live = vec![vec![false; components]; evaluation.steps.len()];
@@ -104,7 +108,8 @@ impl<'a> Schedule<'a> {
                     let nodes =
                         Nodes { nodal, window: batches.window(nodal, first, shape), tensors };
                     let form = if shape[0] <= LONGEST_LINE { Form::Whole } else { Form::Chunks(8) };
-                    let (rank, tasks) = ((first_stage, index, 0), node_tasks(nodes, side));
+                    let rank = (first_stage, index, 0);
+                    let tasks = node_tasks(nodes, side);
                     Stage { parent: None, rank, direction: 0, shape, form, tasks }
                 }
                 Step::Sweep { source, direction, ref table } => {
@@ -119,7 +124,8 @@ impl<'a> Schedule<'a> {
                     let (field, run, depth) = stages[first_stage + source].rank;
                     let form =
                         if self.kernels[kernel].line.is_some() { Form::Whole } else { Form::Dense };
-                    let (parent, tasks) = (Some(first_stage + source), live.map(task).collect());
+                    let parent = Some(first_stage + source);
+                    let tasks = live.map(task).collect();
                     Stage { parent, rank: (field, run, depth + 1), direction, shape, form, tasks }
                 }
             });
@@ -147,7 +153,9 @@ impl<'a> Schedule<'a> {
 fn line_function(table: &Table) -> Function {
     let mut builder = ir::Builder::new("line");
     let line: Vec<_> = (0..table.columns()).map(|_| builder.input("u", Type::Float)).collect();
-    table.apply(&mut builder, &line).into_iter().for_each(|value| builder.output("v", value));
+    for value in table.apply(&mut builder, &line) {
+        builder.output("v", value);
+    }
     builder.finish()
 }
 

@@ -42,7 +42,9 @@ pub(super) struct Storage {
 impl Storage {
     pub fn new(builder: &mut Builder, schedule: &Schedule<'_>, points: [usize; 3]) -> Self {
         let mut lives = vec![Life::default(); schedule.tensors.len()];
-        let (mut bodies, mut nests, mut is_dense) = (vec![], vec![], vec![]);
+        let mut bodies = vec![];
+        let mut nests = vec![];
+        let mut is_dense = vec![];
         let mut births = Vec::<usize>::new();
         for (nest_index, nest) in schedule.nests.iter().enumerate() {
             for index in nest.passes.clone() {
@@ -50,12 +52,13 @@ impl Storage {
                 let body = if nest.is_flat { nest.passes.start } else { index };
                 for task in &pass.tasks {
                     let [reads, writes] = schedule.touches(task);
-                    reads
-                        .iter()
-                        .chain(&writes)
-                        .for_each(|&tensor| lives[tensor].touches.push(bodies.len()));
+                    for &tensor in reads.iter().chain(&writes) {
+                        lives[tensor].touches.push(bodies.len());
+                    }
                     births.extend(writes.iter().filter(|&&tensor| lives[tensor].writes.is_empty()));
-                    writes.iter().for_each(|&tensor| lives[tensor].writes.push(bodies.len()));
+                    for &tensor in &writes {
+                        lives[tensor].writes.push(bodies.len());
+                    }
                     bodies.push(if schedule.is_flat { 0 } else { body });
                     nests.push(nest_index);
                     is_dense.push(pass.form == Form::Dense);
@@ -65,7 +68,8 @@ impl Storage {
         let mut buffers = Vec::new();
         for tensor in births {
             let life: &mut Life = &mut lives[tensor];
-            let (first, last) = (life.touches[0], life.touches[life.touches.len() - 1]);
+            let first = life.touches[0];
+            let last = life.touches[life.touches.len() - 1];
             if bodies[first] != bodies[last] {
                 // A dense pass reads all its sources again and again while it writes.
                 let start_of_pass = bodies.partition_point(|&body| body < bodies[first]);
@@ -79,7 +83,9 @@ impl Storage {
                 ));
             }
         }
-        buffers.iter_mut().for_each(|buffer| buffer.start = builder.reserve(buffer.len));
+        for buffer in &mut buffers {
+            buffer.start = builder.reserve(buffer.len);
+        }
         Self { task: 0, bodies, lives, buffers, held: FxHashMap::default() }
     }
 
@@ -116,7 +122,8 @@ impl Storage {
             let so_far = self.read(builder, tensor, at);
             value = builder.binary(Binary::Add, so_far, value);
         }
-        let (life, body) = (&self.lives[tensor], self.bodies[self.task]);
+        let life = &self.lives[tensor];
+        let body = self.bodies[self.task];
         let is_final =
             !life.writes.iter().any(|&task| task > self.task && self.bodies[task] == body);
         if is_final && life.touches.last().is_some_and(|&task| self.bodies[task] != body) {

@@ -26,7 +26,8 @@ impl Walk {
         let mut banks = Vec::with_capacity(MOST_TILES);
         banks.push(0);
         for &(axis, extent) in &self.spread {
-            let (run, step) = (banks.len(), (strides[axis] % BANKS) as u8);
+            let run = banks.len();
+            let step = (strides[axis] % BANKS) as u8;
             for tile in run..MOST_TILES.min(run * extent) {
                 banks.push((banks[tile - run] + step) % BANKS as u8);
             }
@@ -63,7 +64,9 @@ impl Walk {
 
 fn most_in_a_bank(banks: &[u8]) -> usize {
     let mut counts = [0; BANKS];
-    banks.iter().for_each(|&bank| counts[usize::from(bank)] += 1);
+    for &bank in banks {
+        counts[usize::from(bank)] += 1;
+    }
     counts.into_iter().max().unwrap_or(0)
 }
 

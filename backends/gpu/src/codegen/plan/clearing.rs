@@ -79,7 +79,8 @@ impl Clearing {
         kernel.word("clear_len", self.len);
         kernel.word("clear_blocks", self.blocks());
         kernel.bind("u64", "clear_kept", Slot::Updates(self.argument));
-        let (text, threads) = (&mut kernel.text, self.threads);
+        let text = &mut kernel.text;
+        let threads = self.threads;
         let sizes = format!("(unsigned)clear_len, {}, (unsigned)clear_blocks", STORES * threads);
         put!(text, "const Clearing clearing{{{vector}, clear_counts, {sizes}}};");
         text.line("const bool clears = threadIdx.x == 0 && !clear_kept;");

@@ -22,8 +22,8 @@ struct Cut {
 
 impl Cut {
     fn new(writer: &Writer, sweeps: &[Sweep]) -> Self {
-        let (direction, extents) =
-            (sweeps[0].direction, writer.schedule.tensors[sweeps[0].target].extents);
+        let direction = sweeps[0].direction;
+        let extents = writer.schedule.tensors[sweeps[0].target].extents;
         let mut axes: Vec<_> =
             (0..3).filter(|&d| d != direction).map(|d| (d, extents[d])).collect();
         axes.extend([(ELEMENT, writer.elements), (COMPONENT, extents[COMPONENT])]);
@@ -54,8 +54,10 @@ impl Cut {
 
 /// Writes some sweeps of one direction and one shape into the writer's kernel.
 pub(super) fn write(writer: &mut Writer, sweeps: &[Sweep]) {
-    let (cut, depth) = (Cut::new(writer, sweeps), writer.kernel.text.depth());
-    let ([rows, lines], [across_rows, across_lines]) = (cut.own, cut.threads());
+    let cut = Cut::new(writer, sweeps);
+    let depth = writer.kernel.text.depth();
+    let [rows, lines] = cut.own;
+    let [across_rows, across_lines] = cut.threads();
     put!(writer.kernel.text, "// contract along {}", AXES[sweeps[0].direction]);
     writer.open_count(across_rows * across_lines);
     put!(writer.kernel.text, "const int row = item % {across_rows}, line = item / {across_rows};");
@@ -84,9 +86,11 @@ fn open_tile(writer: &mut Writer, cut: &Cut) {
 }
 
 fn accumulate(writer: &mut Writer, sweeps: &[Sweep], cut: &Cut) {
-    let (schedule, along) = (writer.schedule, AXES[sweeps[0].direction]);
+    let schedule = writer.schedule;
+    let along = AXES[sweeps[0].direction];
     let columns = schedule.tensors[sweeps[0].terms[0].source].extents[sweeps[0].direction];
-    let (across, padded) = (cut.threads()[0], cut.threads()[0] * cut.own[0]);
+    let across = cut.threads()[0];
+    let padded = cut.threads()[0] * cut.own[0];
     writer.kernel.text.line("#pragma unroll 4");
     writer.kernel.text.open(&format!("for (int {along} = 0; {along} < {columns}; ++{along})"));
     open_tile(writer, cut);
@@ -94,11 +98,12 @@ fn accumulate(writer: &mut Writer, sweeps: &[Sweep], cut: &Cut) {
         for term in &sweep.terms {
             let Some(table) = term.table else { continue };
             let entries = writer.tables.by_columns(&writer.factored.tables, table, padded);
-            let (name, slot) = (format!("table{table}_{padded}"), writer.unit.constant(entries));
+            let name = format!("table{table}_{padded}");
+            let slot = writer.unit.constant(entries);
             let name = writer.kernel.bind("const double* __restrict__", name, slot);
             let entry = linear([(along, padded), ("row", 1), ("i", across)]);
-            let (sum, source) =
-                (&schedule.tensors[sweep.target].name, writer.in_memory(term.source, "c"));
+            let sum = &schedule.tensors[sweep.target].name;
+            let source = writer.in_memory(term.source, "c");
             put!(writer.kernel.text, "{sum}[i][j] += {name}[{entry}] * {source};");
         }
     }
@@ -118,8 +123,8 @@ fn store(writer: &mut Writer, sweeps: &[Sweep], cut: &Cut) {
         let plain = sweep.terms.iter().filter(|term| term.table.is_none());
         let plain: String =
             plain.map(|term| format!(" + {}", writer.in_memory(term.source, "c"))).collect();
-        let (target, sum) =
-            (writer.in_memory(sweep.target, "c"), &writer.schedule.tensors[sweep.target].name);
+        let target = writer.in_memory(sweep.target, "c");
+        let sum = &writer.schedule.tensors[sweep.target].name;
         put!(writer.kernel.text, "{target} = {sum}[i][j]{plain};");
     }
 }

@@ -51,8 +51,8 @@ impl Cut {
         tiling: Tiling,
         components: Components,
     ) -> Option<Self> {
-        let (schedule, plan) =
-            (lower(factored, &groups(factored, tiling)?, components, 1), factored.plan);
+        let schedule = lower(factored, &groups(factored, tiling)?, components, 1);
+        let plan = factored.plan;
         let home = schedule.home();
         let points: usize = (0..3).filter(|&d| home.held[d]).map(|d| plan.points[d]).product();
         let has_loop = function.nodes().iter().any(|node| matches!(node.op, ir::Op::Loop(_)));

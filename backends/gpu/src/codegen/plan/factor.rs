@@ -39,7 +39,9 @@ pub(super) struct Factored<'a> {
 
 impl<'a> Factored<'a> {
     pub fn new(plan: &'a Plan, function: Function) -> Self {
-        let (mut tables, mut inputs, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut tables = Vec::new();
+        let mut inputs = Vec::new();
+        let mut outputs = Vec::new();
         let used = function.used_inputs();
         let mut rest = used.as_slice();
         for (field, input) in plan.inputs.iter().enumerate() {

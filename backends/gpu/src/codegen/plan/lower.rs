@@ -111,7 +111,8 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn tensor(&mut self, stem: &str, shape: [usize; 3], run: &Run) -> usize {
-        let (tensors, [x, y, z]) = (&mut self.schedule.tensors, shape);
+        let tensors = &mut self.schedule.tensors;
+        let [x, y, z] = shape;
         let name = format!("{stem}{}", tensors.len());
         tensors.push(Tensor { name, extents: [x, y, z, run.components()] });
         tensors.len() - 1
@@ -129,7 +130,8 @@ impl Lowering<'_> {
     fn input(&mut self, index: usize) -> Vec<Pass> {
         let run = &self.factored.inputs[index];
         let mut route: Route = self.groups.iter().map(|_| Vec::new()).collect();
-        let (nodes, mut extents) = (self.tensor("nodes", run.shape, run), run.shape);
+        let nodes = self.tensor("nodes", run.shape, run);
+        let mut extents = run.shape;
         let mut current = vec![nodes; run.channels.len()];
         for (group, direction) in self.levels() {
             extents[direction] = self.factored.plan.points[direction];
@@ -160,9 +162,11 @@ impl Lowering<'_> {
     /// As [`Lowering::input`], for an output run. Channels are summed as soon as all the tables
     /// that are left to them agree.
     fn output(&mut self, index: usize) -> Vec<Pass> {
-        let (run, levels) = (&self.factored.outputs[index], self.levels());
+        let run = &self.factored.outputs[index];
+        let levels = self.levels();
         let mut route: Route = self.groups.iter().map(|_| Vec::new()).collect();
-        let (mut extents, mut current) = (self.factored.plan.points, Vec::new());
+        let mut extents = self.factored.plan.points;
+        let mut current = Vec::new();
         for channel in &run.channels {
             let tensor = self.tensor("result", extents, run);
             self.schedule.outputs[run.field][channel.index] = Some(tensor);
@@ -184,7 +188,9 @@ impl Lowering<'_> {
         }
         let scatters = current.into_iter().map(|(_, source)| Op::Scatter { run: index, source });
         self.end_of(&mut route, run).ops.extend(scatters);
-        route.iter_mut().for_each(|passes| passes.reverse());
+        for passes in &mut route {
+            passes.reverse();
+        }
         let home = route.pop().unwrap_or_default();
         for (group, passes) in route.into_iter().enumerate() {
             self.add(self.schedule.phases.len() - 1 - group, group, passes, run);
@@ -234,7 +240,8 @@ impl Lowering<'_> {
 
     /// Adds the task of the function, which shares a pass with every sweep in the last direction.
     fn home(&mut self, before: Vec<Pass>, after: Vec<Pass>) {
-        let (home, plan) = (self.groups.len() - 1, self.factored.plan);
+        let home = self.groups.len() - 1;
+        let plan = self.factored.plan;
         let direction = self.groups[home].directions.last().copied();
         let [(last, mut passes), (first, rest)]: [(Vec<_>, Vec<_>); 2] = [before, after]
             .map(|passes| passes.into_iter().partition(|p| p.direction == direction));

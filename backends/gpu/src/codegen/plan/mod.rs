@@ -53,7 +53,8 @@ pub fn plan(plan: &Plan, target: &Target) -> Result<Program> {
     ensure_within("the work memory of one element, in values,", design.storage.len, 1 << 31)?;
     ensure_within("an operator's number of like elements", plan.elements, 1 << 32)?;
     let unfused = (design.form != target.form).then(|| {
-        let (needs, has) = (8 * design.storage.len / design.elements, target.limits.shared_bytes);
+        let needs = 8 * design.storage.len / design.elements;
+        let has = target.limits.shared_bytes;
         format!(
             "an element needs {needs} bytes of work memory, and a block has {has} of shared memory"
         )

@@ -86,7 +86,8 @@ pub(super) struct Choices<'a> {
 
 impl<'a> Choices<'a> {
     pub fn new(factored: &'a Factored<'a>, target: &'a Target) -> Self {
-        let (limits, registers) = (&target.limits, target.dialect.registers);
+        let limits = &target.limits;
+        let registers = target.dialect.registers;
         let single = one_component(factored.plan, &factored.function);
         let most = factored.runs().map(|run| run.components()).max().unwrap_or(1);
         let cut = |(tiling, components)| {
@@ -109,7 +110,8 @@ impl<'a> Choices<'a> {
         let misses = |cut: &&Cut| {
             (wishes.tiling != Some(cut.tiling), wishes.components != Some(cut.components))
         };
-        let (cut, limits) = (self.cuts.iter().min_by_key(misses)?, self.limits);
+        let cut = self.cuts.iter().min_by_key(misses)?;
+        let limits = self.limits;
         let elements = wishes.elements.unwrap_or_else(|| self.elements(cut));
         let elements = elements.min(limits.shared_bytes / cut.bytes.max(1));
         let schedule =
@@ -196,7 +198,8 @@ impl<'a> Choices<'a> {
                 if cut.bytes > 0 && is_large { &[Some(false), Some(true)][..] } else { &[None] };
             for elements in counts.into_iter().filter(|n| n * cut.bytes <= self.limits.shared_bytes)
             {
-                let (tiling, components) = (Some(cut.tiling), Some(cut.components));
+                let tiling = Some(cut.tiling);
+                let components = Some(cut.components);
                 let shape =
                     Wishes { tiling, components, elements: Some(elements), ..Wishes::default() };
                 all.extend(ways.iter().map(|&zero_ahead| Wishes { zero_ahead, ..shape }));

@@ -47,7 +47,8 @@ impl Field<'_, '_> {
     /// Defines where the element's offsets are. It comes before any other code for the field.
     /// `row` is the number of nodes in a row, for seams.
     pub fn locate(&mut self, row: usize) {
-        let (restriction, name) = (&self.nodal.restriction, &self.name.clone());
+        let restriction = &self.nodal.restriction;
+        let name = &self.name.clone();
         let (Some(offsets), nodes) = (restriction.addressing().offsets, restriction.nodes()) else {
             return;
         };
@@ -70,7 +71,8 @@ impl Field<'_, '_> {
     /// Two atomic additions to one address travel apart, and so split a row's requests in two.
     /// It opens a scope for the lines that are left, where `takes_over` is defined.
     pub fn join_seams(&mut self, row: usize) {
-        let (text, head) = (&mut self.kernel.text, format!("{}_head", self.name));
+        let text = &mut self.kernel.text;
+        let head = format!("{}_head", self.name);
         put!(text, "const bool takes_over = x == 0 && e > 0 && {head} >> {SEAM_BEFORE} & 1;");
         let hands_on =
             format!("x == {} && e + 1 < elements && {head} >> {SEAM_AFTER} & 1", row - 1);
@@ -79,7 +81,8 @@ impl Field<'_, '_> {
 
     /// Gives `target` the value of the node, for the component `component`.
     pub fn gather(&mut self, target: &str, component: &str) {
-        let (depth, weight) = (self.kernel.text.depth(), self.weight());
+        let depth = self.kernel.text.depth();
+        let weight = self.weight();
         let is_sum = self.is_tridiagonal();
         if is_sum {
             put!(self.kernel.text, "{target} = 0.0;");
@@ -104,11 +107,13 @@ impl Field<'_, '_> {
         if let Delivery::Ordered(slot) = delivery {
             let values =
                 self.kernel.bind("double* __restrict__", format!("{}_values", self.name), slot);
-            let (nodes, components) = (restriction.nodes(), restriction.components());
+            let nodes = restriction.nodes();
+            let components = restriction.components();
             let index = linear([("element", nodes * components), (component, nodes), ("node", 1)]);
             return put!(self.kernel.text, "{values}[{index}] = {source};");
         }
-        let (depth, weight) = (self.kernel.text.depth(), self.weight());
+        let depth = self.kernel.text.depth();
+        let weight = self.weight();
         let entry = self.open_entries(component, weight.as_deref());
         let place = format!("{}[{entry}]", self.unit.vector(self.kernel, self.nodal.argument));
         let value = weight.map_or(source.into(), |weight| format!("{weight} * {source}"));
@@ -140,7 +145,8 @@ impl Field<'_, '_> {
                 (Constant::Rows(rows.clone()), format!("3 * ({row}) + k"))
             }
         };
-        let (name, slot) = (format!("{}_transform", self.name), self.unit.constant(constant));
+        let name = format!("{}_transform", self.name);
+        let slot = self.unit.constant(constant);
         Some(format!(
             "{}[{index}]",
             self.kernel.bind("const signed char* __restrict__", name, slot)
@@ -150,7 +156,8 @@ impl Field<'_, '_> {
     /// Opens a scope for each entry that the node is made of, and gives its index. If there are
     /// offsets, the scope defines `offset`.
     fn open_entries(&mut self, component: &str, weight: Option<&str>) -> String {
-        let (addressing, name) = (self.nodal.restriction.addressing(), self.name.clone());
+        let addressing = self.nodal.restriction.addressing();
+        let name = self.name.clone();
         let mut node = "node".to_owned();
         if let Some(weight) = weight.filter(|_| self.is_tridiagonal()) {
             self.kernel.text.unrolled("k", 3);

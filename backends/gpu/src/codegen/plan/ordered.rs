@@ -34,7 +34,8 @@ pub(super) fn len(nodal: &Nodal) -> Result<usize> {
 /// Adds the kernel `name`, which adds the E-vector `values` into the vector of `nodal`, and its launch.
 pub(super) fn sum(unit: &mut Unit, name: String, nodal: &Nodal, values: Slot) {
     let Transpose { entries, starts, sources, weights } = Transpose::of(&nodal.restriction);
-    let (mut kernel, rows) = (Kernel::default(), entries.len());
+    let mut kernel = Kernel::default();
+    let rows = entries.len();
     kernel.word("rows", rows);
     kernel.bind("const double* __restrict__", "values", values);
     for (name, indices) in [("entries", entries), ("starts", starts), ("sources", sources)] {
@@ -66,9 +67,11 @@ pub(super) fn sum(unit: &mut Unit, name: String, nodal: &Nodal, values: Slot) {
 impl Transpose {
     fn of(restriction: &Restriction) -> Self {
         let mut links = Vec::new();
-        let (nodes, components) = (restriction.nodes(), restriction.components());
+        let nodes = restriction.nodes();
+        let components = restriction.components();
         for source in 0..restriction.elements() * components * nodes {
-            let (element, node) = (source / nodes / components, source % nodes);
+            let element = source / nodes / components;
+            let node = source % nodes;
             let row = match restriction.addressing().transform {
                 None => [0, 1, 0],
                 Some(Transform::Signs(signs)) => [0, signs[element * nodes + node], 0],
@@ -80,7 +83,8 @@ impl Transpose {
             }
         }
         links.sort_unstable();
-        let (mut entries, mut starts) = (Vec::new(), vec![0]);
+        let mut entries = Vec::new();
+        let mut starts = vec![0];
         for row in links.chunk_by(|a, b| a.0 == b.0) {
             entries.push(row[0].0);
             starts.push(starts[starts.len() - 1] + row.len() as u32);

@@ -49,7 +49,8 @@ impl Patterns {
         if offsets.len() < FEWEST_OFFSETS || nodes <= 2 {
             return None;
         }
-        let (mut findings, nodes_and_row) = (FINDINGS.lock(), [nodes, row]);
+        let mut findings = FINDINGS.lock();
+        let nodes_and_row = [nodes, row];
         findings.retain(|finding| finding.offsets.strong_count() > 0);
         let is_same = |finding: &&Finding| {
             finding.offsets.as_ptr() == Arc::as_ptr(offsets)
@@ -69,15 +70,17 @@ impl Patterns {
 
     fn search(offsets: &[u32], nodes: usize, row: usize) -> Option<Self> {
         let elements = offsets.len() / nodes;
-        let (mut heads, mut patterns) = (Vec::with_capacity(2 * elements), Vec::new());
+        let mut heads = Vec::with_capacity(2 * elements);
+        let mut patterns = Vec::new();
         let mut numbers: FxHashMap<Vec<u32>, u32> = FxHashMap::default();
-        let (mut pattern, mut number, mut previous) = (vec![0; nodes], 0, None);
+        let mut pattern = vec![0; nodes];
+        let mut number = 0;
+        let mut previous = None;
         for element in offsets.chunks(nodes) {
             let base = element[nodes / 2];
-            pattern
-                .iter_mut()
-                .zip(element)
-                .for_each(|(step, offset)| *step = offset.wrapping_sub(base));
+            for (step, offset) in pattern.iter_mut().zip(element) {
+                *step = offset.wrapping_sub(base);
+            }
             if !patterns[number as usize * nodes..].starts_with(&pattern) {
                 number = numbers.get(&pattern).copied().unwrap_or_else(|| {
                     patterns.extend_from_slice(&pattern);

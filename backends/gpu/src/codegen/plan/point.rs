@@ -53,7 +53,8 @@ impl Writer<'_> {
     /// Loads up to `most` of the stored values that each thread will need at home. They are then on
     /// their way during the first sweeps, which have registers to spare.
     pub(super) fn load_early(&mut self, home: &Task, most: usize) {
-        let (mut room, mut tiles) = (most, Vec::new());
+        let mut room = most;
+        let mut tiles = Vec::new();
         for scalar in self.taken(home) {
             let Some(tile) = self.tile_of(home, scalar) else { continue };
             let len: usize = tile.iter().product();
@@ -69,10 +70,9 @@ impl Writer<'_> {
         self.open_tiles(home);
         let depth = self.kernel.text.depth();
         for &(scalar, tile) in &tiles {
-            (0..3)
-                .rev()
-                .filter(|&d| tile[d] > 1)
-                .for_each(|d| self.kernel.text.unrolled(AXES[d], tile[d]));
+            for d in (0..3).rev().filter(|&d| tile[d] > 1) {
+                self.kernel.text.unrolled(AXES[d], tile[d]);
+            }
             let value = self.load(scalar);
             put!(self.kernel.text, "{}[{}] = {value};", scalar.array(), place(0, tile));
             self.kernel.text.close_to(depth);
@@ -125,7 +125,8 @@ impl Writer<'_> {
 impl Tile<'_, '_> {
     /// Writes the call, leaving its loop open.
     pub(super) fn function(&mut self, pass: &Pass) {
-        let (plan, schedule) = (self.writer.factored.plan, self.writer.schedule);
+        let plan = self.writer.factored.plan;
+        let schedule = self.writer.schedule;
         self.open(pass.direction, &plan.points);
         let inputs =
             self.writer.taken(self.task).into_iter().map(|scalar| self.input(scalar)).collect();

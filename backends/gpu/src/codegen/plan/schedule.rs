@@ -155,8 +155,12 @@ impl Schedule {
         let mut lifetimes = vec![0..0; self.tensors.len()];
         for (phase, works) in self.phases.iter().enumerate() {
             for access in works.iter().flat_map(|work| self.accesses(work)) {
-                access.reads.iter().for_each(|&tensor| lifetimes[tensor].end = phase);
-                access.writes.iter().for_each(|&tensor| lifetimes[tensor] = phase..phase);
+                for &tensor in &access.reads {
+                    lifetimes[tensor].end = phase;
+                }
+                for &tensor in &access.writes {
+                    lifetimes[tensor] = phase..phase;
+                }
             }
         }
         lifetimes

@@ -34,7 +34,9 @@ pub(super) fn one_component(plan: &Plan, function: &Function) -> Option<Function
     let own: Vec<_> = inputs.of(0).map(|index| declare(&mut builder, index)).collect();
     let mut arguments = vec![builder.float(0.0); function.inputs().len()];
     for component in 0..components {
-        inputs.of(component).zip(&own).for_each(|(index, &value)| arguments[index] = value);
+        for (index, &value) in inputs.of(component).zip(&own) {
+            arguments[index] = value;
+        }
     }
     let outcome = builder.inline(function, &arguments, &blocks);
     for index in outputs.of(0) {
@@ -63,7 +65,8 @@ struct Places(Vec<(usize, usize)>);
 impl Places {
     /// `fields` gives each field's number of scalars, and whether it has components.
     fn new(fields: impl Iterator<Item = (usize, bool)>, components: usize) -> Self {
-        let (mut places, mut first) = (Vec::new(), 0);
+        let mut places = Vec::new();
+        let mut first = 0;
         for (scalars, has_components) in fields {
             let (own, step) = if has_components {
                 (scalars / components, scalars / components)

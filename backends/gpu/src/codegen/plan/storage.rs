@@ -39,10 +39,12 @@ pub(super) enum Padding {
 impl Storage {
     pub fn new(schedule: &Schedule, elements: usize, padding: Padding) -> Self {
         let homes = vec![None; schedule.tensors.len()];
-        let (mut storage, lifetimes) =
-            (Self { buffers: Vec::new(), homes, len: 0 }, schedule.lifetimes());
+        let mut storage = Self { buffers: Vec::new(), homes, len: 0 };
+        let lifetimes = schedule.lifetimes();
         for (phase, works) in schedule.phases.iter().enumerate() {
-            works.iter().for_each(|work| storage.assign(schedule, &lifetimes, phase, work));
+            for work in works {
+                storage.assign(schedule, &lifetimes, phase, work);
+            }
         }
         for index in 0..storage.buffers.len() {
             let extents = storage.buffers[index].extents;
@@ -90,7 +92,8 @@ impl Storage {
             Work::Task(task) => Some(Walk::of(task)),
             Work::Contraction(_) => None,
         };
-        let (mut read, mut vacated) = (Vec::new(), Vec::new());
+        let mut read = Vec::new();
+        let mut vacated = Vec::new();
         for access in schedule.accesses(work) {
             for tensor in access.reads {
                 if let (Some(home), Some(walk)) = (self.homes[tensor], &walk)

@@ -42,7 +42,9 @@ pub(super) fn line_function(tables: &[Table], (terms, rows): &Line) -> Function 
             .map(|_| builder.input("in", Type::Float))
             .collect();
         let image = table.map(|table| table.apply(&mut builder, &line)).unwrap_or(line);
-        sums.iter_mut().zip(image).for_each(|(sum, value)| sum.push((one, value)));
+        for (sum, value) in sums.iter_mut().zip(image) {
+            sum.push((one, value));
+        }
     }
     for sum in sums {
         let value = builder.dot(sum);
@@ -57,11 +59,13 @@ impl Tables {
         if let Some(index) = self.lines.iter().position(|other| *other == line) {
             return format!("sweep{index}");
         }
-        let (name, function) = (format!("sweep{}", self.lines.len()), line_function(tables, &line));
+        let name = format!("sweep{}", self.lines.len());
+        let function = line_function(tables, &line);
         let entries = |array: &str, len| -> Vec<_> {
             (0..len).map(|i| format!("{array}[{}]", linear([("step", i)]))).collect()
         };
-        let (mut declarations, mut inputs) = (vec!["int step".to_owned()], Vec::new());
+        let mut declarations = vec!["int step".to_owned()];
+        let mut inputs = Vec::new();
         for (term, table) in line.0.iter().enumerate() {
             declarations.push(format!("const double* in{term}"));
             inputs.extend(entries(
@@ -76,7 +80,8 @@ impl Tables {
             _ => None,
         };
         let leaves = function.values().filter_map(leaf).collect();
-        let (names, tables) = (Names::default(), FxHashMap::default());
+        let names = Names::default();
+        let tables = FxHashMap::default();
         unit.code.line("");
         unit.code.open_function(&format!("__device__ __forceinline__ void {name}"), &declarations);
         let around = Surroundings { names, helpers: &mut unit.helpers, leaves, tables };
@@ -88,7 +93,8 @@ impl Tables {
 
     /// `x` from constant memory, unless an instruction can hold it or there is no room.
     fn coefficient(&mut self, x: f64) -> Option<Expression> {
-        let (bits, count) = (x.abs().to_bits(), self.coefficients.len());
+        let bits = x.abs().to_bits();
+        let count = self.coefficients.len();
         if bits as u32 == 0
             || !x.is_finite()
             || (count >= MOST_COEFFICIENTS && !self.places.contains_key(&bits))

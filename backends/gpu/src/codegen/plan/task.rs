@@ -16,7 +16,9 @@ pub(super) fn write(writer: &mut Writer, task: &Task) {
     writer.open_tiles(task);
     let mut tile = Tile { writer, task, arrays: Vec::new(), seam: None };
     tile.prepare();
-    task.passes.iter().for_each(|pass| tile.pass(pass));
+    for pass in &task.passes {
+        tile.pass(pass);
+    }
     writer.kernel.text.close_to(depth);
 }
 
@@ -45,7 +47,8 @@ pub(super) struct Tile<'a, 'w> {
 impl<'w> Tile<'_, 'w> {
     /// Declares an array for each tensor but those that only the function touches, and finds the offsets.
     fn prepare(&mut self) {
-        let (schedule, mut fields) = (self.writer.schedule, Vec::new());
+        let schedule = self.writer.schedule;
+        let mut fields = Vec::new();
         for op in self.task.ops().filter(|op| !matches!(op, Op::Function)) {
             let access = schedule.access(op);
             for tensor in access.reads.into_iter().chain(access.writes) {
@@ -53,7 +56,8 @@ impl<'w> Tile<'_, 'w> {
                     self.arrays.push((tensor, false));
                 }
             }
-            let (row, joins) = (self.run(op).map_or(1, |run| run.shape[0]), self.joins_seams(op));
+            let row = self.run(op).map_or(1, |run| run.shape[0]);
+            let joins = self.joins_seams(op);
             if let Some(mut field) = self.field(op).filter(|field| !fields.contains(&field.name)) {
                 field.locate(row);
                 if joins {
@@ -72,7 +76,8 @@ impl<'w> Tile<'_, 'w> {
     /// Whether `op` is a scatter whose lines can be summed across seams before they are swept.
     fn joins_seams(&self, op: &Op) -> bool {
         let (Op::Scatter { .. }, Some(run)) = (op, self.run(op)) else { return false };
-        let (restriction, [row, ..]) = (&run.nodal.restriction, run.shape);
+        let restriction = &run.nodal.restriction;
+        let [row, ..] = run.shape;
         let is_plain = restriction.addressing().offsets.is_some()
             && restriction.addressing().transform.is_none();
         is_plain
@@ -94,16 +99,16 @@ impl<'w> Tile<'_, 'w> {
     }
 
     fn field(&mut self, op: &Op) -> Option<Field<'_, 'w>> {
-        let (run, side) =
-            (self.run(op)?, if matches!(op, Op::Gather { .. }) { "in" } else { "out" });
+        let run = self.run(op)?;
+        let side = if matches!(op, Op::Gather { .. }) { "in" } else { "out" };
         let Writer { unit, kernel, .. } = &mut *self.writer;
         Some(Field { unit, kernel, nodal: run.nodal, name: format!("{side}{}", run.field) })
     }
 
     /// The distance along each axis of a tensor's array, then its length.
     fn strides(&self, tensor: usize) -> [usize; 5] {
-        let (extents, mut strides) =
-            (self.writer.schedule.tensors[tensor].extents, [0, 0, 0, 0, 1]);
+        let extents = self.writer.schedule.tensors[tensor].extents;
+        let mut strides = [0, 0, 0, 0, 1];
         for axis in (0..4).filter(|&axis| self.task.held[axis] && extents[axis] > 1) {
             (strides[axis], strides[4]) = (strides[4], strides[4] * extents[axis]);
         }
@@ -143,17 +148,18 @@ impl<'w> Tile<'_, 'w> {
                 Op::Function => self.function(pass),
                 _ => self.line(op, pass.direction, &access.reads, &access.writes),
             }
-            access.writes.iter().for_each(|&tensor| self.mark_filled(tensor));
+            for &tensor in &access.writes {
+                self.mark_filled(tensor);
+            }
             self.writer.kernel.text.close_to(inner);
         }
         self.writer.kernel.text.close_to(outer);
     }
 
     fn mark_filled(&mut self, tensor: usize) {
-        self.arrays
-            .iter_mut()
-            .filter(|(other, _)| *other == tensor)
-            .for_each(|array| array.1 = true);
+        for array in self.arrays.iter_mut().filter(|(other, _)| *other == tensor) {
+            array.1 = true;
+        }
     }
 
     /// Does an operation to one line of each component, with whatever it loads and stores.
@@ -172,15 +178,16 @@ impl<'w> Tile<'_, 'w> {
         }
         for &tensor in writes {
             if self.writer.storage.buffer(tensor).is_some() {
-                let (array, memory) =
-                    (self.in_array(tensor, HERE), self.writer.in_memory(tensor, "c"));
+                let array = self.in_array(tensor, HERE);
+                let memory = self.writer.in_memory(tensor, "c");
                 self.along(tensor, direction, &format!("{memory} = {array};"));
             }
         }
     }
 
     fn load(&mut self, tensor: usize, direction: Option<usize>) {
-        let (array, memory) = (self.in_array(tensor, HERE), self.writer.in_memory(tensor, "c"));
+        let array = self.in_array(tensor, HERE);
+        let memory = self.writer.in_memory(tensor, "c");
         self.along(tensor, direction, &format!("{array} = {memory};"));
         if let Some(last) = self.seam {
             let before =
@@ -198,7 +205,8 @@ impl<'w> Tile<'_, 'w> {
     }
 
     fn sweep(&mut self, sweep: &Sweep) {
-        let (mut start, direction) = (HERE, sweep.direction);
+        let mut start = HERE;
+        let direction = sweep.direction;
         start[direction] = "0";
         let extents = self.writer.schedule.tensors[sweep.target].extents;
         let step: usize =

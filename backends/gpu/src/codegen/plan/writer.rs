@@ -150,7 +150,9 @@ impl<'a> Writer<'a> {
 
     /// Decides how summed outputs come to be zero, and starts the kernel.
     fn start_fused(&mut self, design: &Design) -> Zeroes {
-        let (spare, threads, sum) = (self.storage.len, self.threads, self.lone_sum());
+        let spare = self.storage.len;
+        let threads = self.threads;
+        let sum = self.lone_sum();
         self.bind_range();
         let (zeroes, block) = match (sum, design.zeroes) {
             (Some(nodal), Zero::AtStart) if self.factored.plan.elements > 0 => {
@@ -159,7 +161,8 @@ impl<'a> Writer<'a> {
                 (Zeroes::AtStart(clearing), block)
             }
             (Some(nodal), Zero::Ahead) if zeroing::suits(nodal, threads) => {
-                let (stem, elements) = (&self.callee.stem, self.elements);
+                let stem = &self.callee.stem;
+                let elements = self.elements;
                 let zeroing = Zeroing::new(&mut self.unit, stem, nodal, elements, threads);
                 zeroing.begin(&self.unit, &mut self.kernel, spare);
                 (Zeroes::Ahead(zeroing), BLOCK)
@@ -174,7 +177,8 @@ impl<'a> Writer<'a> {
     }
 
     fn fused(&mut self, design: &Design) {
-        let (zeroes, phases) = (self.start_fused(design), &self.schedule.phases);
+        let zeroes = self.start_fused(design);
+        let phases = &self.schedule.phases;
         self.load_early(self.schedule.home(), design.early);
         let scatters = |phase: &Vec<Work>| phase.iter().any(Work::scatters);
         let due = phases.iter().position(scatters).unwrap_or(phases.len() - 1);
@@ -205,7 +209,8 @@ impl<'a> Writer<'a> {
 
     fn staged(&mut self) {
         self.zero_beforehand();
-        let (len, blocks) = (self.storage.len, self.factored.plan.elements.div_ceil(self.elements));
+        let len = self.storage.len;
+        let blocks = self.factored.plan.elements.div_ceil(self.elements);
         let most_blocks = (MOST_STAGED_VALUES / len.max(self.threads)).max(1);
         let scratch = self.unit.scratch(len * blocks.min(most_blocks));
         let mut kernels = Vec::new();
@@ -253,7 +258,8 @@ impl<'a> Writer<'a> {
 
     /// Runs the kernels in turn on each chunk of `most_blocks` blocks, after `leading` that take no elements.
     fn launch(&mut self, kernels: &[Finished], most_blocks: usize, leading: usize) {
-        let (all, chunk) = (self.factored.plan.elements, most_blocks * self.elements);
+        let all = self.factored.plan.elements;
+        let chunk = most_blocks * self.elements;
         for begin in (0..all).step_by(chunk) {
             let end = all.min(begin + chunk);
             for kernel in kernels {
@@ -278,7 +284,8 @@ impl<'a> Writer<'a> {
 
     /// Opens a scope that the block's threads run once for each `item` below `count`.
     pub fn open_count(&mut self, count: usize) {
-        let (text, threads) = (&mut self.kernel.text, self.threads);
+        let text = &mut self.kernel.text;
+        let threads = self.threads;
         if count <= threads {
             text.open(&format!("if (const unsigned item = threadIdx.x; item < {count})"));
         } else {
@@ -314,7 +321,8 @@ impl<'a> Writer<'a> {
 
     /// Defines the indices of `axes` as the digits of `number`.
     pub fn define_indices(&mut self, number: &str, axes: &[(usize, usize)]) {
-        let (mut digits, mut place) = (Vec::new(), 1);
+        let mut digits = Vec::new();
+        let mut place = 1;
         for (index, &(axis, extent)) in axes.iter().enumerate() {
             let quotient = if place > 1 { format!(" / {place}") } else { String::new() };
             let remainder =

@@ -94,7 +94,8 @@ type Reach = Option<(usize, usize)>;
 impl Pace {
     /// The pace for blocks of `elements` elements, if there is one that gains anything.
     fn find(restriction: &Restriction, elements: usize, zeros: usize) -> Option<Self> {
-        let (addressing, whole) = (restriction.addressing(), restriction.vector_len());
+        let addressing = restriction.addressing();
+        let whole = restriction.vector_len();
         let components = restriction.components();
         let is_blocked = addressing.component_stride.checked_mul(components) == Some(whole);
         let (parts, spread) = if is_blocked { (components, 0) } else { (1, components - 1) };
@@ -114,7 +115,8 @@ impl Pace {
         let turns = addressing.offsets?.chunks(period * elements * restriction.nodes());
         let mut reaches: Vec<Reach> = turns.map(reach).collect();
         while reaches.len() > 1 {
-            let (part_len, turns) = (whole / parts, reaches.len());
+            let part_len = whole / parts;
+            let turns = reaches.len();
             let len = part_len.div_ceil(turns).next_multiple_of(4);
             let pace =
                 Self { parts, part_len, len, stretches: part_len.div_ceil(len), period, lead: 0 };
@@ -166,11 +168,13 @@ impl Zeroing {
         elements: usize,
         threads: usize,
     ) -> Self {
-        let (target, restriction) = (unit.target, &nodal.restriction);
+        let target = unit.target;
+        let restriction = &nodal.restriction;
         let fewest = if target.settings.wishes.zero_ahead.is_some() { 1 } else { FEWEST_ENTRIES };
         let is_large = restriction.vector_len() >= fewest;
         let found = is_large.then(|| Pace::find(restriction, elements, STORES * threads));
-        let (argument, bits) = (nodal.argument, [Slot::Word(0); 2]);
+        let argument = nodal.argument;
+        let bits = [Slot::Word(0); 2];
         let mut zeroing = Self { argument, threads, pace: Pace::default(), slack: 0, bits };
         if let Some(pace) = found.flatten() {
             let blocks = target.limits.multiprocessors * SLACK / threads;
@@ -191,8 +195,8 @@ impl Zeroing {
         let text = &mut kernel.text;
         text.line("if (!is_zeroing) return;");
         put!(text, "stretches.zero(blockIdx.x, threadIdx.x, {THREADS});");
-        let (first, step) =
-            (format!("blockIdx.x * {THREADS} + threadIdx.x"), format!("gridDim.x * {THREADS}"));
+        let first = format!("blockIdx.x * {THREADS} + threadIdx.x");
+        let step = format!("gridDim.x * {THREADS}");
         text.open(&format!("for (int word = {first}; word <= zero_count / 32; word += {step})"));
         text.line("zero_done[word] = zero_claimed[word] = Stretches::below(gridDim.x, word);");
         text.close();
@@ -223,7 +227,8 @@ impl Zeroing {
         kernel.word("zero_shift", self.pace.period.max(1).ilog2() as usize);
         kernel.word("zero_lead", self.pace.lead);
         kernel.word("zero_slack", self.slack);
-        let (text, threads) = (&mut kernel.text, self.threads);
+        let text = &mut kernel.text;
+        let threads = self.threads;
         text.line("const unsigned turn = blockIdx.x >> zero_shift, count = zero_count;");
         text.line("const unsigned reach = turn + zero_lead, own = reach + zero_slack;");
         text.open("if (is_zeroing && turn << zero_shift == blockIdx.x && own < count)");
