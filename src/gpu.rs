@@ -2,7 +2,7 @@
 
 use quadrille_core::{Operator, QFunction, Result};
 use quadrille_cuda::Cuda;
-use quadrille_gpu::codegen::{self, Form, Limits, Settings, Target};
+use quadrille_gpu::codegen::{self, Fusion, Limits, Settings, Target};
 use quadrille_gpu::driver::{self, Driver};
 use quadrille_hip::Hip;
 
@@ -56,6 +56,6 @@ impl Language {
             Self::Hip => Limits::MI300X,
         };
         let dialect = self.driver().dialect();
-        Target { dialect, limits, form: Form::Fused, settings: Settings::default() }
+        Target { dialect, limits, form: Fusion::Fused, settings: Settings::default() }
     }
 }

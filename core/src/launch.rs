@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::ir::{Failure, Function, Parameters, Refusal};
 use crate::plugin::{Access, Fault, Input, Kernel, Launch, Map, Output, Plan, Serving, Verdict};
-use crate::vector::Doubts;
+use crate::vector::PendingErrors;
 use crate::{Backend, Error, Restriction, Result, Vector, ensure_host_memory};
 
 /// A vector lent to one run. The borrows prove that what is written is no other operand.
@@ -106,27 +106,28 @@ impl Launcher {
             "a kernel's operands were not checked"
         );
         let _serving = Serving::caller();
-        let mut doubts = Doubts::default();
+        let mut errors = PendingErrors::default();
         let is_map = matches!(self.work, Work::Map(_));
         let mut read = operands
             .iter()
             .filter(|operand| !matches!(operand, Operand::Write(_, Access::Overwrite)));
-        let outcome = match read.try_for_each(|operand| operand.vector().pass_doubts(&mut doubts)) {
+        let outcome = match read.try_for_each(|operand| operand.vector().pass_pending(&mut errors))
+        {
             Err(error) if is_map && backend.postpones(&error) => Err(error),
             Err(error) => return Err(error),
             // A rank that owns no entry may still have cells, and a point that failed in them.
             Ok(()) if is_map && points == 0 => Ok(()),
             Ok(()) => {
                 let verdict = self.start(backend, operands, parameters, points)?;
-                verdict.and_then(|verdict| self.explainer.judge(verdict, &mut doubts))
+                verdict.and_then(|verdict| self.explainer.judge(verdict, &mut errors))
             }
         };
         if let Err(error) = &outcome {
-            doubts.condemn(error.clone());
+            errors.invalidate(error.clone());
         }
         for operand in operands {
             if let Operand::Write(vector, _) = operand {
-                vector.set_doubts(doubts.clone());
+                vector.set_pending(errors.clone());
             }
         }
         // A plan is one step of an apply, which settles the outcome of all its steps together.
@@ -277,13 +278,13 @@ struct Explainer {
 }
 
 impl Explainer {
-    fn judge(self: &Arc<Self>, verdict: Verdict, doubts: &mut Doubts) -> Result<()> {
+    fn judge(self: &Arc<Self>, verdict: Verdict, errors: &mut PendingErrors) -> Result<()> {
         match verdict {
             Verdict::Passed => Ok(()),
             Verdict::Failed(fault) => Err(self.explain(fault)),
             Verdict::Pending(mut pending) => {
                 let explainer = self.clone();
-                doubts.defer(move || {
+                errors.defer(move || {
                     pending.wait()?.map_or(Ok(()), |fault| Err(explainer.explain(fault)))
                 });
                 Ok(())

@@ -25,10 +25,10 @@ mod qfunction;
 mod restriction;
 mod shared;
 mod space;
-mod stamp;
 #[allow(missing_docs, reason = "what is public here is hidden, and mirrors documented originals")]
 mod trace;
 mod vector;
+mod version;
 
 pub use assembly::{Assembler, CsrMatrix, DenseMatrices, RankPart, SparseIndex};
 pub use backend::Backend;

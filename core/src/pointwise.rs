@@ -19,7 +19,7 @@ pub struct Pointwise {
     state: Mutex<(Launcher, Vec<Encoded>)>,
     function: QFunction,
     /// The fields that are only read, then those that are written.
-    fields: Vec<Field>,
+    fields: Vec<MapField>,
     inputs: usize,
     backend: Backend,
 }
@@ -41,7 +41,7 @@ pub trait Vectors {
 /// A parameter's last value, and the name of its type.
 type Encoded = (Parameters, &'static str);
 
-struct Field {
+struct MapField {
     argument: Argument,
     scalars: usize,
     uniform: bool,
@@ -107,7 +107,7 @@ impl Pointwise {
                 Err(error) => world.reduce(&mut vec![0.0; field.scalars], reduction, Err(error)),
             };
             if let Err(error @ Error::PointFailure { .. }) = &outcome {
-                output.condemn(error.clone());
+                output.invalidate(error.clone());
             }
         }
         outcome
@@ -206,15 +206,15 @@ impl std::fmt::Debug for Pointwise {
     }
 }
 
-fn fields(function: &QFunction) -> Result<Vec<Field>> {
+fn fields(function: &QFunction) -> Result<Vec<MapField>> {
     let inputs = function.arguments().iter().filter(|argument| argument.role == Role::Input);
     inputs
         .chain(function.arguments().iter().filter(|argument| argument.is_written()))
-        .map(Field::new)
+        .map(MapField::new)
         .collect()
 }
 
-impl Field {
+impl MapField {
     fn new(argument: &Argument) -> Result<Self> {
         let has = |mode| argument.parts.iter().any(|part| part.mode == mode);
         let misplaced = |mode, role| {

@@ -153,7 +153,7 @@ pub trait ParameterSource: Send + Sync {
     }
 
     /// Brings `encoded`, which an earlier call filled or which is empty, up to date. The words must
-    /// match [`ParameterSource::block`]. A changed table needs a new stamp, from `crate::stamp::next`.
+    /// match [`ParameterSource::block`]. A changed table needs a new version, from `crate::version::next`.
     #[doc(hidden)]
     fn encode(&self, encoded: &mut Parameters) -> Result<()>;
 }

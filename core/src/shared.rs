@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use crate::{Error, Result, stamp};
+use crate::{Error, Result, version};
 
 /// A handle to a passive vector or a parameter. Clones refer to the same value.
 ///
@@ -21,18 +21,18 @@ use crate::{Error, Result, stamp};
 /// # Ok::<(), quadrille::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Shared<T>(Arc<RwLock<Stamped<T>>>);
+pub struct Shared<T>(Arc<RwLock<Versioned<T>>>);
 
 #[derive(Debug)]
-struct Stamped<T> {
+struct Versioned<T> {
     value: T,
-    stamp: u64,
+    version: u64,
 }
 
 impl<T> Shared<T> {
     /// Shares a value.
     pub fn new(value: T) -> Self {
-        Self(Arc::new(RwLock::new(Stamped { value, stamp: stamp::next() })))
+        Self(Arc::new(RwLock::new(Versioned { value, version: version::next() })))
     }
 
     /// Borrows the value, unless it is being written.
@@ -43,7 +43,7 @@ impl<T> Shared<T> {
     /// Borrows the value to change or replace it, unless it is being read or written.
     pub fn write(&self) -> Result<SharedMut<'_, T>> {
         let mut guard = self.0.try_write().ok_or_else(|| in_use::<T>("read or written"))?;
-        guard.stamp = stamp::next();
+        guard.version = version::next();
         Ok(SharedMut(guard))
     }
 
@@ -69,12 +69,12 @@ impl<T> Clone for Shared<T> {
 
 /// Read access to a [`Shared`] value.
 #[derive(Debug)]
-pub struct SharedRef<'a, T>(RwLockReadGuard<'a, Stamped<T>>);
+pub struct SharedRef<'a, T>(RwLockReadGuard<'a, Versioned<T>>);
 
 impl<T> SharedRef<'_, T> {
     /// A number that changes whenever the value may have.
-    pub(crate) fn stamp(&self) -> u64 {
-        self.0.stamp
+    pub(crate) fn version(&self) -> u64 {
+        self.0.version
     }
 }
 
@@ -88,7 +88,7 @@ impl<T> Deref for SharedRef<'_, T> {
 
 /// Write access to a [`Shared`] value.
 #[derive(Debug)]
-pub struct SharedMut<'a, T>(RwLockWriteGuard<'a, Stamped<T>>);
+pub struct SharedMut<'a, T>(RwLockWriteGuard<'a, Versioned<T>>);
 
 impl<T> Deref for SharedMut<'_, T> {
     type Target = T;

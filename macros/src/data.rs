@@ -55,7 +55,7 @@ fn stand_in(context: &Context, name: &syn::Ident, generics: &syn::Generics) -> T
     let placeholder = context.placeholder();
     let (generics, arguments, _) = generics.split_for_impl();
     quote! {
-        impl #generics #rt::Stage for #name #arguments where Self: 'static {
+        impl #generics #rt::Traceable for #name #arguments where Self: 'static {
             type Twin = #placeholder;
             const WORDS: usize = 0;
 
@@ -130,11 +130,11 @@ impl Struct<'_> {
         let members: Vec<_> = self.item.fields.members().collect();
         let plain: Vec<_> = self.item.fields.iter().map(|field| &field.ty).collect();
         let stages: Vec<_> =
-            plain.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #rt::Stage>)).collect();
+            plain.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #rt::Traceable>)).collect();
         let predicates = bounds.iter().flat_map(|bounds| &bounds.predicates);
         let constructor = self.constructor();
         quote! {
-            impl #generics #rt::Stage for #name #sizes #bounds {
+            impl #generics #rt::Traceable for #name #sizes #bounds {
                 type Twin = #twin #sizes;
                 const WORDS: usize = 0 #(+ #stages::WORDS)*;
 
@@ -244,16 +244,16 @@ pub fn expand_enum(context: &mut Context, item: &ItemEnum) -> TokenStream {
 
         #allow
         const _: () = {
-            impl #rt::Stage for #name {
+            impl #rt::Traceable for #name {
                 type Twin = #twin;
                 const WORDS: usize = 1;
 
                 fn encode(&self, sink: &mut #rt::Sink<'_>) {
-                    #rt::Stage::encode(&match self { #(Self::#variants => Self::#variants as i64,)* }, sink);
+                    #rt::Traceable::encode(&match self { #(Self::#variants => Self::#variants as i64,)* }, sink);
                 }
 
                 fn decode(source: &mut #rt::Source<'_>) -> Self {
-                    match <i64 as #rt::Stage>::decode(source) {
+                    match <i64 as #rt::Traceable>::decode(source) {
                         #(found if found == Self::#variants as i64 => Self::#variants,)*
                         _ => {
                             source.reject();

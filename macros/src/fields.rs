@@ -54,7 +54,7 @@ pub fn writes_a_field(signature: &Signature) -> bool {
 
 /// Whether every argument is a field or could be a parameter.
 pub fn has_only_fields(signature: &Signature) -> bool {
-    let fits = |argument: &Argument| match argument.role {
+    let fits = |argument: &DeclaredArgument| match argument.role {
         Role::Parameter => {
             matches!(peel(&argument.ty), Type::Path(_) | Type::Array(_) | Type::Tuple(_))
                 && !is_field(&argument.ty, signature)
@@ -72,7 +72,7 @@ enum Role {
     Result,
 }
 
-struct Argument {
+struct DeclaredArgument {
     /// What `Fields` calls it, unless its pattern names nothing.
     name: Option<Ident>,
     pattern: TokenStream,
@@ -81,20 +81,20 @@ struct Argument {
     ty: Type,
 }
 
-impl Argument {
+impl DeclaredArgument {
     fn is_written(&self) -> bool {
         matches!(self.role, Role::Mutable | Role::Result)
     }
 }
 
-fn arguments(signature: &Signature) -> Vec<Argument> {
+fn arguments(signature: &Signature) -> Vec<DeclaredArgument> {
     let arguments = typed_arguments(signature).map(|argument| {
         let (role, ty) = match peel(&argument.ty) {
             Type::Reference(to) if to.mutability.is_some() => (Role::Mutable, (*to.elem).clone()),
             Type::Reference(to) => (Role::Parameter, owned(&to.elem)),
             ty => (Role::Input, ty.clone()),
         };
-        Argument {
+        DeclaredArgument {
             name: first_name(&argument.pat),
             pattern: argument.pat.to_token_stream(),
             role,
@@ -105,7 +105,7 @@ fn arguments(signature: &Signature) -> Vec<Argument> {
         ReturnType::Type(_, ty) if !matches!(peel(ty), Type::Tuple(unit) if unit.elems.is_empty()) =>
         {
             let name = Some(Ident::new("out", Span::call_site()));
-            Some(Argument {
+            Some(DeclaredArgument {
                 name,
                 pattern: ty.to_token_stream(),
                 role: Role::Result,
@@ -144,7 +144,7 @@ fn first_name(pat: &syn::Pat) -> Option<Ident> {
 /// A function with fields.
 pub struct Entry<'a> {
     signature: &'a Signature,
-    arguments: Vec<(Ident, Argument)>,
+    arguments: Vec<(Ident, DeclaredArgument)>,
     constants: Vec<&'a ConstParam>,
     /// If not, it is a helper that returns a field. It gets the same names, which say when they are
     /// used why it cannot be run.
@@ -155,7 +155,7 @@ impl<'a> Entry<'a> {
     pub fn new(context: &mut Context, signature: &'a Signature, is_runnable: bool) -> Self {
         let mut refuse =
             |tokens: &TokenStream, message| is_runnable.then(|| context.refuse(tokens, message));
-        let mut named: Vec<(Ident, Argument)> = Vec::new();
+        let mut named: Vec<(Ident, DeclaredArgument)> = Vec::new();
         for argument in arguments(signature) {
             let Some(name) = argument.name.clone() else {
                 refuse(&argument.pattern, "a field needs a name to be bound by; write `_name`");
@@ -186,7 +186,7 @@ impl<'a> Entry<'a> {
         (quote!(#(const #names: #types,)*), quote!(#(#names,)*))
     }
 
-    fn with_role(&self, wanted: impl Fn(&Argument) -> bool) -> Vec<&Ident> {
+    fn with_role(&self, wanted: impl Fn(&DeclaredArgument) -> bool) -> Vec<&Ident> {
         self.arguments
             .iter()
             .filter(|(_, argument)| wanted(argument))
@@ -198,7 +198,7 @@ impl<'a> Entry<'a> {
     fn members(
         &self,
         rt: &TokenStream,
-        field_type: impl Fn(&Argument) -> TokenStream,
+        field_type: impl Fn(&DeclaredArgument) -> TokenStream,
     ) -> TokenStream {
         let (_, sizes) = self.generics();
         let members = self.arguments.iter().enumerate().map(|(index, (name, argument))| {
@@ -286,7 +286,7 @@ impl<'a> Entry<'a> {
         let allow = allow_lints();
         let parameters =
             self.arguments.iter().enumerate().filter(|(_, (_, a))| a.role == Role::Parameter);
-        let parameter_types = parameters.map(|(index, (_, Argument { ty, .. }))| {
+        let parameter_types = parameters.map(|(index, (_, DeclaredArgument { ty, .. }))| {
             quote! {
                 #allow
                 impl<#generics> #rt::ParameterAt<#index> for #name::Instance<#sizes> {
@@ -323,8 +323,8 @@ impl<'a> Entry<'a> {
     fn call(
         &self,
         function: &TokenStream,
-        mut start: impl FnMut(&str, &Argument) -> TokenStream,
-        finish: impl Fn(&str, &Argument, &Ident) -> TokenStream,
+        mut start: impl FnMut(&str, &DeclaredArgument) -> TokenStream,
+        finish: impl Fn(&str, &DeclaredArgument, &Ident) -> TokenStream,
     ) -> TokenStream {
         let mut before = Vec::new();
         let mut passed = Vec::new();
@@ -352,13 +352,13 @@ impl<'a> Entry<'a> {
         let ports = hidden("ports");
         self.call(
             &quote!(#function::Twin::call),
-            |name, Argument { role, ty, .. }| match role {
+            |name, DeclaredArgument { role, ty, .. }| match role {
                 Role::Input => quote_spanned!(ty.span()=> #ports.input::<#ty>(#name)),
-                Role::Parameter => quote!(&<#ty as #rt::Stage>::parameter(#ports, #name)),
+                Role::Parameter => quote!(&<#ty as #rt::Traceable>::parameter(#ports, #name)),
                 Role::Mutable => quote_spanned!(ty.span()=> #ports.mutable::<#ty>(#name)),
                 Role::Result => quote_spanned!(ty.span()=> #ports.result::<#ty>(#name)),
             },
-            |name, Argument { ty, .. }, value| quote_spanned!(ty.span()=> #ports.output::<#ty>(#name, #value)),
+            |name, DeclaredArgument { ty, .. }, value| quote_spanned!(ty.span()=> #ports.output::<#ty>(#name, #value)),
         )
     }
 
@@ -370,17 +370,17 @@ impl<'a> Entry<'a> {
         let mut decoded = Vec::new();
         let call = self.call(
             &self.signature.ident.to_token_stream(),
-            |_, Argument { role, ty, .. }| match role {
+            |_, DeclaredArgument { role, ty, .. }| match role {
                 Role::Parameter => {
                     let index = decoded.len();
 let value = hidden(&format!("parameter{}", decoded.len()));
-                    decoded.push(quote!(let #value = <#ty as #rt::Stage>::decode(&mut #rt::Source::of_parameter(#parameters[#index]));));
+                    decoded.push(quote!(let #value = <#ty as #rt::Traceable>::decode(&mut #rt::Source::of_parameter(#parameters[#index]));));
                     quote!(&#value)
                 }
-                Role::Input | Role::Mutable => quote!(<#ty as #rt::Stage>::decode(#source)),
+                Role::Input | Role::Mutable => quote!(<#ty as #rt::Traceable>::decode(#source)),
                 Role::Result => quote!(()),
             },
-            |_, Argument { ty, .. }, value| quote!(<#ty as #rt::Stage>::encode(&#value, #sink)),
+            |_, DeclaredArgument { ty, .. }, value| quote!(<#ty as #rt::Traceable>::encode(&#value, #sink)),
         );
         quote!(#(#decoded)* ::std::boxed::Box::new(move |#source, #sink| { #call }))
     }

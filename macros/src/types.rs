@@ -94,7 +94,7 @@ impl Context {
                 if check.refused {
                     self.placeholder()
                 } else {
-                    quote_spanned!(span=> <#path as #rt::Stage>::Twin)
+                    quote_spanned!(span=> <#path as #rt::Traceable>::Twin)
                 }
             }
             Type::ImplTrait(bounds) => self.closure_type(bounds),

@@ -9,7 +9,7 @@ use quadrille::{
     Backend, Basis, Cell, Element, Factors, Geometry, Layout, Operator, Quadrature, Restriction,
     Shared, Space, Vector,
 };
-use quadrille_gpu::codegen::{self, Dialect, Form, Limits, Program, Settings, Target};
+use quadrille_gpu::codegen::{self, Dialect, Fusion, Limits, Program, Settings, Target};
 
 use crate::compilers::with_compiler;
 use crate::harness::{Outcome, skip};
@@ -87,7 +87,7 @@ fn on_one_cell(problem: u8, order: usize, rule: &Quadrature, len: usize) -> Outc
 
 fn program(operator: &Operator, dialect: Dialect, limits: Limits) -> Outcome<Program> {
     let plans = operator.plans_for(quadrille_gpu::driver::planning_profile())?;
-    let target = Target { dialect, limits, form: Form::Fused, settings: Settings::default() };
+    let target = Target { dialect, limits, form: Fusion::Fused, settings: Settings::default() };
     Ok(codegen::plan(&plans[0], &target)?)
 }
 

@@ -6,9 +6,9 @@ use crate::harness::{Outcome, assert_refused};
 
 on_every_backend!(
     a_slice_is_the_host_copy,
-    a_vector_that_leaves_its_loan_takes_a_copy,
-    lent_vectors_can_trade_places,
-    a_panic_ends_the_loan,
+    a_vector_that_outlives_its_slice_takes_a_copy,
+    borrowing_vectors_can_trade_places,
+    a_panic_ends_the_borrow,
 );
 
 fn a_slice_is_the_host_copy(backend: &Backend) -> Outcome {
@@ -25,7 +25,7 @@ fn a_slice_is_the_host_copy(backend: &Backend) -> Outcome {
     Ok(Vector::with_slice(backend, &mut [], |y| y.fill(1.0))?)
 }
 
-fn a_vector_that_leaves_its_loan_takes_a_copy(backend: &Backend) -> Outcome {
+fn a_vector_that_outlives_its_slice_takes_a_copy(backend: &Backend) -> Outcome {
     let mut values = vec![1.0, 2.0];
     let mut untouched = Vector::from_slice(backend, &[3.0, 4.0])?;
     Vector::with_slice(backend, &mut values, |y| {
@@ -52,7 +52,7 @@ fn a_vector_that_leaves_its_loan_takes_a_copy(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn lent_vectors_can_trade_places(backend: &Backend) -> Outcome {
+fn borrowing_vectors_can_trade_places(backend: &Backend) -> Outcome {
     let mut first = [1.0, 2.0];
     let mut second = [3.0, 4.0];
     Vector::with_slice(backend, &mut first, |x| {
@@ -66,7 +66,7 @@ fn lent_vectors_can_trade_places(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_panic_ends_the_loan(backend: &Backend) -> Outcome {
+fn a_panic_ends_the_borrow(backend: &Backend) -> Outcome {
     let mut values = vec![1.0, 2.0];
     let mut outside = Vector::zeros(backend, 2)?;
     let lend = std::panic::AssertUnwindSafe(|| {

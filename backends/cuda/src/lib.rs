@@ -10,7 +10,7 @@ mod log;
 
 use quadrille_core::plugin::{INTERFACE_VERSION, Registration};
 use quadrille_core::{Result, register_backend};
-use quadrille_gpu::codegen::{Dialect, Form};
+use quadrille_gpu::codegen::{Dialect, Fusion};
 use quadrille_gpu::driver::{
     self, Attribute, Compiler, DebugInformation, Driver, Flags, Graphs, Handle, Runtime, Usage,
 };
@@ -18,13 +18,13 @@ use quadrille_gpu::driver::{
 use libraries::{loaded, runtime};
 
 register_backend! {
-    Registration::new("/gpu/cuda/gen", INTERFACE_VERSION, |options| driver::open(&Cuda, Form::Fused, options))
+    Registration::new("/gpu/cuda/gen", INTERFACE_VERSION, |options| driver::open(&Cuda, Fusion::Fused, options))
         .priority(40)
         .aliases(&["/gpu/cuda/shared", "/gpu/cuda/magma", "/gpu/cuda/magma/det"])
 }
 
 register_backend! {
-    Registration::new("/gpu/cuda/ref", INTERFACE_VERSION, |options| driver::open(&Cuda, Form::Staged, options))
+    Registration::new("/gpu/cuda/ref", INTERFACE_VERSION, |options| driver::open(&Cuda, Fusion::Staged, options))
         .priority(20)
 }
 

@@ -9,12 +9,12 @@ use quadrille_core::plugin::{
 use quadrille_core::{Error, Result};
 
 use crate::batch::Replays;
-use crate::codegen::{self, Form, Target};
+use crate::codegen::{self, Fusion, Target};
 use crate::config::{Config, variable};
 use crate::context::{Context, Properties};
 use crate::driver::{Driver, Runtime};
 use crate::module::Function;
-use crate::pool::Block;
+use crate::pool::Allocation;
 use crate::queue::Queue;
 use crate::run::{Loaded, Tuned};
 use crate::stream::Stream;
@@ -22,7 +22,7 @@ use crate::stream::Stream;
 /// An open GPU backend: one stream on one device.
 pub(crate) struct GpuDevice {
     pub resource: String,
-    pub form: Form,
+    pub form: Fusion,
     pub queue: Arc<Queue>,
     /// The kernels that copy between buffers, one for each size of word, made on first use.
     pub copiers: Mutex<[Option<Arc<Function>>; 3]>,
@@ -54,7 +54,7 @@ fn start(driver: &dyn Driver) -> Result<(&'static Runtime, usize)> {
 /// Opens `/gpu/VENDOR/ref` or `/gpu/VENDOR/gen`.
 pub fn open(
     driver: &'static dyn Driver,
-    form: Form,
+    form: Fusion,
     options: &mut Options,
 ) -> Result<Box<dyn Device>> {
     let config = Config::read(options)?;
@@ -73,7 +73,7 @@ pub fn open(
             _ => unavailable(driver, error.to_string()),
         },
     )?;
-    let variant = if form == Form::Fused { "gen" } else { "ref" };
+    let variant = if form == Fusion::Fused { "gen" } else { "ref" };
     let resource = options.resource(&format!("/gpu/{}/{variant}", driver.name()));
     Ok(Box::new(GpuDevice::new(resource, form, Queue::new(stream, config)?)))
 }
@@ -87,7 +87,7 @@ pub fn planning_profile() -> Profile {
 }
 
 impl GpuDevice {
-    pub fn new(resource: String, form: Form, queue: Arc<Queue>) -> Self {
+    pub fn new(resource: String, form: Fusion, queue: Arc<Queue>) -> Self {
         Self { resource, form, queue, copiers: Mutex::default(), replays: Mutex::default() }
     }
 
@@ -140,7 +140,7 @@ unsafe impl Device for GpuDevice {
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
-        if self.queue.config.autotune && self.form == Form::Fused {
+        if self.queue.config.autotune && self.form == Fusion::Fused {
             return Ok(Box::new(Tuned::new(&self.queue, plan, self.target())?));
         }
         let program = codegen::plan(plan, &self.target())?;
@@ -182,7 +182,7 @@ impl Memory for GpuDevice {
     }
 }
 
-impl Buffer for Block {
+impl Buffer for Allocation {
     fn address(&self) -> *mut f64 {
         std::ptr::without_provenance_mut(self.address)
     }

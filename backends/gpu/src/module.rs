@@ -8,7 +8,7 @@ use quadrille_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
 use crate::batch::{Words, Work, pointers};
-use crate::compile::{Image, Request};
+use crate::compile::{Binary, Request};
 use crate::context::{Context, Entered};
 use crate::driver::{Handle, Launch, Status, Usage};
 use crate::observe::Record;
@@ -31,7 +31,7 @@ pub(crate) struct Module {
     context: Arc<Context>,
     handle: Handle,
     digest: u128,
-    image: Arc<Image>,
+    binary: Arc<Binary>,
     /// The dynamic shared memory that each kernel has been allowed. It only grows.
     allowed: Mutex<FxHashMap<usize, usize>>,
 }
@@ -44,7 +44,7 @@ impl Module {
         let request =
             Request::new(context.driver, &context.compiler, name, source, queue.config.flags);
         let digest = request.digest;
-        let image = request.image(&queue.config, &queue.counters)?;
+        let binary = request.binary(&queue.config, &queue.counters)?;
         let mut modules = context.modules.0.lock();
         if let Some(module) = modules.get(&digest).and_then(Weak::upgrade) {
             return Ok(module);
@@ -52,10 +52,10 @@ impl Module {
         let _entered = context.enter()?;
         let mut handle = Handle::NULL;
         // SAFETY: the code is this vendor's compiler's, and is kept for as long as the module.
-        unsafe { context.runtime.module_load(&mut handle, image.code.as_ptr()) }
+        unsafe { context.runtime.module_load(&mut handle, binary.code.as_ptr()) }
             .map_err(|status| refusal(context, status))?;
         let allowed = Mutex::default();
-        let module = Arc::new(Self { context: context.clone(), handle, digest, image, allowed });
+        let module = Arc::new(Self { context: context.clone(), handle, digest, binary, allowed });
         modules.retain(|_, module| module.strong_count() > 0);
         modules.insert(digest, Arc::downgrade(&module));
         Ok(module)
@@ -140,7 +140,8 @@ impl Function {
             unsafe { context.runtime.function_attribute(&mut value, attribute, handle)? };
             Ok::<_, Error>(value as usize)
         };
-        let logged = context.driver.usage(&module.image.log).into_iter().find(|it| it.name == name);
+        let logged =
+            context.driver.usage(&module.binary.log).into_iter().find(|it| it.name == name);
         let registers = get(REGISTERS)?;
         let shared_bytes = get(STATIC_SHARED_BYTES)?;
         let usage = Usage { registers, shared_bytes, ..logged.unwrap_or(Usage::named(name)) };

@@ -22,58 +22,63 @@ struct Idle {
 }
 
 #[derive(Default)]
-struct Shelf {
+struct FreeList {
     blocks: BTreeSet<Idle>,
     bytes: usize,
 }
 
 /// The idle blocks of one device.
 #[derive(Default)]
-pub(crate) struct Pool(Mutex<Shelf>);
+pub(crate) struct Pool(Mutex<FreeList>);
 
 impl Pool {
     /// The smallest of a queue's blocks that holds `bytes` and wastes at most an eighth as much.
     fn take(&self, queue: u64, bytes: usize) -> Option<Idle> {
         let least = Idle { queue, capacity: bytes, address: 0 };
         let most = Idle { queue, capacity: bytes.saturating_add(bytes / 8), address: usize::MAX };
-        let mut shelf = self.0.lock();
-        let block = *shelf.blocks.range(least..=most).next()?;
-        shelf.blocks.remove(&block);
-        shelf.bytes -= block.capacity;
+        let mut free_list = self.0.lock();
+        let block = *free_list.blocks.range(least..=most).next()?;
+        free_list.blocks.remove(&block);
+        free_list.bytes -= block.capacity;
         Some(block)
     }
 
     /// Keeps a block, making room under `cap` at the expense of its queue's largest, so that sizes
     /// which are no longer asked for cannot fill the pool. Returns the blocks that are not kept.
     fn keep(&self, block: Idle, cap: usize) -> Vec<Idle> {
-        let mut shelf = self.0.lock();
+        let mut free_list = self.0.lock();
         let mut evicted = Vec::new();
         let own = Idle { capacity: 0, ..block }..Idle { capacity: usize::MAX, ..block };
-        while shelf.bytes + block.capacity > cap {
-            let largest = shelf.blocks.range(own.clone()).next_back().copied();
+        while free_list.bytes + block.capacity > cap {
+            let largest = free_list.blocks.range(own.clone()).next_back().copied();
             let Some(largest) = largest.filter(|_| block.capacity <= cap) else {
                 evicted.push(block);
                 return evicted;
             };
-            shelf.blocks.remove(&largest);
-            shelf.bytes -= largest.capacity;
+            free_list.blocks.remove(&largest);
+            free_list.bytes -= largest.capacity;
             evicted.push(largest);
         }
-        shelf.bytes += block.capacity;
-        shelf.blocks.insert(block);
+        free_list.bytes += block.capacity;
+        free_list.blocks.insert(block);
         evicted
     }
 
     fn remove(&self, chosen: impl Fn(&Idle) -> bool) -> Vec<Idle> {
-        let mut shelf = self.0.lock();
-        let removed: Vec<_> = shelf.blocks.extract_if(.., chosen).collect();
-        shelf.bytes -= removed.iter().map(|block| block.capacity).sum::<usize>();
+        let mut free_list = self.0.lock();
+        let removed: Vec<_> = free_list.blocks.extract_if(.., chosen).collect();
+        free_list.bytes -= removed.iter().map(|block| block.capacity).sum::<usize>();
         removed
     }
 
     pub fn idle_bytes(&self, queue: u64) -> usize {
-        let shelf = self.0.lock();
-        shelf.blocks.iter().filter(|block| block.queue == queue).map(|block| block.capacity).sum()
+        let free_list = self.0.lock();
+        free_list
+            .blocks
+            .iter()
+            .filter(|block| block.queue == queue)
+            .map(|block| block.capacity)
+            .sum()
     }
 }
 
@@ -98,7 +103,7 @@ impl Queue {
     }
 
     /// A block of `bytes`, at least one, with any contents.
-    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Block> {
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
         let reused = self.context().pool.take(self.id, bytes);
         let (address, capacity) = match reused {
             Some(block) => (block.address, block.capacity),
@@ -107,7 +112,7 @@ impl Queue {
         let pooled = reused.is_some();
         tracing::debug!(target: "quadrille::memory", bytes, address, pooled, "allocated");
         self.counters.allocated(capacity, pooled);
-        Ok(Block { queue: self.clone(), address, bytes, capacity })
+        Ok(Allocation { queue: self.clone(), address, bytes, capacity })
     }
 
     fn allocate_fresh(&self, bytes: usize) -> Result<usize> {
@@ -138,14 +143,14 @@ impl Queue {
 }
 
 /// Device memory that belongs to one queue.
-pub(crate) struct Block {
+pub(crate) struct Allocation {
     pub queue: Arc<Queue>,
     pub address: usize,
     pub bytes: usize,
     capacity: usize,
 }
 
-impl Block {
+impl Allocation {
     /// Sets every byte.
     pub fn fill(&self, byte: u8) -> Result<()> {
         // SAFETY: the range is this block's.
@@ -169,7 +174,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         let queue = &self.queue;
         let idle = Idle { queue: queue.id, capacity: self.capacity, address: self.address };

@@ -11,7 +11,7 @@ use crate::batch::{Batch, Replays};
 use crate::config::Config;
 use crate::context::{Context, warn};
 use crate::observe::{Counters, Direction, Profile, Ranges};
-use crate::run::Residents;
+use crate::run::DeviceConstants;
 use crate::stream::Stream;
 
 /// A stream, with the settings and records of the backend that feeds it.
@@ -22,7 +22,7 @@ pub(crate) struct Queue {
     pub counters: Counters,
     pub profile: Profile,
     pub ranges: Option<Ranges>,
-    pub residents: Residents,
+    pub constants: DeviceConstants,
     pub batch: Batch,
     /// The address of each vector that lies in memory of the application's.
     pub wrapped: Mutex<Vec<usize>>,
@@ -42,7 +42,7 @@ impl Queue {
             config,
             counters: Counters::default(),
             profile: Profile::default(),
-            residents: Residents::default(),
+            constants: DeviceConstants::default(),
             batch: Batch::default(),
             wrapped: Mutex::default(),
             stream,

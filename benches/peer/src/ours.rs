@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
 use crate::problem::{MATERIAL, Nodes, Problem};
-use crate::row::{Form, Task};
+use crate::row::{Fusion, Task};
 
 /// What becomes of geometric factors, and of the state of a linearisation.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, clap::ValueEnum)]
@@ -112,13 +112,13 @@ fn operator(backend: &Backend, problem: Problem) -> Outcome<Operator> {
     let geometry = Geometry::new(&coordinates, restriction(mesh)?, mapping)?;
     let u = &Space::new(restriction(field)?, basis)?.with_geometry(&geometry)?;
     Ok(match form {
-        Form::Bakeoff(1) => Operator::new(backend, mass::Fields { u, out: u }),
-        Form::Bakeoff(2) => Operator::new(backend, vector_mass::Fields::<3> { u, out: u }),
-        Form::Bakeoff(3 | 5) | Form::Laplace => {
+        Fusion::Bakeoff(1) => Operator::new(backend, mass::Fields { u, out: u }),
+        Fusion::Bakeoff(2) => Operator::new(backend, vector_mass::Fields::<3> { u, out: u }),
+        Fusion::Bakeoff(3 | 5) | Fusion::Laplace => {
             Operator::new(backend, laplace::Fields::<3> { u, out: u })
         }
-        Form::Bakeoff(_) => Operator::new(backend, vector_laplace::Fields::<3, 3> { u, out: u }),
-        Form::NeoHookean => {
+        Fusion::Bakeoff(_) => Operator::new(backend, vector_laplace::Fields::<3, 3> { u, out: u }),
+        Fusion::NeoHookean => {
             Operator::new(backend, neo_hookean::Fields::<3> { u, material: &MATERIAL, out: u })?
                 .linearize(&Shared::new(Vector::from_slice(backend, &state)?))
         }

@@ -9,7 +9,7 @@ use quadrille::{Backend, Cell, Element, Quadrature, Vector};
 
 use crate::Outcome;
 use crate::cube::{Grid, Shape, probe, trial};
-use crate::row::{Case, Domain, Form};
+use crate::row::{Case, Domain, Fusion};
 
 pub const MATERIAL: Elastic = Elastic { young: 1.0, poisson: 0.3 };
 
@@ -34,7 +34,7 @@ impl Nodes {
 
 #[derive(Clone)]
 pub struct Problem {
-    pub form: Form,
+    pub form: Fusion,
     pub rule: Quadrature,
     pub field: Nodes,
     pub mesh: Nodes,
@@ -66,7 +66,7 @@ impl Problem {
         let grid = Grid::new(cells, case.order)?;
         let components = case.form.components();
         let mesh = Grid::new(cells, if shape == Shape::Curved { case.order } else { 1 })?;
-        let displaced = if case.form == Form::NeoHookean { components } else { 0 };
+        let displaced = if case.form == Fusion::NeoHookean { components } else { 0 };
         Ok(Self {
             form: case.form,
             rule: rule(case, Cell::Hexahedron)?,
@@ -114,9 +114,9 @@ impl Problem {
 
 fn rule(case: &Case, cell: Cell) -> Outcome<Quadrature> {
     Ok(match case.form {
-        Form::Bakeoff(5 | 6) => Quadrature::lobatto(cell, case.order + 1),
-        Form::Bakeoff(_) | Form::NeoHookean => Quadrature::gauss(cell, case.order + 2),
-        Form::Laplace => Quadrature::exact_to(cell, 2 * case.order),
+        Fusion::Bakeoff(5 | 6) => Quadrature::lobatto(cell, case.order + 1),
+        Fusion::Bakeoff(_) | Fusion::NeoHookean => Quadrature::gauss(cell, case.order + 2),
+        Fusion::Laplace => Quadrature::exact_to(cell, 2 * case.order),
     }?)
 }
 

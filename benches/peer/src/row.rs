@@ -9,7 +9,7 @@ use crate::suite::Suite;
 
 /// The operator of a case.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Form {
+pub enum Fusion {
     /// One of the six bake-off problems.
     Bakeoff(u8),
     /// The scalar Laplacian, with a rule that is exact to twice the order.
@@ -18,13 +18,13 @@ pub enum Form {
     NeoHookean,
 }
 
-impl Form {
+impl Fusion {
     pub fn components(self) -> usize {
         if matches!(self, Self::Bakeoff(2 | 4 | 6) | Self::NeoHookean) { 3 } else { 1 }
     }
 }
 
-impl fmt::Display for Form {
+impl fmt::Display for Fusion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bakeoff(number) => write!(f, "BP{number}"),
@@ -76,7 +76,7 @@ pub enum Task {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Case {
-    pub form: Form,
+    pub form: Fusion,
     pub domain: Domain,
     pub task: Task,
     pub order: usize,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Outcome;
 use crate::ours::{Storage, Variant};
 use crate::problem::read_hexahedra;
-use crate::row::{Case, Domain, Form, Task};
+use crate::row::{Case, Domain, Fusion, Task};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -97,14 +97,14 @@ impl Choices {
         if suite == Suite::Mesh { self.beside_mesh(cases) } else { Ok(cases) }
     }
 
-    fn forms(&self, suite: Suite) -> Vec<Form> {
+    fn forms(&self, suite: Suite) -> Vec<Fusion> {
         let numbers: &[u8] = match suite {
-            Suite::Tetrahedra => return vec![Form::Laplace],
-            Suite::NeoHookean => return vec![Form::NeoHookean],
+            Suite::Tetrahedra => return vec![Fusion::Laplace],
+            Suite::NeoHookean => return vec![Fusion::NeoHookean],
             Suite::Bakeoff => &[1, 2, 3, 4, 5, 6],
             _ => &[3],
         };
-        or(&self.bp, numbers).into_iter().map(Form::Bakeoff).collect()
+        or(&self.bp, numbers).into_iter().map(Fusion::Bakeoff).collect()
     }
 
     fn orders(&self, suite: Suite) -> Vec<u8> {

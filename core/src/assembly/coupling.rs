@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Entry, Function};
-use crate::operator::{Form, Sweeps, Tap};
+use crate::operator::{Form, ScalarRef, Sweeps};
 use crate::parallel::distinct;
 use crate::plugin::{Step, Table, Transform};
 use crate::space::Constraints;
@@ -39,7 +39,7 @@ impl Bilinear {
     /// of their own, so that the rest cost what they would with none.
     pub(super) fn terms(operator: &Operator) -> Result<Vec<Self>> {
         let (input, output) = operator.both_sides("assembly")?;
-        if operator.border().is_some() {
+        if operator.ghost_layout().is_some() {
             return Err(crate::Error::invalid(
                 "this matrix spans ranks; assemble each one's term of it, from `Operator::rank_part`",
             ));
@@ -79,7 +79,7 @@ impl Bilinear {
     /// The pairs of components that the matrix joins, in an order that depends on nothing else.
     pub(super) fn couplings(&self) -> Vec<Coupling> {
         let trials: Vec<_> =
-            self.form.inputs.iter().filter(|tap| tap.is_active()).map(Channel::of).collect();
+            self.form.inputs.iter().filter(|scalar| scalar.is_active()).map(Channel::of).collect();
         let mut couplings: Vec<Coupling> = Vec::new();
         for (test, row) in self.form.outputs.iter().map(Channel::of).zip(&self.entries) {
             for (trial, &entry) in
@@ -139,19 +139,19 @@ impl Run {
     }
 }
 
-/// An active tap: the one component that it reads, and how.
+/// An active scalar: the one component that it reads, and how.
 struct Channel {
     restriction: Restriction,
     factors: Vec<Factor>,
 }
 
 impl Channel {
-    fn of(tap: &Tap) -> Self {
-        let nodes = tap.nodes().expect("an active tap is nodal");
+    fn of(scalar: &ScalarRef) -> Self {
+        let nodes = scalar.nodes().expect("an active scalar is nodal");
         let factors = match &nodes.sweeps {
             Sweeps::Basis(basis) => {
                 let terms =
-                    &basis.terms(tap.quantity).expect("the quantity was checked")[tap.index];
+                    &basis.terms(scalar.quantity).expect("the quantity was checked")[scalar.index];
                 let run = |term: &crate::basis::Term| Run {
                     first: term.first_node,
                     shape: term.node_shape(),
@@ -166,7 +166,8 @@ impl Channel {
                     .collect()
             }
             Sweeps::Channels(evaluation) => {
-                let Step::Nodes { first, shape } = evaluation.steps[evaluation.channels[tap.index]]
+                let Step::Nodes { first, shape } =
+                    evaluation.steps[evaluation.channels[scalar.index]]
                 else {
                     unreachable!("an active field with no basis has no sweeps")
                 };
@@ -175,7 +176,7 @@ impl Channel {
                 vec![Factor { sign: 1.0, run: Run { first, shape }, tables }]
             }
         };
-        Self { restriction: nodes.restriction.component(tap.component), factors }
+        Self { restriction: nodes.restriction.component(scalar.component), factors }
     }
 }
 

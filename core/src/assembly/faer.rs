@@ -38,7 +38,7 @@ impl Operator {
     /// The operator's [`linear_part`](Self::linear_part), as faer's iterative solvers and eigensolvers take
     /// it. It follows the operator's data, and must lie on one rank.
     pub fn as_faer(&self) -> Result<FaerOperator> {
-        if self.border().is_some() {
+        if self.ghost_layout().is_some() {
             return Err(Error::invalid(
                 "this operator spans ranks, and faer's inner products do not; use `fem::solve`",
             ));

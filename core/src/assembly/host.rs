@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::coupling::{Bilinear, unknowns};
 use super::pairing::{MatrixForm, Pairing};
 use crate::error::checked_product;
-use crate::operator::{Side, Sides};
+use crate::operator::{ActiveVector, ActiveVectors};
 use crate::space::Constraints;
 use crate::{Operator, Restriction, Result, ensure_host_memory};
 
@@ -29,17 +29,17 @@ pub struct HostMatrix {
     width: usize,
     /// Computes the matrices of every coupling's elements, one after another.
     elements: Operator,
-    couplings: Vec<Stored>,
+    couplings: Vec<MatrixLocation>,
     /// For each distinct trial restriction, by element, the unknowns that its nodes are made of.
-    trials: Vec<Lists<Term>>,
+    trials: Vec<Lists<HostTerm>>,
     /// By row, the test nodes that add to it.
-    sources: Lists<Source>,
+    sources: Lists<ValueSource>,
     /// The rows of the identity, in rising order.
     ones: Vec<usize>,
 }
 
 /// Where a coupling's element matrices lie.
-struct Stored {
+struct MatrixLocation {
     first: usize,
     /// The values for each element.
     len: usize,
@@ -50,14 +50,14 @@ struct Stored {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Term {
+struct HostTerm {
     node: u32,
     unknown: u32,
     weight: f64,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Source {
+struct ValueSource {
     coupling: u32,
     element: u32,
     node: u32,
@@ -97,12 +97,12 @@ impl<T: Copy + Default> Lists<T> {
 fn each_term(
     restriction: &Restriction,
     constraints: &Constraints,
-    mut visit: impl FnMut(usize, Term),
+    mut visit: impl FnMut(usize, HostTerm),
 ) {
     for element in 0..restriction.elements() {
         for node in 0..restriction.nodes() {
             unknowns(restriction, constraints, element, node, |unknown, weight| {
-                visit(element, Term { node: node as u32, unknown: unknown as u32, weight });
+                visit(element, HostTerm { node: node as u32, unknown: unknown as u32, weight });
             });
         }
     }
@@ -127,7 +127,7 @@ impl HostMatrix {
         ensure_host_memory(20 * len)?;
 
         let mut forms = Vec::new();
-        let mut couplings: Vec<Stored> = Vec::new();
+        let mut couplings: Vec<MatrixLocation> = Vec::new();
         let mut distinct: Vec<&Restriction> = Vec::new();
         let mut first = 0;
         for (term, row) in
@@ -151,7 +151,7 @@ impl HostMatrix {
                         distinct.push(&coupling.trial);
                         distinct.len() - 1
                     });
-                couplings.push(Stored {
+                couplings.push(MatrixLocation {
                     first,
                     len: pairing.pairs.len(),
                     places,
@@ -162,8 +162,12 @@ impl HostMatrix {
             }
             forms.push(form.finish());
         }
-        let images = operator.sides().images.clone();
-        let sides = Sides { output: Some(Side::free(first)), images, ..Sides::default() };
+        let ghost_copies = operator.sides().ghost_copies.clone();
+        let sides = ActiveVectors {
+            output: Some(ActiveVector::free(first)),
+            ghost_copies,
+            ..ActiveVectors::default()
+        };
         let trial = |own: &Restriction| {
             Lists::new(own.elements(), |visit| each_term(own, &input.constraints, visit))
         };
@@ -172,10 +176,10 @@ impl HostMatrix {
                 each_term(
                     &own.test,
                     &output.constraints,
-                    |element, Term { node, unknown, weight }| {
+                    |element, HostTerm { node, unknown, weight }| {
                         visit(
                             unknown as usize,
-                            Source { coupling, element: element as u32, node, weight },
+                            ValueSource { coupling, element: element as u32, node, weight },
                         );
                     },
                 );
@@ -276,7 +280,7 @@ impl HostMatrix {
     /// Adds a row of the matrix to `sums`, which has an entry for each column.
     fn add_row(&self, row: usize, elements: &[f64], sums: &mut [f64]) {
         for source in self.sources.of(row) {
-            let Stored { first, len, places, trial_nodes, trial } =
+            let MatrixLocation { first, len, places, trial_nodes, trial } =
                 &self.couplings[source.coupling as usize];
             let matrix = &elements[first + source.element as usize * len..][..*len];
             let places = &places[source.node as usize * trial_nodes..][..*trial_nodes];

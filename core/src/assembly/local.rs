@@ -4,7 +4,7 @@ use super::coupling::Bilinear;
 use super::pairing::{MatrixForm, Pairing};
 use super::routing::scatter_map;
 use crate::error::checked_product;
-use crate::operator::{Data, Form, Nodes, Side, Sides, Tap};
+use crate::operator::{ActiveVector, ActiveVectors, Data, Form, Nodes, ScalarRef};
 use crate::{Layout, Operator, Quantity, Restriction, Result, Vector};
 
 /// Matrices of one size, one after another, each stored by rows.
@@ -101,7 +101,7 @@ impl Operator {
         let nodes = Nodes::plain(Data::Active, restriction, domain.points);
         for (component, &entry) in bilinear.entries.iter().flatten().enumerate() {
             let value = form.sum(&[(1.0, entry)]);
-            form.builder.write(nodes.tap(component, Quantity::Value, 0), "entry", value);
+            form.builder.write(nodes.scalar(component, Quantity::Value, 0), "entry", value);
         }
         Ok(DenseMatrices {
             count,
@@ -115,21 +115,21 @@ impl Operator {
         Self::from_forms(
             self.backend(),
             forms,
-            Sides {
-                output: Some(Side::free(len)),
-                images: self.sides().images.clone(),
-                ..Sides::default()
+            ActiveVectors {
+                output: Some(ActiveVector::free(len)),
+                ghost_copies: self.sides().ghost_copies.clone(),
+                ..ActiveVectors::default()
             },
         )
         .evaluate()
     }
 }
 
-/// The restriction of each component of each active field among `taps`.
-fn components(taps: &[Tap]) -> Vec<Restriction> {
+/// The restriction of each component of each active field among `scalars`.
+fn components(scalars: &[ScalarRef]) -> Vec<Restriction> {
     let mut all: Vec<Restriction> = Vec::new();
     for Nodes { restriction, .. } in
-        taps.iter().filter(|tap| tap.is_active()).filter_map(Tap::nodes)
+        scalars.iter().filter(|scalar_ref| scalar_ref.is_active()).filter_map(ScalarRef::nodes)
     {
         if !all.iter().any(|other| other.is(&restriction.component(0))) {
             all.extend(

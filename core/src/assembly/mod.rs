@@ -27,7 +27,7 @@ pub use ranks::RankPart;
 use routing::{Places, Router};
 
 use crate::error::{checked_product, ensure_size};
-use crate::operator::Tap;
+use crate::operator::ScalarRef;
 use crate::plugin::Access;
 use crate::{Error, Operator, Restriction, Result, Vector};
 
@@ -62,10 +62,10 @@ impl Assembler {
         if let Some(across_ranks) = Collector::around(operator, Self::block_diagonal)? {
             return Ok(across_ranks);
         }
-        let taps =
+        let scalars =
             operator.planned().iter().flat_map(|form| form.inputs.iter().chain(&form.outputs));
-        let mut layouts = taps
-            .filter_map(Tap::active_restriction)
+        let mut layouts = scalars
+            .filter_map(ScalarRef::active_restriction)
             .filter(|restriction| restriction.combinations.is_none())
             .map(Restriction::node_blocks);
         let first = layouts.next().flatten();

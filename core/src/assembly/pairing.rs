@@ -193,7 +193,7 @@ impl MatrixForm {
         );
         for (channel, entries) in pairing.sums.iter().enumerate() {
             let value = self.sum(entries);
-            self.builder.write(nodes.tap(0, Quantity::Value, channel), "entry", value);
+            self.builder.write(nodes.scalar(0, Quantity::Value, channel), "entry", value);
         }
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Assembler;
-use crate::operator::{Replacements, Side, Sides, Tap};
-use crate::parallel::{Border, Numbering, distinct};
+use crate::operator::{ActiveVector, ActiveVectors, Replacements, ScalarRef};
+use crate::parallel::{GhostLayout, GlobalNumbering, distinct};
 use crate::plugin::Access;
 use crate::restriction::{Combinations, Terms};
 use crate::space::Constraints;
@@ -32,10 +32,11 @@ impl Operator {
     pub fn rank_part(&self) -> Result<RankPart> {
         let (input, output) = self.both_sides("a rank's part of a matrix")?;
         let combinations = &self.sides().combinations;
-        let reaches = [Reach::new(input, combinations)?, Reach::new(output, combinations)?];
-        let mut further = reaches.each_ref().map(Reach::further_nodes);
+        let reaches =
+            [ExtendedVector::new(input, combinations)?, ExtendedVector::new(output, combinations)?];
+        let mut further = reaches.each_ref().map(ExtendedVector::further_nodes);
         // A square operator has a square part.
-        if input.len == output.len && reaches[0].border == reaches[1].border {
+        if input.len == output.len && reaches[0].ghost_layout == reaches[1].ghost_layout {
             let both = distinct(further.concat());
             further.fill(both);
         }
@@ -43,11 +44,11 @@ impl Operator {
         let mut input = Extended::new(&reaches[0], &further[0], is_tied)?;
         let mut output = Extended::new(&reaches[1], &further[1], is_tied)?;
         let forms = self.planned().iter().map(|form| {
-            let read = |tap: &Tap| input.tap(tap, combinations);
-            form.active_part().map_active(read, |tap| output.tap(tap, combinations))
+            let read = |scalar: &ScalarRef| input.scalar(scalar, combinations);
+            form.active_part().map_active(read, |scalar| output.scalar(scalar, combinations))
         });
         let forms = forms.collect::<Result<_>>()?;
-        let sides = Sides {
+        let sides = ActiveVectors {
             input: Some(input.side),
             output: Some(output.side),
             combinations: [input.combinations, output.combinations].concat(),
@@ -57,20 +58,20 @@ impl Operator {
         Ok(RankPart { operator, rows: output.numbers, columns: input.numbers })
     }
 
-    /// The border of a side that spans ranks.
-    pub(crate) fn border(&self) -> Option<&Arc<Border>> {
-        let Sides { input, output, .. } = self.sides();
-        output.iter().chain(input).find_map(|side| side.constraints.border.as_ref())
+    /// The ghost vector of a side that spans ranks.
+    pub(crate) fn ghost_layout(&self) -> Option<&Arc<GhostLayout>> {
+        let ActiveVectors { input, output, .. } = self.sides();
+        output.iter().chain(input).find_map(|side| side.constraints.ghost_layout.as_ref())
     }
 }
 
 /// All the entries of a side that a rank's elements can reach, in global numbers.
-struct Reach<'a> {
-    side: &'a Side,
-    border: &'a Border,
-    numbering: Numbering,
-    /// The number of each of the border's values.
-    border_numbers: Vec<usize>,
+struct ExtendedVector<'a> {
+    side: &'a ActiveVector,
+    ghost_layout: &'a GhostLayout,
+    numbering: GlobalNumbering,
+    /// The number of each of the ghost vector's values.
+    ghost_numbers: Vec<usize>,
     /// Whether any rank has ties or combinations.
     is_tied: bool,
     /// The unknowns behind each constrained entry. A fixed one has none.
@@ -79,19 +80,20 @@ struct Reach<'a> {
     combinations: Vec<Vec<Terms>>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> ExtendedVector<'a> {
     /// Collective.
-    fn new(side: &'a Side, combinations: &[Combinations]) -> Result<Self> {
+    fn new(side: &'a ActiveVector, combinations: &[Combinations]) -> Result<Self> {
         let constraints = &side.constraints;
-        let border = constraints.border.as_deref().filter(|border| border.first.is_some());
-        let border = border.ok_or_else(|| {
+        let ghost_layout =
+            constraints.ghost_layout.as_deref().filter(|ghost_layout| ghost_layout.first.is_some());
+        let ghost_layout = ghost_layout.ok_or_else(|| {
             Error::invalid("a rank's part needs spaces from `Space::distributed`")
         })?;
-        let numbering = Numbering::new(side.len, Some(border))?;
-        let border_numbers = numbering.of_border(Some(border))?;
+        let numbering = GlobalNumbering::new(side.len, Some(ghost_layout))?;
+        let ghost_numbers = numbering.of_ghost_layout(Some(ghost_layout))?;
         let is_tied = numbering.any(constraints.has_ties() || !combinations.is_empty())?;
         let own = constraints.ties.keys().map(|entry| numbering.own.start + entry);
-        let constrained = numbering.fetch(own.chain(border_numbers.iter().copied()), |asked| {
+        let constrained = numbering.fetch(own.chain(ghost_numbers.iter().copied()), |asked| {
             let tied = asked.iter().copied().filter(|entry| constraints.ties.contains_key(entry));
             let mut rows = numbering.unit_rows(tied);
             if is_tied {
@@ -108,13 +110,21 @@ impl<'a> Reach<'a> {
         for rows in &mut combinations {
             constraints.eliminate(&numbering, rows)?;
         }
-        Ok(Self { side, border, numbering, border_numbers, is_tied, constrained, combinations })
+        Ok(Self {
+            side,
+            ghost_layout,
+            numbering,
+            ghost_numbers,
+            is_tied,
+            constrained,
+            combinations,
+        })
     }
 
     /// The nodes of other ranks that are reached only through ties and combinations.
     fn further_nodes(&self) -> Vec<usize> {
-        let width = self.border.components;
-        let known = distinct(self.border_numbers.iter().copied());
+        let width = self.ghost_layout.components;
+        let known = distinct(self.ghost_numbers.iter().copied());
         let rows = self.constrained.values().chain(self.combinations.iter().flatten());
         let is_further = |number: &usize| {
             !self.numbering.own.contains(number) && known.binary_search(number).is_err()
@@ -123,27 +133,28 @@ impl<'a> Reach<'a> {
     }
 }
 
-/// A side's vector, followed by its border's and by some further nodes.
+/// A side's vector, followed by its ghost vector's and by some further nodes.
 struct Extended {
-    side: Side,
+    side: ActiveVector,
     numbers: Vec<i64>,
     combinations: Vec<Combinations>,
     owned: usize,
-    /// That of the border's restrictions, unless they are of stacked spaces.
-    border_layout: Layout,
+    /// That of the ghost vector's restrictions, unless they are of stacked spaces.
+    ghost_numbering: Layout,
     width: usize,
-    /// Under ties, the one entry that stands for each of the border's values. An element must not reach
+    /// Under ties, the one entry that stands for each of the ghost vector's values. An element must not reach
     /// an unknown by two entries, or the diagonal would miss what joins them.
     originals: Option<Vec<usize>>,
     restrictions: Replacements<Restriction>,
 }
 
 impl Extended {
-    fn new(reach: &Reach, further: &[usize], is_tied: bool) -> Result<Self> {
-        let Reach { side, border, numbering, border_numbers, constrained, .. } = reach;
-        let width = border.components;
+    fn new(reach: &ExtendedVector, further: &[usize], is_tied: bool) -> Result<Self> {
+        let ExtendedVector { side, ghost_layout, numbering, ghost_numbers, constrained, .. } =
+            reach;
+        let width = ghost_layout.components;
         let further = further.iter().flat_map(|node| node * width..(node + 1) * width);
-        let others = Vec::from_iter(border_numbers.iter().copied().chain(further));
+        let others = Vec::from_iter(ghost_numbers.iter().copied().chain(further));
         let places: BTreeMap<_, _> = others.iter().copied().zip(side.len..).collect();
         let place = |number: usize| match numbering.own.contains(&number) {
             true => number - numbering.own.start,
@@ -167,36 +178,35 @@ impl Extended {
         let combinations =
             reach.combinations.iter().map(|rows| Arc::new(rows.iter().map(local).collect()));
         Ok(Self {
-            side: Side {
+            side: ActiveVector {
                 len: numbers.len(),
                 constraints: Arc::new(Constraints::new(fixed, None, ties)?),
             },
             numbers,
             combinations: combinations.collect(),
             owned: side.len,
-            border_layout: Layout::interleaved(border.nodes, width),
+            ghost_numbering: Layout::interleaved(ghost_layout.nodes, width),
             width,
-            originals: is_tied
-                .then(|| border_numbers.iter().map(|&number| place(number)).collect()),
+            originals: is_tied.then(|| ghost_numbers.iter().map(|&number| place(number)).collect()),
             restrictions: Replacements::default(),
         })
     }
 
-    /// An active tap of an operator with these `combinations`, in the extended vector.
-    fn tap(&mut self, tap: &Tap, combinations: &[Combinations]) -> Result<Tap> {
+    /// An active scalar of an operator with these `combinations`, in the extended vector.
+    fn scalar(&mut self, scalar: &ScalarRef, combinations: &[Combinations]) -> Result<ScalarRef> {
         let len = self.side.len;
         let extend = |old: &Restriction| {
-            if let Some(at) = combinations.iter().position(|rows| tap.combines(rows)) {
+            if let Some(at) = combinations.iter().position(|rows| scalar.combines(rows)) {
                 return Ok(old.clone().combining(&self.combinations[at]));
             }
             let new = match (&self.originals, old.addressing().offsets) {
-                _ if !old.on_border => old.embedded(0, len),
+                _ if !old.in_ghost_vector => old.embedded(0, len),
                 (Some(originals), _) => {
                     let offsets =
                         old.first_entries().flatten().map(|entry| originals[entry] as u32);
                     old.renumbered(offsets.collect(), Layout::strided(len, old.components(), 1, 1))?
                 }
-                (None, Some(offsets)) if old.layout() == self.border_layout => {
+                (None, Some(offsets)) if old.layout() == self.ghost_numbering => {
                     let offsets =
                         offsets.iter().map(|offset| offset + (self.owned / self.width) as u32);
                     old.renumbered(
@@ -208,16 +218,16 @@ impl Extended {
             };
             Ok(new.marked(false))
         };
-        tap.with_restriction(|old| self.restrictions.of(old, || extend(old)))
+        scalar.with_restriction(|old| self.restrictions.of(old, || extend(old)))
     }
 }
 
 /// Turns the diagonal, or the point blocks, of a rank's part into those of the entries that it owns.
 #[derive(Debug)]
 pub(super) struct Collector {
-    border: Arc<Border>,
-    /// The border whose ghosts are the further nodes that ties reach, if any rank has some.
-    further: Option<Border>,
+    ghost_layout: Arc<GhostLayout>,
+    /// The ghost vector whose ghosts are the further nodes that ties reach, if any rank has some.
+    further: Option<GhostLayout>,
     /// The number of values in each row.
     width: usize,
     rows: Vec<i64>,
@@ -230,20 +240,23 @@ impl Collector {
         operator: &Operator,
         assembler: fn(&Operator) -> Result<Assembler>,
     ) -> Result<Option<Assembler>> {
-        let Some(border) = operator.border().cloned() else { return Ok(None) };
+        let Some(ghost_layout) = operator.ghost_layout().cloned() else { return Ok(None) };
         let RankPart { operator: part, rows, .. } = operator.rank_part()?;
         let len = operator.output_len();
-        let components = border.components;
-        let further = rows[len + border.len()..].iter().step_by(components);
+        let components = ghost_layout.components;
+        let further = rows[len + ghost_layout.len()..].iter().step_by(components);
         let further = Vec::from_iter(further.map(|&number| number as usize / components));
-        let further = Border::to_nodes(&border.world, len / components, &further)?;
+        let further = GhostLayout::to_nodes(&ghost_layout.world, len / components, &further)?;
         if rows.is_empty() {
             // With no nodes it has no layout to find point blocks by, and no neighbour to wait for.
             return Assembler::diagonal(&part).map(Some);
         }
         let Assembler(values, _) = assembler(&part)?;
         let width = values.output_len() / rows.len();
-        Ok(Some(Assembler(values, Some(Self { border, further, width, rows, len: len * width }))))
+        Ok(Some(Assembler(
+            values,
+            Some(Self { ghost_layout, further, width, rows, len: len * width }),
+        )))
     }
 
     pub(super) fn run(&self, part: &Operator, values: &mut Vector, access: Access) -> Result<()> {
@@ -263,17 +276,17 @@ impl Collector {
         for (row, _) in all.chunks_mut(self.width).zip(&self.rows).filter(|pair| *pair.1 < 0) {
             row.fill(0.0);
         }
-        let node_width = self.border.components * self.width;
-        let mut further = all.split_off(self.len + self.border.nodes * node_width);
-        let (owned, border) = all.split_at_mut(self.len);
-        self.border.add_into(owned, border, node_width)?;
-        if let Some(border) = &self.further {
-            further.resize(border.nodes * node_width, 0.0);
-            border.add_into(owned, &mut further, node_width)?;
+        let node_width = self.ghost_layout.components * self.width;
+        let mut further = all.split_off(self.len + self.ghost_layout.nodes * node_width);
+        let (owned, ghost_layout) = all.split_at_mut(self.len);
+        self.ghost_layout.add_into(owned, ghost_layout, node_width)?;
+        if let Some(ghost_layout) = &self.further {
+            further.resize(ghost_layout.nodes * node_width, 0.0);
+            ghost_layout.add_into(owned, &mut further, node_width)?;
         }
         let mut owned = Vector::from_slice(part.backend(), owned)?;
         if let Some(error) = failure {
-            owned.condemn(error);
+            owned.invalidate(error);
         }
         if access == Access::Update { values.axpy(1.0, &owned) } else { values.copy_from(&owned) }
     }

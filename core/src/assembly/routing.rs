@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::coupling::{Bilinear, Coupling};
 use super::pairing::{MatrixForm, Pairing};
 use crate::error::checked_product;
-use crate::operator::{Computed, Form, Side, Sides, sparse};
+use crate::operator::{ActiveVector, ActiveVectors, Computed, Form, sparse};
 use crate::plugin::Transform;
 use crate::space::Constraints;
 use crate::{Backend, Error, Layout, Operator, Restriction, Result, ensure_host_memory};
@@ -27,7 +27,7 @@ pub(super) enum Places<'a> {
 /// Collects the forms that compute a matrix's values.
 pub(super) struct Router<'a> {
     backend: &'a Backend,
-    sides: &'a Sides,
+    sides: &'a ActiveVectors,
     /// Those of the rows and of the columns.
     pub constraints: [&'a Constraints; 2],
     places: Places<'a>,
@@ -100,18 +100,18 @@ impl<'a> Router<'a> {
             }
             self.forms.push(sparse::ones(sparse::listed(places, self.len)?));
         }
-        let images = self.sides.images.clone();
-        Ok(self.operator(Sides { images, ..Sides::default() }))
+        let ghost_copies = self.sides.ghost_copies.clone();
+        Ok(self.operator(ActiveVectors { ghost_copies, ..ActiveVectors::default() }))
     }
 
     /// The operator that adds to what a finished one has just computed. It exchanges nothing between
     /// ranks, which may each have another number of pieces.
     pub(super) fn finish_piece(self) -> Operator {
-        self.operator(Sides::default())
+        self.operator(ActiveVectors::default())
     }
 
-    fn operator(self, sides: Sides) -> Operator {
-        let sides = Sides { output: Some(Side::free(self.len)), ..sides };
+    fn operator(self, sides: ActiveVectors) -> Operator {
+        let sides = ActiveVectors { output: Some(ActiveVector::free(self.len)), ..sides };
         Operator::from_forms(self.backend, self.forms, sides)
     }
 

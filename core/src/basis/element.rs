@@ -50,12 +50,12 @@ enum Family {
 
 enum Shapes {
     /// A block for each component of the value.
-    Tensor(Vec<Block>),
+    Tensor(Vec<TensorProduct>),
     Modal(Modal),
 }
 
 /// Consecutive shape functions that are products of Lagrange polynomials on [0, 1].
-pub(super) struct Block {
+pub(super) struct TensorProduct {
     pub first_node: usize,
     /// The nodes along each direction. Directions that the cell lacks hold one node at 0.
     pub lines: [Vec<f64>; 3],
@@ -201,7 +201,7 @@ impl Element {
     }
 
     /// The blocks of an element on a tensor cell.
-    pub(super) fn blocks(&self) -> Option<&[Block]> {
+    pub(super) fn blocks(&self) -> Option<&[TensorProduct]> {
         match &self.0.shapes {
             Shapes::Tensor(blocks) => Some(blocks),
             Shapes::Modal(_) => None,
@@ -266,7 +266,7 @@ impl Element {
             if !is_scalar {
                 directions.resize(nodes.len(), [0, 1, 2].map(|d| f64::from(d == component)));
             }
-            blocks.push(Block { first_node, lines });
+            blocks.push(TensorProduct { first_node, lines });
         }
         let shapes = Shapes::Tensor(blocks);
         Self(Arc::new(Definition { family, cell, order, nodes, directions, shapes }))
@@ -285,7 +285,7 @@ impl Element {
 
     fn tabulate_products(
         &self,
-        blocks: &[Block],
+        blocks: &[TensorProduct],
         quantity: Quantity,
         points: &[[f64; 3]],
     ) -> Tabulation {

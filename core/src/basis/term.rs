@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Part;
-use super::element::Block;
+use super::element::TensorProduct;
 use super::line;
 use crate::plugin::{Evaluation, Step, Table};
 
@@ -45,7 +45,7 @@ impl Term {
     }
 
     /// One part of a block's functions, on a grid of points.
-    pub(super) fn product(block: &Block, part: Part, points: [&[f64]; 3]) -> Self {
+    pub(super) fn product(block: &TensorProduct, part: Part, points: [&[f64]; 3]) -> Self {
         let tables =
             [0, 1, 2].map(|d| line_table(&block.lines[d], points[d], part.derivative == Some(d)));
         let detour = part.derivative.and_then(|d| Detour::new(d, &block.lines[d], points[d]));

@@ -119,7 +119,7 @@ impl QFunction {
 
 /// Where a number lies among the IR's inputs and parameters.
 #[derive(Clone, Copy)]
-enum Place {
+enum InputLocation {
     Input(usize),
     Word { block: usize, word: usize },
 }
@@ -127,7 +127,7 @@ enum Place {
 /// A number to differentiate by.
 struct Variable {
     name: String,
-    place: Place,
+    place: InputLocation,
     /// Which of the chosen arguments it belongs to.
     argument: usize,
 }
@@ -142,13 +142,13 @@ fn variables(draft: &Draft) -> Vec<Variable> {
             let ports = draft.body.blocks()[block].words.iter().enumerate();
             for (word, port) in ports.filter(|(_, port)| port.ty == Type::Float) {
                 let name = format!("{}.{}", slot.argument.name, port.name);
-                words.push(Variable { name, place: Place::Word { block, word }, argument });
+                words.push(Variable { name, place: InputLocation::Word { block, word }, argument });
             }
         } else {
             for (input, port) in slot.range.clone().zip(&slot.ports) {
                 fields.push(Variable {
                     name: port.name.to_string(),
-                    place: Place::Input(input),
+                    place: InputLocation::Input(input),
                     argument,
                 });
             }
@@ -165,17 +165,21 @@ struct Point {
 }
 
 impl Point {
-    fn get(&self, place: Place) -> f64 {
+    fn get(&self, place: InputLocation) -> f64 {
         match place {
-            Place::Input(input) => self.inputs[input],
-            Place::Word { block, word } => f64::from_bits(self.parameters[block].words[word]),
+            InputLocation::Input(input) => self.inputs[input],
+            InputLocation::Word { block, word } => {
+                f64::from_bits(self.parameters[block].words[word])
+            }
         }
     }
 
-    fn set(&mut self, place: Place, value: f64) {
+    fn set(&mut self, place: InputLocation, value: f64) {
         match place {
-            Place::Input(input) => self.inputs[input] = value,
-            Place::Word { block, word } => self.parameters[block].words[word] = value.to_bits(),
+            InputLocation::Input(input) => self.inputs[input] = value,
+            InputLocation::Word { block, word } => {
+                self.parameters[block].words[word] = value.to_bits()
+            }
         }
     }
 
@@ -251,7 +255,7 @@ impl Check {
 
     /// The differences of each output, from the shortest step to the longest. A step that the function
     /// refuses is left out, as each is for an integer.
-    fn ladders(&self, point: &Point, place: Place, values: &[f64]) -> Vec<Vec<Difference>> {
+    fn ladders(&self, point: &Point, place: InputLocation, values: &[f64]) -> Vec<Vec<Difference>> {
         let x = point.get(place);
         let mut moved = point.clone();
         let mut ladders = vec![Vec::new(); values.len()];

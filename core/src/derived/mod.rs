@@ -83,14 +83,14 @@ impl QFunction {
 
 /// An argument, and where it lies among the IR's inputs, outputs or parameter blocks.
 #[derive(Clone)]
-struct Slot<'a> {
+struct LocatedArgument<'a> {
     argument: &'a Argument,
     range: Range<usize>,
     /// Its scalars, or the floats of a parameter.
     ports: Vec<&'a Port>,
 }
 
-impl Slot<'_> {
+impl LocatedArgument<'_> {
     fn is_parameter(&self) -> bool {
         self.argument.role == Role::Parameter
     }
@@ -118,7 +118,10 @@ fn with_modes(parts: Vec<Part>, change: impl Fn(Mode) -> Option<Mode>) -> Vec<Pa
 }
 
 /// The arguments that are read, parameters included, and those that have a tangent as outputs.
-fn slots<'a>(arguments: &'a [Argument], body: &'a Function) -> (Vec<Slot<'a>>, Vec<Slot<'a>>) {
+fn slots<'a>(
+    arguments: &'a [Argument],
+    body: &'a Function,
+) -> (Vec<LocatedArgument<'a>>, Vec<LocatedArgument<'a>>) {
     let mut read = Vec::new();
     let mut written = Vec::new();
     let mut inputs = 0;
@@ -131,11 +134,15 @@ fn slots<'a>(arguments: &'a [Argument], body: &'a Function) -> (Vec<Slot<'a>>, V
     for argument in arguments {
         if argument.role == Role::Parameter {
             let floats = body.blocks()[blocks].words.iter().filter(|word| word.ty == Type::Float);
-            read.push(Slot { argument, ports: floats.collect(), range: take(&mut blocks, 1) });
+            read.push(LocatedArgument {
+                argument,
+                ports: floats.collect(),
+                range: take(&mut blocks, 1),
+            });
         }
         if argument.is_read() {
             let range = take(&mut inputs, argument.scalars());
-            read.push(Slot {
+            read.push(LocatedArgument {
                 argument,
                 ports: body.inputs()[range.clone()].iter().collect(),
                 range,
@@ -146,7 +153,7 @@ fn slots<'a>(arguments: &'a [Argument], body: &'a Function) -> (Vec<Slot<'a>>, V
             let is_maximum = argument.parts.iter().any(|part| part.mode == Mode::Max);
             if argument.role == Role::Output && !is_maximum {
                 let ports = body.outputs()[range.clone()].iter().collect();
-                written.push(Slot { argument, ports, range });
+                written.push(LocatedArgument { argument, ports, range });
             }
         }
     }
@@ -157,8 +164,8 @@ fn slots<'a>(arguments: &'a [Argument], body: &'a Function) -> (Vec<Slot<'a>>, V
 struct Draft<'a> {
     body: &'a Function,
     /// The arguments to differentiate by.
-    chosen: Vec<Slot<'a>>,
-    outputs: Vec<Slot<'a>>,
+    chosen: Vec<LocatedArgument<'a>>,
+    outputs: Vec<LocatedArgument<'a>>,
     builder: Builder,
     arguments: Vec<Argument>,
     inputs: Vec<Value>,
@@ -177,7 +184,7 @@ impl<'a> Draft<'a> {
         for block in body.blocks() {
             builder.block(block.clone());
         }
-        let kept = |slot: &Slot| {
+        let kept = |slot: &LocatedArgument| {
             let role = if slot.is_parameter() { Role::Parameter } else { Role::Input };
             Argument { role, ..slot.argument.clone() }
         };
@@ -201,7 +208,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds the argument `dx` for `x`, or `dx2` and so on if that name is taken.
-    fn declare(&mut self, slot: &Slot, role: Role, parts: Vec<Part>) -> Arc<str> {
+    fn declare(&mut self, slot: &LocatedArgument, role: Role, parts: Vec<Part>) -> Arc<str> {
         let mut name: Arc<str> = format!("d{}", slot.argument.name).into();
         let mut number = 1;
         while self.arguments.iter().any(|other| other.name == name) {
@@ -212,19 +219,19 @@ impl<'a> Draft<'a> {
         name
     }
 
-    fn input(&mut self, slot: &Slot, parts: Vec<Part>) -> Vec<Value> {
+    fn input(&mut self, slot: &LocatedArgument, parts: Vec<Part>) -> Vec<Value> {
         let names = slot.scalar_names(&self.declare(slot, Role::Input, parts));
         names.iter().map(|name| self.builder.input(name, Type::Float)).collect()
     }
 
-    fn output(&mut self, slot: &Slot, parts: Vec<Part>, values: &[Value]) {
+    fn output(&mut self, slot: &LocatedArgument, parts: Vec<Part>, values: &[Value]) {
         let names = slot.scalar_names(&self.declare(slot, Role::Output, parts));
         for (name, &value) in names.iter().zip(values) {
             self.builder.output(name, value);
         }
     }
 
-    fn direction(&mut self, slot: &Slot) {
+    fn direction(&mut self, slot: &LocatedArgument) {
         if slot.is_parameter() {
             let name = self.declare(slot, Role::Parameter, Vec::new());
             self.builder.block(Block { name, ..self.body.blocks()[slot.range.start].clone() });
@@ -274,7 +281,11 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn choose<'a>(function: &str, read: &[Slot<'a>], by: &[&str]) -> Result<Vec<Slot<'a>>> {
+fn choose<'a>(
+    function: &str,
+    read: &[LocatedArgument<'a>],
+    by: &[&str],
+) -> Result<Vec<LocatedArgument<'a>>> {
     let refuse = |fault: String| {
         let names: Vec<_> = read.iter().map(|slot| format!("`{}`", slot.argument.name)).collect();
         Error::invalid(format!(

@@ -27,7 +27,7 @@ pub use native::Closure;
 pub use parameter::Parameter;
 pub use typed::{flatten, unflatten};
 
-use crate::trace::stage::{Stage, is_complex};
+use crate::trace::traceable::{Traceable, is_complex};
 use crate::trace::twin::wrapper::Wrapper;
 use crate::{Mode, Part};
 use words::{Sink, Source};
@@ -44,14 +44,14 @@ use words::{Sink, Source};
     note = "a field holds numbers, bools, arrays, matrices, and structs and enums marked `#[qfunction]`",
     note = "a `Vec` or an `Option` belongs in a parameter, which is passed as `&T`"
 )]
-pub trait Data: Stage {}
+pub trait Data: Traceable {}
 
 /// A field type, or a tuple of them.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say what kind of field it is",
     note = "wrap it in a field type such as `Value` or `Stored`, or take a parameter by `&`"
 )]
-pub trait FieldType: Stage {
+pub trait FieldType: Traceable {
     /// Each mode.
     #[doc(hidden)]
     fn parts() -> Vec<Part>;
@@ -107,8 +107,8 @@ macro_rules! fields {
             }
         }
 
-        impl<$($generics)*> Stage for $Name<$($arguments)*> where $Contents: Stage {
-            type Twin = Wrapper<<$Contents as Stage>::Twin>;
+        impl<$($generics)*> Traceable for $Name<$($arguments)*> where $Contents: Traceable {
+            type Twin = Wrapper<<$Contents as Traceable>::Twin>;
             const WORDS: usize = <$Contents>::WORDS;
 
             fn encode(&self, sink: &mut Sink) {
@@ -116,7 +116,7 @@ macro_rules! fields {
             }
 
             fn decode(source: &mut Source) -> Self {
-                Self(Stage::decode(source))
+                Self(Traceable::decode(source))
             }
         }
 

@@ -2,7 +2,7 @@
 
 use super::words::{Sink, Source};
 use crate::ir::{Block, Parameters, Port};
-use crate::trace::stage::{Kind, Layout, Stage, layout};
+use crate::trace::traceable::{Kind, Layout, Traceable, layout};
 use crate::{Bind, Binding, ParameterSource, Result, Shared};
 
 /// What can be given for a parameter of type `P`: a `P`, which an operator copies when it is built,
@@ -13,9 +13,9 @@ use crate::{Bind, Binding, ParameterSource, Result, Shared};
 pub trait Parameter<P>: Bind + ParameterSource {}
 
 #[diagnostic::do_not_recommend]
-impl<P: Stage + Send + Sync> Parameter<P> for P {}
+impl<P: Traceable + Send + Sync> Parameter<P> for P {}
 #[diagnostic::do_not_recommend]
-impl<P: Stage + Send + Sync> Parameter<P> for Shared<P> {}
+impl<P: Traceable + Send + Sync> Parameter<P> for Shared<P> {}
 
 /// The words of a parameter argument, from the layout of its type with no name.
 pub(crate) fn block(name: &str, layout: &Layout) -> Block {
@@ -27,18 +27,18 @@ pub(crate) fn block(name: &str, layout: &Layout) -> Block {
     Block { name: name.into(), words: words.collect() }
 }
 
-impl<P: Stage + Send + Sync> ParameterSource for P {
+impl<P: Traceable + Send + Sync> ParameterSource for P {
     fn block(&self) -> Block {
         block("parameter", &layout::<P::Twin>(""))
     }
 
     fn encode(&self, encoded: &mut Parameters) -> Result<()> {
-        Sink::fill(encoded, &|sink| Stage::encode(self, sink));
+        Sink::fill(encoded, &|sink| Traceable::encode(self, sink));
         Ok(())
     }
 }
 
-impl<P: Stage + Send + Sync> ParameterSource for Shared<P> {
+impl<P: Traceable + Send + Sync> ParameterSource for Shared<P> {
     fn block(&self) -> Block {
         block("parameter", &layout::<P::Twin>(""))
     }
@@ -49,15 +49,15 @@ impl<P: Stage + Send + Sync> ParameterSource for Shared<P> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<P: Stage + Send + Sync> Bind for P {
+impl<P: Traceable + Send + Sync> Bind for P {
     fn binding(&self) -> Binding {
         let mut encoded = Parameters::default();
-        Sink::fill(&mut encoded, &|sink| Stage::encode(self, sink));
+        Sink::fill(&mut encoded, &|sink| Traceable::encode(self, sink));
         Binding::parameter(P::decode(&mut Source::of_parameter(&encoded)))
     }
 }
 
-impl<P: Stage + Send + Sync> Bind for Shared<P> {
+impl<P: Traceable + Send + Sync> Bind for Shared<P> {
     fn binding(&self) -> Binding {
         Binding::parameter(self.clone())
     }

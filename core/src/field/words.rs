@@ -4,8 +4,8 @@
 //! words are all floats.
 
 use crate::ir::Parameters;
-use crate::stamp;
-use crate::trace::stage::Stage;
+use crate::trace::traceable::Traceable;
+use crate::version;
 
 pub(crate) const NOT_A_VARIANT: &str = "a field holds a number that is no variant of its enum";
 pub(crate) const NOT_AN_INTEGER: &str = "a field holds a number that its integer or enum type cannot: a fraction, a NaN, or one out of range";
@@ -80,7 +80,7 @@ impl<'a> Source<'a> {
         })
     }
 
-    pub(crate) fn table<T: Stage>(&mut self) -> Vec<T> {
+    pub(crate) fn table<T: Traceable>(&mut self) -> Vec<T> {
         let start = self.word() as usize;
         let len = self.word();
         let words = self.table.and_then(|table| table.get(start..)).unwrap_or_default();
@@ -111,7 +111,7 @@ impl<'a> Sink<'a> {
         Self { words, table: None }
     }
 
-    /// Makes `encoded` hold what `encode` writes. Its stamp changes only if its tables do.
+    /// Makes `encoded` hold what `encode` writes. Its version changes only if its tables do.
     pub(crate) fn fill(encoded: &mut Parameters, encode: &dyn Fn(&mut Sink)) {
         let old_len = encoded.table.len();
         encoded.words.clear();
@@ -122,7 +122,7 @@ impl<'a> Sink<'a> {
             && (has_changed || len != old_len)
         {
             encoded.table.truncate(len);
-            encoded.stamp = stamp::next();
+            encoded.stamp = version::next();
         }
     }
 
@@ -141,7 +141,7 @@ impl<'a> Sink<'a> {
         self.word(if self.table.is_some() { word } else { float().to_bits() });
     }
 
-    pub(crate) fn table<T: Stage>(&mut self, elements: &[T]) {
+    pub(crate) fn table<T: Traceable>(&mut self, elements: &[T]) {
         let heap = self.heap();
         let start = heap.len;
         let outer = heap.position.replace(heap.len);

@@ -14,7 +14,7 @@ pub enum Refusal {
     Panic(Failure),
 }
 
-enum Target<'a> {
+enum JumpTarget<'a> {
     Native { plain: Plain<'a>, inputs: Vec<f64>, outputs: Vec<f64> },
     Body(Evaluator<'a>),
 }
@@ -27,7 +27,7 @@ pub struct Evaluator<'a> {
     /// The values of each `if`, loop and call.
     results: Vec<Vec<Scalar>>,
     inputs: Vec<(Value, usize)>,
-    targets: FxHashMap<Value, Target<'a>>,
+    targets: FxHashMap<Value, JumpTarget<'a>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -45,7 +45,9 @@ impl<'a> Evaluator<'a> {
                     let word = parameters[block as usize].words[word as usize];
                     values[value.index()] = Scalar::from_word(function[value].ty, word);
                 }
-                Op::Call(ref call) => drop(targets.insert(value, Target::new(call, parameters))),
+                Op::Call(ref call) => {
+                    drop(targets.insert(value, JumpTarget::new(call, parameters)))
+                }
                 _ => {}
             }
         }
@@ -154,14 +156,14 @@ impl<'a> Evaluator<'a> {
         let results = &mut self.results[owner.index()];
         results.clear();
         match self.targets.get_mut(&owner).expect("every call has a target") {
-            Target::Native { plain, inputs, outputs } => {
+            JumpTarget::Native { plain, inputs, outputs } => {
                 for (index, input) in inputs.iter_mut().enumerate() {
                     *input = f64::from_bits(argument(index).to_word());
                 }
                 call.callee.catch(|| plain(inputs, outputs))?;
                 results.extend(outputs.iter().map(|&output| Float(output)).chain([Scalar::Int(0)]));
             }
-            Target::Body(inner) => {
+            JumpTarget::Body(inner) => {
                 inner.start(argument)?;
                 let values = inner.function.body.results.iter().chain(&inner.function.status);
                 results.extend(values.map(|&value| inner.get(value)));
@@ -171,7 +173,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-impl<'a> Target<'a> {
+impl<'a> JumpTarget<'a> {
     fn new(call: &'a Call, parameters: &[&'a Parameters]) -> Self {
         let parameters: Vec<_> =
             call.blocks.iter().map(|&block| parameters[block as usize]).collect();

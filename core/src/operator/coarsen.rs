@@ -1,18 +1,18 @@
 //! PᵀAP: an operator on a space of lower order.
 //!
-//! Each active tap reads the coarse space's nodes in place of the fine one's. That is the whole product
+//! Each active scalar reads the coarse space's nodes in place of the fine one's. That is the whole product
 //! on an element where the interpolant meets the fine constraints. The other elements run as a piece
 //! that also reads what the constraints change at the fine nodes, as combinations of coarse entries.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::coarse_taps::lowering;
-use super::form::{Form, Tap};
+use super::coarse_reads::lowering;
+use super::form::{Form, ScalarRef};
 use super::interpolant::Interpolant;
 use super::piece::Replacements;
-use super::schedule::{Side, Sides};
-use super::{Image, Operator, sparse, transfer};
+use super::schedule::{ActiveVector, ActiveVectors};
+use super::{GhostCopy, Operator, sparse, transfer};
 use crate::error::ensure_size;
 use crate::parallel::merged;
 use crate::restriction::{Combinations, Terms};
@@ -46,7 +46,7 @@ impl Operator {
         let (input, output) = self.both_sides("a coarse operator")?;
         let galerkin =
             Galerkin { interpolant: Interpolant::new(coarse, fine)?, fine, coarse, negligible };
-        let mut pieces = Pieces::new(self, &galerkin, input)?;
+        let mut pieces = PieceBuilder::new(self, &galerkin, input)?;
         let changes =
             [galerkin.changes(&input.constraints)?, galerkin.changes(&output.constraints)?];
         let mut forms = Vec::new();
@@ -79,14 +79,14 @@ impl Operator {
         Ok(self.with_planned(forms.collect::<Result<_>>()?, sides))
     }
 
-    fn coarse_sides(&self, fine: &Space, coarse: &Space) -> Result<Sides> {
+    fn coarse_sides(&self, fine: &Space, coarse: &Space) -> Result<ActiveVectors> {
         let (input, output) = self.both_sides("a coarse operator")?;
         let what = "the vector length of the fine space";
         ensure_size(what, fine.len(), "the operator's input has", input.len)?;
         ensure_size(what, fine.len(), "the operator's output has", output.len)?;
         transfer::ensure_alike(coarse, fine)?;
-        let side = Side { len: coarse.len(), constraints: coarse.constraints.clone() };
-        Ok(Sides {
+        let side = ActiveVector { len: coarse.len(), constraints: coarse.constraints.clone() };
+        Ok(ActiveVectors {
             input: Some(side.clone()),
             output: Some(side),
             combinations: Vec::new(),
@@ -143,7 +143,7 @@ impl Galerkin<'_> {
             |entry: &usize| constraints.contains(*entry) || self.fine.constraints.contains(*entry);
         let own = constraints.entries().chain(self.fine.constraints.entries());
         let own = own.map(|entry| fine.numbering.own.start + entry);
-        fine.numbering.fetch(own.chain(fine.border.iter().copied()), |asked| {
+        fine.numbering.fetch(own.chain(fine.ghost_layout.iter().copied()), |asked| {
             let entries = Vec::from_iter(asked.iter().copied().filter(is_constrained));
             let mut read = fine.numbering.unit_rows(entries.iter().copied());
             self.as_read(constraints, &mut read)?;
@@ -163,21 +163,25 @@ impl Galerkin<'_> {
 }
 
 /// Builds the forms of the elements on which constraints matter.
-struct Pieces<'a> {
+struct PieceBuilder<'a> {
     operator: &'a Operator,
     galerkin: &'a Galerkin<'a>,
-    /// The combinations that their taps read, as far as they are known.
+    /// The combinations that their scalars read, as far as they are known.
     rows: Vec<Terms>,
     /// It stands for `rows` in their restrictions until all are known.
     marker: Combinations,
     /// Where each of the operator's own combinations starts in `rows`, for its input and its output.
     inherited: Vec<[usize; 2]>,
     /// What the operator reads from an input of zeros, if it has prescribed values.
-    prescribed: Option<Arc<Image>>,
+    prescribed: Option<Arc<GhostCopy>>,
 }
 
-impl<'a> Pieces<'a> {
-    fn new(operator: &'a Operator, galerkin: &'a Galerkin<'a>, input: &Side) -> Result<Self> {
+impl<'a> PieceBuilder<'a> {
+    fn new(
+        operator: &'a Operator,
+        galerkin: &'a Galerkin<'a>,
+        input: &ActiveVector,
+    ) -> Result<Self> {
         let Operator { backend, sides, .. } = operator;
         let mut rows = Vec::new();
         let mut inherited = Vec::new();
@@ -192,7 +196,7 @@ impl<'a> Pieces<'a> {
         }
         let of_zeros = |_| {
             let zeros = Shared::new(Vector::zeros(backend, input.len)?);
-            Image::of_input(backend, &zeros, input, &sides.combinations)
+            GhostCopy::of_input(backend, &zeros, input, &sides.combinations)
         };
         let prescribed = input.constraints.prescribed.as_ref().map(of_zeros).transpose()?;
         Ok(Self { operator, galerkin, rows, marker: Arc::default(), inherited, prescribed })
@@ -224,14 +228,16 @@ impl<'a> Pieces<'a> {
         let Self { operator, rows, marker, inherited, prescribed, .. } = self;
         let mut lower = lowering(piece, fine, coarse);
         let mut known: [Replacements<Restriction, Option<Restriction>>; 2] = Default::default();
-        let expand = |tap: &Tap, side: usize| {
-            let old = tap.active_restriction().expect("the tap is active");
-            if let Some(at) = operator.sides.combinations.iter().position(|own| tap.combines(own)) {
+        let expand = |scalar: &ScalarRef, side: usize| {
+            let old = scalar.active_restriction().expect("the scalar is active");
+            if let Some(at) =
+                operator.sides.combinations.iter().position(|own| scalar.combines(own))
+            {
                 let start = inherited[at][side];
                 let moved = old.embedded(start, start + old.vector_len()).combining(marker);
-                return Ok(vec![(1.0, tap.with_restriction(|_| Ok(moved))?)]);
+                return Ok(vec![(1.0, scalar.with_restriction(|_| Ok(moved))?)]);
             }
-            let mut sum = lower(tap, side)?;
+            let mut sum = lower(scalar, side)?;
             let change = |entry| changes[side].get(&interpolant.to.number(old, entry));
             let changed = known[side].of(old, || {
                 let is_changed = |entry| change(entry).is_some_and(|row| !row.is_empty());
@@ -242,12 +248,15 @@ impl<'a> Pieces<'a> {
                 Ok((!entries.is_empty()).then_some(new))
             })?;
             if let Some(changed) = changed {
-                sum.push((1.0, tap.with_restriction(|_| Ok(changed))?));
+                sum.push((1.0, scalar.with_restriction(|_| Ok(changed))?));
             }
             Ok(sum)
         };
-        piece.rewritten(expand, |tap| {
-            prescribed.as_ref().map(|image| image.tap(&operator.backend, tap)).transpose()
+        piece.rewritten(expand, |scalar| {
+            prescribed
+                .as_ref()
+                .map(|ghost_copy| ghost_copy.scalar(&operator.backend, scalar))
+                .transpose()
         })
     }
 
@@ -260,7 +269,7 @@ impl<'a> Pieces<'a> {
         let entries = crate::parallel::distinct(entries);
         let mut prolonged = interpolant.to.numbering.unit_rows(entries.iter().copied());
         self.galerkin.times_prolongation(&mut prolonged)?;
-        let Some(Side { len, constraints }) = side else { return Ok(Vec::new()) };
+        let Some(ActiveVector { len, constraints }) = side else { return Ok(Vec::new()) };
         let is_kept = |entry| entries.binary_search(&entry).is_ok();
         let mut forms = Vec::new();
         for form in sparse::identity_rows(constraints, *len, is_kept)? {
@@ -268,24 +277,24 @@ impl<'a> Pieces<'a> {
             let (new, own) = old.compacted(self.rows.len(), &self.marker, |_| true)?;
             let row = |entry| prolonged[entries.partition_point(|&other| other < entry)].clone();
             self.rows.extend(own.into_iter().map(row));
-            let change = |tap: &Tap| tap.with_restriction(|_| Ok(new.clone()));
+            let change = |scalar: &ScalarRef| scalar.with_restriction(|_| Ok(new.clone()));
             forms.push(form.map_active(change, change)?);
         }
         Ok(forms)
     }
 
     /// Gives the forms their combinations, and the sides what those need.
-    fn finish(self, forms: &mut [Form], sides: &mut Sides) -> Result<()> {
-        sides.images.extend(self.prescribed.filter(|image| !image.is_idle()));
+    fn finish(self, forms: &mut [Form], sides: &mut ActiveVectors) -> Result<()> {
+        sides.ghost_copies.extend(self.prescribed.filter(|ghost_copy| !ghost_copy.is_idle()));
         if !self.galerkin.interpolant.to.numbering.any(!self.rows.is_empty())? {
             return Ok(());
         }
         let rows = Arc::new(self.rows);
         for form in forms {
-            let taps = form.inputs.iter_mut().chain(&mut form.outputs);
-            for tap in taps.filter(|tap| tap.combines(&self.marker)) {
-                *tap =
-                    tap.with_restriction(|old| Ok(old.embedded(0, rows.len()).combining(&rows)))?;
+            let scalars = form.inputs.iter_mut().chain(&mut form.outputs);
+            for scalar in scalars.filter(|scalar| scalar.combines(&self.marker)) {
+                *scalar = scalar
+                    .with_restriction(|old| Ok(old.embedded(0, rows.len()).combining(&rows)))?;
             }
         }
         sides.combinations.push(rows);

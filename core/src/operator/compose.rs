@@ -8,7 +8,7 @@ use super::sites::Site;
 use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::ir::Value;
-use crate::space::Block;
+use crate::space::ElementBlock;
 use crate::{
     Argument, Backend, Binding, Error, Field, Mode, Part, PointData, QFunction, Quantity, Result,
     Role, Space,
@@ -45,7 +45,9 @@ pub(super) fn cleared_outputs(function: &QFunction, bindings: &[Binding]) -> Res
         if let (true, Bound::Field(field)) = (argument.is_written(), bound) {
             let data = Data::Shared(field.values.clone(), label(argument));
             let form = super::sparse::ones(super::sparse::listed([], field.space.len())?);
-            forms.push(form.map_active(|tap| Ok(tap.clone()), |tap| Ok(tap.with_data(&data)))?);
+            forms.push(
+                form.map_active(|scalar| Ok(scalar.clone()), |scalar| Ok(scalar.with_data(&data)))?,
+            );
         }
     }
     Ok(forms)
@@ -119,10 +121,10 @@ impl Composer<'_> {
     fn read(&mut self, argument: &Argument, bound: &Bound) -> Result<Vec<Value>> {
         let (space, data) = match bound {
             Bound::Space(space) => (space, Data::Active),
-            Bound::Field(Field { space, image: Some(image), .. })
-                if space.blocks[self.site.block.0].restriction.on_border =>
+            Bound::Field(Field { space, ghost_copy: Some(ghost_copy), .. })
+                if space.blocks[self.site.block.0].restriction.in_ghost_vector =>
             {
-                (space, image.data(self.backend)?)
+                (space, ghost_copy.data(self.backend)?)
             }
             Bound::Field(field) => {
                 (&field.space, Data::Shared(field.values.clone(), label(argument)))
@@ -186,7 +188,7 @@ impl Composer<'_> {
         &mut self,
         argument: &Argument,
         part: &Part,
-        block: &Block,
+        block: &ElementBlock,
         data: &Data,
     ) -> Result<Vec<Value>> {
         let (probe, frame) = self.probe_part(argument, part, block, data, false)?;

@@ -7,7 +7,7 @@ use super::frame::Frame;
 use super::geometry::read_map;
 use crate::ir::{Binary, Unary, Value};
 use crate::space::vectors::just_inside;
-use crate::space::{Block, GeometryCheck};
+use crate::space::{ElementBlock, GeometryCheck};
 use crate::{Basis, Error, Geometry, Mapping, Quadrature, Quantity, Result};
 
 pub(super) struct Density {
@@ -21,8 +21,8 @@ impl Density {
     /// For the derivative of a function of `from`, at the `nodes` of `to`.
     pub(super) fn new(
         form: &mut FormBuilder,
-        from: &Block,
-        to: &Block,
+        from: &ElementBlock,
+        to: &ElementBlock,
         nodes: &Quadrature,
     ) -> Result<Self> {
         let geometry = from.geometry.as_ref().or(to.geometry.as_ref()).ok_or_else(|| {
@@ -66,7 +66,7 @@ impl Density {
         reference: Value,
     ) -> Value {
         let inside = self.inside.as_ref().map(|(input, factor)| {
-            (form.read(input.tap(component, Quantity::Value, 0), "u_inside"), *factor)
+            (form.read(input.scalar(component, Quantity::Value, 0), "u_inside"), *factor)
         });
         form.ir.dot([(reference, self.factor)].into_iter().chain(inside))
     }

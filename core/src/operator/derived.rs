@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, FormBuilder, Nodes, Source, Tap};
-use super::schedule::{Side, Sides};
+use super::form::{Data, Form, FormBuilder, Nodes, ScalarRef, Source};
+use super::schedule::{ActiveVector, ActiveVectors};
 use super::stage::ensure_fits;
-use super::{Image, Operator, merge};
+use super::{GhostCopy, Operator, merge};
 use crate::error::ensure_size;
 use crate::{Error, ParameterSource, Result, Shared, Vector, ir};
 
@@ -21,7 +21,7 @@ impl Operator {
             *operators.peek().ok_or_else(|| Error::invalid("a sum needs at least one operator"))?;
         let mut forms = Vec::new();
         let mut planned = Vec::new();
-        let mut sides = Sides { zero_rows: true, ..Sides::default() };
+        let mut sides = ActiveVectors { zero_rows: true, ..ActiveVectors::default() };
         for operator in operators {
             let name = operator.name();
             first.backend.ensure_owns(format_args!("operator `{name}`"), &operator.backend)?;
@@ -40,7 +40,7 @@ impl Operator {
                     "two terms of a sum write {data:?}, so one would be lost; give each its own data"
                 )));
             }
-            sides.images.extend_from_slice(&operator.sides.images);
+            sides.ghost_copies.extend_from_slice(&operator.sides.ghost_copies);
             sides.spaces.extend_from_slice(&operator.sides.spaces);
             for rows in &operator.sides.combinations {
                 if !sides.combinations.iter().any(|other| Arc::ptr_eq(other, rows)) {
@@ -55,22 +55,26 @@ impl Operator {
         Ok(Self { planned: planned.into(), ..first.sibling(forms, sides) })
     }
 
-    pub(super) fn sibling(&self, forms: Vec<Form>, sides: Sides) -> Self {
+    pub(super) fn sibling(&self, forms: Vec<Form>, sides: ActiveVectors) -> Self {
         Self::from_forms(&self.backend, forms, sides).with_factors(self.factors)
     }
 
     /// An operator that runs `change` of each of this one's planned forms, and so shares what it stores.
-    fn sharing(&self, sides: Sides, change: impl FnMut(&Form) -> Result<Form>) -> Result<Self> {
+    fn sharing(
+        &self,
+        sides: ActiveVectors,
+        change: impl FnMut(&Form) -> Result<Form>,
+    ) -> Result<Self> {
         let forms: Vec<_> = self.planned().iter().map(change).collect::<Result<_>>()?;
         Ok(self.with_planned(forms, sides))
     }
 
-    pub(crate) fn with_planned(&self, forms: Vec<Form>, sides: Sides) -> Self {
+    pub(crate) fn with_planned(&self, forms: Vec<Form>, sides: ActiveVectors) -> Self {
         Self { planned: forms.clone().into(), ..self.sibling(forms, sides) }
     }
 
     /// The input and output sides, which `purpose` needs. It also needs terms that can be taken one by one.
-    pub(crate) fn both_sides(&self, purpose: &str) -> Result<(&Side, &Side)> {
+    pub(crate) fn both_sides(&self, purpose: &str) -> Result<(&ActiveVector, &ActiveVector)> {
         if let Some(data) = self.sides.is_ordered.then(|| passed_between(&self.forms)).flatten() {
             return Err(Error::invalid(format!(
                 "{purpose} cannot follow {data:?} from the term of a sum that writes it to one that reads \
@@ -96,7 +100,7 @@ impl Operator {
     /// The transpose of a linear operator. It shares this one's stored factors, and has no passive outputs.
     pub fn transpose(&self) -> Result<Self> {
         let (input, output) = self.both_sides("a transpose")?;
-        let sides = Sides {
+        let sides = ActiveVectors {
             input: Some(output.homogeneous()),
             output: Some(input.homogeneous()),
             ..self.sides.clone()
@@ -117,11 +121,11 @@ impl Operator {
         let (input, output) = self.both_sides("a linear part")?;
         let input = Some(input.homogeneous());
         let output = Some(output.homogeneous());
-        self.sharing(Sides { input, output, ..self.sides.clone() }, |whole| {
+        self.sharing(ActiveVectors { input, output, ..self.sides.clone() }, |whole| {
             let form = whole.active_part();
             let active = form.active_inputs();
             if form.function.is_linear_in(&active) {
-                return Ok(if whole.outputs.iter().all(Tap::is_active) {
+                return Ok(if whole.outputs.iter().all(ScalarRef::is_active) {
                     whole.clone()
                 } else {
                     form
@@ -155,29 +159,31 @@ impl Operator {
             let what = "the length of a passive field to differentiate by";
             let reason = "it must lie in the space of the active input, which has";
             ensure_size(what, vector.read()?.len(), reason, input.len)?;
-            let mut taps = self.forms.iter().flat_map(|form| &form.inputs);
-            let is_spread = self.sides.images.iter().any(|image| image.source.is(vector));
-            if !is_spread && !taps.any(|tap| reads(tap, vector, &[])) {
+            let mut scalars = self.forms.iter().flat_map(|form| &form.inputs);
+            let is_spread =
+                self.sides.ghost_copies.iter().any(|ghost_copy| ghost_copy.source.is(vector));
+            if !is_spread && !scalars.any(|scalar| reads(scalar, vector, &[])) {
                 return Err(Error::invalid(format!(
                     "`{}` has no passive field with that vector to differentiate by",
                     self.name()
                 )));
             }
         }
-        let image = Image::of_input(&self.backend, state, input, &self.sides.combinations)?;
-        let at = |tap: &Tap| image.tap(&self.backend, tap);
+        let ghost_copy =
+            GhostCopy::of_input(&self.backend, state, input, &self.sides.combinations)?;
+        let at = |scalar: &ScalarRef| ghost_copy.scalar(&self.backend, scalar);
         let forms = self
             .forms
             .iter()
-            .map(|form| tangent(&form.active_part(), at, passive, &self.sides.images))
+            .map(|form| tangent(&form.active_part(), at, passive, &self.sides.ghost_copies))
             .collect::<Result<_>>()?;
-        let image = Some(image).filter(|image| !image.is_idle());
+        let ghost_copy = Some(ghost_copy).filter(|ghost_copy| !ghost_copy.is_idle());
         Ok(self.sibling(
             forms,
-            Sides {
+            ActiveVectors {
                 input: Some(input.homogeneous()),
                 output: Some(output.homogeneous()),
-                images: self.sides.images.iter().cloned().chain(image).collect(),
+                ghost_copies: self.sides.ghost_copies.iter().cloned().chain(ghost_copy).collect(),
                 ..self.sides.clone()
             },
         ))
@@ -186,8 +192,8 @@ impl Operator {
 
 /// A passive vector that one of the forms writes and another reads, if there is one.
 fn passed_between(forms: &[Form]) -> Option<&Data> {
-    fn passive(tap: &Tap) -> Option<&Data> {
-        match &tap.source {
+    fn passive(scalar: &ScalarRef) -> Option<&Data> {
+        match &scalar.source {
             Source::Nodes(Nodes { data, .. }) | Source::Stored { data, .. } => {
                 matches!(data, Data::Shared(..)).then_some(data)
             }
@@ -195,11 +201,11 @@ fn passed_between(forms: &[Form]) -> Option<&Data> {
         }
     }
     let is_read = |data: &&Data| {
-        forms.iter().flat_map(|form| &form.inputs).any(|tap| match (&tap.source, data) {
+        forms.iter().flat_map(|form| &form.inputs).any(|scalar| match (&scalar.source, data) {
             (Source::Geometry { geometry, .. }, Data::Shared(vector, _)) => {
                 geometry.coordinates().is(vector)
             }
-            _ => passive(tap) == Some(data),
+            _ => passive(scalar) == Some(data),
         })
     };
     forms.iter().flat_map(|form| &form.outputs).filter_map(passive).find(is_read)
@@ -207,7 +213,7 @@ fn passed_between(forms: &[Form]) -> Option<&Data> {
 
 /// The user's point data and states that some forms write.
 fn written_at_points(forms: &[Form]) -> impl Iterator<Item = &Data> {
-    forms.iter().flat_map(|form| &form.outputs).filter_map(|tap| match &tap.source {
+    forms.iter().flat_map(|form| &form.outputs).filter_map(|scalar| match &scalar.source {
         Source::Stored { data: data @ Data::Shared(..), .. } => Some(data),
         _ => None,
     })
@@ -219,8 +225,8 @@ impl Form {
     fn state_free<'a>(
         &'a self,
         derivative: &ir::Function,
-        seeds: impl IntoIterator<Item = &'a Tap>,
-        results: impl Iterator<Item = (&'a Tap, &'a ir::Port)>,
+        seeds: impl IntoIterator<Item = &'a ScalarRef>,
+        results: impl Iterator<Item = (&'a ScalarRef, &'a ir::Port)>,
         [suffix, purpose]: [&str; 2],
     ) -> Result<Self> {
         let active = self.active_inputs();
@@ -231,14 +237,15 @@ impl Form {
         let mut builder =
             FormBuilder::named_like(&format!("{}_{suffix}", self.function.name()), self);
         let zero = builder.ir.float(0.0);
-        let argument = |(place, (tap, port)): (usize, (&Tap, &ir::Port))| {
-            if active.contains(&place) { zero } else { builder.read(tap.clone(), &port.name) }
+        let argument = |(place, (scalar, port)): (usize, (&ScalarRef, &ir::Port))| {
+            if active.contains(&place) { zero } else { builder.read(scalar.clone(), &port.name) }
         };
-        let taps = self.inputs.iter().chain(seeds);
-        let arguments: Vec<_> = taps.zip(derivative.inputs()).enumerate().map(argument).collect();
+        let scalars = self.inputs.iter().chain(seeds);
+        let arguments: Vec<_> =
+            scalars.zip(derivative.inputs()).enumerate().map(argument).collect();
         let values = builder.splice(derivative, &arguments);
-        for ((tap, port), value) in results.zip(values) {
-            builder.write(tap.clone(), &port.name, value);
+        for ((scalar, port), value) in results.zip(values) {
+            builder.write(scalar.clone(), &port.name, value);
         }
         Ok(builder.finish())
     }
@@ -271,43 +278,49 @@ impl ParameterSource for Weight {
     }
 }
 
-/// Whether a tap reads `vector`, or one of the `images` of it.
-fn reads(tap: &Tap, vector: &Shared<Vector>, images: &[Arc<Image>]) -> bool {
-    let Some(Nodes { data: Data::Shared(own, _), .. }) = tap.nodes() else { return false };
-    own.is(vector) || images.iter().any(|image| image.source.is(vector) && image.holds(own))
+/// Whether a scalar reads `vector`, or one of the `ghost_copies` of it.
+fn reads(scalar: &ScalarRef, vector: &Shared<Vector>, ghost_copies: &[Arc<GhostCopy>]) -> bool {
+    let Some(Nodes { data: Data::Shared(own, _), .. }) = scalar.nodes() else { return false };
+    own.is(vector)
+        || ghost_copies
+            .iter()
+            .any(|ghost_copy| ghost_copy.source.is(vector) && ghost_copy.holds(own))
 }
 
-/// The derivative of a form along its active input. `at` gives the tap of the state behind an active one.
+/// The derivative of a form along its active input. `at` gives the scalar of the state behind an active one.
 fn tangent(
     form: &Form,
-    at: impl Fn(&Tap) -> Result<Tap>,
+    at: impl Fn(&ScalarRef) -> Result<ScalarRef>,
     passive: &[(&Shared<Vector>, &Shared<f64>)],
-    images: &[Arc<Image>],
+    ghost_copies: &[Arc<GhostCopy>],
 ) -> Result<Form> {
     let mut builder = FormBuilder::named_like(&format!("{}_jacobian", form.function.name()), form);
     let weights: Vec<_> = passive.iter().map(|(_, weight)| builder.weight(weight)).collect();
     let mut arguments = Vec::new();
     let mut varied = Vec::new();
     let mut directions = Vec::new();
-    for (input, (tap, port)) in form.inputs.iter().zip(form.function.inputs()).enumerate() {
-        arguments
-            .push(builder.read(if tap.is_active() { at(tap)? } else { tap.clone() }, &port.name));
+    for (input, (scalar, port)) in form.inputs.iter().zip(form.function.inputs()).enumerate() {
+        arguments.push(
+            builder.read(if scalar.is_active() { at(scalar)? } else { scalar.clone() }, &port.name),
+        );
         let own = passive
             .iter()
             .zip(&weights)
-            .filter(|((vector, _), _)| reads(tap, vector, images))
+            .filter(|((vector, _), _)| reads(scalar, vector, ghost_copies))
             .map(|(_, &weight)| weight);
-        let factors: Vec<_> = own.chain(tap.is_active().then(|| builder.ir.float(1.0))).collect();
+        let factors: Vec<_> =
+            own.chain(scalar.is_active().then(|| builder.ir.float(1.0))).collect();
         if !factors.is_empty() {
-            let direction = builder.read(tap.with_data(&Data::Active), &format!("d{}", port.name));
+            let direction =
+                builder.read(scalar.with_data(&Data::Active), &format!("d{}", port.name));
             directions.push(builder.ir.dot(factors.into_iter().map(|factor| (factor, direction))));
             varied.push(input);
         }
     }
     arguments.extend(directions);
     let values = builder.splice(&form.function.tangent(&varied, &[])?, &arguments);
-    for ((tap, port), value) in form.outputs.iter().zip(form.function.outputs()).zip(values) {
-        builder.write(tap.clone(), &format!("d{}", port.name), value);
+    for ((scalar, port), value) in form.outputs.iter().zip(form.function.outputs()).zip(values) {
+        builder.write(scalar.clone(), &format!("d{}", port.name), value);
     }
     Ok(builder.finish())
 }

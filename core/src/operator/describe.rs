@@ -146,7 +146,7 @@ impl fmt::Display for Operator {
             }
             for input in &plan.inputs {
                 match input {
-                    Input::Nodal(nodal) => write!(f, "\n    gathers {}", Nodes(nodal))?,
+                    Input::Nodal(nodal) => write!(f, "\n    gathers {}", NodeCount(nodal))?,
                     Input::Points { components, .. } => {
                         write!(f, "\n    reads {components} stored values a point")?
                     }
@@ -158,7 +158,7 @@ impl fmt::Display for Operator {
             }
             for output in &plan.outputs {
                 match output {
-                    Output::Nodal(nodal) => write!(f, "\n    scatters {}", Nodes(nodal))?,
+                    Output::Nodal(nodal) => write!(f, "\n    scatters {}", NodeCount(nodal))?,
                     Output::Points { components, .. } => {
                         write!(f, "\n    stores {components} values a point")?
                     }
@@ -169,9 +169,9 @@ impl fmt::Display for Operator {
     }
 }
 
-struct Nodes<'a>(&'a Nodal);
+struct NodeCount<'a>(&'a Nodal);
 
-impl fmt::Display for Nodes<'_> {
+impl fmt::Display for NodeCount<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Nodal { restriction, evaluation, .. } = self.0;
         let sweeps =

@@ -6,24 +6,24 @@
 
 use std::collections::BTreeMap;
 
-use super::form::{Data, FormBuilder, Source, Tap};
+use super::form::{Data, FormBuilder, ScalarRef, Source};
 use super::frame::adjugate;
 use super::geometry::{horner, per_element, reference_coordinate};
 use crate::ir::Value;
 use crate::{Basis, Cell, Geometry, Quantity};
 
-/// What marks a geometry's tap as its determinant.
+/// What marks a geometry's scalar as its determinant.
 pub(super) const QUANTITY: Quantity = Quantity::Divergence;
 
 /// The number of coefficients.
 pub(super) const TERMS: usize = 20;
 
-/// The determinant as a tap of its own, if `jacobian` was read from a trilinear map.
+/// The determinant as a scalar of its own, if `jacobian` was read from a trilinear map.
 pub(super) fn beside(form: &mut FormBuilder, jacobian: &[Vec<Value>]) -> Option<Value> {
-    let source = form.tap_of(*jacobian.first()?.first()?)?.source.clone();
+    let source = form.read_from(*jacobian.first()?.first()?)?.source.clone();
     let Source::Geometry { geometry, .. } = &source else { return None };
     let is_trilinear = geometry.element().cell() == Cell::Hexahedron && geometry.is_multilinear();
-    is_trilinear.then(|| form.read(Tap { quantity: QUANTITY, ..source.scalar(0) }, "det_j"))
+    is_trilinear.then(|| form.read(ScalarRef { quantity: QUANTITY, ..source.scalar(0) }, "det_j"))
 }
 
 /// The determinant at the points of `basis`, from coefficients that are kept for each element.

@@ -1,14 +1,14 @@
-//! An apply across ranks: the border's values travel while the other elements run.
+//! An apply across ranks: the ghost vector's values travel while the other elements run.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, Tap};
+use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef};
 use super::geometry::Route;
-use super::schedule::{Side, Sides, sum};
+use super::schedule::{ActiveVector, ActiveVectors, sum};
 use super::sparse::listed;
 use super::stage::Stage;
-use crate::parallel::{Border, Courier, Direction};
+use crate::parallel::{GhostLayout, HaloDirection, HaloExchange};
 use crate::plugin::{Access, Reduction};
 use crate::{Backend, Error, Quantity, Result, Vector};
 
@@ -16,84 +16,89 @@ use crate::{Backend, Error, Quantity, Result, Vector};
 /// then go on.
 pub(super) type InStep = Result<()>;
 
-/// The form that fills a border's copies from a side's vector, or adds them to it, if the side has a border.
-pub(super) fn packing(side: Option<&Side>, direction: Direction) -> Result<Vec<Form>> {
-    let Some((side, border)) =
-        side.and_then(|side| Some((side, side.constraints.border.as_ref()?)))
+/// The form that fills a ghost vector's copies from a side's vector, or adds them to it, if the side has a ghost vector.
+pub(super) fn packing(side: Option<&ActiveVector>, direction: HaloDirection) -> Result<Vec<Form>> {
+    let Some((side, ghost_layout)) =
+        side.and_then(|side| Some((side, side.constraints.ghost_layout.as_ref()?)))
     else {
         return Ok(Vec::new());
     };
-    let entries = border.entries(border.components);
-    let tap =
-        |restriction| Nodes::plain(Data::Active, restriction, [1; 3]).tap(0, Quantity::Value, 0);
-    let near = tap(listed(entries.clone().map(|[place, _]| place), border.len())?.marked(true));
-    let far = tap(listed(entries.map(|[_, entry]| entry), side.len)?);
+    let entries = ghost_layout.entries(ghost_layout.components);
+    let scalar =
+        |restriction| Nodes::plain(Data::Active, restriction, [1; 3]).scalar(0, Quantity::Value, 0);
+    let near =
+        scalar(listed(entries.clone().map(|[place, _]| place), ghost_layout.len())?.marked(true));
+    let far = scalar(listed(entries.map(|[_, entry]| entry), side.len)?);
     let (name, from, to) = match direction {
-        Direction::ToGhosts => ("pack", far, near),
-        Direction::ToOwners => ("unpack", near, far),
+        HaloDirection::ToGhosts => ("pack", far, near),
+        HaloDirection::ToOwners => ("unpack", near, far),
     };
-    let count = border.copies.len() * border.components;
+    let count = ghost_layout.copies.len() * ghost_layout.components;
     let mut form = FormBuilder::new(name, Domain::new(count, [1; 3]));
     let value = form.read(from, "x");
     form.write(to, "y", value);
     Ok(vec![form.finish()])
 }
 
-/// A border's vector, and the kernels of its [`packing`].
+/// A ghost vector, and the kernels of its [`packing`].
 pub(super) struct Packed {
-    pub border: Arc<Border>,
+    pub ghost_layout: Arc<GhostLayout>,
     stages: Vec<Stage>,
-    pub courier: Courier,
+    pub halo: HaloExchange,
 }
 
 impl Packed {
     /// Constraints act here, so that ghosts need not know of them.
     pub(super) fn new(
         backend: &Backend,
-        side: Option<&Side>,
-        direction: Direction,
+        side: Option<&ActiveVector>,
+        direction: HaloDirection,
         forms: &[Form],
     ) -> Result<Option<Self>> {
-        let Some(border) = side.and_then(|side| side.constraints.border.clone()) else {
+        let Some(ghost_layout) = side.and_then(|side| side.constraints.ghost_layout.clone()) else {
             return Ok(None);
         };
-        let sides = Sides { input: side.cloned(), output: side.cloned(), ..Sides::default() };
+        let sides = ActiveVectors {
+            input: side.cloned(),
+            output: side.cloned(),
+            ..ActiveVectors::default()
+        };
         let stage =
             |form| Stage::new(backend, &sides.constrain(form)?, Route::Sweeps, &mut Vec::new());
         let stages = forms.iter().map(stage).collect::<Result<_>>()?;
         Ok(Some(Self {
             stages,
-            courier: Courier::new(backend, border.clone(), direction)?,
-            border,
+            halo: HaloExchange::new(backend, ghost_layout.clone(), direction)?,
+            ghost_layout,
         }))
     }
 
-    /// Fills the copies from `x`, and starts those that are lent on their way. If a refused point
+    /// Fills the copies from `x`, and starts those that are sent on their way. If a refused point
     /// has spoilt `x`, NaNs go instead.
-    pub(super) fn lend(&mut self, backend: &Backend, x: Option<&Vector>) -> Result<InStep> {
-        let values = self.courier.values_mut()?;
+    pub(super) fn send(&mut self, backend: &Backend, x: Option<&Vector>) -> Result<InStep> {
+        let values = self.halo.values_mut()?;
         let packed = sum(backend, &mut self.stages, x, values, Access::Overwrite);
         let outcome = match packed.and_then(|()| values.check()) {
             Err(error @ Error::PointFailure { .. }) => values.fill(f64::NAN).map(|()| Err(error)),
             other => other.map(Ok),
         }?;
-        self.courier.send().map(|()| outcome)
+        self.halo.send().map(|()| outcome)
     }
 
     /// Starts the ghosts' sums on their way. An integral, which every rank gets, takes the `outcome` too.
     fn send_sums(&mut self, outcome: InStep) -> Result<InStep> {
-        if self.border.first.is_some() {
-            return self.courier.send().map(|()| outcome);
+        if self.ghost_layout.first.is_some() {
+            return self.halo.send().map(|()| outcome);
         }
-        let mut sums = self.courier.values_mut()?.read_write()?;
-        Ok(self.border.world.reduce(&mut sums, Reduction::Sum, outcome))
+        let mut sums = self.halo.values_mut()?.read_write()?;
+        Ok(self.ghost_layout.world.reduce(&mut sums, Reduction::Sum, outcome))
     }
 }
 
-/// Whether a form's active inputs, and its active outputs, are on a border.
+/// Whether a form's active inputs, and its active outputs, are in a ghost vector.
 fn crossings(form: &Form) -> [bool; 2] {
-    let crosses = |tap: &Tap| tap.is_active() && tap.is_on_border();
-    [&form.inputs, &form.outputs].map(|taps| taps.iter().any(crosses))
+    let crosses = |scalar: &ScalarRef| scalar.is_active() && scalar.is_in_ghost_vector();
+    [&form.inputs, &form.outputs].map(|scalars| scalars.iter().any(crosses))
 }
 
 /// What an apply needs beyond its terms when a side spans ranks.
@@ -103,7 +108,7 @@ pub(super) struct Exchange {
     /// The [`crossings`] of each term.
     terms: Vec<[bool; 2]>,
     /// The terms that run once the ghosts have come, and before the sums leave. No others read the
-    /// border, and no later ones write it.
+    /// ghost vector, and no later ones write it.
     between: Range<usize>,
 }
 
@@ -111,16 +116,18 @@ impl Exchange {
     /// It puts `forms` in the order in which they will run. The input's [`packing`] is `pack`.
     pub(super) fn new(
         backend: &Backend,
-        sides: &Sides,
+        sides: &ActiveVectors,
         forms: &mut [&Form],
         pack: &[Form],
     ) -> Result<Option<Self>> {
-        let input = Packed::new(backend, sides.input.as_ref(), Direction::ToGhosts, pack)?;
-        let unpack = packing(sides.output.as_ref(), Direction::ToOwners)?;
-        let output = Packed::new(backend, sides.output.as_ref(), Direction::ToOwners, &unpack)?;
-        let straddles = |taps: &[Tap]| {
-            let has = |on_border| {
-                taps.iter().any(|tap| tap.is_active() && tap.is_on_border() == on_border)
+        let input = Packed::new(backend, sides.input.as_ref(), HaloDirection::ToGhosts, pack)?;
+        let unpack = packing(sides.output.as_ref(), HaloDirection::ToOwners)?;
+        let output = Packed::new(backend, sides.output.as_ref(), HaloDirection::ToOwners, &unpack)?;
+        let straddles = |scalars: &[ScalarRef]| {
+            let has = |in_ghost_vector| {
+                scalars.iter().any(|scalar| {
+                    scalar.is_active() && scalar.is_in_ghost_vector() == in_ghost_vector
+                })
             };
             has(true) && has(false)
         };
@@ -131,9 +138,10 @@ impl Exchange {
             ));
         }
         // A device runs the interior while the ghosts come. A host that computes moves no message
-        // meanwhile, so its neighbours' border terms would wait for its whole interior: it runs that
+        // meanwhile, so its neighbours' terms with ghosts would wait for its whole interior: it runs that
         // while the sums travel instead.
-        let returns_sums = output.as_ref().is_some_and(|output| output.border.first.is_some());
+        let returns_sums =
+            output.as_ref().is_some_and(|output| output.ghost_layout.first.is_some());
         let between = if sides.is_ordered {
             0..forms.len()
         } else if returns_sums && backend.device().memory().is_none() {
@@ -167,53 +175,53 @@ impl Exchange {
          -> Result<()> {
             for term in terms {
                 let stage = &mut stages[term];
-                let [reads_border, writes_border] = own.terms[term];
-                let ghosts = own.input.as_ref().filter(|_| reads_border);
+                let [reads_ghosts, writes_ghosts] = own.terms[term];
+                let ghosts = own.input.as_ref().filter(|_| reads_ghosts);
                 let target = match (&mut own.output, &mut *y) {
                     _ if stage.output_len().is_none() => None,
-                    (Some(sums), _) if writes_border => {
-                        Some((sums.courier.values_mut()?, &mut sums_access))
+                    (Some(sums), _) if writes_ghosts => {
+                        Some((sums.halo.values_mut()?, &mut sums_access))
                     }
                     (_, y) => y.as_mut().map(|(y, access)| (&mut **y, access)),
                 };
                 // The first term to write a vector starts it.
                 let target =
                     target.map(|(y, access)| (y, std::mem::replace(access, Access::Update)));
-                stage.run(backend, ghosts.map(|input| input.courier.values()).or(x), target)?;
+                stage.run(backend, ghosts.map(|input| input.halo.values()).or(x), target)?;
             }
             Ok(())
         };
         if let Some(input) = &mut self.input {
-            outcome = outcome.and(input.lend(backend, x)?);
+            outcome = outcome.and(input.send(backend, x)?);
         }
         outcome = outcome.and_then(|()| run(self, 0..start, &mut y));
-        if let Some(Packed { courier, .. }) = &mut self.input {
-            // SAFETY: the terms that were queued since the send do not read the border.
-            unsafe { courier.receive() }?;
-            courier.finish()?;
+        if let Some(Packed { halo, .. }) = &mut self.input {
+            // SAFETY: the terms that were queued since the send do not read the ghost vector.
+            unsafe { halo.receive() }?;
+            halo.finish()?;
         }
         outcome = outcome.and_then(|()| run(self, start..end, &mut y));
         if let Some(output) = &mut self.output {
-            let is_written = self.terms.iter().any(|&[_, writes_border]| writes_border);
+            let is_written = self.terms.iter().any(|&[_, writes_ghosts]| writes_ghosts);
             outcome = outcome
-                .and_then(|()| if is_written { output.courier.values().check() } else { Ok(()) });
+                .and_then(|()| if is_written { output.halo.values().check() } else { Ok(()) });
             if outcome.is_err() || !is_written {
-                output.courier.values_mut()?.fill(if outcome.is_ok() { 0.0 } else { f64::NAN })?;
+                output.halo.values_mut()?.fill(if outcome.is_ok() { 0.0 } else { f64::NAN })?;
             }
             outcome = output.send_sums(outcome)?;
         }
         outcome = outcome.and_then(|()| run(self, end..self.terms.len(), &mut y));
-        if let Some(Packed { courier, .. }) = &mut self.output {
-            // SAFETY: the terms that were queued since the send do not write the border.
-            unsafe { courier.receive() }?;
-            courier.finish()?;
+        if let Some(Packed { halo, .. }) = &mut self.output {
+            // SAFETY: the terms that were queued since the send do not write the ghost vector.
+            unsafe { halo.receive() }?;
+            halo.finish()?;
         }
         outcome?;
         let Some((y, access)) = y else { return Ok(()) };
         if access == Access::Overwrite {
             y.fill(0.0)?;
         }
-        let Some(Packed { stages, courier, .. }) = &mut self.output else { return Ok(()) };
-        sum(backend, stages, Some(courier.values()), y, Access::Update)
+        let Some(Packed { stages, halo, .. }) = &mut self.output else { return Ok(()) };
+        sum(backend, stages, Some(halo.values()), y, Access::Update)
     }
 }

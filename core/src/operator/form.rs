@@ -1,7 +1,7 @@
 //! An operator on one block, before it is planned.
 //!
-//! A [`Form`] is a function whose every input and output is a [`Tap`]: one scalar of some [`Source`].
-//! Transposing, linearising, storing factors and assembling all just rearrange taps around an IR pass.
+//! A [`Form`] is a function whose every input and output is a [`ScalarRef`]: one scalar of some [`Source`].
+//! Transposing, linearising, storing factors and assembling all just rearrange scalars around an IR pass.
 
 use std::sync::Arc;
 
@@ -50,9 +50,9 @@ impl std::fmt::Debug for Data {
 /// How nodes reach the points.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Sweeps {
-    /// A tap names a component of one of the basis's quantities.
+    /// A scalar names a component of one of the basis's quantities.
     Basis(Basis),
-    /// A tap names a channel.
+    /// A scalar names a channel.
     Channels(Arc<Evaluation>),
 }
 
@@ -74,8 +74,8 @@ impl Nodes {
         Self::new(data, restriction, Sweeps::Channels(Arc::new(Evaluation::identity(shape))))
     }
 
-    pub(crate) fn tap(&self, component: usize, quantity: Quantity, index: usize) -> Tap {
-        Tap { component, quantity, index, source: Source::Nodes(self.clone()) }
+    pub(crate) fn scalar(&self, component: usize, quantity: Quantity, index: usize) -> ScalarRef {
+        ScalarRef { component, quantity, index, source: Source::Nodes(self.clone()) }
     }
 }
 
@@ -124,15 +124,15 @@ impl PartialEq for Source {
 }
 
 impl Source {
-    /// The tap of one scalar of a source that has no components or quantities.
-    pub(crate) fn scalar(&self, index: usize) -> Tap {
-        Tap { component: 0, quantity: Quantity::Value, index, source: self.clone() }
+    /// One scalar of a source that has no components or quantities.
+    pub(crate) fn scalar(&self, index: usize) -> ScalarRef {
+        ScalarRef { component: 0, quantity: Quantity::Value, index, source: self.clone() }
     }
 }
 
 /// One scalar at each point.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Tap {
+pub(crate) struct ScalarRef {
     pub component: usize,
     pub quantity: Quantity,
     /// The entry of the quantity, the channel, or the stored scalar.
@@ -140,7 +140,7 @@ pub(crate) struct Tap {
     pub source: Source,
 }
 
-impl Tap {
+impl ScalarRef {
     pub(crate) fn nodes(&self) -> Option<&Nodes> {
         match &self.source {
             Source::Nodes(nodes) => Some(nodes),
@@ -152,8 +152,8 @@ impl Tap {
         self.nodes().is_some_and(|nodes| nodes.data == Data::Active)
     }
 
-    pub(crate) fn is_on_border(&self) -> bool {
-        self.nodes().is_some_and(|nodes| nodes.restriction.on_border)
+    pub(crate) fn is_in_ghost_vector(&self) -> bool {
+        self.nodes().is_some_and(|nodes| nodes.restriction.in_ghost_vector)
     }
 
     pub(crate) fn active_restriction(&self) -> Option<&Restriction> {
@@ -171,27 +171,27 @@ impl Tap {
         &self,
         change: impl FnOnce(&Restriction) -> Result<Restriction>,
     ) -> Result<Self> {
-        let mut tap = self.clone();
-        if let Source::Nodes(nodes) = &mut tap.source {
+        let mut scalar = self.clone();
+        if let Source::Nodes(nodes) = &mut scalar.source {
             nodes.restriction = change(&nodes.restriction)?;
         }
-        Ok(tap)
+        Ok(scalar)
     }
 
     /// The same scalar of another vector.
     pub(crate) fn with_data(&self, data: &Data) -> Self {
-        let mut tap = self.clone();
-        if let Source::Nodes(nodes) = &mut tap.source {
+        let mut scalar = self.clone();
+        if let Source::Nodes(nodes) = &mut scalar.source {
             nodes.data = data.clone();
         }
-        tap
+        scalar
     }
 
-    /// A nodal tap that heeds the fixed entries and prescribed values of `constraints`. A border's
+    /// The same nodal scalar, heeding the fixed entries and prescribed values of `constraints`. A ghost vector's
     /// values heed them already, and so do combinations.
     pub(crate) fn constrained(&self, constraints: &Constraints) -> Result<Self> {
         let is_plain =
-            |nodes: &&Nodes| !self.is_on_border() && nodes.restriction.combinations.is_none();
+            |nodes: &&Nodes| !self.is_in_ghost_vector() && nodes.restriction.combinations.is_none();
         let Some(nodes) = self.nodes().filter(is_plain).filter(|_| !constraints.fixed.is_empty())
         else {
             return Ok(self.clone());
@@ -206,7 +206,7 @@ impl Tap {
                 "a space with absent nodes cannot have prescribed values; fix those nodes instead",
             ));
         }
-        Ok(Nodes { restriction, prescribed, ..nodes.clone() }.tap(
+        Ok(Nodes { restriction, prescribed, ..nodes.clone() }.scalar(
             component,
             self.quantity,
             self.index,
@@ -238,10 +238,10 @@ impl Domain {
 #[derive(Clone)]
 pub(crate) struct Form {
     pub domain: Domain,
-    /// A tap for each of the function's inputs.
-    pub inputs: Vec<Tap>,
-    /// A tap for each of its outputs. Those that share a nodal tap are summed.
-    pub outputs: Vec<Tap>,
+    /// A scalar for each of the function's inputs.
+    pub inputs: Vec<ScalarRef>,
+    /// A scalar for each of its outputs. Those that share a nodal scalar are summed.
+    pub outputs: Vec<ScalarRef>,
     /// A value for each of its blocks.
     pub parameters: Vec<Arc<dyn ParameterSource>>,
     pub function: Function,
@@ -260,28 +260,28 @@ impl Form {
         self.inputs
             .iter()
             .zip(self.function.used_inputs())
-            .any(|(tap, used)| used && tap.is_active())
+            .any(|(scalar, used)| used && scalar.is_active())
     }
 
-    /// Whether any active tap's nodes are sums of entries.
+    /// Whether any active scalar's nodes are sums of entries.
     pub(crate) fn has_combinations(&self) -> bool {
         let mut active =
-            self.inputs.iter().chain(&self.outputs).filter_map(Tap::active_restriction);
+            self.inputs.iter().chain(&self.outputs).filter_map(ScalarRef::active_restriction);
         active.any(|restriction| restriction.combinations.is_some())
     }
 
-    /// The form with its active taps changed.
+    /// The form with its active scalars changed.
     pub(crate) fn map_active(
         &self,
-        mut input: impl FnMut(&Tap) -> Result<Tap>,
-        mut output: impl FnMut(&Tap) -> Result<Tap>,
+        mut input: impl FnMut(&ScalarRef) -> Result<ScalarRef>,
+        mut output: impl FnMut(&ScalarRef) -> Result<ScalarRef>,
     ) -> Result<Self> {
         let mut form = self.clone();
-        for tap in form.inputs.iter_mut().filter(|tap| tap.is_active()) {
-            *tap = input(tap)?;
+        for scalar in form.inputs.iter_mut().filter(|scalar| scalar.is_active()) {
+            *scalar = input(scalar)?;
         }
-        for tap in form.outputs.iter_mut().filter(|tap| tap.is_active()) {
-            *tap = output(tap)?;
+        for scalar in form.outputs.iter_mut().filter(|scalar| scalar.is_active()) {
+            *scalar = output(scalar)?;
         }
         Ok(form)
     }
@@ -291,9 +291,10 @@ impl Form {
         let mut builder = FormBuilder::like(self);
         let inputs = builder.read_all(&self.inputs, &self.function);
         let values = builder.splice(&self.function, &inputs);
-        for ((tap, port), value) in self.outputs.iter().zip(self.function.outputs()).zip(values) {
-            if tap.is_active() {
-                builder.write(tap.clone(), &port.name, value);
+        for ((scalar, port), value) in self.outputs.iter().zip(self.function.outputs()).zip(values)
+        {
+            if scalar.is_active() {
+                builder.write(scalar.clone(), &port.name, value);
             }
         }
         builder.finish()
@@ -304,8 +305,8 @@ impl Form {
 pub(crate) struct FormBuilder {
     pub ir: Builder,
     pub domain: Domain,
-    inputs: Vec<(Tap, Value)>,
-    outputs: Vec<Tap>,
+    inputs: Vec<(ScalarRef, Value)>,
+    outputs: Vec<ScalarRef>,
     parameters: Vec<Arc<dyn ParameterSource>>,
     skipped: Arc<[usize]>,
 }
@@ -341,32 +342,33 @@ impl FormBuilder {
         self.ir.block(block)
     }
 
-    /// The value of a tap, which is read once however often it is asked for.
-    pub(crate) fn read(&mut self, tap: Tap, name: &str) -> Value {
-        if let Some((_, value)) = self.inputs.iter().find(|(other, _)| *other == tap) {
+    /// The value of a scalar, which is read once however often it is asked for.
+    pub(crate) fn read(&mut self, scalar: ScalarRef, name: &str) -> Value {
+        if let Some((_, value)) = self.inputs.iter().find(|(other, _)| *other == scalar) {
             return *value;
         }
         let value = self.ir.input(name, Type::Float);
-        self.inputs.push((tap, value));
+        self.inputs.push((scalar, value));
         value
     }
 
-    /// The tap that a value was read from, if it was.
-    pub(crate) fn tap_of(&self, value: Value) -> Option<&Tap> {
-        self.inputs.iter().find(|(_, other)| *other == value).map(|(tap, _)| tap)
+    /// The scalar that a value was read from, if it was.
+    pub(crate) fn read_from(&self, value: Value) -> Option<&ScalarRef> {
+        self.inputs.iter().find(|(_, other)| *other == value).map(|(scalar, _)| scalar)
     }
 
-    /// The values of `taps`, named as the first inputs of `function` are.
-    pub(crate) fn read_all(&mut self, taps: &[Tap], function: &Function) -> Vec<Value> {
-        taps.iter()
+    /// The values of `scalars`, named as the first inputs of `function` are.
+    pub(crate) fn read_all(&mut self, scalars: &[ScalarRef], function: &Function) -> Vec<Value> {
+        scalars
+            .iter()
             .zip(function.inputs())
-            .map(|(tap, port)| self.read(tap.clone(), &port.name))
+            .map(|(scalar, port)| self.read(scalar.clone(), &port.name))
             .collect()
     }
 
-    pub(crate) fn write(&mut self, tap: Tap, name: &str, value: Value) {
+    pub(crate) fn write(&mut self, scalar: ScalarRef, name: &str, value: Value) {
         self.ir.output(name, value);
-        self.outputs.push(tap);
+        self.outputs.push(scalar);
     }
 
     /// Repeats a function whose blocks are this form's first ones, failing where it does.
@@ -385,7 +387,7 @@ impl FormBuilder {
     pub(crate) fn finish(self) -> Form {
         Form {
             domain: self.domain,
-            inputs: self.inputs.into_iter().map(|(tap, _)| tap).collect(),
+            inputs: self.inputs.into_iter().map(|(scalar, _)| scalar).collect(),
             outputs: self.outputs,
             parameters: self.parameters,
             function: self.ir.finish(),

@@ -1,8 +1,8 @@
-//! Quadrature weights and element maps, as taps.
+//! Quadrature weights and element maps, as scalars.
 
 use std::sync::Arc;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
+use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 use super::stage::Computed;
 use super::{determinant, frame};
 use crate::ir::{Builder, Port, Value};
@@ -66,9 +66,9 @@ pub(super) fn read_map(
     let source = Source::Geometry { geometry: geometry.clone(), basis: basis.clone() };
     let entries = basis.terms(quantity).map_or(0, <[_]>::len);
     let row = |component| {
-        let tap = |index| Tap { component, quantity, index, source: source.clone() };
+        let scalar = |index| ScalarRef { component, quantity, index, source: source.clone() };
         (0..entries)
-            .map(|index| form.read(tap(index), &format!("{name}_{component}{index}")))
+            .map(|index| form.read(scalar(index), &format!("{name}_{component}{index}")))
             .collect()
     };
     (0..geometry.dimension()).map(row).collect()
@@ -90,52 +90,55 @@ impl Route {
     }
 }
 
-/// The form with each tap of a geometry replaced by taps of real data.
+/// The form with each scalar of a geometry replaced by scalars of real data.
 pub(super) fn expand(form: &Form, route: Route) -> Form {
-    if !form.inputs.iter().any(|tap| matches!(tap.source, Source::Geometry { .. })) {
+    if !form.inputs.iter().any(|scalar| matches!(scalar.source, Source::Geometry { .. })) {
         return form.clone();
     }
     let mut builder = FormBuilder::like(form);
     let ports = form.inputs.iter().zip(form.function.inputs());
     let needs_jacobian = needs_jacobian(form);
-    let input = |(tap, port): (&Tap, &Port)| match &tap.source {
-        Source::Geometry { geometry, basis } if tap.quantity == determinant::QUANTITY => {
+    let input = |(scalar, port): (&ScalarRef, &Port)| match &scalar.source {
+        Source::Geometry { geometry, basis } if scalar.quantity == determinant::QUANTITY => {
             if needs_jacobian || geometry.is_affine() || route == Route::Sweeps {
-                determinant_of_jacobian(&mut builder, tap, route)
+                determinant_of_jacobian(&mut builder, scalar, route)
             } else {
                 determinant::evaluate(&mut builder, geometry, basis)
             }
         }
-        _ => read(&mut builder, tap, &port.name, route),
+        _ => read(&mut builder, scalar, &port.name, route),
     };
     let inputs: Vec<_> = ports.map(input).collect();
     let values = builder.splice(&form.function, &inputs);
-    for ((tap, port), value) in form.outputs.iter().zip(form.function.outputs()).zip(values) {
-        builder.write(tap.clone(), &port.name, value);
+    for ((scalar, port), value) in form.outputs.iter().zip(form.function.outputs()).zip(values) {
+        builder.write(scalar.clone(), &port.name, value);
     }
     builder.finish()
 }
 
 /// Whether a form reads any entry of a geometry's Jacobian.
 pub(super) fn needs_jacobian(form: &Form) -> bool {
-    let is_entry = |tap: &Tap| {
-        matches!(tap.source, Source::Geometry { .. }) && tap.quantity == Quantity::Gradient
+    let is_entry = |scalar: &ScalarRef| {
+        matches!(scalar.source, Source::Geometry { .. }) && scalar.quantity == Quantity::Gradient
     };
-    form.inputs.iter().zip(form.function.used_inputs()).any(|(tap, used)| used && is_entry(tap))
+    form.inputs
+        .iter()
+        .zip(form.function.used_inputs())
+        .any(|(scalar, used)| used && is_entry(scalar))
 }
 
-fn determinant_of_jacobian(form: &mut FormBuilder, tap: &Tap, route: Route) -> Value {
+fn determinant_of_jacobian(form: &mut FormBuilder, scalar: &ScalarRef, route: Route) -> Value {
     let mut entry = |component, index| {
-        let tap = Tap { component, quantity: Quantity::Gradient, index, ..tap.clone() };
-        read(form, &tap, &format!("jacobian_{component}{index}"), route)
+        let scalar = ScalarRef { component, quantity: Quantity::Gradient, index, ..scalar.clone() };
+        read(form, &scalar, &format!("jacobian_{component}{index}"), route)
     };
     let jacobian = (0..3).map(|row| (0..3).map(|column| entry(row, column)).collect()).collect();
     frame::adjugate(&mut form.ir, &jacobian).1
 }
 
-fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
-    let Source::Geometry { geometry, basis } = &tap.source else {
-        return form.read(tap.clone(), name);
+fn read(form: &mut FormBuilder, scalar: &ScalarRef, name: &str, route: Route) -> Value {
+    let Source::Geometry { geometry, basis } = &scalar.source else {
+        return form.read(scalar.clone(), name);
     };
     if !(geometry.is_affine() || geometry.is_multilinear() && route == Route::Polynomial) {
         let nodes = Nodes::new(
@@ -143,7 +146,7 @@ fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
             geometry.restriction().clone(),
             Sweeps::Basis(basis.clone()),
         );
-        return form.read(nodes.tap(tap.component, tap.quantity, tap.index), name);
+        return form.read(nodes.scalar(scalar.component, scalar.quantity, scalar.index), name);
     }
     let vertices = basis.nodes();
     let dimension = basis.cell().dimension();
@@ -156,11 +159,11 @@ fn read(form: &mut FormBuilder, tap: &Tap, name: &str, route: Route) -> Value {
         if geometry.is_affine() && corner_bits(corner).count_ones() > 1 {
             continue;
         }
-        let tap = source.scalar(tap.component * vertices + vertex);
-        monomials[corner_bits(corner)] = form.read(tap, &format!("map_{}", vertex));
+        let scalar = source.scalar(scalar.component * vertices + vertex);
+        monomials[corner_bits(corner)] = form.read(scalar, &format!("map_{}", vertex));
     }
     for direction in 0..dimension {
-        let is_differentiated = tap.quantity == Quantity::Gradient && tap.index == direction;
+        let is_differentiated = scalar.quantity == Quantity::Gradient && scalar.index == direction;
         let t = reference_coordinate(form, basis.quadrature(), direction);
         let fold = |pair: &[Value]| {
             if is_differentiated { pair[1] } else { horner(&mut form.ir, pair, t) }
@@ -204,7 +207,7 @@ pub(super) fn per_element(
     let mut map = vec![vec![form.ir.float(0.0); 8]; geometry.dimension()];
     for (component, row) in map.iter_mut().enumerate() {
         for (vertex, &corner) in corners.iter().enumerate() {
-            row[corner] = form.read(nodes.tap(component, Quantity::Value, vertex), "x");
+            row[corner] = form.read(nodes.scalar(component, Quantity::Value, vertex), "x");
         }
         for bit in [1, 2, 4] {
             for &corner in corners.iter().filter(|&corner| corner & bit != 0) {

@@ -3,28 +3,32 @@
 use rustc_hash::FxHashMap;
 
 use super::{Operator, transfer};
-use crate::parallel::{Numbering, distinct, merged};
+use crate::parallel::{GlobalNumbering, distinct, merged};
 use crate::restriction::Terms;
-use crate::space::{Block, Constraints};
+use crate::space::{Constraints, ElementBlock};
 use crate::{Error, Restriction, Result, Space, Tie};
 
 /// Global numbers for whatever a space's restrictions reach.
 pub(super) struct Numbers {
-    pub numbering: Numbering,
-    /// Those of the border's values.
-    pub border: Vec<usize>,
+    pub numbering: GlobalNumbering,
+    /// Those of the ghost vector's values.
+    pub ghost_layout: Vec<usize>,
 }
 
 impl Numbers {
     /// Collective.
     fn new(space: &Space) -> Result<Self> {
-        let border = space.constraints.border.as_deref();
-        let numbering = Numbering::new(space.len(), border)?;
-        Ok(Self { border: numbering.of_border(border)?, numbering })
+        let ghost_layout = space.constraints.ghost_layout.as_deref();
+        let numbering = GlobalNumbering::new(space.len(), ghost_layout)?;
+        Ok(Self { ghost_layout: numbering.of_ghost_layout(ghost_layout)?, numbering })
     }
 
     pub(super) fn number(&self, restriction: &Restriction, entry: usize) -> usize {
-        if restriction.on_border { self.border[entry] } else { self.numbering.own.start + entry }
+        if restriction.in_ghost_vector {
+            self.ghost_layout[entry]
+        } else {
+            self.numbering.own.start + entry
+        }
     }
 }
 
@@ -41,7 +45,7 @@ impl<'a> Interpolant<'a> {
         Ok(Self { spaces: [from, to], from: Numbers::new(from)?, to: Numbers::new(to)? })
     }
 
-    fn blocks(&self) -> impl Iterator<Item = (&'a Block, &'a Block)> {
+    fn blocks(&self) -> impl Iterator<Item = (&'a ElementBlock, &'a ElementBlock)> {
         self.spaces[0].blocks.iter().zip(&*self.spaces[1].blocks)
     }
 
@@ -106,13 +110,14 @@ impl<'a> Interpolant<'a> {
     /// element then gives a shared entry the same value.
     pub(super) fn ensure_exact(&self) -> Result<()> {
         let sample = |number: usize| (number as f64 * 0.618_033_988_75).fract();
-        // For the vector and for its border, what elements have given to each entry, and how many did.
-        let mut given = [self.spaces[1].len(), self.to.border.len()].map(|len| vec![[0.0; 2]; len]);
+        // For the vector and for its ghost vector, what elements have given to each entry, and how many did.
+        let mut given =
+            [self.spaces[1].len(), self.to.ghost_layout.len()].map(|len| vec![[0.0; 2]; len]);
         for (from, to) in self.blocks() {
             // Tables at too few points have no interpolation to agree with.
             let Ok(matrix) = transfer::matrix(from, to) else { continue };
             let dual = transfer::dual(&to.restriction)?;
-            let given = &mut given[usize::from(dual.on_border)];
+            let given = &mut given[usize::from(dual.in_ghost_vector)];
             for element in 0..to.elements() {
                 let nodal = |node| {
                     let entries = from.restriction.weighted_entries(element, node, 0);
@@ -153,7 +158,9 @@ impl<'a> Interpolant<'a> {
     fn entries_near(&self, is_picked: impl Fn(usize) -> bool) -> Vec<usize> {
         let own = &self.to.numbering.own;
         let mut numbers = Vec::new();
-        for (Block { restriction: from, .. }, Block { restriction: to, .. }) in self.blocks() {
+        for (ElementBlock { restriction: from, .. }, ElementBlock { restriction: to, .. }) in
+            self.blocks()
+        {
             for element in 0..from.elements() {
                 if from.entries(element).any(|entry| is_picked(self.from.number(from, entry))) {
                     numbers.extend(to.entries(element).map(|entry| self.to.number(to, entry)));
@@ -179,7 +186,7 @@ impl Space {
         let numbering = &down.from.numbering;
         let own = constraints.entries().map(|entry| numbering.own.start + entry);
         let constrained =
-            numbering.fetch(own.chain(down.from.border.iter().copied()), |asked| {
+            numbering.fetch(own.chain(down.from.ghost_layout.iter().copied()), |asked| {
                 Ok(asked.iter().map(|&entry| constraints.contains(entry).then(Vec::new)).collect())
             })?;
         let near = down.entries_near(|number| constrained.contains_key(&number));
@@ -232,7 +239,8 @@ impl Operator {
             "the operator's input has",
             input.len,
         )?;
-        let numbering = Numbering::new(space.len(), space.constraints.border.as_deref())?;
+        let numbering =
+            GlobalNumbering::new(space.len(), space.constraints.ghost_layout.as_deref())?;
         if !numbering.any(input.constraints != space.constraints)? {
             return Ok(None);
         }

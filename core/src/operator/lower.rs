@@ -1,8 +1,8 @@
-//! From a form to a plan: taps are grouped by source, and what nothing uses is left out.
+//! From a form to a plan: scalars are grouped by source, and what nothing uses is left out.
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, Nodes, Source, Sweeps, Tap};
+use super::form::{Data, Form, Nodes, ScalarRef, Source, Sweeps};
 use super::geometry::{self, Route};
 use crate::basis::SignedChannels;
 use crate::ir::{Builder, Type, Value};
@@ -10,7 +10,7 @@ use crate::plugin::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Profile
 use crate::{Quantity, Result};
 
 /// A vector that a plan's argument stands for.
-pub(super) struct Slot {
+pub(super) struct PlanVector {
     pub data: Data,
     pub is_written: bool,
     pub extent: Extent,
@@ -36,18 +36,21 @@ impl Extent {
     }
 }
 
-/// The taps of one source, each with its place among the function's inputs or outputs.
-struct Group<'a> {
+/// The scalars of one source, each with its place among the function's inputs or outputs.
+struct SourceGroup<'a> {
     source: &'a Source,
-    taps: Vec<(usize, &'a Tap)>,
+    scalar_refs: Vec<(usize, &'a ScalarRef)>,
 }
 
-fn groups<'a>(taps: impl Iterator<Item = (usize, &'a Tap)>) -> Vec<Group<'a>> {
-    let mut groups: Vec<Group<'a>> = Vec::new();
-    for (place, tap) in taps {
-        match groups.iter_mut().find(|group| *group.source == tap.source) {
-            Some(group) => group.taps.push((place, tap)),
-            None => groups.push(Group { source: &tap.source, taps: vec![(place, tap)] }),
+fn groups<'a>(scalar_refs: impl Iterator<Item = (usize, &'a ScalarRef)>) -> Vec<SourceGroup<'a>> {
+    let mut groups: Vec<SourceGroup<'a>> = Vec::new();
+    for (place, scalar_ref) in scalar_refs {
+        match groups.iter_mut().find(|group| *group.source == scalar_ref.source) {
+            Some(group) => group.scalar_refs.push((place, scalar_ref)),
+            None => groups.push(SourceGroup {
+                source: &scalar_ref.source,
+                scalar_refs: vec![(place, scalar_ref)],
+            }),
         }
     }
     groups
@@ -57,13 +60,18 @@ fn groups<'a>(taps: impl Iterator<Item = (usize, &'a Tap)>) -> Vec<Group<'a>> {
 struct Scalars {
     evaluation: Evaluation,
     count: usize,
-    /// For each tap, the scalars that it is the signed sum of.
+    /// For each of the form's scalars, those of the plan that it is the signed sum of.
     sums: Vec<SignedChannels>,
 }
 
-impl Group<'_> {
+impl SourceGroup<'_> {
     fn scalars(&self) -> Result<Scalars> {
-        let direct = || self.taps.iter().map(|(_, tap)| vec![(1.0, tap.index)]).collect::<Vec<_>>();
+        let direct = || {
+            self.scalar_refs
+                .iter()
+                .map(|(_, scalar_ref)| vec![(1.0, scalar_ref.index)])
+                .collect::<Vec<_>>()
+        };
         let nodes = match self.source {
             Source::Nodes(nodes) => nodes,
             Source::Stored { scalars, .. } => {
@@ -81,20 +89,24 @@ impl Group<'_> {
             Sweeps::Channels(evaluation) => (Evaluation::clone(evaluation), direct()),
             Sweeps::Basis(basis) => {
                 let mut wanted: Vec<Quantity> =
-                    self.taps.iter().map(|(_, tap)| tap.quantity).collect();
+                    self.scalar_refs.iter().map(|(_, scalar_ref)| scalar_ref.quantity).collect();
                 wanted.sort_unstable();
                 wanted.dedup();
                 let (evaluation, channels) = basis.evaluation(&wanted)?;
-                let sum = |tap: &Tap| {
-                    channels[wanted.partition_point(|&other| other < tap.quantity)][tap.index]
+                let sum = |scalar_ref: &ScalarRef| {
+                    channels[wanted.partition_point(|&other| other < scalar_ref.quantity)]
+                        [scalar_ref.index]
                         .clone()
                 };
-                (evaluation, self.taps.iter().map(|(_, tap)| sum(tap)).collect())
+                (
+                    evaluation,
+                    self.scalar_refs.iter().map(|(_, scalar_ref)| sum(scalar_ref)).collect(),
+                )
             }
         };
-        for ((_, tap), sum) in self.taps.iter().zip(&mut sums) {
+        for ((_, scalar_ref), sum) in self.scalar_refs.iter().zip(&mut sums) {
             for (_, channel) in sum.iter_mut() {
-                *channel += tap.component * evaluation.channels.len();
+                *channel += scalar_ref.component * evaluation.channels.len();
             }
         }
         Ok(Scalars {
@@ -108,11 +120,15 @@ impl Group<'_> {
 struct Lowering<'a> {
     form: &'a Form,
     ir: Builder,
-    slots: Vec<Slot>,
+    slots: Vec<PlanVector>,
 }
 
 /// The plan of a form, and the vector behind each of its arguments.
-pub(super) fn lower(form: &Form, route: Route, profile: Profile) -> Result<(Plan, Vec<Slot>)> {
+pub(super) fn lower(
+    form: &Form,
+    route: Route,
+    profile: Profile,
+) -> Result<(Plan, Vec<PlanVector>)> {
     let form = &geometry::expand(form, route);
     let mut lowering = Lowering { form, ir: Builder::like(&form.function), slots: Vec::new() };
     let mut arguments = vec![lowering.ir.float(0.0); form.inputs.len()];
@@ -125,8 +141,8 @@ pub(super) fn lower(form: &Form, route: Route, profile: Profile) -> Result<(Plan
     let outcome = lowering.ir.inline(&form.function, &arguments, &blocks);
     lowering.ir.fail_on(outcome.status);
 
-    let is_idle = |(place, tap): &(usize, &Tap)| {
-        tap.is_active() && lowering.ir.is_zero(outcome.outputs[*place])
+    let is_idle = |(place, scalar_ref): &(usize, &ScalarRef)| {
+        scalar_ref.is_active() && lowering.ir.is_zero(outcome.outputs[*place])
     };
     let written = groups(form.outputs.iter().enumerate().filter(|output| !is_idle(output)));
     let outputs = written
@@ -144,11 +160,11 @@ pub(super) fn lower(form: &Form, route: Route, profile: Profile) -> Result<(Plan
 
 impl Lowering<'_> {
     fn slot(&mut self, data: &Data, is_written: bool, extent: Extent) -> usize {
-        let same = |slot: &Slot| {
+        let same = |slot: &PlanVector| {
             slot.data == *data && slot.is_written == is_written && slot.extent.is(extent)
         };
         self.slots.iter().position(same).unwrap_or_else(|| {
-            self.slots.push(Slot { data: data.clone(), is_written, extent });
+            self.slots.push(PlanVector { data: data.clone(), is_written, extent });
             self.slots.len() - 1
         })
     }
@@ -164,16 +180,16 @@ impl Lowering<'_> {
         Nodal { argument, prescribed, restriction: nodes.restriction.clone(), evaluation }
     }
 
-    fn input(&mut self, group: &Group<'_>, arguments: &mut [Value]) -> Result<Input> {
+    fn input(&mut self, group: &SourceGroup<'_>, arguments: &mut [Value]) -> Result<Input> {
         let Scalars { evaluation, count, sums } = group.scalars()?;
         let mut names = vec![Arc::from("unused"); count];
-        for ((place, _), sum) in group.taps.iter().zip(&sums) {
+        for ((place, _), sum) in group.scalar_refs.iter().zip(&sums) {
             for &(_, scalar) in sum {
                 names[scalar] = self.form.function.inputs()[*place].name.clone()
             }
         }
         let scalars: Vec<_> = names.iter().map(|name| self.ir.input(name, Type::Float)).collect();
-        for ((place, _), sum) in group.taps.iter().zip(&sums) {
+        for ((place, _), sum) in group.scalar_refs.iter().zip(&sums) {
             let terms: Vec<_> =
                 sum.iter().map(|&(sign, scalar)| (self.ir.float(sign), scalars[scalar])).collect();
             arguments[*place] = self.ir.dot(terms);
@@ -199,10 +215,10 @@ impl Lowering<'_> {
         })
     }
 
-    fn output(&mut self, group: &Group<'_>, results: &[Value]) -> Result<Output> {
+    fn output(&mut self, group: &SourceGroup<'_>, results: &[Value]) -> Result<Output> {
         let Scalars { evaluation, count, sums } = group.scalars()?;
         let mut scalars = vec![("unused", Vec::new()); count];
-        for ((place, _), sum) in group.taps.iter().zip(&sums) {
+        for ((place, _), sum) in group.scalar_refs.iter().zip(&sums) {
             for &(sign, scalar) in sum {
                 scalars[scalar].0 = &self.form.function.outputs()[*place].name;
                 scalars[scalar].1.push((self.ir.float(sign), results[*place]));

@@ -3,7 +3,7 @@
 //! A QFunction and its bindings are composed into a [`Form`] for each block. On first use each form
 //! is split into what is stored and what is applied, lowered to a plan, and compiled.
 
-mod coarse_taps;
+mod coarse_reads;
 mod coarsen;
 mod compose;
 mod density;
@@ -14,7 +14,7 @@ mod exchange;
 mod form;
 mod frame;
 mod geometry;
-mod image;
+mod ghost_copy;
 mod interpolant;
 mod lower;
 mod piece;
@@ -35,11 +35,11 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 pub use describe::{Cost, Delegation};
-pub(crate) use form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
-pub(crate) use image::Image;
+pub(crate) use form::{Data, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
+pub(crate) use ghost_copy::GhostCopy;
 pub(crate) use piece::Replacements;
 use schedule::Schedule;
-pub(crate) use schedule::{Side, Sides};
+pub(crate) use schedule::{ActiveVector, ActiveVectors};
 pub(crate) use stage::Computed;
 pub use store::Factors;
 pub use unknowns::{UnknownField, Unknowns};
@@ -64,7 +64,7 @@ pub struct Operator {
     /// The forms that applies run, which may read stored factors.
     planned: OnceLock<Vec<Form>>,
     forms: Vec<Form>,
-    sides: Sides,
+    sides: ActiveVectors,
     factors: Factors,
     backend: Backend,
 }
@@ -79,7 +79,7 @@ impl Operator {
     fn bound(backend: &Backend, function: &QFunction, bindings: &[Binding]) -> Result<Self> {
         let takes = format_args!("`{}` takes", function.name());
         ensure_size("the number of bindings", bindings.len(), takes, function.arguments().len())?;
-        let mut sides = Sides::default();
+        let mut sides = ActiveVectors::default();
         sides.include(function, bindings, true)?;
         let sites = sites::sites(function, &sites::spaces(function, bindings))?;
         let forms = sites.iter().map(|site| compose::compose(backend, site, function, bindings));
@@ -92,7 +92,7 @@ impl Operator {
         Ok(operator)
     }
 
-    pub(crate) fn from_forms(backend: &Backend, forms: Vec<Form>, sides: Sides) -> Self {
+    pub(crate) fn from_forms(backend: &Backend, forms: Vec<Form>, sides: ActiveVectors) -> Self {
         Self {
             schedule: Default::default(),
             planned: Default::default(),
@@ -105,7 +105,7 @@ impl Operator {
 
     /// Finds now what would otherwise stop the first apply.
     fn check_data(&self) -> Result<()> {
-        let passive = |tap: &Tap| match &tap.source {
+        let passive = |scalar: &ScalarRef| match &scalar.source {
             Source::Nodes(Nodes { data: data @ Data::Shared(..), restriction, .. }) => {
                 Some((data.clone(), Some(restriction.vector_len())))
             }
@@ -259,7 +259,7 @@ impl Operator {
         self.forms.first().map_or("the empty operator", |form| form.function.name())
     }
 
-    pub(crate) fn sides(&self) -> &Sides {
+    pub(crate) fn sides(&self) -> &ActiveVectors {
         &self.sides
     }
 
@@ -287,7 +287,7 @@ impl Clone for Operator {
     }
 }
 
-impl Sides {
+impl ActiveVectors {
     /// Takes in the active fields of a QFunction; its outputs only if they are the operator's.
     fn include(
         &mut self,
@@ -302,11 +302,11 @@ impl Sides {
                     continue;
                 }
                 (_, Role::Input) if argument.is_geometric() => continue,
-                (Bound::Field(Field { image: Some(image), .. }), Role::Input) => {
-                    self.images.push(image.clone());
+                (Bound::Field(Field { ghost_copy: Some(ghost_copy), .. }), Role::Input) => {
+                    self.ghost_copies.push(ghost_copy.clone());
                     continue;
                 }
-                (Bound::Field(Field { image: Some(_), .. }), _) if with_outputs => {
+                (Bound::Field(Field { ghost_copy: Some(_), .. }), _) if with_outputs => {
                     return Err(Error::invalid(format!(
                         "field `{}` is a passive output in a distributed space; make it the active one",
                         argument.name
@@ -320,14 +320,22 @@ impl Sides {
                 _ => continue,
             };
             let what = format_args!("the vector length of active field `{}`", argument.name);
-            merge(side, &Side { len: space.len(), constraints: space.constraints.clone() }, what)?;
+            merge(
+                side,
+                &ActiveVector { len: space.len(), constraints: space.constraints.clone() },
+                what,
+            )?;
         }
         Ok(())
     }
 }
 
 /// Widens `side` to the constraints of `other`, which errors call `what`.
-fn merge(side: &mut Option<Side>, other: &Side, what: impl std::fmt::Display) -> Result<()> {
+fn merge(
+    side: &mut Option<ActiveVector>,
+    other: &ActiveVector,
+    what: impl std::fmt::Display,
+) -> Result<()> {
     let side = side.get_or_insert_with(|| other.clone());
     let reason = "active fields share one vector (see `Space::stack`), and an earlier one has";
     ensure_size(what, other.len, reason, side.len)?;

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, Source, Tap};
+use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef, Source};
 use super::sparse;
 use super::stage::Computed;
 use crate::launch::ElementNumbers;
@@ -13,26 +13,29 @@ use crate::{Backend, Geometry, Layout, Quantity, Restriction, Result};
 impl Form {
     /// The number of elements at whose multiples a run of them is cheapest to cut out.
     pub(crate) fn grain(&self, backend: &Backend) -> usize {
-        let lanes = self.inputs.iter().filter_map(|tap| Some(self.layout(backend, tap)?.lanes));
+        let lanes = self
+            .inputs
+            .iter()
+            .filter_map(|scalar_ref| Some(self.layout(backend, scalar_ref)?.lanes));
         lanes.fold(1, |grain, lanes| {
             (1..=lanes).map(|k| k * grain).find(|n| n % lanes == 0).unwrap_or(grain)
         })
     }
 
-    fn layout(&self, backend: &Backend, tap: &Tap) -> Option<PointLayout> {
-        let Source::Stored { scalars, per_element, .. } = tap.source else { return None };
+    fn layout(&self, backend: &Backend, scalar_ref: &ScalarRef) -> Option<PointLayout> {
+        let Source::Stored { scalars, per_element, .. } = scalar_ref.source else { return None };
         let points = if per_element { [1; 3] } else { self.domain.points };
         Some(backend.device().point_layout(points, scalars))
     }
 
-    /// The elements, in rising order, at which an active one of `taps` reaches an entry that `is_picked`.
+    /// The elements, in rising order, at which an active one of `scalar_refs` reaches an entry that `is_picked`.
     pub(crate) fn elements_at(
         &self,
-        taps: &[Tap],
+        scalar_refs: &[ScalarRef],
         is_picked: impl Fn(&Restriction, usize) -> bool + Sync,
     ) -> Vec<usize> {
         let mut restrictions: Vec<&Restriction> = Vec::new();
-        for restriction in taps.iter().filter_map(Tap::active_restriction) {
+        for restriction in scalar_refs.iter().filter_map(ScalarRef::active_restriction) {
             if !restrictions.iter().any(|other| other.is(restriction)) {
                 restrictions.push(restriction);
             }
@@ -59,8 +62,9 @@ impl Form {
 
     /// Whether a [`Form::piece`] may hold any of its elements.
     pub(crate) fn can_be_cut(&self, backend: &Backend) -> bool {
-        let mut layouts = self.inputs.iter().filter_map(|tap| self.layout(backend, tap));
-        self.outputs.iter().all(Tap::is_active)
+        let mut layouts =
+            self.inputs.iter().filter_map(|scalar_ref| self.layout(backend, scalar_ref));
+        self.outputs.iter().all(ScalarRef::is_active)
             && layouts.all(|layout| layout.len(self.domain.elements) <= Restriction::MAX_NODES)
     }
 
@@ -80,9 +84,9 @@ impl Form {
         let mut geometries = Replacements::default();
         let mut stores = Replacements::default();
         let used = self.function.used_inputs().into_iter().chain(std::iter::repeat(true));
-        for (tap, is_used) in piece.inputs.iter_mut().chain(&mut piece.outputs).zip(used) {
-            let whole = tap.clone();
-            match &mut tap.source {
+        for (scalar_ref, is_used) in piece.inputs.iter_mut().chain(&mut piece.outputs).zip(used) {
+            let whole = scalar_ref.clone();
+            match &mut scalar_ref.source {
                 Source::Nodes(Nodes { restriction, .. }) => {
                     *restriction = restrictions.of(restriction, || restriction.subset(elements))?
                 }
@@ -98,16 +102,16 @@ impl Form {
         Ok(piece)
     }
 
-    /// The `data` behind a stored tap, on some elements.
+    /// The `data` behind a stored scalar, on some elements.
     fn stored_copy(
         &self,
         backend: &Backend,
-        tap: &Tap,
+        scalar_ref: &ScalarRef,
         data: &Data,
         elements: &[usize],
     ) -> Result<Data> {
-        let Source::Stored { scalars, per_element, .. } = tap.source else {
-            unreachable!("the tap is a stored one")
+        let Source::Stored { scalars, per_element, .. } = scalar_ref.source else {
+            unreachable!("the scalar_ref is a stored one")
         };
         let shape = if per_element { [1; 3] } else { self.domain.points };
         let layout = backend.device().point_layout(shape, scalars);
@@ -117,8 +121,8 @@ impl Form {
             && last - first + 1 == elements.len()
         {
             let copy = sparse::slice(layout.len(first)..layout.len(last + 1), len)?;
-            let read = |tap: &Tap| Ok(tap.with_data(data));
-            return Ok(Computed::of(copy.map_active(read, |tap| Ok(tap.clone()))?));
+            let read = |scalar_ref: &ScalarRef| Ok(scalar_ref.with_data(data));
+            return Ok(Computed::of(copy.map_active(read, |scalar_ref| Ok(scalar_ref.clone()))?));
         }
         let what = "the length of stored data that is cut up";
         crate::error::checked_product(what, &[len], Restriction::MAX_NODES)?;
@@ -132,7 +136,7 @@ impl Form {
         let target = Source::Stored { data: Data::Active, scalars, per_element: false };
         let mut form = FormBuilder::new("stored_piece", Domain::new(elements.len(), shape));
         for scalar in 0..scalars {
-            let value = form.read(source.tap(scalar, Quantity::Value, 0), "x");
+            let value = form.read(source.scalar(scalar, Quantity::Value, 0), "x");
             form.write(target.scalar(scalar), "y", value);
         }
         Ok(Computed::of(form.finish()))
@@ -168,7 +172,7 @@ impl Identity for Source {
     }
 }
 
-/// What things have been replaced by, so that taps which shared one go on doing so.
+/// What things have been replaced by, so that scalars which shared one go on doing so.
 pub(crate) struct Replacements<T, U = T>(Vec<(T, U)>);
 
 impl<T, U> Default for Replacements<T, U> {

@@ -1,4 +1,4 @@
-//! The taps behind one mode of a field, and the geometry that makes them physical.
+//! The scalars behind one mode of a field, and the geometry that makes them physical.
 
 use std::rc::Rc;
 
@@ -8,16 +8,16 @@ use super::frame::Frame;
 use super::{determinant, geometry, scattered};
 use crate::error::ensure_size;
 use crate::ir::Value;
-use crate::space::{Block, Points};
+use crate::space::{ElementBlock, Points};
 use crate::{Argument, Mapping, Mode, Part, Quantity, Result};
 
 /// One reference quantity of a field, as the form sees it.
-pub(super) struct Probe {
+pub(super) struct FieldReader {
     nodes: Nodes,
     pub mapping: Mapping,
     pub quantity: Quantity,
     entries: usize,
-    /// At a scattered point, `[entry][node]`, and the taps are the nodes.
+    /// At a scattered point, `[entry][node]`, and the scalars are the nodes.
     pub shape_functions: Option<Vec<Vec<Value>>>,
 }
 
@@ -38,10 +38,10 @@ impl Composer<'_> {
         &mut self,
         argument: &Argument,
         part: &Part,
-        block: &Block,
+        block: &ElementBlock,
         data: &Data,
         is_output: bool,
-    ) -> Result<(Probe, Option<Rc<Frame>>)> {
+    ) -> Result<(FieldReader, Option<Rc<Frame>>)> {
         let (wanted, is_physical) = match (quantity(part.mode), &block.points) {
             (_, Points::Nodes) if argument.parts.len() > 1 => {
                 return refuse(argument, "has several modes, but its space has no basis");
@@ -92,10 +92,10 @@ impl Composer<'_> {
     fn probe(
         &mut self,
         argument: &Argument,
-        block: &Block,
+        block: &ElementBlock,
         data: &Data,
         quantity: Quantity,
-    ) -> Result<Probe> {
+    ) -> Result<FieldReader> {
         let data = data.clone();
         let restriction = block.restriction.clone();
         let shape = self.site.domain.points;
@@ -134,7 +134,7 @@ impl Composer<'_> {
             }
             _ => None,
         };
-        Ok(Probe { nodes, mapping, quantity, entries, shape_functions })
+        Ok(FieldReader { nodes, mapping, quantity, entries, shape_functions })
     }
 
     pub(super) fn weight(&mut self, argument: &Argument) -> Result<Value> {
@@ -188,7 +188,7 @@ impl Composer<'_> {
     }
 }
 
-impl Probe {
+impl FieldReader {
     fn name(&self, field: &str, component: usize, entry: usize) -> String {
         match self.quantity {
             Quantity::Value if self.entries == 1 => format!("{field}_{component}"),
@@ -200,13 +200,13 @@ impl Probe {
         let Some(functions) = &self.shape_functions else {
             let read = |entry| {
                 form.read(
-                    self.nodes.tap(component, self.quantity, entry),
+                    self.nodes.scalar(component, self.quantity, entry),
                     &self.name(field, component, entry),
                 )
             };
             return (0..self.entries).map(read).collect();
         };
-        let read = |node| form.read(self.nodes.tap(component, Quantity::Value, node), field);
+        let read = |node| form.read(self.nodes.scalar(component, Quantity::Value, node), field);
         let nodal: Vec<_> = (0..self.nodes.restriction.nodes()).map(read).collect();
         functions
             .iter()
@@ -224,7 +224,7 @@ impl Probe {
         let Some(functions) = &self.shape_functions else {
             for (entry, &value) in values.iter().enumerate() {
                 form.write(
-                    self.nodes.tap(component, self.quantity, entry),
+                    self.nodes.scalar(component, self.quantity, entry),
                     &self.name(field, component, entry),
                     value,
                 );
@@ -234,7 +234,7 @@ impl Probe {
         for node in 0..self.nodes.restriction.nodes() {
             let value =
                 form.ir.dot(functions.iter().map(|row| row[node]).zip(values.iter().copied()));
-            form.write(self.nodes.tap(component, Quantity::Value, node), field, value);
+            form.write(self.nodes.scalar(component, Quantity::Value, node), field, value);
         }
     }
 }

@@ -3,28 +3,28 @@
 use std::sync::Arc;
 
 use super::exchange::{Exchange, packing};
-use super::form::{Form, Tap};
+use super::form::{Form, ScalarRef};
 use super::geometry::Route;
-use super::image::Image;
+use super::ghost_copy::GhostCopy;
 use super::piece::Replacements;
 use super::sparse;
 use super::stage::Stage;
 use super::ties::Ties;
-use crate::parallel::Direction;
+use crate::parallel::HaloDirection;
 use crate::plugin::Access;
 use crate::restriction::Combinations;
 use crate::space::Constraints;
-use crate::vector::Doubts;
+use crate::vector::PendingErrors;
 use crate::{Backend, Error, Result, Shared, Vector};
 
 /// An operator's input or output vector.
 #[derive(Clone)]
-pub(crate) struct Side {
+pub(crate) struct ActiveVector {
     pub len: usize,
     pub constraints: Arc<Constraints>,
 }
 
-impl Side {
+impl ActiveVector {
     pub(crate) fn free(len: usize) -> Self {
         Self { len, constraints: Arc::default() }
     }
@@ -36,9 +36,9 @@ impl Side {
 
 /// The vectors that an operator maps between. Either may be absent.
 #[derive(Clone, Default)]
-pub(crate) struct Sides {
-    pub input: Option<Side>,
-    pub output: Option<Side>,
+pub(crate) struct ActiveVectors {
+    pub input: Option<ActiveVector>,
+    pub output: Option<ActiveVector>,
     /// The spaces of the active inputs, as they were bound.
     pub spaces: Vec<crate::Space>,
     /// Whether constrained rows are zero even if both sides are alike.
@@ -46,27 +46,29 @@ pub(crate) struct Sides {
     /// Whether a term reads what another writes, so that they must run in the order given.
     pub is_ordered: bool,
     /// The passive vectors that span ranks or have ties, in the same order on each rank.
-    pub images: Vec<Arc<Image>>,
-    /// The sums of entries that active taps address, likewise.
+    pub ghost_copies: Vec<Arc<GhostCopy>>,
+    /// The sums of entries that active scalars address, likewise.
     pub combinations: Vec<Combinations>,
 }
 
-impl Sides {
+impl ActiveVectors {
     /// The side whose constrained rows are the identity's, if they are.
-    pub(crate) fn identity_rows(&self) -> Option<&Side> {
+    pub(crate) fn identity_rows(&self) -> Option<&ActiveVector> {
         let (input, output) = self.input.as_ref().zip(self.output.as_ref())?;
         (!self.zero_rows && input.len == output.len && input.constraints == output.constraints)
             .then_some(input)
     }
 
-    /// A form whose active taps leave out the fixed entries, and the elements that it skips.
+    /// A form whose active scalars leave out the fixed entries, and the elements that it skips.
     pub(crate) fn constrain(&self, form: &Form) -> Result<Form> {
-        let apply = |side: &Option<Side>, tap: &Tap| match side {
-            Some(side) => tap.constrained(&side.constraints),
-            None => Ok(tap.clone()),
+        let apply = |side: &Option<ActiveVector>, scalar: &ScalarRef| match side {
+            Some(side) => scalar.constrained(&side.constraints),
+            None => Ok(scalar.clone()),
         };
-        let mut form =
-            form.map_active(|tap| apply(&self.input, tap), |tap| apply(&self.output, tap))?;
+        let mut form = form.map_active(
+            |scalar| apply(&self.input, scalar),
+            |scalar| apply(&self.output, scalar),
+        )?;
         let skipped = std::mem::take(&mut form.skipped);
         if skipped.is_empty() {
             return Ok(form);
@@ -74,8 +76,9 @@ impl Sides {
         // Where it does no harm the inputs are masked too, and so go on sharing the outputs' offsets.
         let inputs = if form.takes_any_input() { &mut form.inputs[..] } else { &mut [] };
         let mut masked = Replacements::default();
-        for tap in inputs.iter_mut().chain(&mut form.outputs).filter(|tap| tap.is_active()) {
-            *tap = tap.with_restriction(|old| masked.of(old, || old.without(&skipped)))?;
+        for scalar in inputs.iter_mut().chain(&mut form.outputs).filter(|scalar| scalar.is_active())
+        {
+            *scalar = scalar.with_restriction(|old| masked.of(old, || old.without(&skipped)))?;
         }
         Ok(form)
     }
@@ -86,14 +89,14 @@ pub(super) struct Schedule {
     ties: Ties,
     identity_rows: Vec<Stage>,
     exchange: Option<Exchange>,
-    images: Vec<Arc<Image>>,
+    ghost_copies: Vec<Arc<GhostCopy>>,
 }
 
 impl Schedule {
-    pub(super) fn new(backend: &Backend, forms: &[Form], sides: &Sides) -> Result<Self> {
+    pub(super) fn new(backend: &Backend, forms: &[Form], sides: &ActiveVectors) -> Result<Self> {
         let route = Route::of_terms(backend.device().profile());
         let mut forms = forms.to_vec();
-        let mut pack = packing(sides.input.as_ref(), Direction::ToGhosts)?;
+        let mut pack = packing(sides.input.as_ref(), HaloDirection::ToGhosts)?;
         let ties = Ties::new(backend, sides, &mut forms, &mut pack)?;
         let mut forms: Vec<_> = forms.iter().collect();
         let exchange = Exchange::new(backend, sides, &mut forms, &pack)?;
@@ -105,7 +108,7 @@ impl Schedule {
             .transpose()?;
         Ok(Self {
             exchange,
-            images: sides.images.clone(),
+            ghost_copies: sides.ghost_copies.clone(),
             ties,
             terms: forms
                 .iter()
@@ -129,25 +132,25 @@ impl Schedule {
         let before = runs(&self.terms);
         let outcome = self.run_stages(backend, x, y.as_deref_mut(), access);
         let passive = || self.terms.iter().flat_map(Stage::passive_outputs);
-        let mut doubts = Doubts::default();
+        let mut errors = PendingErrors::default();
         let outcome = match outcome {
             Ok(()) if passive().next().is_none() => return Ok(()),
-            Ok(()) => (y.iter().try_for_each(|y| y.pass_doubts(&mut doubts))).and_then(|()| {
-                passive().try_for_each(|output| output.read()?.pass_doubts(&mut doubts))
+            Ok(()) => (y.iter().try_for_each(|y| y.pass_pending(&mut errors))).and_then(|()| {
+                passive().try_for_each(|output| output.read()?.pass_pending(&mut errors))
             }),
             Err(error @ Error::PointFailure { .. }) => Err(error),
             Err(error) if runs(&self.terms) == before => return Err(error),
             Err(error) => Err(error),
         };
         if let Err(error) = &outcome {
-            doubts.condemn(error.clone());
+            errors.invalidate(error.clone());
         }
         // An output that cannot be borrowed is why the apply failed, and was not written.
         for mut output in passive().filter_map(|output| output.write().ok()) {
-            output.set_doubts(doubts.clone());
+            output.set_pending(errors.clone());
         }
         if let Some(y) = y {
-            y.set_doubts(doubts.clone());
+            y.set_pending(errors.clone());
         }
         backend.postponed(outcome)
     }
@@ -161,8 +164,8 @@ impl Schedule {
         access: Access,
     ) -> Result<()> {
         let mut outcome = Ok(());
-        for image in &self.images {
-            outcome = outcome.and(image.refresh(backend)?);
+        for ghost_copy in &self.ghost_copies {
+            outcome = outcome.and(ghost_copy.refresh(backend)?);
         }
         let Self { terms, ties, exchange, identity_rows, .. } = self;
         // No closures here: they would hide the user's line from a trace of the transfers.

@@ -39,14 +39,14 @@ pub(crate) fn signs(
     let mut origin = Vec::new();
     let mut offsets = Vec::new();
     for axis in 0..columns.len() {
-        let read = |node| form.read(nodes.tap(axis, Quantity::Value, node), "x");
+        let read = |node| form.read(nodes.scalar(axis, Quantity::Value, node), "x");
         let row: Vec<_> = (0..count).map(read).collect();
         origin.push(row[0]);
         offsets.push(row[1..].iter().map(|&x| form.ir.sub(x, row[0])).collect());
     }
     let sign = sign(&mut form.ir, &columns, &origin, &offsets);
     let output = Nodes::plain(Data::Active, Restriction::elementwise(cells, 1, 1)?, [1; 3]);
-    form.write(output.tap(0, Quantity::Value, 0), "sign", sign);
+    form.write(output.scalar(0, Quantity::Value, 0), "sign", sign);
     Ok(Some(Computed::of(form.finish())))
 }
 

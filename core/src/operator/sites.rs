@@ -6,7 +6,7 @@ use super::form::Domain;
 use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::launch::ElementNumbers;
-use crate::space::{Block, GeometryCheck, Points};
+use crate::space::{ElementBlock, GeometryCheck, Points};
 use crate::{Binding, Error, Geometry, QFunction, Quadrature, Result, Space};
 
 /// Every space that `bindings` name, at any depth, with the field that names it. Active ones come
@@ -44,7 +44,7 @@ pub(super) struct Site<'a> {
     pub block: (usize, usize),
     pub domain: Domain,
     /// The block that says where the points are, if any does.
-    pub model: &'a Block,
+    pub model: &'a ElementBlock,
     pub geometry: Option<&'a Geometry>,
     check: Option<Arc<GeometryCheck>>,
 }
@@ -82,7 +82,7 @@ pub(super) fn sites<'a>(
     (0..first.blocks.len()).map(site).collect()
 }
 
-fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a Block)]) -> Result<Site<'a>> {
+fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a ElementBlock)]) -> Result<Site<'a>> {
     let located = blocks.iter().find(|(_, block)| !matches!(block.points, Points::Nodes));
     let &(model_name, model) = located.unwrap_or(&blocks[0]);
     let &(mapped_name, mapped) =
@@ -147,9 +147,9 @@ pub(super) fn same_rule(a: &Quadrature, b: &Quadrature) -> bool {
     a.cell() == b.cell() && a.points().iter().zip(b.points()).all(is_near)
 }
 
-fn same_points(a: &Block, b: &Block) -> bool {
+fn same_points(a: &ElementBlock, b: &ElementBlock) -> bool {
     // A restriction of the user's own, with no basis, is taken to list whichever elements the others do.
-    let is_bare = |block: &Block| {
+    let is_bare = |block: &ElementBlock| {
         matches!((&block.points, &block.numbers), (Points::Nodes, ElementNumbers::From(_)))
     };
     let same_elements = is_bare(a) || is_bare(b) || a.numbers.agree(&b.numbers);

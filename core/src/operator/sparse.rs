@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, Tap};
+use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef};
 use super::scattered::upload;
-use super::schedule::{Side, Sides};
+use super::schedule::{ActiveVector, ActiveVectors};
 use super::{Factors, Operator};
 use crate::error::checked_product;
-use crate::parallel::{Border, Numbering, distinct};
+use crate::parallel::{GhostLayout, GlobalNumbering, distinct};
 use crate::restriction::Terms;
 use crate::space::Constraints;
 use crate::{Backend, Layout, Quantity, Restriction, Result};
@@ -36,10 +36,10 @@ pub(crate) fn product(
     weights: &[f64],
 ) -> Result<Form> {
     let mut form = FormBuilder::new(name, Domain::new(weights.len(), [1; 3]));
-    let x = form.read(Nodes::plain(data, columns, [1; 3]).tap(0, Quantity::Value, 0), "x");
+    let x = form.read(Nodes::plain(data, columns, [1; 3]).scalar(0, Quantity::Value, 0), "x");
     let weight = upload(backend, &mut form, 1, |entry, _| weights[entry], "weight")?;
     let y = form.ir.mul(weight[0], x);
-    form.write(Nodes::plain(Data::Active, rows, [1; 3]).tap(0, Quantity::Value, 0), "y", y);
+    form.write(Nodes::plain(Data::Active, rows, [1; 3]).scalar(0, Quantity::Value, 0), "y", y);
     Ok(form.finish())
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn product(
 pub(crate) fn ones(rows: Restriction) -> Form {
     let mut form = FormBuilder::new("constrained_diagonal", Domain::new(rows.elements(), [1; 3]));
     let one = form.ir.float(1.0);
-    form.write(Nodes::plain(Data::Active, rows, [1; 3]).tap(0, Quantity::Value, 0), "y", one);
+    form.write(Nodes::plain(Data::Active, rows, [1; 3]).scalar(0, Quantity::Value, 0), "y", one);
     form.finish()
 }
 
@@ -57,11 +57,11 @@ pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
     let elements = range.len() / width;
     let shape = [width, 1, 1];
     let own = Restriction::elementwise(elements, width, 1)?;
-    let tap =
-        |restriction| Nodes::plain(Data::Active, restriction, shape).tap(0, Quantity::Value, 0);
+    let scalar_ref =
+        |restriction| Nodes::plain(Data::Active, restriction, shape).scalar(0, Quantity::Value, 0);
     let mut form = FormBuilder::new("slice", Domain::new(elements, shape));
-    let x = form.read(tap(own.embedded(range.start, len)), "x");
-    form.write(tap(own), "y", x);
+    let x = form.read(scalar_ref(own.embedded(range.start, len)), "x");
+    form.write(scalar_ref(own), "y", x);
     Ok(form.finish())
 }
 
@@ -74,14 +74,15 @@ pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
     let longest = parts.iter().map(|(_, range)| range.len()).max().unwrap_or(0);
     let elements = longest.div_ceil(WIDEST);
     let shape = [WIDEST, 1, 1];
-    let tap = |data, restriction| Nodes::plain(data, restriction, shape).tap(0, Quantity::Value, 0);
+    let scalar_ref =
+        |data, restriction| Nodes::plain(data, restriction, shape).scalar(0, Quantity::Value, 0);
     let mut form = FormBuilder::new("stack", Domain::new(elements, shape));
     for (data, range) in parts {
         let mut offsets = Vec::from_iter(0..range.len() as u32);
         offsets.resize(elements * WIDEST, Restriction::ABSENT);
         let own = Restriction::new(offsets, WIDEST, Layout::scalar(range.len()))?;
-        let x = form.read(tap(data.clone(), own.clone()), "x");
-        form.write(tap(Data::Active, own.embedded(range.start, len)), "y", x);
+        let x = form.read(scalar_ref(data.clone(), own.clone()), "x");
+        form.write(scalar_ref(Data::Active, own.embedded(range.start, len)), "y", x);
     }
     Ok(form.finish())
 }
@@ -90,8 +91,8 @@ pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
 /// heeds the side's fixed entries, and not its ties. Collective, if the numbering spans ranks.
 pub(super) fn rows(
     backend: &Backend,
-    side: &Side,
-    numbering: &Numbering,
+    side: &ActiveVector,
+    numbering: &GlobalNumbering,
     places: &[usize],
     rows: &[Terms],
     len: usize,
@@ -100,8 +101,8 @@ pub(super) fn rows(
     let entries = entries.flat_map(|(&row, terms)| terms.iter().map(move |&(n, w)| (row, n, w)));
     let (near, far): (Vec<_>, Vec<_>) = entries.partition(|entry| numbering.own.contains(&entry.1));
     let ghosts = distinct(far.iter().map(|entry| entry.1));
-    let border = match &numbering.world {
-        Some(world) => Border::to_nodes(world, side.len, &ghosts)?,
+    let ghost_layout = match &numbering.world {
+        Some(world) => GhostLayout::to_nodes(world, side.len, &ghosts)?,
         None => None,
     };
     let form = |entries: &[(usize, usize, f64)], columns| {
@@ -114,38 +115,43 @@ pub(super) fn rows(
         let columns = near.iter().map(|entry| entry.1 - numbering.own.start);
         forms.push(form(&near, listed(columns, side.len)?)?);
     }
-    if let Some(border) = border.as_ref().filter(|_| !far.is_empty()) {
+    if let Some(ghost_layout) = ghost_layout.as_ref().filter(|_| !far.is_empty()) {
         let columns = far.iter().map(|entry| ghosts.partition_point(|&ghost| ghost < entry.1));
-        forms.push(form(&far, listed(columns, border.len())?.marked(true))?);
+        forms.push(form(&far, listed(columns, ghost_layout.len())?.marked(true))?);
     }
     let Constraints { fixed, prescribed, .. } = &*side.constraints;
     let constraints = Constraints::new(fixed.clone(), prescribed.clone(), BTreeMap::new())?;
-    let constraints = Arc::new(constraints.with_border(border.map(Arc::new)));
-    Ok(operator(backend, forms, Side { len: side.len, constraints }, len))
+    let constraints = Arc::new(constraints.with_ghost_layout(ghost_layout.map(Arc::new)));
+    Ok(operator(backend, forms, ActiveVector { len: side.len, constraints }, len))
 }
 
 /// The operator that copies a side's vector, with zero in its fixed and tied entries.
-pub(super) fn unconstrained_entries(backend: &Backend, side: &Side) -> Result<Operator> {
+pub(super) fn unconstrained_entries(backend: &Backend, side: &ActiveVector) -> Result<Operator> {
     let bulk = side.len / WIDEST * WIDEST;
     let mut forms = Vec::new();
     for range in [0..bulk, bulk..side.len].into_iter().filter(|range| !range.is_empty()) {
-        let in_place =
-            |tap: &Tap| tap.with_restriction(|own| Ok(own.embedded(range.start, side.len)));
-        forms.push(slice(range.clone(), side.len)?.map_active(|tap| Ok(tap.clone()), in_place)?);
+        let in_place = |scalar_ref: &ScalarRef| {
+            scalar_ref.with_restriction(|own| Ok(own.embedded(range.start, side.len)))
+        };
+        forms.push(
+            slice(range.clone(), side.len)?
+                .map_active(|scalar_ref| Ok(scalar_ref.clone()), in_place)?,
+        );
     }
     let constraints =
         Constraints::new(side.constraints.entries().collect(), None, BTreeMap::new())?;
     Ok(operator(
         backend,
         forms,
-        Side { len: side.len, constraints: Arc::new(constraints) },
+        ActiveVector { len: side.len, constraints: Arc::new(constraints) },
         side.len,
     ))
 }
 
-fn operator(backend: &Backend, forms: Vec<Form>, input: Side, len: usize) -> Operator {
-    let output = Some(Side::free(len));
-    let sides = Sides { input: Some(input), output, zero_rows: true, ..Sides::default() };
+fn operator(backend: &Backend, forms: Vec<Form>, input: ActiveVector, len: usize) -> Operator {
+    let output = Some(ActiveVector::free(len));
+    let sides =
+        ActiveVectors { input: Some(input), output, zero_rows: true, ..ActiveVectors::default() };
     Operator::from_forms(backend, forms, sides).with_factors(Factors::Recomputed)
 }
 
@@ -164,14 +170,14 @@ pub(super) fn identity_rows(
     }
     let form = |(entries, prescribed): (Vec<usize>, Option<Data>)| {
         let mut form = FormBuilder::new("constrained_rows", Domain::new(entries.len(), [1; 3]));
-        let tap =
-            Nodes::plain(Data::Active, listed(entries, len)?, [1; 3]).tap(0, Quantity::Value, 0);
-        let mut y = form.read(tap.clone(), "x");
+        let scalar_ref =
+            Nodes::plain(Data::Active, listed(entries, len)?, [1; 3]).scalar(0, Quantity::Value, 0);
+        let mut y = form.read(scalar_ref.clone(), "x");
         if let Some(data) = prescribed {
-            let value = form.read(tap.with_data(&data), "prescribed");
+            let value = form.read(scalar_ref.with_data(&data), "prescribed");
             y = form.ir.sub(y, value);
         }
-        form.write(tap, "y", y);
+        form.write(scalar_ref, "y", y);
         Ok(form.finish())
     };
     groups.into_iter().filter(|(entries, _)| !entries.is_empty()).map(form).collect()

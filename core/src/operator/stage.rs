@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::form::{Data, Form};
 use super::geometry::Route;
-use super::lower::{Extent, Slot, lower};
+use super::lower::{Extent, PlanVector, lower};
 use super::sparse::{self, StackedPart};
 use super::store;
 use crate::error::ensure_size;
@@ -20,8 +20,8 @@ use crate::{Backend, Geometry, ParameterSource, Result, Shared, SharedMut, Share
 /// A plan, tied to the data that it reads and writes.
 pub(super) struct Stage {
     launcher: Launcher,
-    arguments: Vec<Argument>,
-    parameters: Vec<Parameter>,
+    arguments: Vec<BoundVector>,
+    parameters: Vec<BoundParameter>,
     runs: u64,
     /// A stage that does the same faster, while this geometry's cells stay affine.
     shortcut: Option<(Geometry, Box<Stage>)>,
@@ -29,14 +29,14 @@ pub(super) struct Stage {
     check: Option<(Arc<GeometryCheck>, String)>,
 }
 
-struct Argument {
+struct BoundVector {
     data: Data,
     len: usize,
     /// What is done to a passive vector, or whether an active one is written at all.
     access: Access,
 }
 
-struct Parameter {
+struct BoundParameter {
     source: Arc<dyn ParameterSource>,
     encoded: Parameters,
     is_used: bool,
@@ -69,7 +69,7 @@ impl Stage {
         };
         let (plan, slots) = lower(form, route, device.profile())?;
         device.accepts(&plan.function)?;
-        let argument = |Slot { data, is_written, extent }| {
+        let argument = |PlanVector { data, is_written, extent }| {
             let access = match (is_written, extent) {
                 (false, _) => Access::Read,
                 (true, Extent::Restricted(_)) if written.contains(&data) => Access::Update,
@@ -78,7 +78,7 @@ impl Stage {
                     Access::Overwrite
                 }
             };
-            Argument {
+            BoundVector {
                 data,
                 len: extent
                     .len(plan.elements, |points, scalars| device.point_layout(points, scalars)),
@@ -95,7 +95,7 @@ impl Stage {
                 _ => false,
             };
             let is_used = plan.function.nodes().iter().any(|node| reads(&node.op));
-            Parameter { source: source.clone(), encoded: Parameters::default(), is_used }
+            BoundParameter { source: source.clone(), encoded: Parameters::default(), is_used }
         };
         let parameters = (0..).zip(&form.parameters).map(parameter).collect();
         Ok(Self {
@@ -119,8 +119,9 @@ impl Stage {
 
     /// The length of the active vector that it writes, if it writes one.
     pub(super) fn output_len(&self) -> Option<usize> {
-        let is_output =
-            |argument: &&Argument| argument.data == Data::Active && argument.access != Access::Read;
+        let is_output = |argument: &&BoundVector| {
+            argument.data == Data::Active && argument.access != Access::Read
+        };
         self.arguments.iter().find(is_output).map(|argument| argument.len)
     }
 
@@ -186,7 +187,7 @@ impl Stage {
     fn fingerprint(&self) -> Result<Fingerprint> {
         let mut numbers = SmallVec::new();
         for vector in self.arguments.iter().filter_map(|argument| argument.data.vector()) {
-            numbers.push(vector.read()?.stamp());
+            numbers.push(vector.read()?.version());
         }
         for parameter in self.parameters.iter().filter(|parameter| parameter.is_used) {
             numbers
@@ -221,7 +222,7 @@ impl Stage {
     }
 }
 
-impl Argument {
+impl BoundVector {
     /// Borrows a passive vector, which its owner may have replaced by any other.
     fn borrow(&self, backend: &Backend) -> Result<Guard<'_>> {
         let Some(shared) = self.data.vector() else { return Ok(Guard::Active(self.access)) };

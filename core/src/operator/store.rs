@@ -1,7 +1,7 @@
 //! Deciding what an operator stores at its points, and what it works out again in each apply.
 
 use super::determinant;
-use super::form::{Data, Form, FormBuilder, Source, Sweeps, Tap};
+use super::form::{Data, Form, FormBuilder, ScalarRef, Source, Sweeps};
 use super::geometry::needs_jacobian;
 use super::stage::Computed;
 use crate::ir::{Builder, Function, Split, Supply, Value};
@@ -31,11 +31,15 @@ pub(super) fn plan(form: &Form, factors: Factors, profile: Profile) -> Form {
         return form.clone();
     }
     let planner = Planner::new(form, factors, profile);
-    let is_geometric =
-        |tap: &Tap| matches!(tap.source, Source::Geometry { .. } | Source::Axis { .. });
+    let is_geometric = |scalar_ref: &ScalarRef| {
+        matches!(scalar_ref.source, Source::Geometry { .. } | Source::Axis { .. })
+    };
     let per_point = || {
         let is_left_to_shortcut = factors != Factors::Stored
-            && form.inputs.iter().all(|tap| tap.is_active() || is_geometric(tap))
+            && form
+                .inputs
+                .iter()
+                .all(|scalar_ref| scalar_ref.is_active() || is_geometric(scalar_ref))
             && flat_geometry(form).is_some();
         if is_left_to_shortcut { None } else { planner.per_point() }
     };
@@ -53,7 +57,7 @@ const FEWEST_FOR_SHORTCUT: usize = 100_000;
 /// The geometry that a form works out in each apply, if it is worth noticing that its cells are affine.
 fn flat_geometry(form: &Form) -> Option<&Geometry> {
     let used = form.inputs.iter().zip(form.function.used_inputs()).filter(|(_, used)| *used);
-    let geometry = used.into_iter().find_map(|(tap, _)| match &tap.source {
+    let geometry = used.into_iter().find_map(|(scalar_ref, _)| match &scalar_ref.source {
         Source::Geometry { geometry, .. } => Some(geometry),
         _ => None,
     })?;
@@ -71,8 +75,8 @@ pub(super) fn shortcut(form: &Form, profile: Profile) -> Option<(Geometry, Form)
     let geometry = flat_geometry(form)?;
     let flattened = geometry.flattened();
     let mut flat = form.clone();
-    for tap in &mut flat.inputs {
-        if let Source::Geometry { geometry, .. } = &mut tap.source {
+    for scalar_ref in &mut flat.inputs {
+        if let Source::Geometry { geometry, .. } = &mut scalar_ref.source {
             *geometry = flattened.clone();
         }
     }
@@ -98,16 +102,16 @@ impl<'a> Planner<'a> {
         self.form.domain.points.iter().product::<usize>() as f64
     }
 
-    /// What it costs to have a passive tap at one point in each apply.
-    fn cost(&self, tap: &Tap) -> f64 {
-        match &tap.source {
+    /// What it costs to have a passive scalar at one point in each apply.
+    fn cost(&self, scalar_ref: &ScalarRef) -> f64 {
+        match &scalar_ref.source {
             Source::Axis { .. } => 0.0,
             Source::Stored { per_element: true, .. } => self.price / self.points(),
             Source::Stored { per_element: false, .. } => self.price,
             Source::Nodes(_) | Source::Geometry { .. } if self.factors == Factors::Stored => {
                 f64::INFINITY
             }
-            Source::Geometry { .. } if tap.quantity == determinant::QUANTITY => {
+            Source::Geometry { .. } if scalar_ref.quantity == determinant::QUANTITY => {
                 if needs_jacobian(self.form) {
                     return 5.0;
                 }
@@ -117,18 +121,22 @@ impl<'a> Planner<'a> {
             Source::Geometry { geometry, .. } if geometry.is_multilinear() => {
                 2.0 + 3.0 * self.price / self.points()
             }
-            Source::Geometry { geometry, basis } => {
-                self.nodal_cost(&Sweeps::Basis(basis.clone()), geometry.restriction().nodes(), tap)
+            Source::Geometry { geometry, basis } => self.nodal_cost(
+                &Sweeps::Basis(basis.clone()),
+                geometry.restriction().nodes(),
+                scalar_ref,
+            ),
+            Source::Nodes(nodes) => {
+                self.nodal_cost(&nodes.sweeps, nodes.restriction.nodes(), scalar_ref)
             }
-            Source::Nodes(nodes) => self.nodal_cost(&nodes.sweeps, nodes.restriction.nodes(), tap),
         }
     }
 
-    /// A tap's share of gathering and sweeping its quantity.
-    fn nodal_cost(&self, sweeps: &Sweeps, nodes: usize, tap: &Tap) -> f64 {
+    /// A scalar's share of gathering and sweeping its quantity.
+    fn nodal_cost(&self, sweeps: &Sweeps, nodes: usize, scalar_ref: &ScalarRef) -> f64 {
         let evaluation = match sweeps {
             Sweeps::Basis(basis) => {
-                basis.evaluation(&[tap.quantity]).map(|found| found.0).unwrap_or_default()
+                basis.evaluation(&[scalar_ref.quantity]).map(|found| found.0).unwrap_or_default()
             }
             Sweeps::Channels(evaluation) => (**evaluation).clone(),
         };
@@ -146,8 +154,12 @@ impl<'a> Planner<'a> {
     }
 
     fn split(&self, function: &Function, price: f64) -> Option<Split> {
-        let supply = |tap: &Tap| {
-            if tap.is_active() { Supply::Varying } else { Supply::Fixed { cost: self.cost(tap) } }
+        let supply = |scalar_ref: &ScalarRef| {
+            if scalar_ref.is_active() {
+                Supply::Varying
+            } else {
+                Supply::Fixed { cost: self.cost(scalar_ref) }
+            }
         };
         let split = function.split(&self.form.inputs.iter().map(supply).collect::<Vec<_>>(), price);
         (!split.before.outputs().is_empty() && split.cost < WORTHWHILE * split.unsplit_cost)
@@ -162,19 +174,19 @@ impl<'a> Planner<'a> {
     fn per_element(&self) -> Option<Form> {
         let Form { inputs, function, .. } = self.form;
         let used = function.used_inputs();
-        let is_weight = |tap: &Tap| matches!(tap.source, Source::Axis { is_weight: true, .. });
-        let is_constant = |tap: &Tap| match &tap.source {
+        let is_weight = |scalar_ref: &ScalarRef| {
+            matches!(scalar_ref.source, Source::Axis { is_weight: true, .. })
+        };
+        let is_constant = |scalar_ref: &ScalarRef| match &scalar_ref.source {
             Source::Stored { per_element, .. } => *per_element,
             Source::Geometry { geometry, .. } => {
-                geometry.is_affine() && tap.quantity != Quantity::Value
+                geometry.is_affine() && scalar_ref.quantity != Quantity::Value
             }
             _ => false,
         };
-        if !inputs
-            .iter()
-            .zip(&used)
-            .all(|(tap, used)| !used || tap.is_active() || is_weight(tap) || is_constant(tap))
-        {
+        if !inputs.iter().zip(&used).all(|(scalar_ref, used)| {
+            !used || scalar_ref.is_active() || is_weight(scalar_ref) || is_constant(scalar_ref)
+        }) {
             return None;
         }
         let weights: Vec<_> =
@@ -219,10 +231,10 @@ impl<'a> Planner<'a> {
     }
 
     fn write(&self, builder: &mut FormBuilder, values: Vec<Value>) {
-        for ((tap, port), value) in
+        for ((scalar_ref, port), value) in
             self.form.outputs.iter().zip(self.form.function.outputs()).zip(values)
         {
-            builder.write(tap.clone(), &port.name, value);
+            builder.write(scalar_ref.clone(), &port.name, value);
         }
     }
 }

@@ -6,11 +6,11 @@
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, Tap};
+use super::form::{Data, Form, ScalarRef};
 use super::piece::Replacements;
-use super::schedule::{Side, Sides};
+use super::schedule::{ActiveVector, ActiveVectors};
 use super::{Operator, sparse};
-use crate::parallel::Numbering;
+use crate::parallel::GlobalNumbering;
 use crate::plugin::Access;
 use crate::restriction::{Combinations, Terms};
 use crate::space::Constraints;
@@ -33,17 +33,19 @@ impl Wanted {
     /// Whether it takes messages between ranks.
     pub(super) fn is_collective(&self, constraints: &Constraints) -> bool {
         match self {
-            Self::Combinations(_) => constraints.border.is_some(),
+            Self::Combinations(_) => constraints.ghost_layout.is_some(),
             _ => !constraints.remote.is_empty(),
         }
     }
 
     /// Its rows in terms of untied entries, each with its place in the result. A completion has
     /// rows for the constrained entries only.
-    fn rows(&self, side: &Side) -> Result<(Numbering, Vec<usize>, Vec<Terms>)> {
-        let Side { len, constraints } = side;
+    fn rows(&self, side: &ActiveVector) -> Result<(GlobalNumbering, Vec<usize>, Vec<Terms>)> {
+        let ActiveVector { len, constraints } = side;
         let numbering = match self {
-            Self::Combinations(_) => Numbering::new(*len, constraints.border.as_deref())?,
+            Self::Combinations(_) => {
+                GlobalNumbering::new(*len, constraints.ghost_layout.as_deref())?
+            }
             _ => constraints.tie_numbering(*len)?,
         };
         let mut rows = match self {
@@ -64,12 +66,12 @@ impl Wanted {
 pub(super) struct Gather {
     pub wanted: Wanted,
     pub values: Shared<Vector>,
-    side: Side,
+    side: ActiveVector,
     terms: Vec<Operator>,
 }
 
 impl Gather {
-    pub(super) fn new(backend: &Backend, side: &Side, wanted: Wanted) -> Result<Self> {
+    pub(super) fn new(backend: &Backend, side: &ActiveVector, wanted: Wanted) -> Result<Self> {
         let len = match &wanted {
             Wanted::Completion => side.len,
             Wanted::Entries(entries) => entries.len(),
@@ -109,12 +111,12 @@ impl Gather {
 struct Scatter {
     wanted: Wanted,
     values: Shared<Vector>,
-    side: Side,
+    side: ActiveVector,
     product: Option<Operator>,
 }
 
 impl Scatter {
-    fn new(backend: &Backend, side: &Side, wanted: Wanted) -> Result<Self> {
+    fn new(backend: &Backend, side: &ActiveVector, wanted: Wanted) -> Result<Self> {
         let Gather { wanted, values, side, .. } = Gather::new(backend, side, wanted)?;
         Ok(Self { wanted, values, side, product: None })
     }
@@ -160,13 +162,19 @@ struct Fold {
 }
 
 impl Fold {
-    fn new(backend: &Backend, side: &Side) -> Result<Self> {
+    fn new(backend: &Backend, side: &ActiveVector) -> Result<Self> {
         let tied = Vec::from_iter(side.constraints.ties.keys().copied());
-        let numbering = Numbering::new(side.len, None)?;
+        let numbering = GlobalNumbering::new(side.len, None)?;
         let rows = numbering.unit_rows(tied.iter().copied());
         let places = Vec::from_iter(0..tied.len());
-        let take =
-            sparse::rows(backend, &Side::free(side.len), &numbering, &places, &rows, tied.len())?;
+        let take = sparse::rows(
+            backend,
+            &ActiveVector::free(side.len),
+            &numbering,
+            &places,
+            &rows,
+            tied.len(),
+        )?;
         Ok(Self {
             put: take.transpose()?,
             take,
@@ -208,7 +216,7 @@ impl Ties {
     /// kernels can run them.
     pub(super) fn new(
         backend: &Backend,
-        sides: &Sides,
+        sides: &ActiveVectors,
         terms: &mut Vec<Form>,
         pack: &mut Vec<Form>,
     ) -> Result<Self> {
@@ -216,22 +224,25 @@ impl Ties {
         for rows in &sides.combinations {
             let wanted = Wanted::Combinations(rows.clone());
             // Ranks must agree on the messages, whichever terms they have.
-            let is_needed = |side: &&Side, taps: fn(&Form) -> &Vec<Tap>| {
+            let is_needed = |side: &&ActiveVector, scalars: fn(&Form) -> &Vec<ScalarRef>| {
                 wanted.is_collective(&side.constraints)
-                    || terms.iter().flat_map(taps).any(|tap| tap.is_active() && tap.combines(rows))
+                    || terms
+                        .iter()
+                        .flat_map(scalars)
+                        .any(|scalar| scalar.is_active() && scalar.combines(rows))
             };
             let input = sides.input.as_ref().filter(|side| is_needed(side, |form| &form.inputs));
             let output = sides.output.as_ref().filter(|side| is_needed(side, |form| &form.outputs));
             if let Some(side) = input {
                 let gather = Gather::new(backend, side, wanted.clone())?;
-                let taps = terms.iter_mut().flat_map(|form| &mut form.inputs);
-                redirect(taps, rows, &gather.values)?;
+                let scalars = terms.iter_mut().flat_map(|form| &mut form.inputs);
+                redirect(scalars, rows, &gather.values)?;
                 ties.gathers.push(gather);
             }
             if let Some(side) = output {
                 let scatter = Scatter::new(backend, side, wanted)?;
-                let taps = terms.iter_mut().flat_map(|form| &mut form.outputs);
-                redirect(taps, rows, &scatter.values)?;
+                let scalars = terms.iter_mut().flat_map(|form| &mut form.outputs);
+                redirect(scalars, rows, &scatter.values)?;
                 ties.scatters.push(scatter);
             }
         }
@@ -284,29 +295,29 @@ impl Ties {
     }
 }
 
-/// Makes the active taps that combine entries by `rows` passive ones in `values`.
+/// Makes the active scalars that combine entries by `rows` passive ones in `values`.
 fn redirect<'a>(
-    taps: impl Iterator<Item = &'a mut Tap>,
+    scalars: impl Iterator<Item = &'a mut ScalarRef>,
     rows: &Combinations,
     values: &Shared<Vector>,
 ) -> Result<()> {
     let data = Data::Shared(values.clone(), "the tied values".into());
     let len = values.read()?.len();
-    for tap in taps.filter(|tap| tap.is_active() && tap.combines(rows)) {
-        *tap = tap.with_data(&data).with_restriction(|old| Ok(old.embedded(0, len)))?;
+    for scalar in scalars.filter(|scalar| scalar.is_active() && scalar.combines(rows)) {
+        *scalar = scalar.with_data(&data).with_restriction(|old| Ok(old.embedded(0, len)))?;
     }
     Ok(())
 }
 
 /// What the forms read in place of tied entries: a small vector for pieces of them, or a copy of the input.
-fn read_ties(backend: &Backend, side: &Side, lists: [&mut Vec<Form>; 2]) -> Result<Gather> {
+fn read_ties(backend: &Backend, side: &ActiveVector, lists: [&mut Vec<Form>; 2]) -> Result<Gather> {
     let is_tied = side.constraints.tied_flags(side.len)?;
     let mut touching = Vec::new();
     let mut reads = 0;
     for form in lists.iter().flat_map(|forms| forms.iter()) {
         let elements =
-            form.elements_at(&form.inputs, |nodes, entry| !nodes.on_border && is_tied[entry]);
-        let sizes = form.inputs.iter().filter_map(Tap::active_restriction);
+            form.elements_at(&form.inputs, |nodes, entry| !nodes.in_ghost_vector && is_tied[entry]);
+        let sizes = form.inputs.iter().filter_map(ScalarRef::active_restriction);
         reads += elements.len() * sizes.map(|r| r.nodes() * r.components()).max().unwrap_or(0);
         let can_be_cut = || form.takes_any_input() && form.can_be_cut(backend);
         if !elements.is_empty() && (reads > side.len / COPY_RATIO || !can_be_cut()) {
@@ -314,7 +325,7 @@ fn read_ties(backend: &Backend, side: &Side, lists: [&mut Vec<Form>; 2]) -> Resu
         }
         touching.push(elements);
     }
-    // It marks the pieces' taps, until the length of their vector is known.
+    // It marks the pieces' scalars, until the length of their vector is known.
     let marker: Combinations = Arc::default();
     let mut touching = touching.into_iter();
     let mut entries = Vec::new();
@@ -325,8 +336,8 @@ fn read_ties(backend: &Backend, side: &Side, lists: [&mut Vec<Form>; 2]) -> Resu
                 continue;
             }
             let mut known = Replacements::default();
-            let mut compact = |tap: &Tap| {
-                tap.with_restriction(|old| {
+            let mut compact = |scalar: &ScalarRef| {
+                scalar.with_restriction(|old| {
                     known.of(old, || {
                         let (new, more) = old.compacted(entries.len(), &marker, |_| true)?;
                         entries.extend(more);
@@ -335,7 +346,8 @@ fn read_ties(backend: &Backend, side: &Side, lists: [&mut Vec<Form>; 2]) -> Resu
                 })
             };
             forms.push(
-                form.piece(backend, &elements)?.map_active(&mut compact, |tap| Ok(tap.clone()))?,
+                form.piece(backend, &elements)?
+                    .map_active(&mut compact, |scalar| Ok(scalar.clone()))?,
             );
         }
         Ok(forms)
@@ -347,7 +359,7 @@ fn read_ties(backend: &Backend, side: &Side, lists: [&mut Vec<Form>; 2]) -> Resu
     Ok(gather)
 }
 
-impl Side {
+impl ActiveVector {
     /// Gives the fixed and tied entries of `x` their values, where its backend computes.
     #[track_caller]
     pub(crate) fn complete(&self, x: &mut Vector) -> Result<()> {

@@ -7,10 +7,10 @@ use nalgebra::DMatrix;
 use super::Operator;
 use super::density::Density;
 use super::form::{Data, Domain, Form, FormBuilder, Nodes, Sweeps};
-use super::schedule::{Side, Sides};
+use super::schedule::{ActiveVector, ActiveVectors};
 use crate::error::ensure_size;
 use crate::plugin::Transform;
-use crate::space::{Block, GeometryCheck};
+use crate::space::{ElementBlock, GeometryCheck};
 use crate::{
     Backend, Basis, Cell, Element, Error, Mapping, Quadrature, Quantity, Restriction, Result,
     Shared, Space, Vector,
@@ -35,30 +35,30 @@ impl Operator {
         ensure_alike(from, to)?;
         let shares = shares(backend, to)?;
         let forms = from.blocks.iter().zip(&*to.blocks).map(|(from, to)| {
-            form(from, to, &shares[usize::from(to.restriction.on_border)], differentiate)
+            form(from, to, &shares[usize::from(to.restriction.in_ghost_vector)], differentiate)
         });
-        let input = Some(Side { len: from.len(), constraints: from.constraints.clone() });
+        let input = Some(ActiveVector { len: from.len(), constraints: from.constraints.clone() });
         // A tied entry of the result follows from the others: it must not be added back onto them.
         let constraints = to.constraints.homogeneous().ties_fixed()?;
-        let output = Some(Side { len: to.len(), constraints });
-        let sides = Sides { input, output, zero_rows: true, ..Sides::default() };
+        let output = Some(ActiveVector { len: to.len(), constraints });
+        let sides = ActiveVectors { input, output, zero_rows: true, ..ActiveVectors::default() };
         Ok(Self::from_forms(backend, forms.collect::<Result<_>>()?, sides)
             .with_factors(super::Factors::Recomputed))
     }
 }
 
-/// The reciprocal of the number of elements at each entry, of the vector and of its border.
+/// The reciprocal of the number of elements at each entry, of the vector and of its ghost vector.
 fn shares(backend: &Backend, space: &Space) -> Result<[Data; 2]> {
-    let border = space.constraints.border.as_ref();
+    let ghost_layout = space.constraints.ghost_layout.as_ref();
     crate::ensure_host_memory(space.len() as u128 * size_of::<f64>() as u128)?;
-    let mut counts =
-        [space.len(), border.map_or(0, |border| border.len())].map(|len| vec![0.0; len]);
-    for Block { restriction, .. } in &*space.blocks {
-        restriction.count_into(&mut counts[usize::from(restriction.on_border)]);
+    let mut counts = [space.len(), ghost_layout.map_or(0, |ghost_layout| ghost_layout.len())]
+        .map(|len| vec![0.0; len]);
+    for ElementBlock { restriction, .. } in &*space.blocks {
+        restriction.count_into(&mut counts[usize::from(restriction.in_ghost_vector)]);
     }
-    if let (Some(border), [owned, copies]) = (border, &mut counts) {
-        border.add_into(owned, copies, border.components)?;
-        *copies = border.spread(owned, border.components)?;
+    if let (Some(ghost_layout), [owned, copies]) = (ghost_layout, &mut counts) {
+        ghost_layout.add_into(owned, copies, ghost_layout.components)?;
+        *copies = ghost_layout.spread(owned, ghost_layout.components)?;
     }
     let data = |counts: &[f64]| -> Result<_> {
         let shares =
@@ -92,7 +92,7 @@ pub(super) fn ensure_alike(a: &Space, b: &Space) -> Result<()> {
 const ROUNDED_ZERO: f64 = 1e-12;
 
 /// The matrix that takes the nodes of one block's elements to those of another's, by rows.
-pub(super) fn matrix(from: &Block, to: &Block) -> Result<Vec<f64>> {
+pub(super) fn matrix(from: &ElementBlock, to: &ElementBlock) -> Result<Vec<f64>> {
     let mut matrix = match from.shape_functions().zip(to.shape_functions()) {
         Some((source, target)) => {
             source.interpolation(Quantity::Value, target)?.as_slice().to_vec()
@@ -106,15 +106,17 @@ pub(super) fn matrix(from: &Block, to: &Block) -> Result<Vec<f64>> {
 }
 
 /// The same where a basis is only tables: the least-squares fit of the values at their points.
-fn fitted_matrix(from: &Block, to: &Block) -> Result<Vec<f64>> {
+fn fitted_matrix(from: &ElementBlock, to: &ElementBlock) -> Result<Vec<f64>> {
     let tables =
-        [from, to].into_iter().filter_map(Block::basis).find(|own| own.element().is_none());
-    let tabulated =
-        |block: &Block| match (block.basis().filter(|own| own.element().is_none()), tables) {
-            (Some(own), _) => Ok(own.clone()),
-            (None, Some(other)) => Basis::new(block.element("interpolation")?, other.quadrature()),
-            (None, None) => Err(Error::invalid("interpolation needs spaces that have a basis")),
-        };
+        [from, to].into_iter().filter_map(ElementBlock::basis).find(|own| own.element().is_none());
+    let tabulated = |block: &ElementBlock| match (
+        block.basis().filter(|own| own.element().is_none()),
+        tables,
+    ) {
+        (Some(own), _) => Ok(own.clone()),
+        (None, Some(other)) => Basis::new(block.element("interpolation")?, other.quadrature()),
+        (None, None) => Err(Error::invalid("interpolation needs spaces that have a basis")),
+    };
     let source = tabulated(from)?;
     let target = tabulated(to)?;
     if !have_same_points(&source, &target) || source.mapping() != target.mapping() {
@@ -153,7 +155,7 @@ pub(super) fn have_same_points(a: &Basis, b: &Basis) -> bool {
 }
 
 /// The basis whose value at each of its points is one coefficient of the result.
-fn basis(from: &Block, to: &Block, differentiate: bool) -> Result<Basis> {
+fn basis(from: &ElementBlock, to: &ElementBlock, differentiate: bool) -> Result<Basis> {
     if differentiate {
         let source = from.element("a derivative")?;
         let target = to.element("a derivative")?;
@@ -183,10 +185,15 @@ fn basis(from: &Block, to: &Block, differentiate: bool) -> Result<Basis> {
     )
 }
 
-fn form(from: &Block, to: &Block, shares: &Data, differentiate: bool) -> Result<Form> {
+fn form(
+    from: &ElementBlock,
+    to: &ElementBlock,
+    shares: &Data,
+    differentiate: bool,
+) -> Result<Form> {
     let basis = basis(from, to, differentiate)?;
     let mapping =
-        |block: &Block| block.shape_functions().map_or(Mapping::Identity, Element::mapping);
+        |block: &ElementBlock| block.shape_functions().map_or(Mapping::Identity, Element::mapping);
     let shape = basis.point_shape();
     let nodes = basis.quadrature().clone();
     let input = Nodes::new(Data::Active, from.restriction.clone(), Sweeps::Basis(basis));
@@ -209,13 +216,13 @@ fn form(from: &Block, to: &Block, shares: &Data, differentiate: bool) -> Result<
     }
     let density = is_scaled.then(|| Density::new(&mut form, from, to, &nodes)).transpose()?;
     for component in 0..to.restriction.components() {
-        let mut value = form.read(input.tap(component, Quantity::Value, 0), "u");
+        let mut value = form.read(input.scalar(component, Quantity::Value, 0), "u");
         if let Some(density) = &density {
             value = density.physical(&mut form, component, value);
         }
-        let share = form.read(share.tap(0, Quantity::Value, 0), "share");
+        let share = form.read(share.scalar(0, Quantity::Value, 0), "share");
         let product = form.ir.mul(value, share);
-        form.write(output.tap(component, Quantity::Value, 0), "v", product);
+        form.write(output.scalar(component, Quantity::Value, 0), "v", product);
     }
     Ok(form.finish())
 }

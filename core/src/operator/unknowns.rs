@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Operator;
-use super::form::{Data, Form, FormBuilder, Tap};
-use super::schedule::{Side, Sides};
+use super::form::{Data, Form, FormBuilder, ScalarRef};
+use super::schedule::{ActiveVector, ActiveVectors};
 use crate::space::{Constraints, NullModes};
 use crate::{Error, Mapping, Result, Shared, Space, Vector};
 
@@ -114,7 +114,7 @@ impl Operator {
     /// Whether an apply writes anything beside its result. Collective.
     #[doc(hidden)]
     pub fn has_passive_outputs(&self) -> Result<bool> {
-        Ok(!self.holds_for_every_term(|form| form.outputs.iter().all(Tap::is_active))?)
+        Ok(!self.holds_for_every_term(|form| form.outputs.iter().all(ScalarRef::is_active))?)
     }
 
     /// On all ranks, since a term on a face or at a point has forms on only some of them.
@@ -161,8 +161,10 @@ impl Operator {
         let (input, _) = self.both_sides("a change of prescribed values")?;
         let values = Data::Shared(values.clone(), "the prescribed values".into());
         let constraints = Arc::new(input.constraints.prescribing(Some(values)));
-        let sides =
-            Sides { input: Some(Side { len: input.len, constraints }), ..self.sides.clone() };
+        let sides = ActiveVectors {
+            input: Some(ActiveVector { len: input.len, constraints }),
+            ..self.sides.clone()
+        };
         Ok(Self {
             planned: self.planned().to_vec().into(),
             ..self.sibling(self.forms.clone(), sides)
@@ -182,10 +184,11 @@ impl Operator {
     #[doc(hidden)]
     pub fn with_every_row(&self) -> Result<Self> {
         let (_, output) = self.both_sides("a reaction")?;
-        let constraints =
-            Arc::new(Constraints::default().with_border(output.constraints.border.clone()));
-        let output = Some(Side { len: output.len, constraints });
-        let sides = Sides { output, zero_rows: true, ..self.sides.clone() };
+        let constraints = Arc::new(
+            Constraints::default().with_ghost_layout(output.constraints.ghost_layout.clone()),
+        );
+        let output = Some(ActiveVector { len: output.len, constraints });
+        let sides = ActiveVectors { output, zero_rows: true, ..self.sides.clone() };
         Ok(self.with_planned(self.planned().to_vec(), sides))
     }
 
@@ -200,10 +203,11 @@ impl Operator {
             let weight = builder.weight(&Shared::new(factor));
             let inputs = builder.read_all(&form.inputs, &form.function);
             let values = builder.splice(&form.function, &inputs);
-            for ((tap, port), value) in form.outputs.iter().zip(form.function.outputs()).zip(values)
+            for ((scalar, port), value) in
+                form.outputs.iter().zip(form.function.outputs()).zip(values)
             {
-                let value = if tap.is_active() { builder.ir.mul(weight, value) } else { value };
-                builder.write(tap.clone(), &port.name, value);
+                let value = if scalar.is_active() { builder.ir.mul(weight, value) } else { value };
+                builder.write(scalar.clone(), &port.name, value);
             }
             builder.finish()
         };

@@ -1,7 +1,7 @@
 //! Operations that all ranks make together.
 
 use super::Communicator;
-use super::communicator::{Kind, decode, encode};
+use super::communicator::{MessageKind, decode, encode};
 use crate::error::ensure_size;
 use crate::plugin::Reduction;
 use crate::{Error, Result};
@@ -19,7 +19,7 @@ impl Communicator {
 
     /// The values of every rank, one after another.
     pub fn concatenate(&self, values: &[f64]) -> Result<Vec<f64>> {
-        let all = self.fold(Kind::List, words(values), |all, more| {
+        let all = self.fold(MessageKind::List, words(values), |all, more| {
             all.extend(more);
             true
         })?;
@@ -34,7 +34,7 @@ impl Communicator {
     pub fn agree(&self, outcome: Result<()>) -> Result<()> {
         let own = self.failure_words(outcome)?;
         // Every two ranks speak, so that one which waits for a call that was skipped finds that out.
-        let verdicts = self.exchange(Kind::Verdict, vec![own; self.size()])?;
+        let verdicts = self.exchange(MessageKind::Verdict, vec![own; self.size()])?;
         verdicts.iter().try_for_each(|verdict| failure_from(verdict))
     }
 
@@ -46,7 +46,7 @@ impl Communicator {
         reduction: Reduction,
         outcome: Result<()>,
     ) -> Result<()> {
-        let kind = if reduction == Reduction::Sum { Kind::Sum } else { Kind::Max };
+        let kind = if reduction == Reduction::Sum { MessageKind::Sum } else { MessageKind::Max };
         // A message is the number of values, the values, and the first failure so far.
         let end = 1 + values.len();
         let own = [vec![values.len() as u64], words(values), self.failure_words(outcome)?];
@@ -88,7 +88,7 @@ impl Communicator {
     /// back down it. `combine` says whether its arguments fitted together.
     fn fold(
         &self,
-        kind: Kind,
+        kind: MessageKind,
         mut own: Vec<u64>,
         combine: impl Fn(&mut Vec<u64>, Vec<u64>) -> bool,
     ) -> Result<Vec<u64>> {
@@ -115,7 +115,7 @@ impl Communicator {
     #[doc(hidden)]
     pub fn all_to_all(&self, lists: Vec<Vec<u64>>) -> Result<Vec<Vec<u64>>> {
         ensure_size("the number of lists", lists.len(), "the ranks are", self.size())?;
-        self.exchange(Kind::Scatter, lists)
+        self.exchange(MessageKind::Scatter, lists)
     }
 
     /// For each rank and then for the end, the sum of `count` over the ranks before it.

@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 /// What a message is for. A rank that gets another kind than it waits for is out of step.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum MessageKind {
     Sum,
     Max,
     List,
@@ -99,7 +99,7 @@ impl Communicator {
         self.0.transport.reaches(resource)
     }
 
-    pub(super) fn send(&self, to: usize, kind: Kind, message: Vec<u64>) -> Result<()> {
+    pub(super) fn send(&self, to: usize, kind: MessageKind, message: Vec<u64>) -> Result<()> {
         let state = &mut *self.open()?;
         state.sent[to] += 1;
         self.0.transport.send(to, kind as Tag, message);
@@ -112,7 +112,7 @@ impl Communicator {
     pub(super) unsafe fn send_in_place(
         &self,
         to: usize,
-        kind: Kind,
+        kind: MessageKind,
         source: *const f64,
         len: usize,
     ) -> Result<()> {
@@ -139,7 +139,7 @@ impl Communicator {
         }
     }
 
-    pub(super) fn receive(&self, from: usize, kind: Kind) -> Result<Vec<u64>> {
+    pub(super) fn receive(&self, from: usize, kind: MessageKind) -> Result<Vec<u64>> {
         let state = &mut *self.open()?;
         self.wait_for(state, from, kind).map(|envelope| self.take(envelope))
     }
@@ -148,7 +148,7 @@ impl Communicator {
     /// come, so a rank that is out of step is seen whichever others it holds up.
     pub(super) fn exchange(
         &self,
-        kind: Kind,
+        kind: MessageKind,
         mut messages: Vec<Vec<u64>>,
     ) -> Result<Vec<Vec<u64>>> {
         for other in self.others() {
@@ -179,7 +179,7 @@ impl Communicator {
     pub(super) unsafe fn receive_in_place(
         &self,
         from: usize,
-        kind: Kind,
+        kind: MessageKind,
         target: *mut f64,
         len: usize,
     ) -> Result<bool> {
@@ -210,7 +210,7 @@ impl Communicator {
         })
     }
 
-    fn wait_for(&self, state: &mut State, from: usize, kind: Kind) -> Result<Envelope> {
+    fn wait_for(&self, state: &mut State, from: usize, kind: MessageKind) -> Result<Envelope> {
         let mut start = None;
         let mut patience = PATIENCE;
         loop {
@@ -221,7 +221,7 @@ impl Communicator {
             if waited > patience {
                 patience = 2 * waited;
                 let probe = vec![self.rank() as u64, state.progress(), state.received[from], 1];
-                self.0.transport.send(from, Kind::Probe as Tag, probe);
+                self.0.transport.send(from, MessageKind::Probe as Tag, probe);
             }
             if waited > PATIENCE {
                 self.pass_on_probes(state, from)?;
@@ -234,7 +234,7 @@ impl Communicator {
     /// `awaited`. A probe goes on only if its sender has had all that was sent to it, so a slow rank is
     /// never taken for one that is stuck.
     fn pass_on_probes(&self, state: &State, awaited: usize) -> Result<()> {
-        while let Some(envelope) = self.0.transport.probe(None, Some(Kind::Probe as Tag)) {
+        while let Some(envelope) = self.0.transport.probe(None, Some(MessageKind::Probe as Tag)) {
             self.pass_on(state, envelope, Some(awaited))?;
         }
         Ok(())
@@ -259,17 +259,17 @@ impl Communicator {
         }
         if hops < self.size() as u64 {
             let probe = vec![origin, progress, state.received[awaited], hops + 1];
-            self.0.transport.send(awaited, Kind::Probe as Tag, probe);
+            self.0.transport.send(awaited, MessageKind::Probe as Tag, probe);
         }
         Ok(())
     }
 
     /// The next message from a rank, if it has come, which the caller will take. It must be of this `kind`.
-    fn poll(&self, state: &mut State, from: usize, kind: Kind) -> Result<Option<Envelope>> {
+    fn poll(&self, state: &mut State, from: usize, kind: MessageKind) -> Result<Option<Envelope>> {
         let mut next = self.0.transport.probe(Some(from), None);
-        while let Some(probe) = next.filter(|envelope| envelope.tag == Kind::Probe as Tag) {
+        while let Some(probe) = next.filter(|envelope| envelope.tag == MessageKind::Probe as Tag) {
             // These kinds wait for every rank at once.
-            let is_alone = !matches!(kind, Kind::Verdict | Kind::Scatter);
+            let is_alone = !matches!(kind, MessageKind::Verdict | MessageKind::Scatter);
             self.pass_on(state, probe, is_alone.then_some(from))?;
             next = self.0.transport.probe(Some(from), None);
         }
@@ -282,7 +282,7 @@ impl Communicator {
     }
 
     fn heed_failure(&self, state: &mut State) -> Result<()> {
-        if let Some(envelope) = self.0.transport.probe(None, Some(Kind::Failure as Tag)) {
+        if let Some(envelope) = self.0.transport.probe(None, Some(MessageKind::Failure as Tag)) {
             state.note_failure(&self.take(envelope));
         }
         state.failure.clone().map_or(Ok(()), Err)
@@ -309,9 +309,9 @@ impl Communicator {
         for other in self.others() {
             if let Some((rank, message)) = &cause {
                 let words = [*rank as u64].into_iter().chain(encode(message)).collect();
-                transport.send(other, Kind::Failure as Tag, words);
+                transport.send(other, MessageKind::Failure as Tag, words);
             }
-            transport.send(other, Kind::Farewell as Tag, Vec::new());
+            transport.send(other, MessageKind::Farewell as Tag, Vec::new());
         }
         let mut staying = self.size() - 1;
         while staying > 0 {
@@ -320,8 +320,8 @@ impl Communicator {
                 continue;
             };
             let words = self.take(envelope);
-            staying -= usize::from(envelope.tag == Kind::Farewell as Tag);
-            if envelope.tag == Kind::Failure as Tag {
+            staying -= usize::from(envelope.tag == MessageKind::Farewell as Tag);
+            if envelope.tag == MessageKind::Failure as Tag {
                 state.note_failure(&words);
             }
         }

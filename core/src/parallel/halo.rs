@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Border, Communicator};
+use super::{Communicator, GhostLayout};
 use crate::error::{checked_product, ensure_size};
 use crate::{Error, Result};
 
@@ -17,8 +17,8 @@ pub(super) struct Sharing {
     pub owned: Vec<u32>,
     /// For each local node, its place among the owned nodes followed by the ghosts.
     pub places: Vec<u32>,
-    /// The ghosts, followed by the nodes that are lent.
-    pub border: Border,
+    /// The ghosts, followed by the nodes that are sent.
+    pub ghost_layout: GhostLayout,
     pub total: usize,
 }
 
@@ -46,39 +46,46 @@ impl Halo {
                 return Err(Error::invalid(format!("no other rank owns node {number}")));
             }
             wanted[owner].push(number - starts[owner]);
-            partners.borrowed.entry(owner).or_default().push(node);
+            partners.received.entry(owner).or_default().push(node);
         }
         for (rank, nodes) in world.all_to_all(wanted)?.into_iter().enumerate() {
             if !nodes.is_empty() {
-                partners.lent.insert(rank, nodes.into_iter().map(|node| node as u32).collect());
+                partners.sent.insert(rank, nodes.into_iter().map(|node| node as u32).collect());
             }
         }
         Self::between(world, nodes, partners)
     }
 
     fn between(world: &Communicator, nodes: usize, partners: Partners) -> Result<Self> {
-        let Partners { lent, borrowed } = partners;
+        let Partners { sent, received } = partners;
         let mut places = vec![0; nodes];
-        for &node in borrowed.values().flatten() {
+        for &node in received.values().flatten() {
             places[node as usize] = u32::MAX;
         }
         let owned: Vec<_> = (0..nodes as u32).filter(|&node| places[node as usize] == 0).collect();
-        for (place, &node) in (0..).zip(owned.iter().chain(borrowed.values().flatten())) {
+        for (place, &node) in (0..).zip(owned.iter().chain(received.values().flatten())) {
             places[node as usize] = place;
         }
         let starts = world.starts(owned.len())?;
-        let mut border = Border::empty(world, 1, Some(starts[world.rank()] as usize));
-        for (rank, nodes) in borrowed {
-            border.borrowed.push((rank, border.nodes..border.nodes + nodes.len()));
-            border.nodes += nodes.len();
+        let mut ghost_layout = GhostLayout::empty(world, 1, Some(starts[world.rank()] as usize));
+        for (rank, nodes) in received {
+            ghost_layout
+                .received
+                .push((rank, ghost_layout.nodes..ghost_layout.nodes + nodes.len()));
+            ghost_layout.nodes += nodes.len();
         }
-        for (rank, nodes) in lent {
-            border.lent.push((rank, border.nodes..border.nodes + nodes.len()));
+        for (rank, nodes) in sent {
+            ghost_layout.sent.push((rank, ghost_layout.nodes..ghost_layout.nodes + nodes.len()));
             for &node in &nodes {
-                border.add_copy(places[node as usize]);
+                ghost_layout.add_copy(places[node as usize]);
             }
         }
-        Ok(Self(Arc::new(Sharing { owned, places, border, total: starts[world.size()] as usize })))
+        Ok(Self(Arc::new(Sharing {
+            owned,
+            places,
+            ghost_layout,
+            total: starts[world.size()] as usize,
+        })))
     }
 
     /// The local nodes that this rank owns, in the order in which vectors hold them.
@@ -94,15 +101,19 @@ impl Halo {
     /// Each rank with which this one exchanges nodes, and how many. In an apply, the values of each
     /// node go one way and its sums the other.
     pub fn neighbours(&self) -> impl Iterator<Item = (usize, usize)> {
-        let border = &self.0.border;
-        border.borrowed.iter().chain(&border.lent).map(|(rank, nodes)| (*rank, nodes.len()))
+        let ghost_layout = &self.0.ghost_layout;
+        ghost_layout
+            .received
+            .iter()
+            .chain(&ghost_layout.sent)
+            .map(|(rank, nodes)| (*rank, nodes.len()))
     }
 
     /// The values of every local node, given `width` for each owned one. Collective.
     pub fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
         let expected = self.owned().len().saturating_mul(width);
         ensure_size("the number of values", owned.len(), "the owned nodes hold", expected)?;
-        let ghosts = self.0.border.spread(owned, width)?;
+        let ghosts = self.0.ghost_layout.spread(owned, width)?;
         let values = |&place: &u32| match (place as usize * width).checked_sub(owned.len()) {
             Some(first) => &ghosts[first..][..width],
             None => &owned[place as usize * width..][..width],
@@ -112,16 +123,16 @@ impl Halo {
 
     /// For each owned node, the sum of the `width` values that every rank has for it. Collective.
     pub fn sum(&self, local: &[f64], width: usize) -> Result<Vec<f64>> {
-        let Sharing { places, border, owned, .. } = &*self.0;
+        let Sharing { places, ghost_layout, owned, .. } = &*self.0;
         let expected = places.len().saturating_mul(width);
         ensure_size("the number of values", local.len(), "the local nodes hold", expected)?;
-        let mut sums = vec![0.0; (owned.len() + border.nodes) * width];
+        let mut sums = vec![0.0; (owned.len() + ghost_layout.nodes) * width];
         for (node, &place) in places.iter().enumerate() {
             sums[place as usize * width..][..width]
                 .copy_from_slice(&local[node * width..][..width]);
         }
         let mut ghosts = sums.split_off(owned.len() * width);
-        border.add_into(&mut sums, &mut ghosts, width)?;
+        ghost_layout.add_into(&mut sums, &mut ghosts, width)?;
         Ok(sums)
     }
 }
@@ -155,8 +166,8 @@ fn check_shared(nodes: usize, shared: &[(usize, u128)]) -> Result<()> {
 /// Local nodes by the rank that borrows or owns them, in an order on which both ranks agree.
 #[derive(Default)]
 struct Partners {
-    lent: BTreeMap<usize, Vec<u32>>,
-    borrowed: BTreeMap<usize, Vec<u32>>,
+    sent: BTreeMap<usize, Vec<u32>>,
+    received: BTreeMap<usize, Vec<u32>>,
 }
 
 impl Partners {
@@ -185,7 +196,7 @@ impl Partners {
         let mut partners = Self::default();
         for &[other, node] in world.all_to_all(replies)?.concat().as_chunks().0 {
             let is_owner = world.rank() < other as usize;
-            let lists = if is_owner { &mut partners.lent } else { &mut partners.borrowed };
+            let lists = if is_owner { &mut partners.sent } else { &mut partners.received };
             lists.entry(other as usize).or_default().push(node as u32);
         }
         Ok(partners)

@@ -3,21 +3,21 @@
 //! A [`Transport`] moves messages, and a [`Communicator`] builds the collective operations on it. A
 //! vector holds only the entries that its rank owns. A [`Halo`] says which nodes ranks share, and who
 //! owns each. Blocks of elements that touch another rank's nodes work on a small vector of their own,
-//! the [`Border`], whose shared values a [`Courier`] exchanges while the other blocks run.
+//! the [`GhostLayout`], whose shared values a [`HaloExchange`] exchanges while the other blocks run.
 
-mod border;
 mod collective;
 mod communicator;
-mod courier;
+mod exchange;
+mod ghost_layout;
 mod halo;
 mod numbering;
 mod space;
 mod threads;
 mod transport;
 
-pub(crate) use border::{Border, Direction};
 pub use communicator::Communicator;
-pub(crate) use courier::Courier;
+pub(crate) use exchange::HaloExchange;
+pub(crate) use ghost_layout::{GhostLayout, HaloDirection};
 pub use halo::Halo;
-pub(crate) use numbering::{Numbering, distinct, merged};
+pub(crate) use numbering::{GlobalNumbering, distinct, merged};
 pub use transport::{Envelope, Tag, Transport};

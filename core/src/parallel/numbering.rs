@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Border, Communicator};
+use super::{Communicator, GhostLayout};
 use crate::Result;
 use crate::restriction::Terms;
 
@@ -12,7 +12,7 @@ const CANCELLED: f64 = 1e-12;
 
 /// Global numbers for a vector's entries, which count through the ranks in turn. If it spans ranks, every
 /// method that returns a `Result` is collective.
-pub(crate) struct Numbering {
+pub(crate) struct GlobalNumbering {
     pub world: Option<Communicator>,
     /// The first number of each rank, and then the end.
     pub starts: Vec<usize>,
@@ -20,10 +20,12 @@ pub(crate) struct Numbering {
     pub own: Range<usize>,
 }
 
-impl Numbering {
-    /// For a vector of `len` entries on this rank, which spans ranks if it has a `border` with them.
-    pub(crate) fn new(len: usize, border: Option<&Border>) -> Result<Self> {
-        let Some(Border { world, .. }) = border.filter(|border| border.first.is_some()) else {
+impl GlobalNumbering {
+    /// For a vector of `len` entries on this rank, which spans ranks if it has a `ghost vector` with them.
+    pub(crate) fn new(len: usize, ghost_layout: Option<&GhostLayout>) -> Result<Self> {
+        let Some(GhostLayout { world, .. }) =
+            ghost_layout.filter(|ghost_layout| ghost_layout.first.is_some())
+        else {
             return Ok(Self { world: None, starts: vec![0, len], own: 0..len });
         };
         let starts = Vec::from_iter(world.starts(len)?.into_iter().map(|start| start as usize));
@@ -39,11 +41,15 @@ impl Numbering {
         self.starts.partition_point(|&start| start <= number) - 1
     }
 
-    /// The number of each value of a border.
-    pub(crate) fn of_border(&self, border: Option<&Border>) -> Result<Vec<usize>> {
-        let Some(border) = border else { return Ok(Vec::new()) };
+    /// The number of each value of a ghost vector.
+    pub(crate) fn of_ghost_layout(&self, ghost_layout: Option<&GhostLayout>) -> Result<Vec<usize>> {
+        let Some(ghost_layout) = ghost_layout else { return Ok(Vec::new()) };
         let own = Vec::from_iter(self.own.clone().map(|number| number as f64));
-        Ok(border.spread(&own, border.components)?.into_iter().map(|n| n as usize).collect())
+        Ok(ghost_layout
+            .spread(&own, ghost_layout.components)?
+            .into_iter()
+            .map(|n| n as usize)
+            .collect())
     }
 
     /// Whether something holds on any rank.
@@ -87,7 +93,7 @@ impl Numbering {
     }
 
     /// Replaces each term of `rows` by the row that its owner has for it, if there is one. `answer` is
-    /// as for [`Numbering::fetch`].
+    /// as for [`GlobalNumbering::fetch`].
     pub(crate) fn substitute(
         &self,
         rows: &mut [Terms],

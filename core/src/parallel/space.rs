@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Border, Halo};
+use super::{GhostLayout, Halo};
 use crate::error::{checked_product, ensure_size};
-use crate::space::{Block, Constraints};
+use crate::space::{Constraints, ElementBlock};
 use crate::{Error, Layout, Restriction, Result, Space};
 
 impl Space {
@@ -30,7 +30,7 @@ impl Space {
         ensure_size("the length of the space", self.len(), reason, places.len() * components)?;
         let nodes = |block| plain_offsets(block, Layout::interleaved(places.len(), components));
         let offsets = self.blocks.iter().map(nodes).collect::<Option<Vec<_>>>();
-        let is_free = self.constraints.is_empty() && self.constraints.border.is_none();
+        let is_free = self.constraints.is_empty() && self.constraints.ghost_layout.is_none();
         let offsets = offsets.filter(|_| is_free).ok_or_else(|| {
             Error::invalid(
                 "a space to distribute needs offsets with none absent, an interleaved layout, and no \
@@ -38,59 +38,69 @@ impl Space {
             )
         })?;
 
-        let mut border = Border { components, ..sharing.border.clone() };
+        let mut ghost_layout = GhostLayout { components, ..sharing.ghost_layout.clone() };
         let mut copies = vec![u32::MAX; owned];
         let mut placed = Vec::new();
         for (block, offsets) in offsets.into_iter().enumerate() {
             let mut offsets: Vec<_> = offsets.iter().map(|&node| places[node as usize]).collect();
-            let on_border = waits(block) || offsets.iter().any(|&place| place as usize >= owned);
-            for place in offsets.iter_mut().filter(|_| on_border) {
+            let in_ghost_vector =
+                waits(block) || offsets.iter().any(|&place| place as usize >= owned);
+            for place in offsets.iter_mut().filter(|_| in_ghost_vector) {
                 *place = match copies.get_mut(*place as usize) {
                     None => *place - owned as u32,
                     Some(copy @ &mut u32::MAX) => {
-                        *copy = border.add_copy(*place);
+                        *copy = ghost_layout.add_copy(*place);
                         *copy
                     }
                     Some(copy) => *copy,
                 };
             }
-            placed.push((offsets, on_border));
+            placed.push((offsets, in_ghost_vector));
         }
-        let block = |(block, (offsets, on_border)): (&Block, (Vec<u32>, bool))| {
-            let layout =
-                Layout::interleaved(if on_border { border.nodes } else { owned }, components);
-            let restriction = block.restriction.renumbered(offsets, layout)?.marked(on_border);
-            Ok(Block { restriction, ..block.clone() })
+        let block = |(block, (offsets, in_ghost_vector)): (&ElementBlock, (Vec<u32>, bool))| {
+            let layout = Layout::interleaved(
+                if in_ghost_vector { ghost_layout.nodes } else { owned },
+                components,
+            );
+            let restriction =
+                block.restriction.renumbered(offsets, layout)?.marked(in_ghost_vector);
+            Ok(ElementBlock { restriction, ..block.clone() })
         };
         let blocks = self.blocks.iter().zip(placed).map(block).collect::<Result<_>>()?;
-        Ok(self.with_blocks(blocks).over(owned * components, components).with_border(border))
+        Ok(self
+            .with_blocks(blocks)
+            .over(owned * components, components)
+            .with_ghost_layout(ghost_layout))
     }
 
-    pub(crate) fn with_border(mut self, border: Border) -> Self {
-        self.constraints = Arc::new(Constraints::default().with_border(Some(Arc::new(border))));
+    pub(crate) fn with_ghost_layout(mut self, ghost_layout: GhostLayout) -> Self {
+        self.constraints =
+            Arc::new(Constraints::default().with_ghost_layout(Some(Arc::new(ghost_layout))));
         self
     }
 }
 
-impl Border {
-    /// The borders of `spaces` end to end, as [`Space::stack`] lays their vectors, if they have any.
+impl GhostLayout {
+    /// The ghost vectors of `spaces` end to end, as [`Space::stack`] lays their vectors, if they have any.
     pub(crate) fn stacked(spaces: &[&Space]) -> Result<Option<Arc<Self>>> {
-        let Some(any) = spaces.iter().find_map(|space| space.constraints.border.as_ref()) else {
+        let Some(any) = spaces.iter().find_map(|space| space.constraints.ghost_layout.as_ref())
+        else {
             return Ok(None);
         };
         let mut whole = Self::empty(&any.world, 1, Some(0));
         let mut shift = 0;
         for space in spaces {
-            let border = space.constraints.border.as_ref();
-            let border =
-                border.filter(|border| border.first.is_some() && border.world == any.world);
-            let border = border.ok_or_else(|| {
+            let ghost_layout = space.constraints.ghost_layout.as_ref();
+            let ghost_layout = ghost_layout.filter(|ghost_layout| {
+                ghost_layout.first.is_some() && ghost_layout.world == any.world
+            });
+            let ghost_layout = ghost_layout.ok_or_else(|| {
                 Error::invalid(
                     "on several ranks, every space of a stack must be distributed over them; keep \
                      constants and point values in vectors of their own",
                 )
             })?;
-            whole.append(border, shift);
+            whole.append(ghost_layout, shift);
             shift += space.len();
         }
         checked_product("a rank's stacked entries", &[shift + whole.len()], i32::MAX as usize)?;
@@ -98,7 +108,7 @@ impl Border {
     }
 }
 
-fn plain_offsets(block: &Block, layout: Layout) -> Option<&[u32]> {
+fn plain_offsets(block: &ElementBlock, layout: Layout) -> Option<&[u32]> {
     let restriction: &Restriction = &block.restriction;
     let addressing = restriction.addressing();
     // With one component, a blocked layout is the same thing.

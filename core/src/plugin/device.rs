@@ -119,7 +119,7 @@ pub trait Memory: Send + Sync {
     /// A buffer of `len` values, at least one, with any contents.
     fn allocate(&self, len: usize) -> Result<Box<dyn Buffer>>;
 
-    /// Room for `len` values on their way to and from other ranks. Without it, a border passes whole
+    /// Room for `len` values on their way to and from other ranks. Without it, a ghost vector passes whole
     /// through its vector's host copy.
     #[doc(hidden)]
     fn staging(&self, _len: usize) -> Result<Option<Box<dyn super::Staging>>> {
@@ -142,7 +142,7 @@ pub trait Buffer: Send + Sync {
     fn download(&self, target: &mut [f64]) -> Result<()>;
 
     /// Whether the application reads it by itself, so that its vector must leave its last values there.
-    fn is_lent(&self) -> bool {
+    fn is_borrowed(&self) -> bool {
         false
     }
 }

@@ -142,8 +142,8 @@ impl Restriction {
         Ok(Self::new(offsets, self.nodes, layout)?.with_transform(self.transform.clone()))
     }
 
-    pub(crate) fn marked(self, on_border: bool) -> Self {
-        Self { on_border, ..self }
+    pub(crate) fn marked(self, in_ghost_vector: bool) -> Self {
+        Self { in_ghost_vector, ..self }
     }
 
     /// The restriction of one component.

@@ -111,8 +111,8 @@ pub struct Restriction {
     offsets: Option<Arc<Vec<u32>>>,
     constrained: bool,
     transform: Option<Transform>,
-    /// Whether it addresses its space's [`Border`](crate::parallel::Border), not the space's vector.
-    pub(crate) on_border: bool,
+    /// Whether it addresses its space's ghost vector, not the space's vector.
+    pub(crate) in_ghost_vector: bool,
     /// The sums that it addresses in place of an operator's vector, if it does.
     pub(crate) combinations: Option<Combinations>,
 }
@@ -146,7 +146,7 @@ impl Restriction {
             offsets: Some(Arc::new(offsets)),
             constrained: least == 0,
             transform: None,
-            on_border: false,
+            in_ghost_vector: false,
             combinations: None,
         };
         restriction.checked(end.checked_sub(1).map(|last| (0, last as usize)))
@@ -173,7 +173,7 @@ impl Restriction {
             offsets: None,
             constrained: false,
             transform: None,
-            on_border: false,
+            in_ghost_vector: false,
             combinations: None,
         };
         restriction.checked(elements.checked_sub(1).map(|last| (last, nodes - 1)))

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::Space;
 use super::ties::{RemoteTerms, insert_tie, resolve_chains, shifted};
 use crate::error::ensure_size;
-use crate::operator::{Data, Side};
-use crate::parallel::Border;
+use crate::operator::{ActiveVector, Data};
+use crate::parallel::GhostLayout;
 use crate::restriction::Terms;
 use crate::{Error, Restriction, Result, Shared, Vector, ensure_host_memory};
 
@@ -28,7 +28,7 @@ pub(crate) struct Constraints {
     /// Their terms on other ranks, by rising id.
     pub remote: Vec<RemoteTerms>,
     /// How the vector continues on other ranks, if it does.
-    pub border: Option<Arc<Border>>,
+    pub ghost_layout: Option<Arc<GhostLayout>>,
     /// What restrictions have become under these constraints, so that operators share their offsets.
     applied: Mutex<Vec<(Restriction, Vec<Restriction>)>>,
 }
@@ -56,13 +56,13 @@ impl Constraints {
             ties: resolve_chains(ties.clone())?,
             stated: ties,
             remote: Vec::new(),
-            border: None,
+            ghost_layout: None,
             applied: Mutex::default(),
         })
     }
 
-    pub(crate) fn with_border(self, border: Option<Arc<Border>>) -> Self {
-        Self { border, ..self }
+    pub(crate) fn with_ghost_layout(self, ghost_layout: Option<Arc<GhostLayout>>) -> Self {
+        Self { ghost_layout, ..self }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -93,11 +93,11 @@ impl Constraints {
             }
             (x, y) => x.clone().or(y.clone()),
         };
-        let border = a.border.clone().or(b.border.clone());
-        let differs = |other: &Arc<Border>| {
-            border.as_ref().is_some_and(|own| !Arc::ptr_eq(own, other) && own != other)
+        let ghost_layout = a.ghost_layout.clone().or(b.ghost_layout.clone());
+        let differs = |other: &Arc<GhostLayout>| {
+            ghost_layout.as_ref().is_some_and(|own| !Arc::ptr_eq(own, other) && own != other)
         };
-        if b.border.as_ref().is_some_and(differs) {
+        if b.ghost_layout.as_ref().is_some_and(differs) {
             return Err(Error::invalid(
                 "two spaces on one vector were distributed apart; derive both from one distributed space",
             ));
@@ -105,7 +105,7 @@ impl Constraints {
         for (whole, part) in [(a, b), (b, a)] {
             if (part.is_empty() || whole == part)
                 && whole.prescribed.is_some() == prescribed.is_some()
-                && whole.border.is_some() == border.is_some()
+                && whole.ghost_layout.is_some() == ghost_layout.is_some()
             {
                 return Ok(whole.clone());
             }
@@ -118,7 +118,7 @@ impl Constraints {
         remote.sort_by_key(|set| set.id);
         remote.dedup_by_key(|set| set.id);
         let local = Self::new([&a.fixed[..], &b.fixed].concat(), prescribed, ties)?;
-        Ok(Arc::new(Self { remote, border, ..local }))
+        Ok(Arc::new(Self { remote, ghost_layout, ..local }))
     }
 
     /// The same entries, with zero prescribed at each.
@@ -132,7 +132,7 @@ impl Constraints {
             return Ok(self.clone());
         }
         let fixed = Self::new(self.entries().collect(), self.prescribed.clone(), BTreeMap::new())?;
-        Ok(Arc::new(fixed.with_border(self.border.clone())))
+        Ok(Arc::new(fixed.with_ghost_layout(self.ghost_layout.clone())))
     }
 
     pub(crate) fn prescribing(&self, prescribed: Option<Data>) -> Self {
@@ -144,7 +144,7 @@ impl Constraints {
             ties: self.ties.clone(),
             stated: self.stated.clone(),
             remote: self.remote.clone(),
-            border: self.border.clone(),
+            ghost_layout: self.ghost_layout.clone(),
             applied,
         }
     }
@@ -271,7 +271,7 @@ impl Space {
         if self.constraints.remote.is_empty() {
             return self.constraints.complete_on_host(x);
         }
-        Side { len: self.len, constraints: self.constraints.clone() }.complete(x)
+        ActiveVector { len: self.len, constraints: self.constraints.clone() }.complete(x)
     }
 
     pub(super) fn constrained_by(&self, added: Constraints) -> Result<Self> {

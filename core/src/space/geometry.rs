@@ -17,7 +17,7 @@ pub(crate) use self::check::GeometryCheck;
 pub use self::fold::find_fold;
 use self::validity::{Cells, Condition, Validity};
 use self::vectors::{magnitude, minus};
-use super::{Block, Points, Scattered};
+use super::{ElementBlock, Points, Scattered};
 use crate::error::ensure_size;
 use crate::operator::Data;
 use crate::{Basis, Element, Error, Mapping, Restriction, Result, Shared, Vector};
@@ -41,7 +41,7 @@ struct Inner {
     determinant: OnceLock<Data>,
     /// Whether the map's terms of higher degree are to be left out.
     is_flattened: bool,
-    /// The stamp of the coordinates that were last looked at, and whether all cells were affine.
+    /// The version of the coordinates that were last looked at, and whether all cells were affine.
     flatness: Mutex<Option<(u64, bool)>>,
     /// That of the whole, if this is a part.
     validity: Arc<Validity>,
@@ -121,7 +121,7 @@ impl Geometry {
     /// A number that changes whenever the coordinates may have.
     #[doc(hidden)]
     pub fn version(&self) -> Result<u64> {
-        Ok(self.coordinates().read()?.stamp())
+        Ok(self.coordinates().read()?.version())
     }
 
     /// Refuses coordinates under which a cell is tangled.
@@ -206,14 +206,14 @@ impl Geometry {
         }
         let coordinates = self.coordinates().read()?;
         let mut known = self.0.flatness.lock();
-        if let Some((_, is_flat)) = known.filter(|(stamp, _)| *stamp == coordinates.stamp()) {
+        if let Some((_, is_flat)) = known.filter(|(version, _)| *version == coordinates.version()) {
             return Ok(is_flat);
         }
         let values = coordinates.read()?;
         // Not in parallel: callers hold locks, for which rayon's threads may all be waiting.
         let is_flat = values.len() == self.restriction().vector_len()
             && (0..self.elements()).all(|element| self.is_flat_at(&values, element));
-        *known = Some((coordinates.stamp(), is_flat));
+        *known = Some((coordinates.version(), is_flat));
         Ok(is_flat)
     }
 
@@ -264,7 +264,7 @@ impl Geometry {
     }
 
     /// The coordinates' own block, at the points of `model`.
-    pub(crate) fn block(&self, model: &Block) -> Result<Block> {
+    pub(crate) fn block(&self, model: &ElementBlock) -> Result<ElementBlock> {
         let element = self.element().clone();
         let points = match &model.points {
             Points::Basis(basis) => Points::Basis(Basis::new(&element, basis.quadrature())?),
@@ -278,7 +278,7 @@ impl Geometry {
                 ));
             }
         };
-        Ok(Block { restriction: self.restriction().clone(), points, ..model.clone() })
+        Ok(ElementBlock { restriction: self.restriction().clone(), points, ..model.clone() })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Constraints, Space};
 use crate::bind::Bound;
-use crate::{Binding, Result, Vector, stamp};
+use crate::{Binding, Result, Vector, version};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Identity {
@@ -17,7 +17,7 @@ pub(crate) struct Identity {
 
 impl Identity {
     pub(super) fn new() -> Self {
-        Self { origin: stamp::next(), stack_places: Vec::new(), null_modes: None }
+        Self { origin: version::next(), stack_places: Vec::new(), null_modes: None }
     }
 }
 
@@ -48,7 +48,7 @@ impl Space {
     /// The same functions with nothing fixed, tied or left out.
     #[doc(hidden)]
     pub fn without_constraints(&self) -> Self {
-        let free = Constraints::default().with_border(self.constraints.border.clone());
+        let free = Constraints::default().with_ghost_layout(self.constraints.ghost_layout.clone());
         let identity = Identity { null_modes: None, ..self.identity.clone() };
         Self { constraints: Arc::new(free), identity, ..self.clone() }
     }

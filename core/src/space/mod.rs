@@ -22,7 +22,7 @@ pub use ties::Tie;
 use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::launch::ElementNumbers;
-use crate::operator::{Image, Side};
+use crate::operator::{ActiveVector, GhostCopy};
 use crate::{
     Basis, Bind, Binding, Element, Error, Quadrature, Restriction, Result, Shared, Vector,
 };
@@ -40,13 +40,13 @@ pub struct Space {
     /// Its own entries, if its vector holds other spaces' too.
     stacked: Option<Range<usize>>,
     components: usize,
-    pub(crate) blocks: Arc<[Block]>,
+    pub(crate) blocks: Arc<[ElementBlock]>,
     pub(crate) constraints: Arc<Constraints>,
     pub(crate) identity: Identity,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Block {
+pub(crate) struct ElementBlock {
     pub restriction: Restriction,
     pub points: Points,
     pub geometry: Option<Geometry>,
@@ -71,7 +71,7 @@ pub(crate) struct Scattered {
     pub positions: Vec<[f64; 3]>,
 }
 
-impl Block {
+impl ElementBlock {
     pub(crate) fn elements(&self) -> usize {
         self.restriction.elements()
     }
@@ -150,7 +150,7 @@ impl Space {
     fn single(restriction: Restriction, points: Points) -> Self {
         let len = restriction.vector_len();
         let components = restriction.components();
-        let block = Block {
+        let block = ElementBlock {
             restriction,
             points,
             geometry: None,
@@ -194,7 +194,8 @@ impl Space {
                 "the geometry's cell is a {found}, but the space's is a {expected}"
             )));
         }
-        Ok(self.with_blocks(vec![Block { geometry: Some(geometry.clone()), ..block.clone() }]))
+        Ok(self
+            .with_blocks(vec![ElementBlock { geometry: Some(geometry.clone()), ..block.clone() }]))
     }
 
     /// One space with the blocks and constraints of several, which share a vector. Elements are
@@ -236,7 +237,10 @@ impl Space {
                 Some(face) => parts::face_rule(element.cell(), face, &mut rule)?,
                 None => rule(element.cell())?,
             };
-            Ok(Block { points: Points::Basis(Basis::new(element, &quadrature)?), ..block.clone() })
+            Ok(ElementBlock {
+                points: Points::Basis(Basis::new(element, &quadrature)?),
+                ..block.clone()
+            })
         })
     }
 
@@ -257,13 +261,13 @@ impl Space {
 
     /// The number of elements in all its blocks.
     pub fn elements(&self) -> usize {
-        self.blocks.iter().map(Block::elements).sum()
+        self.blocks.iter().map(ElementBlock::elements).sum()
     }
 
     /// For each element in turn, its number in the space that this one was cut from, or else its own.
     /// Errors name elements by these numbers.
     pub fn element_numbers(&self) -> impl Iterator<Item = usize> {
-        let counts = self.blocks.iter().map(Block::elements).collect();
+        let counts = self.blocks.iter().map(ElementBlock::elements).collect();
         in_order(counts, self.listed_order())
             .map(|(block, element)| self.blocks[block].numbers.get(element))
     }
@@ -272,7 +276,7 @@ impl Space {
     fn listed_order(&self) -> Option<Order> {
         self.blocks.iter().find(|block| block.places.is_some())?;
         let mut order: Vec<_> =
-            in_order(self.blocks.iter().map(Block::elements).collect(), None).collect();
+            in_order(self.blocks.iter().map(ElementBlock::elements).collect(), None).collect();
         for (index, block) in self.blocks.iter().enumerate() {
             let places = block.places.iter().flat_map(|places| places.iter()).enumerate();
             for (element, &place) in places {
@@ -285,9 +289,10 @@ impl Space {
     /// A passive field: the function that `values` holds in this space, with its own fixed and tied entries.
     /// As an output, each apply overwrites it.
     pub fn field(&self, values: &Shared<Vector>) -> Field {
-        let free = Constraints::default().with_border(self.constraints.border.clone());
-        let image = Image::new(values, Side { len: self.len, constraints: Arc::new(free) });
-        Field { space: self.clone(), values: values.clone(), image }
+        let free = Constraints::default().with_ghost_layout(self.constraints.ghost_layout.clone());
+        let ghost_copy =
+            GhostCopy::new(values, ActiveVector { len: self.len, constraints: Arc::new(free) });
+        Field { space: self.clone(), values: values.clone(), ghost_copy }
     }
 
     /// The mesh's coordinates as a passive field at this space's points, for QFunctions that work out
@@ -310,11 +315,14 @@ impl Space {
             .field(first.coordinates()))
     }
 
-    pub(crate) fn with_blocks(&self, blocks: Vec<Block>) -> Self {
+    pub(crate) fn with_blocks(&self, blocks: Vec<ElementBlock>) -> Self {
         Self { blocks: blocks.into(), ..self.clone() }
     }
 
-    fn map_blocks(&self, change: impl FnMut(&Block) -> Result<Block>) -> Result<Self> {
+    fn map_blocks(
+        &self,
+        change: impl FnMut(&ElementBlock) -> Result<ElementBlock>,
+    ) -> Result<Self> {
         Ok(self.with_blocks(self.blocks.iter().map(change).collect::<Result<_>>()?))
     }
 
@@ -353,7 +361,7 @@ impl Bind for Space {
 pub struct Field {
     pub(crate) space: Space,
     pub(crate) values: Shared<Vector>,
-    pub(crate) image: Option<Arc<Image>>,
+    pub(crate) ghost_copy: Option<Arc<GhostCopy>>,
 }
 
 impl Bind for Field {

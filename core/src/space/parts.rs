@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Points, Scattered, Space};
+use super::{ElementBlock, Points, Scattered, Space};
 use crate::error::checked_product;
 use crate::launch::ElementNumbers;
-use crate::parallel::Border;
+use crate::parallel::GhostLayout;
 use crate::{Basis, Cell, Element, Error, Layout, Mapping, Quadrature, Restriction, Result};
 
 /// Some elements of one block, and their places in the user's list.
 #[derive(Default)]
-struct Selection {
+struct BlockPart {
     elements: Vec<usize>,
     places: Vec<usize>,
 }
@@ -99,7 +99,7 @@ impl Space {
                 }
             };
             first += elements * count * components;
-            Ok(Block { restriction, points: Points::Nodes, ..block.clone() })
+            Ok(ElementBlock { restriction, points: Points::Nodes, ..block.clone() })
         })?;
         Ok(space.over(len, components))
     }
@@ -109,13 +109,13 @@ impl Space {
     /// `components` entries.
     /// If this space is distributed, every rank gets the whole integral.
     pub fn constants(&self, components: usize) -> Result<Self> {
-        let border = self.constraints.border.as_ref();
+        let ghost_layout = self.constraints.ghost_layout.as_ref();
         let space = self.map_blocks(|block| {
             let restriction =
                 Restriction::strided(block.elements(), 1, 0, Layout::interleaved(1, components))?;
-            let restriction = restriction.marked(border.is_some());
+            let restriction = restriction.marked(ghost_layout.is_some());
             if block.basis().is_none() && block.point_count() == 1 {
-                return Ok(Block { restriction, points: Points::Nodes, ..block.clone() });
+                return Ok(ElementBlock { restriction, points: Points::Nodes, ..block.clone() });
             }
             let basis = block
                 .basis()
@@ -128,11 +128,13 @@ impl Space {
                     Basis::from_tables(rule, Mapping::Identity, 1, &vec![1.0; rule.len()], None)?
                 }
             };
-            Ok(Block { restriction, points: Points::Basis(basis), ..block.clone() })
+            Ok(ElementBlock { restriction, points: Points::Basis(basis), ..block.clone() })
         })?;
         let space = space.over(components, components);
-        Ok(match border {
-            Some(border) => space.with_border(Border::replicated(&border.world, components)),
+        Ok(match ghost_layout {
+            Some(ghost_layout) => {
+                space.with_ghost_layout(GhostLayout::replicated(&ghost_layout.world, components))
+            }
             None => space,
         })
     }
@@ -145,11 +147,11 @@ impl Space {
         numbers: &ElementNumbers,
     ) -> Option<(usize, Vec<usize>)> {
         let all = 0..restriction.elements();
-        let is_alike = |(_, Block { restriction: own, .. }): &(usize, &Block)| {
-            own.nodes() == restriction.nodes() && own.on_border == restriction.on_border
+        let is_alike = |(_, ElementBlock { restriction: own, .. }): &(usize, &ElementBlock)| {
+            own.nodes() == restriction.nodes() && own.in_ghost_vector == restriction.in_ghost_vector
         };
         let blocks = self.blocks.iter().enumerate().filter(is_alike);
-        let by_number = |(index, block): (usize, &Block)| {
+        let by_number = |(index, block): (usize, &ElementBlock)| {
             if block.restriction.is(restriction) {
                 return Some((index, all.clone().collect()));
             }
@@ -164,7 +166,7 @@ impl Space {
             };
             Some((index, all.clone().map(twin).collect::<Option<_>>()?))
         };
-        let by_entries = |(index, block): (usize, &Block)| {
+        let by_entries = |(index, block): (usize, &ElementBlock)| {
             let key = |of: &Restriction, element| Vec::from_iter(of.first_entries_of(element));
             let known: FxHashMap<_, _> =
                 (0..block.elements()).map(|own| (key(&block.restriction, own), own)).collect();
@@ -182,7 +184,7 @@ impl Space {
     fn pick<K: Ord>(
         &self,
         elements: impl Iterator<Item = (usize, K)>,
-        mut points: impl FnMut(&Block, K, &[usize]) -> Result<Points>,
+        mut points: impl FnMut(&ElementBlock, K, &[usize]) -> Result<Points>,
     ) -> Result<Self> {
         let order = self.listed_order();
         let mut starts = vec![0];
@@ -190,7 +192,7 @@ impl Space {
             starts.push(starts[starts.len() - 1] + block.elements());
         }
         let count = starts[self.blocks.len()];
-        let mut groups = BTreeMap::<_, Selection>::new();
+        let mut groups = BTreeMap::<_, BlockPart>::new();
         for (place, (element, key)) in elements.enumerate() {
             if element >= count {
                 return Err(Error::invalid(format!(
@@ -205,17 +207,17 @@ impl Space {
             selection.places.push(place);
         }
         let is_in_order = groups.values().flat_map(|selection| &selection.places).is_sorted();
-        let blocks = groups.into_iter().map(|((block, key), Selection { elements, places })| {
+        let blocks = groups.into_iter().map(|((block, key), BlockPart { elements, places })| {
             let block = &self.blocks[block];
             let part = block.subset(&elements)?;
             let points = points(block, key, &places)?;
-            Ok(Block { points, places: (!is_in_order).then(|| places.into()), ..part })
+            Ok(ElementBlock { points, places: (!is_in_order).then(|| places.into()), ..part })
         });
         Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
     }
 }
 
-impl Block {
+impl ElementBlock {
     fn subset(&self, elements: &[usize]) -> Result<Self> {
         if matches!(self.points, Points::Scattered(_)) {
             return Err(Error::invalid(

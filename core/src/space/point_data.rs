@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Block, Geometry, Order, Points, Space, in_order};
+use super::{ElementBlock, Geometry, Order, Points, Space, in_order};
 use crate::bind::Bound;
 use crate::error::{checked_product, ensure_size};
 use crate::launch::ElementNumbers;
@@ -49,7 +49,7 @@ impl PointData {
     }
 
     fn new(backend: &Backend, space: &Space, scalars: usize, per_element: bool) -> Result<Self> {
-        let block = |block: &Block| {
+        let block = |block: &ElementBlock| {
             let shape = if per_element { [1; 3] } else { block.point_shape() };
             let elements = block.elements();
             let points = shape.iter().product();

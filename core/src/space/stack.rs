@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Block, Space};
+use super::{ElementBlock, Space};
 use crate::error::checked_product;
-use crate::operator::{Computed, Side, Sides, sparse};
-use crate::parallel::Border;
+use crate::operator::{ActiveVector, ActiveVectors, Computed, sparse};
+use crate::parallel::GhostLayout;
 use crate::{Backend, Operator, Result};
 
 impl Space {
@@ -36,25 +36,26 @@ impl Space {
             true => None,
             false => Some(Computed::stacked(given, len)?),
         };
-        let border = Border::stacked(&spaces)?;
+        let ghost_layout = GhostLayout::stacked(&spaces)?;
         let mut stacked: Vec<_> = spaces.into_iter().cloned().collect();
-        let border_len = |border: &Option<Arc<Border>>| border.as_ref().map_or(0, |b| b.len());
-        let mut border_start = 0;
+        let ghost_len =
+            |ghost_layout: &Option<Arc<GhostLayout>>| ghost_layout.as_ref().map_or(0, |b| b.len());
+        let mut ghost_start = 0;
         for (place, (space, Range { start, .. })) in stacked.iter_mut().zip(ranges).enumerate() {
             space.identity.stack_places.insert(0, place);
-            let embed = |block: &Block| {
-                let restriction = match block.restriction.on_border {
-                    true => block.restriction.embedded(border_start, border_len(&border)),
+            let embed = |block: &ElementBlock| {
+                let restriction = match block.restriction.in_ghost_vector {
+                    true => block.restriction.embedded(ghost_start, ghost_len(&ghost_layout)),
                     false => block.restriction.embedded(start, len),
                 };
-                Block { restriction, ..block.clone() }
+                ElementBlock { restriction, ..block.clone() }
             };
             let own = space.range();
             space.blocks = space.blocks.iter().map(embed).collect();
             let values = space.constraints.prescribed.as_ref().and(prescribed.clone());
-            border_start += border_len(&space.constraints.border);
+            ghost_start += ghost_len(&space.constraints.ghost_layout);
             let constraints = space.constraints.stacked(place, start, values)?;
-            space.constraints = Arc::new(constraints.with_border(border.clone()));
+            space.constraints = Arc::new(constraints.with_ghost_layout(ghost_layout.clone()));
             (space.len, space.stacked) = (len, Some(start + own.start..start + own.end));
         }
         Ok(stacked)
@@ -70,9 +71,10 @@ impl Operator {
     /// The operator that copies the [`Space::range`] of a stacked space out of the long vector, as a
     /// vector of the space that it was. Its transpose puts one back. Neither heeds constraints.
     pub fn unstack(backend: &Backend, space: &Space) -> Result<Self> {
-        let input = Side::free(space.len);
-        let output = Side::free(space.range().len());
-        let sides = Sides { input: Some(input), output: Some(output), ..Sides::default() };
+        let input = ActiveVector::free(space.len);
+        let output = ActiveVector::free(space.range().len());
+        let sides =
+            ActiveVectors { input: Some(input), output: Some(output), ..ActiveVectors::default() };
         Ok(Self::from_forms(backend, vec![sparse::slice(space.range(), space.len)?], sides))
     }
 }

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::{Constraints, Space};
-use crate::parallel::{Numbering, merged};
+use crate::parallel::{GlobalNumbering, merged};
 use crate::restriction::Terms;
 use crate::{Error, Result};
 
@@ -59,7 +59,7 @@ impl RemoteTerms {
     }
 
     /// The terms of each entry in the present numbering. Collective.
-    fn renumbered(&self, numbering: &Numbering) -> Result<Vec<(usize, Terms)>> {
+    fn renumbered(&self, numbering: &GlobalNumbering) -> Result<Vec<(usize, Terms)>> {
         let Some(world) = &numbering.world else { return Ok(Vec::new()) };
         let firsts = world.concatenate(&[(numbering.own.start + self.shift) as f64])?;
         let moved = |&(number, weight): &(usize, f64)| {
@@ -86,12 +86,16 @@ impl Constraints {
     }
 
     /// A numbering in which the ties can be written. It spans ranks only if they do.
-    pub(crate) fn tie_numbering(&self, len: usize) -> Result<Numbering> {
-        Numbering::new(len, self.border.as_deref().filter(|_| !self.remote.is_empty()))
+    pub(crate) fn tie_numbering(&self, len: usize) -> Result<GlobalNumbering> {
+        GlobalNumbering::new(len, self.ghost_layout.as_deref().filter(|_| !self.remote.is_empty()))
     }
 
     /// Replaces the tied entries in `rows` by their terms.
-    pub(crate) fn substitute_ties(&self, numbering: &Numbering, rows: &mut [Terms]) -> Result<()> {
+    pub(crate) fn substitute_ties(
+        &self,
+        numbering: &GlobalNumbering,
+        rows: &mut [Terms],
+    ) -> Result<()> {
         if self.remote.is_empty() {
             let global = |terms: &Terms| shifted(terms, numbering.own.start);
             return numbering.substitute(rows, |asked| {
@@ -103,19 +107,22 @@ impl Constraints {
     }
 
     /// Drops the fixed entries from `rows`.
-    pub(crate) fn drop_fixed(&self, numbering: &Numbering, rows: &mut [Terms]) -> Result<()> {
+    pub(crate) fn drop_fixed(&self, numbering: &GlobalNumbering, rows: &mut [Terms]) -> Result<()> {
         let zero = |entry: &usize| self.fixed.binary_search(entry).is_ok().then(Vec::new);
         numbering.substitute(rows, |asked| Ok(asked.iter().map(zero).collect()))
     }
 
     /// Writes `rows` in terms of the entries that are neither tied nor fixed.
-    pub(crate) fn eliminate(&self, numbering: &Numbering, rows: &mut [Terms]) -> Result<()> {
+    pub(crate) fn eliminate(&self, numbering: &GlobalNumbering, rows: &mut [Terms]) -> Result<()> {
         self.substitute_ties(numbering, rows)?;
         self.drop_fixed(numbering, rows)
     }
 
     /// The tied entries and their terms, none of which is tied on any rank. Collective.
-    fn resolved_across_ranks(&self, numbering: &Numbering) -> Result<(Vec<usize>, Vec<Terms>)> {
+    fn resolved_across_ranks(
+        &self,
+        numbering: &GlobalNumbering,
+    ) -> Result<(Vec<usize>, Vec<Terms>)> {
         let mut remote = BTreeMap::new();
         for set in &self.remote {
             for (entry, terms) in set.renumbered(numbering)? {
@@ -220,7 +227,7 @@ impl Space {
     /// As [`Space::with_ties`], for entries of any rank. They are numbered through the ranks' vectors in
     /// turn, and a tie may be given by any rank, or by several. Collective.
     pub fn with_global_ties(&self, ties: &[Tie]) -> Result<Self> {
-        let numbering = Numbering::new(self.len, self.constraints.border.as_deref())?;
+        let numbering = GlobalNumbering::new(self.len, self.constraints.ghost_layout.as_deref())?;
         let Some(world) = &numbering.world else { return self.with_ties(ties) };
         for tie in ties {
             tie.check(numbering.total())?;

@@ -2,7 +2,7 @@
 
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
-use crate::trace::stage::{Factory, Place, Stage, Traced};
+use crate::trace::traceable::{Factory, Place, Traceable, Traced};
 use crate::trace::tracer::Leaf;
 use crate::trace::twin::array::Array;
 use crate::trace::twin::real::Real;
@@ -30,7 +30,7 @@ impl<const D: usize> PartialEq for Triangle<[[f64; D]; D]> {
     }
 }
 
-impl<const D: usize> Stage for Triangle<[[f64; D]; D]> {
+impl<const D: usize> Traceable for Triangle<[[f64; D]; D]> {
     type Twin = Triangle<Array<Array<Real, D>, D>>;
     const WORDS: usize = D * (D + 1) / 2;
 

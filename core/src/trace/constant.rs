@@ -1,6 +1,6 @@
 //! Constants, which are computed as plain Rust and then handed to the tracer.
 
-use super::stage::{Kind, Layout, Leaves, Stage, from_leaves, keep, layout};
+use super::traceable::{Kind, Layout, Leaves, Traceable, from_leaves, keep, layout};
 use super::tracer::{Leaf, with};
 use super::twin::array::{Array, Constants, Slice};
 use crate::field::words::Sink;
@@ -19,7 +19,7 @@ pub trait Constant {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stage> Constant for T {
+impl<T: Traceable> Constant for T {
     type Twin = T::Twin;
 
     fn lift(&self) -> T::Twin {
@@ -42,7 +42,7 @@ fn constants(encode: &dyn Fn(&mut Sink), layout: Layout) -> Leaves {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stage> Constant for &[T] {
+impl<T: Traceable> Constant for &[T] {
     type Twin = &'static dyn Slice<T::Twin>;
 
     fn lift(&self) -> Self::Twin {
@@ -51,7 +51,7 @@ impl<T: Stage> Constant for &[T] {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stage, const N: usize> Constant for &[T; N] {
+impl<T: Traceable, const N: usize> Constant for &[T; N] {
     type Twin = &'static Array<T::Twin, N>;
 
     fn lift(&self) -> Self::Twin {

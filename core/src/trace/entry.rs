@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use super::flow::require;
-use super::stage::{Kind, Layout, Stage, from_leaves, layout, leaves};
+use super::traceable::{Kind, Layout, Traceable, from_leaves, layout, leaves};
 use super::tracer::{Leaf, Tracer, record, with};
 use super::twin::compare::{Bool, eq};
 use super::twin::integer::{Int, convert, int};
@@ -88,7 +88,7 @@ impl Ports {
         from_leaves(&zeros(layout::<F::Twin>(name)))
     }
 
-    pub(super) fn parameter<P: Stage>(&mut self, name: &str) -> P::Twin {
+    pub(super) fn parameter<P: Traceable>(&mut self, name: &str) -> P::Twin {
         from_leaves(&self.parameter_leaves(name, &layout::<P::Twin>("")))
     }
 

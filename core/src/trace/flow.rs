@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::stage::{Leaves, Traced, leaves, undefined};
+use super::traceable::{Leaves, Traced, leaves, undefined};
 use super::tracer::{Key, Mark, Tracer, Write, with};
 use super::twin::compare::Bool;
 use crate::ir::{Binary, Region, Scalar, Type, Unary, Value};

@@ -17,7 +17,7 @@ mod missing;
 mod naming;
 mod repeat;
 mod rule;
-pub(crate) mod stage;
+pub(crate) mod traceable;
 pub(crate) mod tracer;
 pub(crate) mod twin;
 
@@ -30,8 +30,8 @@ pub mod private {
     pub use super::naming::Named;
     pub use super::repeat::{Counter, Loop};
     pub use super::rule::with_rule;
-    pub use super::stage::{
-        Factory, Kind, Parts, Place, Stage, Traced, Twin, assign, replace, swap, undefined,
+    pub use super::traceable::{
+        Factory, Kind, Parts, Place, Traceable, Traced, Twin, assign, replace, swap, undefined,
     };
     pub use super::tracer::Leaf;
     pub use super::twin::array::{Array, Slice, from_fn, repeated};
@@ -52,7 +52,7 @@ pub mod private {
     /// The traits whose methods a twin calls.
     pub mod prelude {
         pub use super::super::naming::{NameNothing as _, NameValue as _};
-        pub use super::super::stage::{Parts as _, Place as _, Stage as _};
+        pub use super::super::traceable::{Parts as _, Place as _, Traceable as _};
         pub use super::super::twin::array::Slice as _;
         pub use super::super::twin::complex::ComplexFunctions as _;
         pub use super::super::twin::constructors::{

@@ -1,6 +1,6 @@
 //! Passes the names of the user's variables on to the IR.
 
-use super::stage::{Erased, Leaves, Place, from_leaves, leaves};
+use super::traceable::{Erased, Leaves, Place, from_leaves, leaves};
 use super::tracer::with;
 
 /// A variable, whose name is passed on to its values if it holds any.

@@ -42,7 +42,7 @@ impl Counter {
     }
 }
 
-enum Stage {
+enum Phase {
     /// Between iterations.
     Ready,
     /// In an iteration that is kept whatever it does.
@@ -57,7 +57,7 @@ enum Stage {
 pub struct Loop {
     scope: Scope,
     iteration: Scope,
-    stage: Stage,
+    stage: Phase,
     start: Mark,
     unrolled: usize,
     /// A `for` loop's length, if it is known.
@@ -75,7 +75,7 @@ impl Loop {
         let scope = Scope::open();
         let start = with(|tracer| tracer.mark());
         with(|tracer| tracer.cell(position.0).name = Some("iteration".into()));
-        let stage = Stage::Ready;
+        let stage = Phase::Ready;
         let counter = Counter::Index;
         Self { scope, iteration: scope, stage, start, unrolled: 0, length: None, counter, position }
     }
@@ -91,24 +91,24 @@ impl Loop {
 
     /// Ends the last run of the body, and says whether to run it again.
     pub fn begin(&mut self) -> bool {
-        let is_alive = matches!(self.stage, Stage::Ready) || self.iteration.close();
-        let stage = std::mem::replace(&mut self.stage, Stage::Done);
+        let is_alive = matches!(self.stage, Phase::Ready) || self.iteration.close();
+        let stage = std::mem::replace(&mut self.stage, Phase::Done);
         self.stage = with(|tracer| match stage {
-            _ if tracer.fault.is_some() => Stage::Done,
-            Stage::Ready | Stage::Unrolling if is_alive => self.next_iteration(tracer),
-            Stage::Trying(depth) => self.judge(tracer, depth),
-            Stage::Recording(recording) => {
+            _ if tracer.fault.is_some() => Phase::Done,
+            Phase::Ready | Phase::Unrolling if is_alive => self.next_iteration(tracer),
+            Phase::Trying(depth) => self.judge(tracer, depth),
+            Phase::Recording(recording) => {
                 recording.end_pass(tracer, self.scope, self.length.is_some())
             }
-            _ => Stage::Done,
+            _ => Phase::Done,
         });
         self.iteration = Scope::open();
-        !matches!(self.stage, Stage::Done)
+        !matches!(self.stage, Phase::Done)
     }
 
-    fn next_iteration(&mut self, tracer: &mut Tracer) -> Stage {
+    fn next_iteration(&mut self, tracer: &mut Tracer) -> Phase {
         if self.length == Some(self.unrolled) {
-            return Stage::Done;
+            return Phase::Done;
         }
         let (longest, longest_with_exits) = self.counter.limits();
         let is_long = self.length.unwrap_or(self.unrolled) > longest;
@@ -117,15 +117,15 @@ impl Loop {
         if is_long || is_large && self.counter != Counter::Borrow {
             Recording::new(tracer).begin_pass(tracer)
         } else if self.length.is_some_and(|length| length <= longest_with_exits) {
-            Stage::Unrolling
+            Phase::Unrolling
         } else {
             tracer.push_frame(None);
-            Stage::Trying(tracer.frames.len() - 1)
+            Phase::Trying(tracer.frames.len() - 1)
         }
     }
 
     /// Keeps an iteration after which all paths agree, and rolls back any other.
-    fn judge(&mut self, tracer: &mut Tracer, depth: usize) -> Stage {
+    fn judge(&mut self, tracer: &mut Tracer, depth: usize) -> Phase {
         let is_guarded = tracer.frames.len() > depth + 1;
         tracer.close_to(depth + 1);
         let frame = tracer.pop_frame();
@@ -140,7 +140,7 @@ impl Loop {
         for write in frame.writes {
             tracer.log(write);
         }
-        if tracer.flow.is_dead { Stage::Done } else { self.next_iteration(tracer) }
+        if tracer.flow.is_dead { Phase::Done } else { self.next_iteration(tracer) }
     }
 
     /// Leaves the loop unless `condition` holds, and says whether any path stays.
@@ -225,7 +225,7 @@ impl Recording {
         }
     }
 
-    fn begin_pass(mut self, tracer: &mut Tracer) -> Stage {
+    fn begin_pass(mut self, tracer: &mut Tracer) -> Phase {
         self.start = tracer.mark();
         self.variables.clear();
         for place in &self.places {
@@ -236,10 +236,10 @@ impl Recording {
         }
         tracer.builder.open();
         tracer.push_frame(None);
-        Stage::Recording(self)
+        Phase::Recording(self)
     }
 
-    fn end_pass(mut self, tracer: &mut Tracer, scope: Scope, is_bounded: bool) -> Stage {
+    fn end_pass(mut self, tracer: &mut Tracer, scope: Scope, is_bounded: bool) -> Phase {
         tracer.close_to(self.depth + 1);
         for write in tracer.pop_frame().writes {
             self.carry(tracer, write, self.start);
@@ -255,7 +255,7 @@ impl Recording {
         let exits = self.emit(tracer, repeat, &outer);
         tracer.flow = Flow { is_dead: breaks.is_empty() && !exits.is_empty(), exits };
         tracer.resume();
-        Stage::Done
+        Phase::Done
     }
 
     /// Records the loop. `exits` leave more than the loop, so their flags are handed out of it.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::stage::{Traced, from_leaves, layout, leaves, undefined};
+use super::traceable::{Traced, from_leaves, layout, leaves, undefined};
 use super::tracer::{Leaf, Tracer, record, with};
 use super::twin::compare::Bool;
 use super::twin::option::choose;
 use crate::ir::{Builder, Callee, Function, Rule, Scalar, Type};
 
 /// One scalar of a helper's arguments or result.
-struct Slot {
+struct RuleScalar {
     name: String,
     ty: Type,
     /// An integer or a bool that is known stays known within the helper. A float does not, since it
@@ -17,7 +17,7 @@ struct Slot {
     known: Option<Scalar>,
 }
 
-impl Slot {
+impl RuleScalar {
     fn input(&self, prefix: &str) -> Leaf {
         with(|tracer| {
             tracer.make(|builder| match self.known {
@@ -28,9 +28,9 @@ impl Slot {
     }
 }
 
-fn slots<T: Traced>(name: &str, known: impl Fn(usize) -> Option<Scalar>) -> Vec<Slot> {
+fn slots<T: Traced>(name: &str, known: impl Fn(usize) -> Option<Scalar>) -> Vec<RuleScalar> {
     let slots = layout::<T>(name).into_iter().enumerate();
-    let slot = |(index, (kind, name)): (usize, (super::stage::Kind, String))| Slot {
+    let slot = |(index, (kind, name)): (usize, (super::traceable::Kind, String))| RuleScalar {
         name,
         ty: kind.ty(),
         known: known(index).filter(|_| kind.ty() != Type::Float),
@@ -55,8 +55,9 @@ pub fn with_rule<A: Traced, R: Traced>(
     let rule = separately(&format!("{name}_derivative"), || {
         let at: Vec<_> = inputs.iter().map(|slot| slot.input("")).collect();
         let result: Vec<_> = outputs.iter().map(|slot| slot.input("")).collect();
-        let tangent =
-            |(slot, &at): (&Slot, _)| if slot.ty == Type::Float { slot.input("d") } else { at };
+        let tangent = |(slot, &at): (&RuleScalar, _)| {
+            if slot.ty == Type::Float { slot.input("d") } else { at }
+        };
         let tangents: Vec<_> = inputs.iter().zip(&at).map(tangent).collect();
         let change = rule(from_leaves(&at), from_leaves(&result), from_leaves(&tangents));
         let floats = outputs.iter().zip(leaves(&change)).filter(|(slot, _)| slot.ty == Type::Float);

@@ -2,7 +2,7 @@
 //!
 //! A twin's values are `Copy`, so reads are invisible to the tracer; writes all pass through
 //! [`Tracer::assign`]. Each write puts a leaf with a *new* cell into the place, so that earlier
-//! copies keep their value, and is logged in the innermost [`Frame`] under the place's address.
+//! copies keep their value, and is logged in the innermost [`OpenRegion`] under the place's address.
 //!
 //! That lets the tracer change what a place holds without touching it, by changing its latest cell:
 //! back to the old value when an arm ends, to the merged value after an `if`, and to a loop variable
@@ -96,7 +96,7 @@ pub(super) fn record<R>(tracer: Tracer, twin: impl FnOnce() -> R) -> (Tracer, R)
 }
 
 /// The current value of the leaves that name it.
-pub(super) struct Cell {
+pub(super) struct LeafCell {
     /// `None` until something is assigned.
     pub value: Option<Value>,
     pub ty: Type,
@@ -133,7 +133,7 @@ pub(super) struct Mark {
 }
 
 /// An arm, or a pass through a loop's body, that is being traced.
-pub(super) struct Frame {
+pub(super) struct OpenRegion {
     pub start: Mark,
     pub writes: Vec<Write>,
     index: FxHashMap<Key, usize>,
@@ -152,10 +152,10 @@ pub(crate) struct Tracer {
     pub(super) builder: Builder,
     /// The QFunction that failures are reported for.
     pub(super) function: Arc<str>,
-    pub(super) cells: Vec<Cell>,
+    pub(super) cells: Vec<LeafCell>,
     /// How much of the budget has gone.
     pub(super) spent: usize,
-    pub(super) frames: Vec<Frame>,
+    pub(super) frames: Vec<OpenRegion>,
     pub(super) proxies: FxHashMap<usize, Proxy>,
     pub(super) flow: Flow,
     /// For each scope, whether an exit has named it.
@@ -206,7 +206,7 @@ impl Tracer {
         self.fault.get_or_insert(Error::Translation { function, reason: reason.into() });
     }
 
-    pub(super) fn cell(&mut self, leaf: Leaf) -> &mut Cell {
+    pub(super) fn cell(&mut self, leaf: Leaf) -> &mut LeafCell {
         &mut self.cells[leaf.0 as usize]
     }
 
@@ -222,7 +222,7 @@ impl Tracer {
 
     pub(super) fn new_cell(&mut self, value: Option<Value>, ty: Type) -> Leaf {
         self.spend(1);
-        self.cells.push(Cell { value, ty, name: None });
+        self.cells.push(LeafCell { value, ty, name: None });
         Leaf(self.cells.len() as u32 - 1)
     }
 
@@ -234,7 +234,7 @@ impl Tracer {
 
     /// A leaf's value. Only a point that has already failed can read one that is not yet assigned.
     pub(super) fn value(&mut self, leaf: Leaf) -> Value {
-        let Cell { value, ty, .. } = *self.cell(leaf);
+        let LeafCell { value, ty, .. } = *self.cell(leaf);
         self.or_zero(value, ty)
     }
 
@@ -261,7 +261,7 @@ impl Tracer {
 
     /// A leaf with the value of `old` that only the place at `address` holds.
     pub(super) fn renew(&mut self, address: usize, old: Leaf) -> Leaf {
-        let Cell { value, ty, ref name } = *self.cell(old);
+        let LeafCell { value, ty, ref name } = *self.cell(old);
         let name = name.clone();
         let latest = self.new_cell(value, ty);
         self.cell(latest).name = name;
@@ -312,10 +312,10 @@ impl Tracer {
     pub(super) fn push_frame(&mut self, first_arm: Option<(Value, Arm)>) {
         let start = self.mark();
         let index = FxHashMap::default();
-        self.frames.push(Frame { start, writes: Vec::new(), index, first_arm });
+        self.frames.push(OpenRegion { start, writes: Vec::new(), index, first_arm });
     }
 
-    pub(super) fn pop_frame(&mut self) -> Frame {
+    pub(super) fn pop_frame(&mut self) -> OpenRegion {
         self.frames.pop().expect("frames are closed in the order in which they were opened")
     }
 

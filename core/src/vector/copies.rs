@@ -1,13 +1,13 @@
 //! A vector's host and device copies, and which of them is current.
 
+use super::borrowed::BorrowedSlice;
 use super::host::HostBuffer;
-use super::loan::Loan;
 use crate::Result;
 use crate::plugin::{Access, Buffer, Memory};
 
 /// One of the two places where values can lie.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Side {
+pub(super) enum Location {
     Host,
     Device,
 }
@@ -19,7 +19,7 @@ pub(super) struct Copies {
     /// Absent where kernels work on host memory, and for no values.
     device: Option<Box<dyn Buffer>>,
     /// The side that lacks the current values, if either does.
-    stale: Option<Side>,
+    stale: Option<Location>,
 }
 
 impl Copies {
@@ -42,7 +42,7 @@ impl Copies {
     }
 
     pub(super) fn is_device_stale(&self) -> bool {
-        self.stale == Some(Side::Device)
+        self.stale == Some(Location::Device)
     }
 
     /// Copies whose `len` values are in `host`.
@@ -52,26 +52,26 @@ impl Copies {
         len: usize,
     ) -> Result<Self> {
         let device = memory.filter(|_| len > 0).map(|memory| memory.allocate(len)).transpose()?;
-        Ok(Self { len, host: Some(host), stale: device.as_ref().map(|_| Side::Device), device })
+        Ok(Self { len, host: Some(host), stale: device.as_ref().map(|_| Location::Device), device })
     }
 
     /// Copies whose `len` values, at least one, are in `device`.
     pub(super) fn on_device(device: Box<dyn Buffer>, len: usize) -> Self {
-        Self { len, host: None, device: Some(device), stale: Some(Side::Host) }
+        Self { len, host: None, device: Some(device), stale: Some(Location::Host) }
     }
 
-    pub(super) fn loan(&self) -> Option<&Loan> {
+    pub(super) fn borrowed(&self) -> Option<&BorrowedSlice> {
         match &self.host {
-            Some(HostBuffer::Lent(loan)) => Some(loan),
+            Some(HostBuffer::Borrowed(borrowed)) => Some(borrowed),
             _ => None,
         }
     }
 
     /// Readies one side for an access, moving data only if it is stale and will be read.
-    fn prepare(&mut self, side: Side, access: Access) -> Result<()> {
+    fn prepare(&mut self, side: Location, access: Access) -> Result<()> {
         self.host.as_mut().map_or(Ok(()), HostBuffer::secure)?;
         let Some(device) = &mut self.device else { return Ok(()) };
-        if side == Side::Host && self.host.is_none() {
+        if side == Location::Host && self.host.is_none() {
             self.host = Some(HostBuffer::zeros(self.len)?);
         }
         if let Some(host) = &mut self.host
@@ -79,39 +79,40 @@ impl Copies {
             && access != Access::Overwrite
         {
             match side {
-                Side::Host => device.download(host.values_mut())?,
-                Side::Device => device.upload(host.values())?,
+                Location::Host => device.download(host.values_mut())?,
+                Location::Device => device.upload(host.values())?,
             }
             self.stale = None;
         }
         if access != Access::Read {
-            self.stale = Some(if side == Side::Host { Side::Device } else { Side::Host });
+            self.stale =
+                Some(if side == Location::Host { Location::Device } else { Location::Host });
         }
         Ok(())
     }
 
     /// Brings the device's copy up to date if it is the application's own.
     pub(super) fn write_back(&mut self) -> Result<()> {
-        match self.is_device_stale() && self.device.as_ref().is_some_and(|own| own.is_lent()) {
-            true => self.prepare(Side::Device, Access::Read),
+        match self.is_device_stale() && self.device.as_ref().is_some_and(|own| own.is_borrowed()) {
+            true => self.prepare(Location::Device, Access::Read),
             false => Ok(()),
         }
     }
 
     /// The host copy, current. Until the next access that is not a read, it neither moves nor changes.
     pub(super) fn host(&mut self) -> Result<&[f64]> {
-        self.prepare(Side::Host, Access::Read)?;
+        self.prepare(Location::Host, Access::Read)?;
         Ok(self.host.as_ref().map_or(&[], HostBuffer::values))
     }
 
     pub(super) fn host_mut(&mut self, access: Access) -> Result<&mut [f64]> {
-        self.prepare(Side::Host, access)?;
+        self.prepare(Location::Host, access)?;
         Ok(self.host.as_mut().map_or(&mut [], HostBuffer::values_mut))
     }
 
     /// The address of the copy that kernels work on, ready for `access`.
     pub(super) fn address(&mut self, access: Access) -> Result<*mut f64> {
-        self.prepare(Side::Device, access)?;
+        self.prepare(Location::Device, access)?;
         match &self.device {
             Some(device) => Ok(device.address()),
             None if access == Access::Read => Ok(self.host()?.as_ptr().cast_mut()),

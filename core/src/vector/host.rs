@@ -2,7 +2,7 @@
 
 use memmap2::MmapMut;
 
-use super::loan::Loan;
+use super::borrowed::BorrowedSlice;
 use crate::memory::Untouched;
 use crate::{Error, Result};
 
@@ -19,7 +19,7 @@ pub(super) enum HostBuffer {
     },
     /// The second part lasts until the values are first written.
     Mapped(MmapMut, Option<Untouched>),
-    Lent(Loan),
+    Borrowed(BorrowedSlice),
 }
 
 impl HostBuffer {
@@ -52,8 +52,8 @@ impl HostBuffer {
 
     /// Makes the values safe to reach. This must come first, each time that they are asked for.
     pub(super) fn secure(&mut self) -> Result<()> {
-        if let Self::Lent(loan) = self
-            && let Some(replacement) = loan.replacement()?
+        if let Self::Borrowed(borrowed) = self
+            && let Some(replacement) = borrowed.replacement()?
         {
             *self = replacement;
         }
@@ -64,8 +64,8 @@ impl HostBuffer {
         match self {
             Self::Heap { values, skip } => &values[*skip..],
             Self::Mapped(map, _) => bytemuck::cast_slice(map),
-            // SAFETY: `secure` has left only a loan whose slice outlives this borrow.
-            Self::Lent(loan) => unsafe { loan.values().as_ref() },
+            // SAFETY: `secure` has left only a borrowed whose slice outlives this borrow.
+            Self::Borrowed(borrowed) => unsafe { borrowed.values().as_ref() },
         }
     }
 
@@ -77,7 +77,7 @@ impl HostBuffer {
                 bytemuck::cast_slice_mut(map)
             }
             // SAFETY: as in `values`; and a vector on a shared slice is never borrowed mutably.
-            Self::Lent(loan) => unsafe { loan.values().as_mut() },
+            Self::Borrowed(borrowed) => unsafe { borrowed.values().as_mut() },
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Vectors that know where their valid copy is.
 
 mod algebra;
+mod borrowed;
 mod copies;
-mod doubt;
 mod host;
-mod loan;
+mod pending;
 mod view;
 
 use std::marker::PhantomData;
@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 
 pub(crate) use algebra::Builtins;
 pub use algebra::Norm;
+pub use borrowed::BorrowedVector;
 use copies::Copies;
-pub(crate) use doubt::Doubts;
-pub use loan::BorrowedVector;
+pub(crate) use pending::PendingErrors;
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
 use crate::plugin::{Access, Argument, Buffer, Serving};
@@ -47,7 +47,7 @@ pub struct Vector {
 
 struct State {
     copies: Copies,
-    doubts: Doubts,
+    errors: PendingErrors,
 }
 
 impl Vector {
@@ -63,7 +63,7 @@ impl Vector {
 
     fn holding(backend: &Backend, len: usize, copies: Copies) -> Self {
         Self {
-            state: Mutex::new(State { copies, doubts: Doubts::default() }),
+            state: Mutex::new(State { copies, errors: PendingErrors::default() }),
             len,
             backend: backend.clone(),
         }
@@ -147,7 +147,7 @@ impl Vector {
     pub fn check(&self) -> Result<()> {
         let _serving = Serving::caller();
         let mut state = self.state.lock();
-        state.doubts.settle()?;
+        state.errors.wait()?;
         state.copies.write_back()
     }
 
@@ -156,7 +156,7 @@ impl Vector {
     pub fn read(&self) -> Result<View<'_>> {
         let _serving = Serving::caller();
         let mut state = self.state.lock();
-        state.doubts.settle()?;
+        state.errors.wait()?;
         let values = state.copies.host()?;
         if let Some(poison) = self.backend.device().poison()
             && let Some(entry) = values.iter().position(|x| x.to_bits() == poison.to_bits())
@@ -176,7 +176,7 @@ impl Vector {
         if let Some(poison) = self.backend.device().poison() {
             values.fill(poison);
         }
-        state.doubts = Doubts::default();
+        state.errors = PendingErrors::default();
         Ok(ViewMut(values))
     }
 
@@ -184,8 +184,8 @@ impl Vector {
     #[track_caller]
     pub fn read_write(&mut self) -> Result<ViewMut<'_>> {
         let _serving = Serving::caller();
-        let State { copies, doubts } = self.state.get_mut();
-        doubts.settle()?;
+        let State { copies, errors } = self.state.get_mut();
+        errors.wait()?;
         copies.host_mut(Access::Update).map(ViewMut)
     }
 
@@ -205,12 +205,12 @@ impl Vector {
             self.write()?;
         }
         // The device's copy may never have been written, and the caller need not write it either.
-        let State { copies, doubts } = self.state.get_mut();
-        if copies.is_device_stale() || !doubts.is_empty() {
+        let State { copies, errors } = self.state.get_mut();
+        if copies.is_device_stale() || !errors.is_empty() {
             copies.zero_device()?;
         }
         let address = self.argument_mut(Access::Overwrite)?.address;
-        self.set_doubts(Doubts::default());
+        self.set_pending(PendingErrors::default());
         Ok(DeviceViewMut { address, borrow: PhantomData })
     }
 
@@ -239,20 +239,20 @@ impl Vector {
         })
     }
 
-    /// Adds this vector's doubts to those of a kernel that reads it.
-    pub(crate) fn pass_doubts(&self, heir: &mut Doubts) -> Result<()> {
-        heir.inherit(&self.state.lock().doubts)
+    /// Adds this vector's pending errors to those of a kernel that reads it.
+    pub(crate) fn pass_pending(&self, heir: &mut PendingErrors) -> Result<()> {
+        heir.inherit(&self.state.lock().errors)
     }
 
     /// Makes it report `error` in place of values, until it is overwritten.
-    pub(crate) fn condemn(&mut self, error: Error) {
-        let mut doubts = Doubts::default();
-        doubts.condemn(error);
-        self.set_doubts(doubts);
+    pub(crate) fn invalidate(&mut self, error: Error) {
+        let mut errors = PendingErrors::default();
+        errors.invalidate(error);
+        self.set_pending(errors);
     }
 
-    pub(crate) fn set_doubts(&mut self, doubts: Doubts) {
-        self.state.get_mut().doubts = doubts;
+    pub(crate) fn set_pending(&mut self, errors: PendingErrors) {
+        self.state.get_mut().errors = errors;
     }
 }
 

@@ -112,7 +112,7 @@ impl Mesh {
             let fine = share.refined(1)?;
             (labels, share) = (share.refined_labels(&fine, &labels), fine);
         }
-        let Selection { mesh: mut share, labels, cells } = share.border_apart(&labels);
+        let Selection { mesh: mut share, labels, cells } = share.ghost_apart(&labels);
         let coarse = whole.tag_places();
         let family = 1 << (self.dimension() * refinements);
         let numbers: Vec<_> =
@@ -258,12 +258,12 @@ impl Mesh {
     }
 
     /// Splits each block into the cells with no labelled vertex and the rest.
-    fn border_apart(&self, labels: &[u128]) -> Selection {
+    fn ghost_apart(&self, labels: &[u128]) -> Selection {
         let mut lists = Vec::new();
         for (number, block) in self.blocks.iter().enumerate() {
-            let (border, interior) =
+            let (ghost_layout, interior) =
                 (0..block.len()).partition(|&index| is_labelled(block, index, labels));
-            lists.extend([(number, interior), (number, border)]);
+            lists.extend([(number, interior), (number, ghost_layout)]);
         }
         self.selection(lists, labels)
     }

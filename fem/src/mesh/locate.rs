@@ -5,7 +5,7 @@ use quadrille_core::{Element, MapBounds};
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 
-use super::nearest::Search;
+use super::nearest::PointSearch;
 use super::{CellBlock, Mesh, bounds};
 use crate::{Error, Result};
 
@@ -28,7 +28,7 @@ pub struct Location {
 
 /// How far outside a cell a point is sought, beyond rounding.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Reach {
+pub(crate) enum Margin {
     /// As far as a curved cell may be from the shape that it approximates.
     Curvature,
     Distance(f64),
@@ -85,15 +85,15 @@ impl Locator {
     /// The lowest cell that holds `point`, which has one number for each coordinate of the mesh and
     /// perhaps zeros up to three; or `None` if it lies outside the mesh.
     pub fn locate(&self, point: &[f64]) -> Result<Option<Location>> {
-        Ok(self.nearest(point, Reach::Distance(0.0))?.first().map(|hit| hit.location))
+        Ok(self.nearest(point, Margin::Distance(0.0))?.first().map(|hit| hit.location))
     }
 
     /// The cells that are nearest to a point, in rising order, unless they are out of reach.
-    pub(crate) fn nearest(&self, point: &[f64], reach: Reach) -> Result<Vec<Hit>> {
+    pub(crate) fn nearest(&self, point: &[f64], reach: Margin) -> Result<Vec<Hit>> {
         let point = self.padded(point)?;
         let rounding = 4.0 * f64::EPSILON * magnitude(point);
-        let given = if let Reach::Distance(distance) = reach { distance } else { 0.0 };
-        let slack = |search: &Search| TOLERANCE * search.size + 4.0 * rounding;
+        let given = if let Margin::Distance(distance) = reach { distance } else { 0.0 };
+        let slack = |search: &PointSearch| TOLERANCE * search.size + 4.0 * rounding;
         let margin = 4.0 * rounding;
         let around = AABB::from_corners(point.map(|x| x - margin), point.map(|x| x + margin));
         let mut found = Vec::new();
@@ -119,7 +119,7 @@ impl Locator {
         for (cell, own, search) in &found {
             let excess = own.distance - slack(search);
             let is_near = excess <= given
-                || matches!(reach, Reach::Curvature)
+                || matches!(reach, Margin::Curvature)
                     && self.is_curved_enough(*cell, search, excess)?;
             if is_near {
                 let location = Location { cell: *cell, reference: own.reference };
@@ -146,14 +146,14 @@ impl Locator {
         Ok(std::array::from_fn(|axis| point.get(axis).copied().unwrap_or(0.0)))
     }
 
-    fn search(&self, cell: usize, point: Point) -> Search<'_> {
+    fn search(&self, cell: usize, point: Point) -> PointSearch<'_> {
         let (block, [element, _], index) = self.parts(cell);
         let nodes = block.cell_nodes(index).iter().map(|&node| self.mesh.point(node));
-        Search::new(element, nodes.collect(), point)
+        PointSearch::new(element, nodes.collect(), point)
     }
 
     /// Whether a point this far outside a cell may lie on the shape that the cell approximates.
-    fn is_curved_enough(&self, cell: usize, search: &Search, distance: f64) -> Result<bool> {
+    fn is_curved_enough(&self, cell: usize, search: &PointSearch, distance: f64) -> Result<bool> {
         let (block, [_, linear], _) = self.parts(cell);
         Ok(distance <= CURVED_REACH[1] * search.size
             && distance <= CURVED_REACH[0] * search.bulge(linear, block.corners())?)

@@ -47,7 +47,7 @@ pub use gmsh::GmshReader;
 pub(crate) use group::GroupId;
 pub use group::{Group, GroupKey};
 pub(crate) use links::LinkMotion;
-pub(crate) use locate::{Hit, Reach};
+pub(crate) use locate::{Hit, Margin};
 pub use locate::{Location, Locator};
 pub(crate) use nodes::LatticeNodes;
 pub use periodic::PeriodicLink;

@@ -18,7 +18,7 @@ const MAX_STEPS: usize = 60;
 const MAX_HALVINGS: usize = 10;
 
 /// A cell, moved so that its first node is the origin, and a point that is sought in it.
-pub(super) struct Search<'a> {
+pub(super) struct PointSearch<'a> {
     element: &'a Element,
     nodes: Vec<Point>,
     target: Point,
@@ -33,7 +33,7 @@ pub(super) struct Nearest {
     pub distance: f64,
 }
 
-impl<'a> Search<'a> {
+impl<'a> PointSearch<'a> {
     pub fn new(element: &'a Element, mut nodes: Vec<Point>, point: Point) -> Self {
         let origin = nodes[0];
         let mut size = 0.0;

@@ -85,7 +85,7 @@ impl Mesh {
         let blocks = self.blocks.iter().enumerate().map(children).collect::<Result<_>>()?;
         let mut fine = Self::from_checked(self.space_dimension, nodes.coordinates, blocks);
         let splits: Vec<_> = self.blocks.iter().map(|block| Split::new(block.cell())).collect();
-        let family = Family { coarse: self, fine: &fine, splits };
+        let family = Refinement { coarse: self, fine: &fine, splits };
         let groups = self.groups.iter().map(|group| family.group(group)).collect();
         let links = self.periodic.iter().map(|link| family.link(link)).collect();
         (fine.groups, fine.periodic) = (Arc::new(groups), Arc::new(links));
@@ -94,13 +94,13 @@ impl Mesh {
 }
 
 /// A mesh and its refinement, for carrying groups and links from one to the other.
-struct Family<'a> {
+struct Refinement<'a> {
     coarse: &'a Mesh,
     fine: &'a Mesh,
     splits: Vec<Split>,
 }
 
-impl Family<'_> {
+impl Refinement<'_> {
     fn block(&self, entity: Entity) -> usize {
         self.coarse.block_of(entity.cell()).expect("entities lie in their own mesh").0
     }

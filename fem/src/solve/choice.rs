@@ -42,7 +42,7 @@ pub(super) type Build<'a> = Box<dyn FnMut(&Operator) -> Result<Box<dyn Precondit
 
 /// What the caller has chosen.
 #[derive(Default)]
-pub(super) struct Choices<'a> {
+pub(super) struct SolverOptions<'a> {
     pub method: Option<Method>,
     pub krylov: Option<Krylov<'a>>,
     pub preconditioner: Option<Build<'a>>,
@@ -58,7 +58,7 @@ pub(super) enum Change {
 }
 
 /// One linear system.
-pub(super) struct Task<'t, 'a> {
+pub(super) struct LinearProblem<'t, 'a> {
     pub a: &'t Operator,
     pub components: &'t Arc<Components>,
     pub b: &'t Vector,
@@ -91,7 +91,7 @@ struct Strategy {
 /// not tried again, unless all have.
 pub(super) struct LinearSolver<'a> {
     space: Option<&'a FunctionSpace>,
-    choices: Choices<'a>,
+    choices: SolverOptions<'a>,
     state: State<'a>,
 }
 
@@ -113,11 +113,11 @@ struct State<'a> {
 
 impl<'a> LinearSolver<'a> {
     pub fn new(space: Option<&'a FunctionSpace>) -> Self {
-        Self { space, choices: Choices::default(), state: State::default() }
+        Self { space, choices: SolverOptions::default(), state: State::default() }
     }
 
     /// The choices, to change them. All that was built is dropped, so the operator may change too.
-    pub fn choose(&mut self) -> &mut Choices<'a> {
+    pub fn choose(&mut self) -> &mut SolverOptions<'a> {
         self.state = State::default();
         &mut self.choices
     }
@@ -141,7 +141,7 @@ impl<'a> LinearSolver<'a> {
     /// was tried is added to `report`.
     pub fn solve(
         &mut self,
-        mut task: Task<'_, 'a>,
+        mut task: LinearProblem<'_, 'a>,
         x: &mut Vector,
         report: &mut Report,
     ) -> Result<()> {
@@ -183,7 +183,11 @@ impl<'a> LinearSolver<'a> {
 
     /// Sets `x` to a direction along which the energy of a symmetric operator falls, whether the operator is
     /// definite, indefinite or singular. Gives whether it is definite, or `None` if it may not be factored.
-    pub fn descend(&mut self, mut task: Task<'_, 'a>, x: &mut Vector) -> Result<Option<bool>> {
+    pub fn descend(
+        &mut self,
+        mut task: LinearProblem<'_, 'a>,
+        x: &mut Vector,
+    ) -> Result<Option<bool>> {
         let is_affordable =
             self.state.direct.is_some() || self.state.direct_cost <= DIRECT_FIRST[1];
         if self.method() == Method::Iterative || !is_affordable {
@@ -253,7 +257,11 @@ impl<'a> LinearSolver<'a> {
     }
 
     /// Makes or updates the preconditioner.
-    fn prepare(&mut self, preconditioning: Preconditioning, task: &mut Task<'_, 'a>) -> Result<()> {
+    fn prepare(
+        &mut self,
+        preconditioning: Preconditioning,
+        task: &mut LinearProblem<'_, 'a>,
+    ) -> Result<()> {
         if preconditioning == Preconditioning::Direct {
             // The steps of one nonlinear problem all leave the same gauge free, or none does.
             let keeps_gauge = task.is_inner;
@@ -276,7 +284,7 @@ impl<'a> LinearSolver<'a> {
         Ok(())
     }
 
-    fn assemble(&mut self, task: &mut Task<'_, 'a>) -> Result<&mut Direct> {
+    fn assemble(&mut self, task: &mut LinearProblem<'_, 'a>) -> Result<&mut Direct> {
         task.monitor.announce(format_args!("factoring the matrix"), self.state.direct_cost > 2.0);
         let direct = match self.state.direct.take() {
             Some(direct) => direct,
@@ -288,7 +296,7 @@ impl<'a> LinearSolver<'a> {
     /// Runs the Krylov method of the strategy in use, for at most `limit` iterations if that is given.
     fn iterate(
         &mut self,
-        task: &mut Task,
+        task: &mut LinearProblem,
         limit: Option<usize>,
         x: &mut Vector,
         report: &mut Report,

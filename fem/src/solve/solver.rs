@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quadrille_core::{Operator, Shared, Vector};
 
-use super::choice::{Change, Task};
+use super::choice::{Change, LinearProblem};
 use super::convergence::{Components, ensure_balanced, ensure_null, on_all_ranks};
 use super::problem::{Problem, constant_part, ensure_solvable};
 use super::{Krylov, Method, Newton, Preconditioner, Progress, Report, Unknowns};
@@ -198,7 +198,7 @@ impl<'a> Solver<'a> {
         ensure_null(components, a)?;
         let Problem { tolerance, linear, monitor, .. } = &mut self.problem;
         monitor.start(a.backend());
-        let task = Task {
+        let task = LinearProblem {
             a,
             components,
             b,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quadrille_core::plugin::Transform;
 use quadrille_core::{Element, Halo, Layout, Restriction};
 
-use super::constraints::Image;
+use super::constraints::SeamNode;
 use super::numbering::{BlockNodes, Numbering};
 use super::pattern::{UNCHANGED, closure};
 use crate::mesh::{Group, local_count};
@@ -27,15 +27,15 @@ pub(super) struct Nodes {
     pub order: usize,
     pub count: usize,
     /// One for each block of the mesh.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<NodeBlock>,
     /// If the mesh is a rank's share.
     pub halo: Option<Halo>,
     /// The nodes on periodic links, if they were split so that a vector can turn there.
-    pub images: Option<BTreeMap<usize, Image>>,
+    pub images: Option<BTreeMap<usize, SeamNode>>,
 }
 
 /// The element of a block of cells, and its restriction for one component.
-pub(super) struct Block {
+pub(super) struct NodeBlock {
     pub element: Element,
     pub restriction: Restriction,
 }
@@ -60,7 +60,7 @@ impl Nodes {
         let halo = super::ranks::halo(mesh, &elements, &mut numbering)?;
         let Numbering { count, blocks } = numbering;
         let blocks = elements.into_iter().zip(blocks);
-        let blocks = blocks.map(|(element, nodes)| Block::new(element, nodes, count));
+        let blocks = blocks.map(|(element, nodes)| NodeBlock::new(element, nodes, count));
         let blocks = blocks.collect::<Result<Vec<_>>>()?;
         Ok(Self { mesh: mesh.clone(), family, order, count, blocks, halo, images: None })
     }
@@ -72,7 +72,7 @@ impl Nodes {
         group: &Group,
         mut visit: impl FnMut(usize, usize, &[usize]) -> Result<()>,
     ) -> Result<()> {
-        let closures = |block: &Block| -> Vec<_> {
+        let closures = |block: &NodeBlock| -> Vec<_> {
             let locals = 0..local_count(block.element.cell(), group.dimension());
             locals.map(|local| closure(&block.element, group.dimension(), local)).collect()
         };
@@ -93,7 +93,7 @@ impl Nodes {
     }
 }
 
-impl Block {
+impl NodeBlock {
     fn new(
         element: Element,
         BlockNodes { offsets, rows }: BlockNodes,

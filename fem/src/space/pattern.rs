@@ -47,7 +47,8 @@ pub(super) fn pieces(element: &Element) -> Vec<Piece> {
             nodes.retain(|&node| !std::mem::replace(&mut is_taken[node], true));
             if !nodes.is_empty() {
                 let vertices = local_vertices(cell, dimension, local);
-                let frames = (0..2 * vertices.len()).map(|code| Frame::new(cell, vertices, code));
+                let frames = (0..2 * vertices.len())
+                    .map(|code| EntityCoordinates::new(cell, vertices, code));
                 let readers = frames.map(|frame| frame.readers(element, &nodes)).collect();
                 pieces.push(Piece { dimension, local, vertices, readers });
             }
@@ -61,7 +62,7 @@ pub(super) fn closure(element: &Element, dimension: usize, local: usize) -> Vec<
     let cell = element.cell();
     let mut nodes: Vec<_> = (0..element.len()).collect();
     if dimension < cell.dimension() {
-        let frame = Frame::new(cell, local_vertices(cell, dimension, local), 0);
+        let frame = EntityCoordinates::new(cell, local_vertices(cell, dimension, local), 0);
         nodes.retain(|&node| frame.holds(element.nodes()[node]));
     }
     nodes
@@ -88,13 +89,13 @@ fn neighbours(count: usize, origin: usize) -> [usize; 2] {
 }
 
 /// Coordinates on an entity, within the reference cell.
-struct Frame {
+struct EntityCoordinates {
     origin: Point,
     axes: Vec<Point>,
     duals: [Point; 3],
 }
 
-impl Frame {
+impl EntityCoordinates {
     fn new(cell: Cell, vertices: &[usize], code: usize) -> Self {
         let corner = |index: usize| cell.vertices()[vertices[index]];
         let origin = corner(code / 2);

@@ -5,7 +5,7 @@ use quadrille_core::vectors::just_inside;
 use quadrille_core::{Quadrature, Quantity, Space, Vector};
 
 use super::{FunctionSpace, Sampler};
-use crate::mesh::{Hit, Location, Locator, Reach};
+use crate::mesh::{Hit, Location, Locator, Margin};
 use crate::{Error, Mesh, Result};
 
 /// The weight of a cell whose map is singular at a point, so that it counts only where no other has it.
@@ -13,13 +13,13 @@ const SINGULAR_WEIGHT: f64 = 1e-40;
 
 /// Points of a mesh, found once, at which any field of a space can be read.
 ///
-/// A point on the border of several cells gets the mean of what they give. The points stay where they
+/// A point in the ghost vector of several cells gets the mean of what they give. The points stay where they
 /// are in space, and are found again if the space's coordinates change. On several ranks, all give the
 /// same points and get all the values, and each call is collective.
 pub struct Probe {
     space: FunctionSpace,
     points: Vec<Vec<f64>>,
-    reach: Reach,
+    reach: Margin,
     found: Mutex<Found>,
 }
 
@@ -49,7 +49,7 @@ impl FunctionSpace {
     /// Curved cells only approximate a shape, so a point just outside one is read at the mesh's nearest
     /// point. It may be out by a fifth of the cell's bulge, up to 1/500 of the cell's size.
     pub fn probe(&self, points: impl IntoIterator<Item = impl AsRef<[f64]>>) -> Result<Probe> {
-        Probe::new(self, points, Reach::Curvature)
+        Probe::new(self, points, Margin::Curvature)
     }
 
     /// As [`probe`](Self::probe), for points that may lie up to `distance` outside the mesh, in its own units.
@@ -63,7 +63,7 @@ impl FunctionSpace {
                 "a probe's distance is {distance}, but must be finite and at least 0"
             )));
         }
-        Probe::new(self, points, Reach::Distance(distance))
+        Probe::new(self, points, Margin::Distance(distance))
     }
 }
 
@@ -71,7 +71,7 @@ impl Probe {
     fn new(
         space: &FunctionSpace,
         points: impl IntoIterator<Item = impl AsRef<[f64]>>,
-        reach: Reach,
+        reach: Margin,
     ) -> Result<Self> {
         let points: Vec<_> = points.into_iter().map(|point| point.as_ref().to_vec()).collect();
         let found = Mutex::new(Found::new(space, &points, reach)?);
@@ -124,7 +124,7 @@ impl Probe {
 }
 
 impl Found {
-    fn new(space: &FunctionSpace, points: &[Vec<f64>], reach: Reach) -> Result<Self> {
+    fn new(space: &FunctionSpace, points: &[Vec<f64>], reach: Margin) -> Result<Self> {
         let version = space.coordinates_version()?;
         let mesh = space.sound_mesh()?;
         let world = space.backend.communicator();
@@ -155,7 +155,7 @@ impl Found {
 }
 
 /// For each point, this rank's cells among those that are nearest to it. Collective.
-fn nearest_cells(mesh: &Mesh, points: &[Vec<f64>], reach: Reach) -> Result<Vec<Vec<Hit>>> {
+fn nearest_cells(mesh: &Mesh, points: &[Vec<f64>], reach: Margin) -> Result<Vec<Vec<Hit>>> {
     mesh.together(mesh.ensure_working_memory())?;
     let locator = Locator::new(mesh)?;
     let found = points.iter().map(|point| locator.nearest(point, reach));

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use quadrille_core::{Error, Result, Vector};
 
 use super::{Gpu, Window, invalid};
-use crate::pool::Block;
+use crate::pool::Allocation;
 
 /// Buffers are padded to this, which is also how the vendors align them.
 const ALIGNMENT: usize = 256;
@@ -25,7 +25,7 @@ pub enum Fill {
 /// as `[f64; 2]` or any other [`Pod`], which num-complex's are under its feature `bytemuck`. It is
 /// padded to a multiple of 256 bytes.
 pub struct Buffer<T> {
-    pub(super) block: Block,
+    pub(super) block: Allocation,
     len: usize,
     pub(super) gpu: Gpu,
     entries: PhantomData<T>,
@@ -120,7 +120,7 @@ impl<T: Pod> Buffer<T> {
             Fill::Zero => 0,
             Fill::Poison => 0xff,
         };
-        let Block { queue, address, bytes, .. } = &self.block;
+        let Allocation { queue, address, bytes, .. } = &self.block;
         let offset = first * size_of::<T>();
         // SAFETY: the range is the end of this block.
         unsafe { queue.fill(address + offset, byte, bytes - offset) }
@@ -165,8 +165,13 @@ impl Buffer<f64> {
     /// The vector of these values, with no copy.
     pub fn into_vector(self) -> Result<Vector> {
         let Self { block, len, gpu, .. } = self;
-        let window =
-            Window { queue: gpu.queue, address: block.address, len, is_lent: false, _owner: block };
+        let window = Window {
+            queue: gpu.queue,
+            address: block.address,
+            len,
+            is_borrowed: false,
+            _owner: block,
+        };
         // SAFETY: the window owns the block, which holds `len` values.
         unsafe { Vector::from_buffer(&gpu.backend, Box::new(window), len) }
     }

@@ -201,7 +201,7 @@ impl Mirrors {
         let len = array.len();
         let queue = self.gpu.queue.clone();
         let address = claim.0.as_ptr::<f64>().addr();
-        let window = Window { queue, address, len, is_lent: false, _owner: claim.clone() };
+        let window = Window { queue, address, len, is_borrowed: false, _owner: claim.clone() };
         // SAFETY: the claim keeps the memory alive, and keeps any other vector off it.
         Ok((claim, unsafe { Vector::from_buffer(&self.gpu.backend, Box::new(window), len)? }))
     }

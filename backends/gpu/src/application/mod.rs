@@ -180,7 +180,7 @@ impl Gpu {
         }
         let queue = self.queue.clone();
         let _owner = Application::new(&queue, address.addr());
-        let window = Window { queue, address: address.addr(), len, is_lent: true, _owner };
+        let window = Window { queue, address: address.addr(), len, is_borrowed: true, _owner };
         // SAFETY: the caller vouches for the memory.
         unsafe { Vector::from_buffer(&self.backend, Box::new(window), len) }
     }
@@ -234,7 +234,7 @@ struct Window<Owner> {
     queue: Arc<Queue>,
     address: usize,
     len: usize,
-    is_lent: bool,
+    is_borrowed: bool,
     _owner: Owner,
 }
 
@@ -260,7 +260,7 @@ impl<Owner: Send + Sync> plugin::Buffer for Window<Owner> {
         }
     }
 
-    fn is_lent(&self) -> bool {
-        self.is_lent
+    fn is_borrowed(&self) -> bool {
+        self.is_borrowed
     }
 }

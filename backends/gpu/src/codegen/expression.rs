@@ -9,7 +9,7 @@ use super::helper::{Helper, Helpers};
 
 /// How tightly an expression holds together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Binding {
+enum Precedence {
     Loose,
     Sum,
     Product,
@@ -21,7 +21,7 @@ enum Binding {
 #[derive(Clone, Debug)]
 pub(super) struct Expression {
     pub text: String,
-    binding: Binding,
+    binding: Precedence,
 }
 
 /// The C++ name of a type.
@@ -36,7 +36,7 @@ pub(super) fn type_name(ty: Type) -> &'static str {
 impl Expression {
     /// A name, an array's element or a call.
     pub fn atom(text: impl Into<String>) -> Self {
-        Self { text: text.into(), binding: Binding::Atom }
+        Self { text: text.into(), binding: Precedence::Atom }
     }
 
     /// A literal with exactly the bits of `scalar`.
@@ -69,29 +69,36 @@ impl Expression {
     }
 
     pub fn prefixed(self, operator: &str) -> Self {
-        Self { text: format!("{operator}{}", self.within(Binding::Atom)), binding: Binding::Prefix }
+        Self {
+            text: format!("{operator}{}", self.within(Precedence::Atom)),
+            binding: Precedence::Prefix,
+        }
     }
 
     pub fn select(self, then: Self, otherwise: Self) -> Self {
-        let [condition, then, otherwise] = [self, then, otherwise].map(|e| e.within(Binding::Sum));
-        Self { text: format!("{condition} ? {then} : {otherwise}"), binding: Binding::Loose }
+        let [condition, then, otherwise] =
+            [self, then, otherwise].map(|e| e.within(Precedence::Sum));
+        Self { text: format!("{condition} ? {then} : {otherwise}"), binding: Precedence::Loose }
     }
 
     /// Joins two expressions, keeping the order of evaluation that the IR gives.
     pub fn infix(self, operator: &str, other: Self) -> Self {
         let (binding, left, right) = match operator {
-            "+" | "-" => (Binding::Sum, Binding::Sum, Binding::Product),
-            "*" | "/" => (Binding::Product, Binding::Product, Binding::Prefix),
-            _ => (Binding::Loose, Binding::Product, Binding::Product),
+            "+" | "-" => (Precedence::Sum, Precedence::Sum, Precedence::Product),
+            "*" | "/" => (Precedence::Product, Precedence::Product, Precedence::Prefix),
+            _ => (Precedence::Loose, Precedence::Product, Precedence::Product),
         };
         Self { text: format!("{} {operator} {}", self.within(left), other.within(right)), binding }
     }
 
     fn cast(self, ty: &str) -> Self {
-        Self { text: format!("({ty}){}", self.within(Binding::Prefix)), binding: Binding::Prefix }
+        Self {
+            text: format!("({ty}){}", self.within(Precedence::Prefix)),
+            binding: Precedence::Prefix,
+        }
     }
 
-    fn within(self, least: Binding) -> String {
+    fn within(self, least: Precedence) -> String {
         if self.binding >= least { self.text } else { format!("({})", self.text) }
     }
 

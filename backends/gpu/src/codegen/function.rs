@@ -9,8 +9,8 @@ use super::expression::{Expression, type_name};
 use super::names::{Names, identifier};
 use super::program::STATUS_BITS;
 use super::text::put;
-use super::unit::{Kernel, Unit};
-use super::{Slot, Target};
+use super::unit::{KernelText, Unit};
+use super::{ArgumentSource, Target};
 
 /// A function that reads more parameter words than this reads them from memory, since a kernel's
 /// arguments must fit in 4 KiB.
@@ -55,7 +55,7 @@ pub(super) fn ensure_within(what: &str, found: usize, end: usize) -> Result<()> 
 struct Passed {
     ty: &'static str,
     name: String,
-    slot: Slot,
+    slot: ArgumentSource,
 }
 
 /// A function whose definition is written.
@@ -113,17 +113,19 @@ impl PointFunction {
                 self.pass(&mut around.names, ty, &format!("{}_{name}", layout.name), slot)
             };
             let Op::Parameter { word, .. } = function[value].op else {
-                let table = pass("const u64*", "table", Slot::Table(block));
-                around.tables.insert(number, [table, pass("u64", "len", Slot::TableLen(block))]);
+                let table = pass("const u64*", "table", ArgumentSource::Table(block));
+                around
+                    .tables
+                    .insert(number, [table, pass("u64", "len", ArgumentSource::TableLen(block))]);
                 continue;
             };
             let word = word as usize;
             let ty = function[value].ty;
             let name = &layout.words[word].name;
-            let slot = Slot::Parameter { block, word };
+            let slot = ArgumentSource::Parameter { block, word };
             let leaf = match ty {
                 _ if !by_value => {
-                    let words = pass("const u64*", "words", Slot::Words(block));
+                    let words = pass("const u64*", "words", ArgumentSource::Words(block));
                     Expression::atom(format!("{words}[{word}]")).decoded(ty)
                 }
                 Type::Float => Expression::atom(pass("double", name, slot)),
@@ -133,7 +135,13 @@ impl PointFunction {
         }
     }
 
-    fn pass(&mut self, names: &mut Names, ty: &'static str, name: &str, slot: Slot) -> String {
+    fn pass(
+        &mut self,
+        names: &mut Names,
+        ty: &'static str,
+        name: &str,
+        slot: ArgumentSource,
+    ) -> String {
         if let Some(known) = self.passed.iter().find(|passed| passed.slot == slot) {
             return known.name.clone();
         }
@@ -149,7 +157,7 @@ impl PointFunction {
     /// Writes a call, given the inputs that it takes. `place` is the point's number among all.
     pub fn call(
         &self,
-        kernel: &mut Kernel,
+        kernel: &mut KernelText,
         inputs: Vec<String>,
         outputs: Vec<String>,
         place: &str,
@@ -163,7 +171,7 @@ impl PointFunction {
         if !self.can_fail {
             return kernel.text.list(&name, &arguments, ";");
         }
-        let status = kernel.bind("u64*", "status", Slot::Status);
+        let status = kernel.bind("u64*", "status", ArgumentSource::Status);
         kernel.text.list(&format!("const u64 refusal = {name}"), &arguments, ";");
         put!(
             kernel.text,

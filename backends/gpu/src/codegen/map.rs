@@ -12,8 +12,8 @@ use super::expression::Expression;
 use super::function::{PointFunction, prepare};
 use super::helper::{COMBINE_THREADS as THREADS, COMBINE_VALUES, Helper};
 use super::text::{linear, put};
-use super::unit::{Kernel, Unit};
-use super::{Entry, Grid, Program, Slot, Target};
+use super::unit::{KernelText, Unit};
+use super::{ArgumentSource, Entry, Grid, Program, Target};
 
 /// The most blocks that share a reduction. It fixes the order of the sum, so it is the same on every device.
 const REDUCING_BLOCKS: usize = 1024;
@@ -32,7 +32,8 @@ pub fn map(map: &Map, target: &Target) -> Result<Program> {
     let (function, prologue) = prepare(&map.function, target)?;
     let mut unit = Unit::new(target, map.outputs.iter().map(|output| output.argument));
     let callee = PointFunction::define(&mut unit, &function);
-    let mut writer = Writer { map, unit, callee, kernel: Kernel::default(), totals: Vec::new() };
+    let mut writer =
+        Writer { map, unit, callee, kernel: KernelText::default(), totals: Vec::new() };
     let loads = writer.inputs("i").iter().filter(|(_, varies)| *varies).count();
     let is_light = function.nodes().len() <= LIGHT_FUNCTION;
     let batch = if is_light { (LOADS_IN_FLIGHT / loads.max(1)).max(1) } else { 1 };
@@ -68,13 +69,13 @@ struct Writer<'a> {
     map: &'a Map,
     unit: Unit<'a>,
     callee: PointFunction,
-    kernel: Kernel,
+    kernel: KernelText,
     totals: Vec<Total>,
 }
 
 impl Writer<'_> {
     fn write(&mut self, batch: usize) {
-        self.kernel.bind("u64", "points", Slot::Points);
+        self.kernel.bind("u64", "points", ArgumentSource::Points);
         let outputs = self.outputs();
         let text = &mut self.kernel.text;
         let per_block = batch * THREADS;

@@ -16,9 +16,9 @@ use quadrille_core::plugin::PointLayout;
 
 pub use function::accepts;
 pub use map::map;
-pub use plan::{Components, Tiling, Wishes, candidates, plan};
-pub use program::{Constant, Entry, Grid, Program, Slot, Step};
-pub use target::{Dialect, Form, Limits, Settings, Target};
+pub use plan::{Components, LaunchOverrides, Tiling, candidates, plan};
+pub use program::{ArgumentSource, Constant, Entry, Grid, Program, Step};
+pub use target::{Dialect, Fusion, Limits, Settings, Target};
 
 /// How kernels store `components` values at points of the given shape.
 pub fn point_layout(points: [usize; 3], components: usize) -> PointLayout {

@@ -59,7 +59,7 @@ pub enum Step {
         /// The blocks, along x.
         grid: Grid,
         /// The kernel's arguments, each of eight bytes.
-        slots: Vec<Slot>,
+        slots: Vec<ArgumentSource>,
     },
 }
 
@@ -89,7 +89,7 @@ impl Grid {
 
 /// Where the eight bytes of a kernel's argument come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum ArgumentSource {
     /// These bits.
     Word(u64),
     /// The launch's number of points.

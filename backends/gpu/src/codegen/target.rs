@@ -3,7 +3,7 @@
 use quadrille_core::Result;
 use quadrille_core::plugin::Options;
 
-use super::Wishes;
+use super::LaunchOverrides;
 
 /// How one vendor's language differs from the text that all share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +116,7 @@ impl Limits {
 
 /// How a plan is cut into kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
+pub enum Fusion {
     /// One kernel for each stage, passing through global memory.
     Staged,
     /// One kernel.
@@ -132,7 +132,7 @@ pub struct Settings {
     /// Sums are taken in a fixed order, so that every run gives the same bits.
     pub reproducible: bool,
     /// The parts of a fused kernel's launch shape that are given.
-    pub wishes: Wishes,
+    pub overrides: LaunchOverrides,
 }
 
 impl Settings {
@@ -141,7 +141,7 @@ impl Settings {
         Ok(Self {
             strict: options.flag("strict")?,
             reproducible: options.flag("reproducible")?,
-            wishes: Wishes::read(options)?,
+            overrides: LaunchOverrides::read(options)?,
         })
     }
 }
@@ -154,7 +154,7 @@ pub struct Target {
     /// The device.
     pub limits: Limits,
     /// How plans are cut into kernels.
-    pub form: Form,
+    pub form: Fusion,
     /// The user's choices.
     pub settings: Settings,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::helper::Helpers;
 use super::text::Text;
-use super::{Constant, Dialect, Entry, Grid, Program, Slot, Step, Target};
+use super::{ArgumentSource, Constant, Dialect, Entry, Grid, Program, Step, Target};
 
 /// A program whose source is still in parts.
 pub(super) struct Unit<'a> {
@@ -21,21 +21,21 @@ pub(super) struct Unit<'a> {
 
 /// The body of a kernel, and the parameters that it has asked for.
 #[derive(Default)]
-pub(super) struct Kernel {
+pub(super) struct KernelText {
     pub text: Text,
     declarations: Vec<String>,
-    slots: Vec<Slot>,
+    slots: Vec<ArgumentSource>,
 }
 
 /// A kernel whose text is written.
 pub(super) struct Finished {
     entry: usize,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<ArgumentSource>,
 }
 
-impl Kernel {
+impl KernelText {
     /// Makes `slot` a parameter unless it is one already, and returns its name.
-    pub fn bind(&mut self, ty: &str, name: impl Into<String>, slot: Slot) -> String {
+    pub fn bind(&mut self, ty: &str, name: impl Into<String>, slot: ArgumentSource) -> String {
         let name = name.into();
         let declaration = format!("{ty} {name}");
         if !self.declarations.contains(&declaration) {
@@ -47,7 +47,7 @@ impl Kernel {
 
     /// Passes a number that the source must not depend on.
     pub fn word(&mut self, name: impl Into<String>, value: usize) -> String {
-        self.bind("u64", name, Slot::Word(value as u64))
+        self.bind("u64", name, ArgumentSource::Word(value as u64))
     }
 }
 
@@ -75,39 +75,44 @@ impl<'a> Unit<'a> {
 
     /// The name in `kernel` of one of the launch's vectors. Each has one pointer, and one that is
     /// written overlaps no other, so all are restricted.
-    pub fn vector(&self, kernel: &mut Kernel, argument: usize) -> String {
+    pub fn vector(&self, kernel: &mut KernelText, argument: usize) -> String {
         let access = if self.writes(argument) { "" } else { "const " };
         let ty = format!("{access}double* __restrict__");
-        kernel.bind(&ty, format!("vector{argument}"), Slot::Argument(argument))
+        kernel.bind(&ty, format!("vector{argument}"), ArgumentSource::Argument(argument))
     }
 
     /// The slot of a constant array, which is added unless it is there. An empty one is a null pointer.
-    pub fn constant(&mut self, constant: Constant) -> Slot {
+    pub fn constant(&mut self, constant: Constant) -> ArgumentSource {
         if constant.bytes().is_empty() {
-            return Slot::Word(0);
+            return ArgumentSource::Word(0);
         }
         let constants = &mut self.program.constants;
         let known =
             constants.iter().position(|other| std::ptr::eq(other.bytes(), constant.bytes()));
-        Slot::Constant(known.unwrap_or_else(|| {
+        ArgumentSource::Constant(known.unwrap_or_else(|| {
             constants.push(constant);
             constants.len() - 1
         }))
     }
 
     /// The slot of a new work array of eight-byte values.
-    pub fn scratch(&mut self, values: usize) -> Slot {
+    pub fn scratch(&mut self, values: usize) -> ArgumentSource {
         self.program.scratch.push(values.max(1).saturating_mul(8));
-        Slot::Scratch(self.program.scratch.len() - 1)
+        ArgumentSource::Scratch(self.program.scratch.len() - 1)
     }
 
-    /// Writes a kernel out. With `resident`, it must be lean enough for that many blocks to share
+    /// Writes a kernel out. With `constant`, it must be lean enough for that many blocks to share
     /// a multiprocessor.
-    pub fn define(&mut self, entry: Entry, resident: Option<usize>, kernel: Kernel) -> Finished {
+    pub fn define(
+        &mut self,
+        entry: Entry,
+        constant: Option<usize>,
+        kernel: KernelText,
+    ) -> Finished {
         let warps = (entry.threads as usize).div_ceil(self.target.limits.warp);
-        let resident = resident.map(|blocks| self.target.dialect.occupancy_bound(blocks, warps));
-        let resident = resident.map_or(String::new(), |bound| format!(", {bound}"));
-        let bounds = format!("__launch_bounds__({}{resident})", entry.threads);
+        let constant = constant.map(|blocks| self.target.dialect.occupancy_bound(blocks, warps));
+        let constant = constant.map_or(String::new(), |bound| format!(", {bound}"));
+        let bounds = format!("__launch_bounds__({}{constant})", entry.threads);
         let head = format!("extern \"C\" __global__ void {bounds} {}", entry.name);
         self.code.line("");
         self.code.open_function(&head, &kernel.declarations);

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use quadrille_core::{Error, Result};
 
-use super::{Image, entry};
+use super::{Binary, entry};
 use crate::config::{Bytes, path, variable};
 
 const DEFAULT_BYTES: usize = 1 << 30;
@@ -82,7 +82,7 @@ impl KernelCache {
         clear(WHOLE).and_then(|()| clear(PARTIAL)).map_err(|error| self.failure("clear", &error))
     }
 
-    pub(crate) fn load(&self, digest: u128) -> Option<Image> {
+    pub(crate) fn load(&self, digest: u128) -> Option<Binary> {
         // Opening a pipe would wait for ever.
         let place = Some(self.place(digest)).filter(|place| place.is_file())?;
         let mut file = File::open(place).ok()?;
@@ -98,20 +98,20 @@ impl KernelCache {
         entry::decode(digest, &bytes)
     }
 
-    /// Stores an image if it can. The cache only saves time, so a failure is just a warning.
-    pub(crate) fn store(&self, digest: u128, image: &Image) {
-        if let Err(error) = self.write(digest, image).and_then(|()| self.trim()) {
+    /// Stores a binary if it can. The cache only saves time, so a failure is just a warning.
+    pub(crate) fn store(&self, digest: u128, binary: &Binary) {
+        if let Err(error) = self.write(digest, binary).and_then(|()| self.trim()) {
             self.warn(&error);
         }
     }
 
-    fn write(&self, digest: u128, image: &Image) -> io::Result<()> {
+    fn write(&self, digest: u128, binary: &Binary) -> io::Result<()> {
         let mut directories = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut directories, 0o700);
         directories.recursive(true).create(&self.directory)?;
         let mut file = tempfile::Builder::new().suffix(PARTIAL).tempfile_in(&self.directory)?;
-        file.write_all(&entry::encode(digest, image))?;
+        file.write_all(&entry::encode(digest, binary))?;
         file.persist(self.place(digest))?;
         Ok(())
     }
@@ -200,8 +200,8 @@ fn is_private(_: &fs::Metadata) -> bool {
 mod tests {
     use super::*;
 
-    fn image(byte: u8) -> Image {
-        Image { code: vec![byte; 1000], log: String::new() }
+    fn binary(byte: u8) -> Binary {
+        Binary { code: vec![byte; 1000], log: String::new() }
     }
 
     fn cache_in(parent: &tempfile::TempDir) -> KernelCache {
@@ -213,12 +213,12 @@ mod tests {
         let parent = tempfile::tempdir()?;
         let cache = cache_in(&parent);
         for digest in [1, 2] {
-            cache.store(digest, &image(digest as u8));
+            cache.store(digest, &binary(digest as u8));
             let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(digest as u64);
             File::open(cache.place(digest))?.set_modified(long_ago)?;
         }
-        assert_eq!(cache.load(1), Some(image(1)));
-        cache.store(3, &image(3));
+        assert_eq!(cache.load(1), Some(binary(1)));
+        cache.store(3, &binary(3));
         assert_eq!([1, 2, 3].map(|digest| cache.load(digest).is_some()), [true, false, true]);
         Ok(())
     }
@@ -227,15 +227,15 @@ mod tests {
     fn what_a_killed_run_leaves_is_never_read_and_is_swept_up() -> io::Result<()> {
         let parent = tempfile::tempdir()?;
         let cache = cache_in(&parent);
-        cache.store(1, &image(1));
+        cache.store(1, &binary(1));
         let [fresh, old] =
             ["fresh", "old"].map(|name| cache.path().join(format!("{name}{PARTIAL}")));
         for path in [&fresh, &old] {
-            fs::write(path, entry::encode(2, &image(2)))?;
+            fs::write(path, entry::encode(2, &binary(2)))?;
         }
         File::open(&old)?.set_modified(SystemTime::now() - 2 * ABANDONED)?;
         assert_eq!((cache.load(2), cache.contents().unwrap().entries), (None, 1));
-        cache.store(3, &image(3));
+        cache.store(3, &binary(3));
         assert_eq!([fresh.exists(), old.exists()], [true, false]);
         Ok(())
     }
@@ -244,10 +244,10 @@ mod tests {
     fn a_store_that_fails_leaves_nothing_and_spares_the_rest() -> io::Result<()> {
         let parent = tempfile::tempdir()?;
         let cache = cache_in(&parent);
-        cache.store(1, &image(1));
+        cache.store(1, &binary(1));
         fs::create_dir(cache.place(2))?;
-        cache.store(2, &image(2));
-        assert_eq!([cache.load(1), cache.load(2)], [Some(image(1)), None]);
+        cache.store(2, &binary(2));
+        assert_eq!([cache.load(1), cache.load(2)], [Some(binary(1)), None]);
         assert!(cache.files(PARTIAL)?.is_empty());
         Ok(())
     }
@@ -256,7 +256,7 @@ mod tests {
     fn clearing_spares_other_files() -> io::Result<()> {
         let parent = tempfile::tempdir()?;
         let cache = cache_in(&parent);
-        cache.store(1, &image(1));
+        cache.store(1, &binary(1));
         fs::write(cache.path().join("notes.kernel"), "mine")?;
         assert_eq!(cache.contents().unwrap().entries, 1);
         cache.clear().unwrap();
@@ -271,7 +271,7 @@ mod tests {
         use std::os::unix::fs::PermissionsExt;
         let parent = tempfile::tempdir()?;
         let cache = cache_in(&parent);
-        cache.store(1, &image(1));
+        cache.store(1, &binary(1));
         assert_eq!(fs::metadata(cache.path())?.permissions().mode() & 0o777, 0o700);
         assert!(cache.load(1).is_some());
         fs::set_permissions(cache.place(1), fs::Permissions::from_mode(0o666))?;

@@ -14,7 +14,7 @@ use quadrille_core::{Error, Result};
 use twox_hash::XxHash3_128;
 
 pub use cache::{CacheContents, KernelCache};
-pub(crate) use entry::Image;
+pub(crate) use entry::Binary;
 
 use crate::config::Config;
 use crate::driver::{Compiler, Driver, Flags, Rtc, Usage};
@@ -23,7 +23,7 @@ use crate::observe::Counters;
 /// How many outcomes stay in memory. Past that, the disk cache serves those that were forgotten.
 const REMEMBERED: usize = 1024;
 
-/// All that decides an [`Image`], and a name for messages.
+/// All that decides a [`Binary`], and a name for messages.
 pub(crate) struct Request<'a> {
     driver: &'a dyn Driver,
     rtc: &'static Rtc,
@@ -33,7 +33,7 @@ pub(crate) struct Request<'a> {
     pub digest: u128,
 }
 
-type Outcome = Arc<OnceLock<Result<Arc<Image>>>>;
+type Outcome = Arc<OnceLock<Result<Arc<Binary>>>>;
 
 static OUTCOMES: Mutex<BTreeMap<u128, Outcome>> = Mutex::new(BTreeMap::new());
 
@@ -51,8 +51,8 @@ impl<'a> Request<'a> {
         Self { driver, rtc: compiler.rtc, name, source, options, digest }
     }
 
-    /// The image, made once however many threads ask. A rejection of the source is remembered too.
-    pub fn image(&self, config: &Config, counters: &Counters) -> Result<Arc<Image>> {
+    /// The binary, made once however many threads ask. A rejection of the source is remembered too.
+    pub fn binary(&self, config: &Config, counters: &Counters) -> Result<Arc<Binary>> {
         if let Some(directory) = &config.dump {
             self.dump(directory);
         }
@@ -63,31 +63,31 @@ impl<'a> Request<'a> {
             }
             outcomes.entry(self.digest).or_default().clone()
         };
-        let image = outcome.get_or_init(|| self.fetch(config.cache.as_ref(), counters)).clone();
-        if image.as_ref().is_err_and(|error| !matches!(error, Error::Compilation { .. })) {
+        let binary = outcome.get_or_init(|| self.fetch(config.cache.as_ref(), counters)).clone();
+        if binary.as_ref().is_err_and(|error| !matches!(error, Error::Compilation { .. })) {
             OUTCOMES.lock().remove(&self.digest);
         }
-        image
+        binary
     }
 
-    fn fetch(&self, cache: Option<&KernelCache>, counters: &Counters) -> Result<Arc<Image>> {
+    fn fetch(&self, cache: Option<&KernelCache>, counters: &Counters) -> Result<Arc<Binary>> {
         let kernel = self.name;
         let start = Instant::now();
-        if let Some(image) = cache.and_then(|cache| cache.load(self.digest)) {
+        if let Some(binary) = cache.and_then(|cache| cache.load(self.digest)) {
             counters.update(|counts| counts.cache_hits += 1);
             tracing::debug!(target: "quadrille::compile", kernel, "read from the cache");
-            return Ok(Arc::new(image));
+            return Ok(Arc::new(binary));
         }
         counters.update(|counts| counts.compilations += 1);
-        let image = rtc::compile(self);
+        let binary = rtc::compile(self);
         let seconds = start.elapsed().as_secs_f64();
-        let accepted = image.is_ok();
+        let accepted = binary.is_ok();
         tracing::info!(target: "quadrille::compile", kernel, seconds, accepted, "compiled");
-        let image = image?;
+        let binary = binary?;
         if let Some(cache) = cache {
-            cache.store(self.digest, &image);
+            cache.store(self.digest, &binary);
         }
-        Ok(Arc::new(image))
+        Ok(Arc::new(binary))
     }
 
     /// A name for the source that is safe in a path, whatever the user called the function.

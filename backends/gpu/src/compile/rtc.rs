@@ -5,13 +5,13 @@ use std::ptr::null;
 
 use quadrille_core::{Error, Result};
 
-use super::{Image, Request};
+use super::{Binary, Request};
 use crate::driver::{Handle, Rtc, text};
 
 /// The status, on both vendors, of a compilation that rejected its source.
 const REJECTED: i32 = 6;
 
-pub(super) fn compile(request: &Request<'_>) -> Result<Image> {
+pub(super) fn compile(request: &Request<'_>) -> Result<Binary> {
     let rtc = request.rtc;
     let program = Program::new(rtc, request.source, &request.file_name())?;
     let options: Vec<_> = request.options.iter().map(|it| c_string(it)).collect::<Result<_>>()?;
@@ -20,7 +20,7 @@ pub(super) fn compile(request: &Request<'_>) -> Result<Image> {
     let outcome = unsafe { rtc.compile(program.handle, pointers.len() as i32, pointers.as_ptr()) };
     let log = program.log()?;
     match outcome {
-        Ok(()) => Ok(Image { code: program.code()?, log }),
+        Ok(()) => Ok(Binary { code: program.code()?, log }),
         Err(status) if status.code == REJECTED || !log.is_empty() => Err(Error::Compilation {
             kernel: request.name.into(),
             options: request.options.clone(),

@@ -1,6 +1,6 @@
 //! Running a generated [`Program`].
 
-mod resident;
+mod constant;
 mod status;
 mod tuning;
 
@@ -11,15 +11,15 @@ use quadrille_core::ir::Prologue;
 use quadrille_core::plugin::{Access, Argument, Kernel, Launch, Verdict};
 use smallvec::SmallVec;
 
-pub(crate) use resident::Residents;
-use resident::{Resident, Shadow};
+pub(crate) use constant::DeviceConstants;
+use constant::{DeviceConstant, ParameterCopy};
 use status::StatusWords;
 pub(crate) use tuning::Tuned;
 
 use crate::batch::Work;
-use crate::codegen::{Entry, Program, Slot, Step};
+use crate::codegen::{ArgumentSource, Entry, Program, Step};
 use crate::module::{Function, Module, Shape};
-use crate::pool::Block;
+use crate::pool::Allocation;
 use crate::queue::Queue;
 
 /// A program that is ready to run: its module is loaded, and its arrays are on the device.
@@ -28,10 +28,10 @@ pub(crate) struct Loaded {
     steps: Vec<Step>,
     entries: Vec<(Entry, Function)>,
     any_memory: Option<AnyMemory>,
-    constants: Vec<Arc<Resident>>,
-    scratch: Vec<Block>,
+    constants: Vec<Arc<DeviceConstant>>,
+    scratch: Vec<Allocation>,
     /// The parameters that kernels read from memory, each with the slot that asks for it.
-    shadows: Vec<(Slot, Shadow)>,
+    parameter_copies: Vec<(ArgumentSource, ParameterCopy)>,
     status: Option<StatusWords>,
     prologue: Option<Prologue>,
 }
@@ -77,10 +77,13 @@ impl Loaded {
             }),
             constants: constants
                 .into_iter()
-                .map(|it| Resident::of(queue, it))
+                .map(|it| DeviceConstant::of(queue, it))
                 .collect::<Result<_>>()?,
             scratch: scratch.into_iter().map(zeroed).collect::<Result<_>>()?,
-            shadows: shadowed(&steps).into_iter().map(|slot| (slot, Shadow::default())).collect(),
+            parameter_copies: shadowed(&steps)
+                .into_iter()
+                .map(|slot| (slot, ParameterCopy::default()))
+                .collect(),
             status: status.map(StatusWords::new),
             prologue,
             steps,
@@ -104,53 +107,57 @@ impl Loaded {
     }
 
     fn send_parameters(&mut self, launch: &Launch<'_>) -> Result<()> {
-        for (slot, shadow) in &mut self.shadows {
-            let (words, stamp) = match *slot {
-                Slot::Words(block) => (&launch.parameters[block].words, None),
-                Slot::Table(block) => {
+        for (slot, parameter_copy) in &mut self.parameter_copies {
+            let (words, version) = match *slot {
+                ArgumentSource::Words(block) => (&launch.parameters[block].words, None),
+                ArgumentSource::Table(block) => {
                     let parameters = launch.parameters[block];
                     (&parameters.table, Some(parameters.stamp))
                 }
                 _ => unreachable!("only words and tables are shadowed"),
             };
-            shadow.update(&self.queue, words, stamp)?;
+            parameter_copy.update(&self.queue, words, version)?;
         }
         Ok(())
     }
 
     /// The bits of a kernel's argument, and the size of the array that they point to, if any.
-    fn argument(&self, slot: Slot, launch: &Launch<'_>, status: usize) -> (u64, usize) {
-        let whole = |block: &Block| (block.address as u64, block.bytes);
+    fn argument(&self, slot: ArgumentSource, launch: &Launch<'_>, status: usize) -> (u64, usize) {
+        let whole = |block: &Allocation| (block.address as u64, block.bytes);
         match slot {
-            Slot::Word(word) => (word, 0),
-            Slot::Points => (launch.points as u64, 0),
-            Slot::Argument(index) => {
+            ArgumentSource::Word(word) => (word, 0),
+            ArgumentSource::Points => (launch.points as u64, 0),
+            ArgumentSource::Argument(index) => {
                 let vector = &launch.arguments[index];
                 (vector.address.addr() as u64, vector.len * size_of::<f64>())
             }
-            Slot::Updates(index) => {
+            ArgumentSource::Updates(index) => {
                 (u64::from(launch.arguments[index].access == Access::Update), 0)
             }
-            Slot::Constant(index) => whole(&self.constants[index].block),
-            Slot::Scratch(index) => whole(&self.scratch[index]),
-            Slot::Parameter { block, word } => (launch.parameters[block].words[word], 0),
-            Slot::Words(_) | Slot::Table(_) => {
-                let shadow = self.shadows.iter().find(|(other, _)| *other == slot);
-                shadow.and_then(|(_, shadow)| shadow.block()).map_or((0, 0), whole)
+            ArgumentSource::Constant(index) => whole(&self.constants[index].block),
+            ArgumentSource::Scratch(index) => whole(&self.scratch[index]),
+            ArgumentSource::Parameter { block, word } => (launch.parameters[block].words[word], 0),
+            ArgumentSource::Words(_) | ArgumentSource::Table(_) => {
+                let parameter_copy = self.parameter_copies.iter().find(|(other, _)| *other == slot);
+                parameter_copy
+                    .and_then(|(_, parameter_copy)| parameter_copy.block())
+                    .map_or((0, 0), whole)
             }
-            Slot::TableLen(block) => (launch.parameters[block].table.len() as u64, 0),
-            Slot::Status => (status as u64, 0),
+            ArgumentSource::TableLen(block) => (launch.parameters[block].table.len() as u64, 0),
+            ArgumentSource::Status => (status as u64, 0),
         }
     }
 }
 
 /// The distinct slots that ask for parameters in device memory.
-fn shadowed(steps: &[Step]) -> Vec<Slot> {
+fn shadowed(steps: &[Step]) -> Vec<ArgumentSource> {
     let mut found = Vec::new();
     for step in steps {
         let Step::Launch { slots, .. } = step else { continue };
         for slot in slots {
-            if matches!(slot, Slot::Words(_) | Slot::Table(_)) && !found.contains(slot) {
+            if matches!(slot, ArgumentSource::Words(_) | ArgumentSource::Table(_))
+                && !found.contains(slot)
+            {
                 found.push(*slot);
             }
         }

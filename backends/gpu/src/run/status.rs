@@ -10,7 +10,7 @@ use quadrille_core::Result;
 use quadrille_core::plugin::{Fault, Pending};
 
 use crate::codegen::Program;
-use crate::pool::Block;
+use crate::pool::Allocation;
 use crate::queue::Queue;
 
 const WORDS: usize = 512;
@@ -18,7 +18,7 @@ const PASSED_BYTE: u8 = 0xff;
 const _: () = assert!(Program::PASSED == u64::from_ne_bytes([PASSED_BYTE; 8]));
 
 struct Slab {
-    block: Block,
+    block: Allocation,
     progress: Mutex<Progress>,
 }
 

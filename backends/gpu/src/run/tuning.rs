@@ -10,10 +10,10 @@ use quadrille_core::{Error, Result};
 use twox_hash::XxHash3_128;
 
 use super::Loaded;
-use crate::codegen::{self, Program, Target, Wishes};
-use crate::compile::Image;
+use crate::codegen::{self, LaunchOverrides, Program, Target};
+use crate::compile::Binary;
 use crate::module::Module;
-use crate::pool::Block;
+use crate::pool::Allocation;
 use crate::queue::Queue;
 
 /// A candidate must take at most this share of the model's time, so that noise changes nothing.
@@ -37,7 +37,7 @@ struct Search {
     plan: Plan,
     target: Target,
     /// The model's choice comes first.
-    candidates: Vec<Wishes>,
+    candidates: Vec<LaunchOverrides>,
     key: u128,
 }
 
@@ -45,7 +45,7 @@ impl Tuned {
     pub fn new(queue: &Arc<Queue>, plan: &Plan, target: Target) -> Result<Self> {
         let modelled = codegen::plan(plan, &target)?;
         let candidates =
-            [vec![target.settings.wishes], codegen::candidates(plan, &target)?].concat();
+            [vec![target.settings.overrides], codegen::candidates(plan, &target)?].concat();
         let device = &queue.context().properties;
         let flags = queue.config.flags;
         let about =
@@ -54,7 +54,7 @@ impl Tuned {
         let key = XxHash3_128::oneshot(key.as_bytes());
         let search = Search { queue: queue.clone(), plan: plan.clone(), target, candidates, key };
         let (program, search) = match search.recall() {
-            Some(wishes) => (search.program(wishes)?, None),
+            Some(overrides) => (search.program(overrides)?, None),
             None => (modelled, Some(search)),
         };
         Ok(Self {
@@ -82,35 +82,35 @@ impl Kernel for Tuned {
 }
 
 impl Search {
-    fn program(&self, wishes: Wishes) -> Result<Program> {
+    fn program(&self, overrides: LaunchOverrides) -> Result<Program> {
         let mut target = self.target;
-        target.settings.wishes = wishes;
+        target.settings.overrides = overrides;
         codegen::plan(&self.plan, &target)
     }
 
-    fn recall(&self) -> Option<Wishes> {
+    fn recall(&self) -> Option<LaunchOverrides> {
         let stored = || Some(self.queue.config.cache.as_ref()?.load(self.key)?.log);
         let winner = WINNERS.lock().get(&self.key).cloned().or_else(stored)?;
-        self.candidates.iter().copied().find(|wishes| wishes.to_string() == winner)
+        self.candidates.iter().copied().find(|overrides| overrides.to_string() == winner)
     }
 
-    fn remember(&self, wishes: Wishes) {
+    fn remember(&self, overrides: LaunchOverrides) {
         let kernel = self.plan.function.name();
-        let winner = wishes.to_string();
+        let winner = overrides.to_string();
         tracing::info!(target: "quadrille::compile", kernel, winner, "tuned");
         WINNERS.lock().insert(self.key, winner.clone());
         if let Some(cache) = &self.queue.config.cache {
-            cache.store(self.key, &Image { code: Vec::new(), log: winner });
+            cache.store(self.key, &Binary { code: Vec::new(), log: winner });
         }
     }
 
     /// The distinct programs, compiled on the backend's threads. A failure shows again when one is loaded.
-    fn programs(&self) -> Vec<(Wishes, Program)> {
-        let mut programs: Vec<(Wishes, Program)> = Vec::new();
-        for &wishes in &self.candidates {
+    fn programs(&self) -> Vec<(LaunchOverrides, Program)> {
+        let mut programs: Vec<(LaunchOverrides, Program)> = Vec::new();
+        for &overrides in &self.candidates {
             let is_new = |new: &Program| programs.iter().all(|(_, old)| old.source != new.source);
-            let program = self.program(wishes).ok().filter(is_new);
-            programs.extend(program.map(|program| (wishes, program)));
+            let program = self.program(overrides).ok().filter(is_new);
+            programs.extend(program.map(|program| (overrides, program)));
         }
         let queue = &*self.queue;
         let name = self.plan.function.name();
@@ -139,8 +139,8 @@ impl Search {
         let (arguments, _outputs) = self.redirected(launch.arguments)?;
         let mut launch = *launch;
         launch.arguments = &arguments;
-        let mut best: Option<(f64, Wishes, Loaded)> = None;
-        for (wishes, program) in self.programs() {
+        let mut best: Option<(f64, LaunchOverrides, Loaded)> = None;
+        for (overrides, program) in self.programs() {
             let mut loaded = match Loaded::new(&self.queue, self.plan.function.name(), program) {
                 Err(Error::Compilation { .. } | Error::OutOfMemory { .. }) if best.is_some() => {
                     continue;
@@ -150,20 +150,20 @@ impl Search {
             // SAFETY: the inputs are the caller's, and the outputs are ours and as long as its own.
             let seconds = unsafe { self.time(&mut loaded, &launch)? };
             let kernel = self.plan.function.name();
-            let shape = wishes;
+            let shape = overrides;
             tracing::debug!(target: "quadrille::tune", kernel, seconds, %shape, "timed");
             match &best {
-                None => best = Some((CLEARLY_FASTER * seconds, wishes, loaded)),
-                Some((least, ..)) if seconds < *least => best = Some((seconds, wishes, loaded)),
+                None => best = Some((CLEARLY_FASTER * seconds, overrides, loaded)),
+                Some((least, ..)) if seconds < *least => best = Some((seconds, overrides, loaded)),
                 Some(_) => {}
             }
         }
-        let (_, wishes, loaded) = best.expect("the model's program was made before");
-        self.remember(wishes);
+        let (_, overrides, loaded) = best.expect("the model's program was made before");
+        self.remember(overrides);
         Ok(loaded)
     }
 
-    fn redirected(&self, arguments: &[Argument]) -> Result<(Vec<Argument>, Vec<Block>)> {
+    fn redirected(&self, arguments: &[Argument]) -> Result<(Vec<Argument>, Vec<Allocation>)> {
         let mut arguments = arguments.to_vec();
         let mut outputs = Vec::new();
         for argument in arguments.iter_mut().filter(|it| it.access != Access::Read && it.len > 0) {

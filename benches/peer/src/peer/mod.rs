@@ -10,7 +10,7 @@ use quadrille::{Cell, Element, Quadrature, Quantity};
 use crate::Outcome;
 use crate::pipe::Process;
 use crate::problem::{MATERIAL, Nodes, Problem};
-use crate::row::{Domain, Form, Task};
+use crate::row::{Domain, Fusion, Task};
 pub use build::{BuildArguments, build};
 
 const PREPARE: i32 = 0;
@@ -89,9 +89,9 @@ impl Driver {
             Task::Matrix => 2,
         };
         let physics: i32 = match problem.form {
-            Form::Bakeoff(1 | 2) => 0,
-            Form::Bakeoff(_) | Form::Laplace => 1,
-            Form::NeoHookean => 2,
+            Fusion::Bakeoff(1 | 2) => 0,
+            Fusion::Bakeoff(_) | Fusion::Laplace => 1,
+            Fusion::NeoHookean => 2,
         };
         self.process.send(&[PREPARE, task])?;
         self.process.send(&[physics])?;

@@ -8,7 +8,7 @@ use crate::ir::{Block, Builder, Evaluator, Function, Op, Parameters, Port, Scala
 #[derive(Clone, Debug)]
 pub struct Prologue {
     function: Function,
-    /// The words and the table's stamp of each parameter that `result` was computed from.
+    /// The words and the table's version of each parameter that `result` was computed from.
     seen: Option<Vec<(Vec<u64>, u64)>>,
     result: Parameters,
 }
@@ -17,14 +17,15 @@ impl Prologue {
     /// The last parameter, given the others. It is computed again only if they have changed.
     pub fn evaluate(&mut self, parameters: &[&Parameters]) -> &Parameters {
         let current = parameters.iter().map(|parameter| (&parameter.words, parameter.stamp));
-        let seen = self.seen.as_ref().map(|seen| seen.iter().map(|(words, stamp)| (words, *stamp)));
+        let seen =
+            self.seen.as_ref().map(|seen| seen.iter().map(|(words, version)| (words, *version)));
         if !seen.is_some_and(|seen| seen.eq(current.clone())) {
             // The evaluator hands over the word of any type as the bits of a float.
             let mut words = vec![0.0; self.function.outputs.len()];
             let outcome = Evaluator::new(&self.function, parameters).run(&[], &mut words);
             outcome.expect("a prologue has no status and calls nothing");
             self.result.words = words.into_iter().map(f64::to_bits).collect();
-            self.seen = Some(current.map(|(words, stamp)| (words.clone(), stamp)).collect());
+            self.seen = Some(current.map(|(words, version)| (words.clone(), version)).collect());
         }
         &self.result
     }

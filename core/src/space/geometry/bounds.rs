@@ -36,13 +36,13 @@ enum Conversion {
     /// A line at a time, by this matrix unless it is the identity.
     Lines(Option<DMatrix<f64>>),
     /// By dense tables, for the map and for its Jacobian.
-    Tables([OnceLock<Table>; 2]),
+    Tables([OnceLock<NodeWeights>; 2]),
     /// They would be mostly rounding at this order, so the Jacobian is sampled.
     Samples(Basis),
 }
 
 /// Weights of nodes, ordered `[component][coefficient][node]`.
-struct Table {
+struct NodeWeights {
     shape: [usize; 3],
     weights: Vec<f64>,
 }
@@ -85,7 +85,7 @@ impl MapBounds {
         let (origin, _) = self.load(nodes);
         let mut points = &self.map.coefficients;
         if let Conversion::Tables([table, _]) = &*self.conversion {
-            let table = table.get_or_init(|| Table::new(&self.element, Quantity::Value));
+            let table = table.get_or_init(|| NodeWeights::new(&self.element, Quantity::Value));
             table.apply(0, &self.map.coefficients, &mut self.tangents[0]);
             points = &self.tangents[0].coefficients;
         }
@@ -133,7 +133,8 @@ impl MapBounds {
         for (axis, tangent) in tangents.iter_mut().enumerate() {
             match &*self.conversion {
                 Conversion::Tables([_, table]) => {
-                    let table = table.get_or_init(|| Table::new(&self.element, Quantity::Gradient));
+                    let table =
+                        table.get_or_init(|| NodeWeights::new(&self.element, Quantity::Gradient));
                     table.apply(axis, &self.map.coefficients, tangent);
                 }
                 _ => tangent.set_derivative(&self.map, axis),
@@ -307,7 +308,7 @@ fn collapsed(cell: Cell, [u, v, w]: Point) -> Point {
     }
 }
 
-impl Table {
+impl NodeWeights {
     fn new(element: &Element, quantity: Quantity) -> Self {
         let cell = element.cell();
         let loses_degree =

@@ -20,7 +20,7 @@ struct Other {
     geometry: Geometry,
     /// What errors call the two.
     pair: String,
-    /// The stamps of both coordinates when they last agreed.
+    /// The versions of both coordinates when they last agreed.
     agreed: Mutex<Option<[u64; 2]>>,
 }
 
@@ -68,9 +68,9 @@ impl GeometryCheck {
         for Other { geometry, pair, agreed } in &self.others {
             let own = self.geometry.coordinates().read()?;
             let theirs = geometry.coordinates().read()?;
-            let stamps = Some([own.stamp(), theirs.stamp()]);
+            let versions = Some([own.version(), theirs.version()]);
             let mut agreed = agreed.lock();
-            if *agreed == stamps {
+            if *agreed == versions {
                 continue;
             }
             if let Some(element) =
@@ -82,7 +82,7 @@ impl GeometryCheck {
                 );
                 return Ok(Some(Defect { element, message }));
             }
-            *agreed = stamps;
+            *agreed = versions;
         }
         Ok(None)
     }

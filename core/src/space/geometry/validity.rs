@@ -40,7 +40,7 @@ pub(super) struct Validity {
 
 #[derive(Default)]
 struct State {
-    /// The stamp of the coordinates that were last checked, and what was found.
+    /// The version of the coordinates that were last checked, and what was found.
     verdict: Option<(u64, Option<Defect>)>,
     /// One for each block.
     bounds: Vec<MapBounds>,
@@ -72,7 +72,7 @@ impl Validity {
         condition: Option<Condition>,
     ) -> Result<Self> {
         let state =
-            State { verdict: Some((coordinates.read()?.stamp(), None)), ..State::default() };
+            State { verdict: Some((coordinates.read()?.version(), None)), ..State::default() };
         Ok(Self {
             coordinates: coordinates.clone(),
             blocks,
@@ -87,8 +87,8 @@ impl Validity {
     pub fn defect(&self) -> Result<Option<Defect>> {
         let coordinates = self.coordinates.read()?;
         let mut state = self.state.lock();
-        if let Some((stamp, defect)) = &state.verdict
-            && *stamp == coordinates.stamp()
+        if let Some((version, defect)) = &state.verdict
+            && *version == coordinates.version()
         {
             return Ok(defect.clone());
         }
@@ -115,7 +115,7 @@ impl Validity {
             let broken = condition(&coordinates)?;
             defect = broken.map(|(element, message)| Defect { element, message });
         }
-        state.verdict = Some((coordinates.stamp(), defect.clone()));
+        state.verdict = Some((coordinates.version(), defect.clone()));
         Ok(defect)
     }
 

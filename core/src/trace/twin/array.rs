@@ -7,9 +7,9 @@ use super::sequence::{Iter, IterMut, Sequence};
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
 use crate::trace::flow::require;
-use crate::trace::stage::{
-    Erased, Factory, Leaves, Parts, Place, Size, Stage, Traced, assign, filled, from_leaves, keep,
-    leaves, undefined,
+use crate::trace::traceable::{
+    Erased, Factory, Leaves, Parts, Place, Size, Traceable, Traced, assign, filled, from_leaves,
+    keep, leaves, undefined,
 };
 use crate::trace::tracer::{Leaf, Proxy, with};
 
@@ -148,7 +148,7 @@ macro_rules! slice_methods {
                 T: Place,
             {
                 for element in self.elements_mut() {
-                    $crate::trace::stage::assign(value, element);
+                    $crate::trace::traceable::assign(value, element);
                 }
             }
         }
@@ -266,7 +266,7 @@ impl<T: Traced> Slice<T> for Constants<T> {
     }
 }
 
-impl<T: Stage, const N: usize> Stage for [T; N] {
+impl<T: Traceable, const N: usize> Traceable for [T; N] {
     type Twin = Array<T::Twin, N>;
     const WORDS: usize = N * T::WORDS;
 

@@ -5,8 +5,8 @@ use super::option::Maybe;
 use crate::field::Data;
 use crate::field::words::{NOT_A_BOOL, Sink, Source};
 use crate::ir::{Binary, Builder, Op, Scalar, Type, Unary, Value};
-use crate::trace::stage::{
-    Erased, Factory, Kind, Leaves, Place, Stage, Traced, from_leaves, leaves,
+use crate::trace::traceable::{
+    Erased, Factory, Kind, Leaves, Place, Traceable, Traced, from_leaves, leaves,
 };
 use crate::trace::tracer::{Leaf, compute};
 
@@ -32,7 +32,7 @@ impl Bool {
     }
 }
 
-impl Stage for bool {
+impl Traceable for bool {
     type Twin = Bool;
     const WORDS: usize = 1;
 

@@ -9,7 +9,7 @@ use super::real::{Real, real};
 use super::sequence::Total;
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
-use crate::trace::stage::{Factory, Parts, Place, Stage, Traced};
+use crate::trace::traceable::{Factory, Parts, Place, Traceable, Traced};
 use crate::trace::tracer::Leaf;
 
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ fn complex(re: Real, im: Real) -> Complex {
     Complex { re, im }
 }
 
-impl Stage for Plain<f64> {
+impl Traceable for Plain<f64> {
     type Twin = Complex;
     const WORDS: usize = 2;
 

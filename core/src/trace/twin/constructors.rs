@@ -11,7 +11,7 @@ use super::integer::{Int, int};
 use super::matrix::{Entry, Matrix};
 use super::sequence::Total;
 use crate::trace::flow::require;
-use crate::trace::stage::Stage;
+use crate::trace::traceable::Traceable;
 
 const WRONG_COUNT: &str = "the number of entries, rows or columns does not match the matrix";
 
@@ -67,7 +67,7 @@ pub trait MatrixFunctions<E: Entry, const R: usize, const C: usize> {
 
 impl<T, E, const R: usize, const C: usize> MatrixFunctions<E, R, C> for SMatrix<T, R, C>
 where
-    T: Stage<Twin = E>,
+    T: Traceable<Twin = E>,
     E: Entry<Plain = T>,
 {
 }
@@ -75,7 +75,7 @@ where
 pub trait UnitVectors<E: Entry, const N: usize> {
     fn traced_ith(index: Int<usize>, entry: E) -> Matrix<E, N, 1> {
         let mut vector = Matrix::empty_sum();
-        crate::trace::stage::assign(entry, &mut vector[index]);
+        crate::trace::traceable::assign(entry, &mut vector[index]);
         vector
     }
 
@@ -92,7 +92,7 @@ pub trait UnitVectors<E: Entry, const N: usize> {
     }
 }
 
-impl<T: Stage<Twin = E>, E: Entry<Plain = T>, const N: usize> UnitVectors<E, N>
+impl<T: Traceable<Twin = E>, E: Entry<Plain = T>, const N: usize> UnitVectors<E, N>
     for SMatrix<T, N, 1>
 {
 }
@@ -107,7 +107,7 @@ macro_rules! new {
             }
         }
 
-        $(impl<T: Stage<Twin = E>, E: Entry<Plain = T>> $Trait<E, $R, $C> for SMatrix<T, $R, $C> {})*
+        $(impl<T: Traceable<Twin = E>, E: Entry<Plain = T>> $Trait<E, $R, $C> for SMatrix<T, $R, $C> {})*
     )*};
 }
 

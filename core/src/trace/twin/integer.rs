@@ -9,7 +9,9 @@ use crate::field::words::{NOT_AN_INTEGER, Sink, Source};
 use crate::ir::{Binary, Scalar, Unary};
 use crate::trace::flow::require;
 use crate::trace::repeat::Loop;
-use crate::trace::stage::{Factory, Kind, Place, Stage, Traced, assign, from_leaves, leaves};
+use crate::trace::traceable::{
+    Factory, Kind, Place, Traceable, Traced, assign, from_leaves, leaves,
+};
 use crate::trace::tracer::Leaf;
 
 /// An integer type of the language.
@@ -44,7 +46,7 @@ macro_rules! integers {
             }
         }
 
-        impl Stage for $T {
+        impl Traceable for $T {
             type Twin = Int<$T>;
             const WORDS: usize = 1;
 

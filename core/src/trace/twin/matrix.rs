@@ -14,7 +14,7 @@ use super::sequence::Total;
 use crate::field::Data;
 use crate::field::words::{Sink, Source};
 use crate::tensor;
-use crate::trace::stage::{Factory, Place, Size, Stage, Traced, assign, filled};
+use crate::trace::traceable::{Factory, Place, Size, Traceable, Traced, assign, filled};
 use crate::trace::tracer::Leaf;
 
 /// The twin of a matrix's scalar type: `f64`, or a complex number.
@@ -65,9 +65,9 @@ impl Entry for Real {
 #[repr(transparent)]
 pub struct Matrix<T, const R: usize, const C: usize>(pub(crate) [[T; R]; C]);
 
-impl<T, E, const R: usize, const C: usize> Stage for SMatrix<T, R, C>
+impl<T, E, const R: usize, const C: usize> Traceable for SMatrix<T, R, C>
 where
-    T: Stage<Twin = E>,
+    T: Traceable<Twin = E>,
     E: Entry<Plain = T>,
 {
     type Twin = Matrix<E, R, C>;
@@ -78,7 +78,7 @@ where
     }
 
     fn decode(source: &mut Source) -> Self {
-        Self::from_array_storage(ArrayStorage(Stage::decode(source)))
+        Self::from_array_storage(ArrayStorage(Traceable::decode(source)))
     }
 }
 
@@ -96,7 +96,7 @@ impl<T: Entry, const R: usize, const C: usize> Traced for Matrix<T, R, C> {
     }
 }
 
-impl<T, const R: usize, const C: usize> Data for SMatrix<T, R, C> where Self: Stage {}
+impl<T, const R: usize, const C: usize> Data for SMatrix<T, R, C> where Self: Traceable {}
 impl<T: Entry, const R: usize, const C: usize> Place for Matrix<T, R, C> {}
 impl<T: Entry, const R: usize, const C: usize> Equal for Matrix<T, R, C> {}
 

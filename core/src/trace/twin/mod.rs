@@ -49,7 +49,7 @@ macro_rules! assigning_operator {
 
         impl<$($generics)*> std::ops::$Assign<$B> for $A {
             fn $assign(&mut self, other: $B) {
-                $crate::trace::stage::assign(<$A as std::ops::$Trait<$B>>::$method(*self, other), self);
+                $crate::trace::traceable::assign(<$A as std::ops::$Trait<$B>>::$method(*self, other), self);
             }
         }
 

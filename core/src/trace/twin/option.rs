@@ -3,7 +3,7 @@
 use super::compare::Bool;
 use crate::field::words::{Sink, Source};
 use crate::trace::flow::{Branch, Join, require};
-use crate::trace::stage::{Factory, Place, Stage, Traced, undefined};
+use crate::trace::traceable::{Factory, Place, Traceable, Traced, undefined};
 use crate::trace::tracer::Leaf;
 
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ pub(crate) fn choose<T: Traced>(
     result.get()
 }
 
-impl<T: Stage> Stage for Option<T> {
+impl<T: Traceable> Traceable for Option<T> {
     type Twin = Maybe<T::Twin>;
     const WORDS: usize = 1 + T::WORDS;
 

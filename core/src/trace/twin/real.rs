@@ -9,7 +9,7 @@ use crate::field::words::{Sink, Source};
 use crate::ir::{Binary, Math, Scalar, Unary};
 use crate::qfunction;
 use crate::trace::flow::require;
-use crate::trace::stage::{Factory, Kind, Place, Stage, Traced};
+use crate::trace::traceable::{Factory, Kind, Place, Traceable, Traced};
 use crate::trace::tracer::{Leaf, compute};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub fn real(value: f64) -> Real {
     Real(Leaf::constant(Scalar::Float(value)))
 }
 
-impl Stage for f64 {
+impl Traceable for f64 {
     type Twin = Real;
     const WORDS: usize = 1;
 

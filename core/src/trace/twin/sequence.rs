@@ -12,7 +12,7 @@ use super::real::{Real, real};
 use super::table::Table;
 use crate::trace::flow::require;
 use crate::trace::repeat::{Counter, for_each};
-use crate::trace::stage::{Place, Traced, assign, keep, undefined};
+use crate::trace::traceable::{Place, Traced, assign, keep, undefined};
 use crate::trace::tracer::with;
 
 #[allow(clippy::len_without_is_empty)]

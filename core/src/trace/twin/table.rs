@@ -6,8 +6,8 @@ use super::array::{Slice, slice_methods};
 use super::integer::{Int, int};
 use crate::field::words::{Sink, Source};
 use crate::ir::{Scalar, Type};
-use crate::trace::stage::{
-    Factory, Kind, Layout, Leaves, Place, Stage, Traced, from_leaves, keep, layout,
+use crate::trace::traceable::{
+    Factory, Kind, Layout, Leaves, Place, Traceable, Traced, from_leaves, keep, layout,
 };
 use crate::trace::tracer::{Leaf, compute, with};
 
@@ -21,7 +21,7 @@ pub struct Table<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Stage> Stage for Vec<T> {
+impl<T: Traceable> Traceable for Vec<T> {
     type Twin = Table<T::Twin>;
     const WORDS: usize = 2;
 

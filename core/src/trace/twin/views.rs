@@ -7,7 +7,7 @@ use super::compare::{le, lt};
 use super::integer::{Int, int};
 use super::matrix::{Entry, Matrix};
 use crate::trace::flow::require;
-use crate::trace::stage::{Place, assign};
+use crate::trace::traceable::{Place, assign};
 
 type Position = (Int<usize>, Int<usize>);
 

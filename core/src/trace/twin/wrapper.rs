@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::compare::Equal;
-use crate::trace::stage::{Factory, Parts, Place, Traced};
+use crate::trace::traceable::{Factory, Parts, Place, Traced};
 use crate::trace::tracer::Leaf;
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::cursor::Cursor;
-use super::kinds::Kind;
+use super::kinds::ElementType;
 use crate::Result;
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(super) struct Contents {
 
 /// The elements of one type.
 pub(super) struct Elements {
-    pub(super) kind: Kind,
+    pub(super) kind: ElementType,
     pub(super) tags: Vec<u64>,
     /// Indices into [`Contents::points`], in the file's order.
     pub(super) nodes: Vec<u32>,
@@ -113,7 +113,7 @@ impl Contents {
         if let Some(index) = self.elements.iter().position(|list| list.kind.code == code) {
             return Ok(index);
         }
-        let kind = Kind::new(code).ok_or_else(|| {
+        let kind = ElementType::new(code).ok_or_else(|| {
             cursor.fault(format!(
                 "element type {code} is not supported; use Lagrange points, lines, triangles, \
                  quadrangles, tetrahedra, hexahedra, prisms or pyramids"

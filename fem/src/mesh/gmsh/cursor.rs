@@ -6,7 +6,7 @@ use crate::{Error, FilePosition, Result};
 
 /// How the numbers of a binary file are stored.
 #[derive(Clone, Copy)]
-pub(super) struct Binary {
+pub(super) struct Encoding {
     pub(super) big_endian: bool,
     /// The bytes of a count or tag.
     pub(super) size: usize,
@@ -19,7 +19,7 @@ pub(super) struct Cursor<'a> {
     /// Where the last thing that was read began.
     last: usize,
     /// The file's encoding, if it is binary.
-    pub(super) binary: Option<Binary>,
+    pub(super) binary: Option<Encoding>,
     /// Whether the numbers at hand are text, which some are even in a binary file.
     text: bool,
     /// Whether numbers must come from the current line.
@@ -171,7 +171,7 @@ impl<'a> Cursor<'a> {
         self.at += size;
         let push = |bits, &byte| bits << 8 | u64::from(byte);
         Ok(match self.binary {
-            Some(Binary { big_endian: true, .. }) => bytes.iter().fold(0, push),
+            Some(Encoding { big_endian: true, .. }) => bytes.iter().fold(0, push),
             _ => bytes.iter().rev().fold(0, push),
         })
     }
@@ -183,7 +183,7 @@ impl<'a> Cursor<'a> {
     /// A count or tag, which is never negative.
     pub(super) fn size(&mut self, what: &str) -> Result<u64> {
         match self.binary {
-            Some(Binary { size, .. }) if !self.text => self.bits(size, what),
+            Some(Encoding { size, .. }) if !self.text => self.bits(size, what),
             _ => self.parse(what),
         }
     }

@@ -7,7 +7,7 @@ use crate::mesh::outline::{Outline, nested};
 
 /// An element type of Gmsh.
 #[derive(Clone, Debug)]
-pub(super) struct Kind {
+pub(super) struct ElementType {
     pub(super) code: i32,
     pub(super) cell: Cell,
     pub(super) order: usize,
@@ -29,7 +29,7 @@ const CODES: [(Cell, &[i32], &[i32]); 8] = [
     (Cell::Pyramid, &[7, 14, 118, 119, 120, 121, 122, 123, 124], &[19]),
 ];
 
-impl Kind {
+impl ElementType {
     pub(super) fn new(code: i32) -> Option<Self> {
         CODES.iter().find_map(|&(cell, complete, serendipity)| {
             let find = |codes: &[i32]| codes.iter().position(|&other| other == code);
@@ -103,7 +103,7 @@ mod tests {
     fn every_complete_type_lists_each_lattice_point_once() {
         for (cell, complete, _) in CODES {
             for &code in complete {
-                let Kind { order, mut places, .. } = Kind::new(code).unwrap();
+                let ElementType { order, mut places, .. } = ElementType::new(code).unwrap();
                 places.sort_unstable();
                 assert!(places.into_iter().eq(0..lattice::points(cell, order).len()), "{code}");
             }
@@ -112,8 +112,8 @@ mod tests {
 
     #[test]
     fn quadratic_cells_follow_the_figures_of_the_gmsh_manual() {
-        assert_eq!(Kind::new(10).unwrap().places, [0, 2, 8, 6, 1, 5, 7, 3, 4]);
-        assert_eq!(Kind::new(11).unwrap().places, [0, 2, 5, 9, 1, 4, 3, 6, 8, 7]);
-        assert_eq!(Kind::new(12).unwrap().places[20..], [4, 10, 12, 14, 16, 22, 13]);
+        assert_eq!(ElementType::new(10).unwrap().places, [0, 2, 8, 6, 1, 5, 7, 3, 4]);
+        assert_eq!(ElementType::new(11).unwrap().places, [0, 2, 5, 9, 1, 4, 3, 6, 8, 7]);
+        assert_eq!(ElementType::new(12).unwrap().places[20..], [4, 10, 12, 14, 16, 22, 13]);
     }
 }

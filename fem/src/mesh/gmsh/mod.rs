@@ -21,7 +21,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use self::build::Builder;
 use self::contents::Contents;
-use self::cursor::{Binary, Cursor, excerpt};
+use self::cursor::{Cursor, Encoding, excerpt};
 use super::Mesh;
 use crate::{Error, Result};
 
@@ -134,11 +134,11 @@ fn read_format(cursor: &mut Cursor) -> Result<SectionReader> {
         if size != 4 && size != 8 {
             return Err(cursor.fault(format!("the data size is {size}, but must be 4 or 8")));
         }
-        cursor.binary = Some(Binary { big_endian: false, size });
+        cursor.binary = Some(Encoding { big_endian: false, size });
         cursor.start_data();
         match cursor.int("the mark of the byte order")? {
             1 => {}
-            0x0100_0000 => cursor.binary = Some(Binary { big_endian: true, size }),
+            0x0100_0000 => cursor.binary = Some(Encoding { big_endian: true, size }),
             _ => return Err(cursor.fault("the header says binary, but no binary 1 follows it")),
         }
     }

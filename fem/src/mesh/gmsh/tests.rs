@@ -312,7 +312,7 @@ fn serendipity_cells_reproduce_a_quadratic_map() {
     let map =
         |[x, y, z]: [f64; 3]| [x + 0.1 * y * y, y + 0.2 * x * z + 0.1 * x * x, z + 0.1 * x * z];
     for code in [16, 17, 18, 19, 20, 22, 32, 39, 99, 111, 137] {
-        let kinds::Kind { cell, order, places, .. } = kinds::Kind::new(code).unwrap();
+        let kinds::ElementType { cell, order, places, .. } = kinds::ElementType::new(code).unwrap();
         let points = lattice::points(cell, order).into_iter();
         let points: Vec<_> = points.map(|p| map(p.map(|i| i as f64 / order as f64))).collect();
         let node =

@@ -24,14 +24,14 @@ pub(super) const BYTES: u128 = 256;
 
 /// An element of the file: its place there, and how it is turned.
 #[derive(Clone, Copy)]
-struct Twin {
+struct Counterpart {
     place: usize,
     symmetry: Symmetry,
 }
 
 /// The saved cell for each of this rank's.
 pub(super) struct Matching {
-    cells: Vec<Twin>,
+    cells: Vec<Counterpart>,
     /// The number of cells in the file.
     total: usize,
 }
@@ -60,13 +60,13 @@ impl Marks {
         &self,
         marks: impl Iterator<Item = (Symmetry, Point)>,
         is_likely: impl Fn(usize) -> bool,
-    ) -> Option<Twin> {
+    ) -> Option<Counterpart> {
         let twins = marks.flat_map(|(symmetry, mark)| {
             let mark = mark.map(|x| x / self.tolerance);
             let nearest = self.tree.nearest_neighbor_iter(mark);
             let near =
                 nearest.take_while(move |entry| magnitude(minus(*entry.geom(), mark)) <= 1.0);
-            near.map(move |entry| Twin { place: entry.data, symmetry })
+            near.map(move |entry| Counterpart { place: entry.data, symmetry })
         });
         twins.min_by_key(|twin| !is_likely(twin.place))
     }
@@ -75,7 +75,7 @@ impl Marks {
 impl Matching {
     /// For a file whose `total` cells are the mesh's as they stand.
     pub(super) fn same(mesh: &Mesh, total: usize) -> Self {
-        let twin = |place| Twin { place, symmetry: Symmetry::IDENTITY };
+        let twin = |place| Counterpart { place, symmetry: Symmetry::IDENTITY };
         Self { cells: mesh.tag_places().into_iter().map(twin).collect(), total }
     }
 
@@ -125,7 +125,7 @@ impl Matching {
         let mut values = pick(&Vec::from_iter(own.iter().map(|own| runs[own.1.place].clone())))?;
         let mut transfers = FxHashMap::default();
         let mut start = 0;
-        for (block, Twin { place, symmetry }) in own {
+        for (block, Counterpart { place, symmetry }) in own {
             let run = start..start + runs[place].len();
             start = run.end;
             if symmetry != Symmetry::IDENTITY {
@@ -156,7 +156,7 @@ impl Matching {
         let mut transfers = FxHashMap::default();
         let mut start = 0;
         let elements = data.elements().zip(data.faces()).zip(data.reference_points());
-        for ((((cell, _), face), rule), Twin { place, symmetry }) in elements.zip(twins) {
+        for ((((cell, _), face), rule), Counterpart { place, symmetry }) in elements.zip(twins) {
             let run = start..start + runs[place].len();
             start = run.end;
             if symmetry == Symmetry::IDENTITY || rule.len() < 2 {
@@ -183,7 +183,7 @@ impl Matching {
         mesh: &Mesh,
         data: &PointData,
         table: &[[usize; COLUMNS]],
-    ) -> Result<Option<Vec<Twin>>> {
+    ) -> Result<Option<Vec<Counterpart>>> {
         let faces = self.saved_faces(mesh, table)?;
         // Scattered points may share a cell, and then come in turn.
         let mut inside = FxHashMap::<usize, Vec<usize>>::default();
@@ -193,11 +193,12 @@ impl Matching {
         let mut twins = Vec::new();
         let elements = data.elements().zip(data.faces()).zip(data.reference_points());
         for (((cell, points), face), rule) in elements {
-            let Twin { place, symmetry } = self.cells[cell];
+            let Counterpart { place, symmetry } = self.cells[cell];
             let twin = match face {
-                None => {
-                    inside.get_mut(&place).and_then(Vec::pop).map(|place| Twin { place, symmetry })
-                }
+                None => inside
+                    .get_mut(&place)
+                    .and_then(Vec::pop)
+                    .map(|place| Counterpart { place, symmetry }),
                 Some(face) => {
                     let (block, index) = mesh.cell(cell);
                     let own = block.cell().faces()[face];
@@ -210,7 +211,7 @@ impl Matching {
                 }
             };
             // Several values that have no reference points cannot be turned.
-            let fits = |twin: &Twin| {
+            let fits = |twin: &Counterpart| {
                 table[twin.place][2..] == [points, data.scalars()]
                     && (twin.symmetry == Symmetry::IDENTITY || points == rule.len().max(1))
             };
@@ -265,7 +266,11 @@ fn runs(sizes: impl Iterator<Item = usize>, len: usize) -> Option<Vec<Range<usiz
 }
 
 /// The twins, if every element has one and each of the file's `total` is taken once. Collective.
-fn one_to_one(mesh: &Mesh, twins: Vec<Option<Twin>>, total: usize) -> Result<Option<Vec<Twin>>> {
+fn one_to_one(
+    mesh: &Mesh,
+    twins: Vec<Option<Counterpart>>,
+    total: usize,
+) -> Result<Option<Vec<Counterpart>>> {
     // The last entry counts the elements that have none.
     let mut uses = vec![0.0; total + 1];
     for twin in &twins {

@@ -11,7 +11,7 @@ const FREE: usize = usize::MAX;
 
 /// What a matrix does not say about its unknowns.
 #[derive(Clone)]
-pub(super) struct Unknowns {
+pub(super) struct NearNullspace {
     /// The node of each unknown. A node's unknowns are never separated.
     pub(super) nodes: Vec<u32>,
     /// Vectors that the matrix nearly annihilates: constants, or rigid motions.
@@ -20,7 +20,11 @@ pub(super) struct Unknowns {
 
 /// The piecewise prolongation, which reproduces the modes exactly, and the coarse unknowns.
 /// `scales` is the inverse of the diagonal.
-pub(super) fn coarsen(matrix: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (Sparse, Unknowns) {
+pub(super) fn coarsen(
+    matrix: &Sparse,
+    scales: &[f64],
+    unknowns: &NearNullspace,
+) -> (Sparse, NearNullspace) {
     let node_count = unknowns.nodes.iter().max().map_or(0, |&last| last as usize + 1);
     let by_node = members(node_count, unknowns.nodes.iter().map(|&node| node as usize));
     let (aggregates, count) =
@@ -31,7 +35,8 @@ pub(super) fn coarsen(matrix: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (
     let by_aggregate = members(count, unknowns.nodes.iter().enumerate().map(owner));
 
     let mut restriction = Sparse::new(matrix.height());
-    let mut coarse = Unknowns { nodes: Vec::new(), modes: vec![Vec::new(); unknowns.modes.len()] };
+    let mut coarse =
+        NearNullspace { nodes: Vec::new(), modes: vec![Vec::new(); unknowns.modes.len()] };
     for aggregate in 0..count {
         let rows = || by_aggregate.row(aggregate).map(|(row, _)| row);
         let pieces: Vec<Vec<_>> =

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use quadrille_core::{Halo, ensure_host_memory};
 
-use super::aggregate::{self, Unknowns, dot};
+use super::aggregate::{self, NearNullspace, dot};
 use super::dense::NO_ENERGY;
 use super::sparse::{FACTORED_ROWS, Sparse};
 use super::{filter, inverse};
@@ -16,18 +16,23 @@ pub(super) struct Coarsening {
     pub(super) restriction: Sparse,
     /// The coarse matrix, with each row's columns in rising order.
     pub(super) matrix: Sparse,
-    pub(super) unknowns: Unknowns,
+    pub(super) unknowns: NearNullspace,
     /// How often the coarse level is visited in one cycle.
     pub(super) visits: usize,
 }
 
 impl Coarsening {
     /// `radius` is the spectral radius of D⁻¹A, if that is known.
-    pub(super) fn new(fine: &Sparse, unknowns: &Unknowns, radius: Option<f64>) -> Result<Self> {
-        let guide = Guide::new(fine, unknowns, radius, None)?;
-        let (piecewise, unknowns) = aggregate::coarsen(&guide.matrix, &guide.scales, unknowns);
-        let prolongation = guide.smooth(&piecewise);
-        drop(guide);
+    pub(super) fn new(
+        fine: &Sparse,
+        unknowns: &NearNullspace,
+        radius: Option<f64>,
+    ) -> Result<Self> {
+        let strength_matrix = StrengthMatrix::new(fine, unknowns, radius, None)?;
+        let (piecewise, unknowns) =
+            aggregate::coarsen(&strength_matrix.matrix, &strength_matrix.scales, unknowns);
+        let prolongation = strength_matrix.smooth(&piecewise);
+        drop(strength_matrix);
         let restriction = prolongation.transposed();
         let matrix = restriction.times(&fine.times(&prolongation)).sorted();
         if has_no_energy(&matrix.diagonal(), &diagonal_energies(&prolongation, &fine.diagonal())) {
@@ -39,18 +44,18 @@ impl Coarsening {
 }
 
 /// The matrix whose couplings gather nodes into aggregates, and smooth the prolongation.
-pub(super) struct Guide<'a> {
+pub(super) struct StrengthMatrix<'a> {
     pub(super) matrix: Cow<'a, Sparse>,
     /// The inverse of its diagonal.
     pub(super) scales: Vec<f64>,
     radius: f64,
 }
 
-impl<'a> Guide<'a> {
+impl<'a> StrengthMatrix<'a> {
     /// `radius` is as for [`Coarsening::new`]. On several ranks, `halo` is that of the columns.
     pub(super) fn new(
         fine: &'a Sparse,
-        unknowns: &Unknowns,
+        unknowns: &NearNullspace,
         radius: Option<f64>,
         halo: Option<&Halo>,
     ) -> Result<Self> {

@@ -9,12 +9,12 @@ pub(super) const NO_ENERGY: f64 = 1e-12;
 
 /// L U without pivoting, which suits a definite matrix. A pivot vanishes for each null vector of
 /// the finest matrix, since every level keeps the modes.
-pub(super) struct Factors {
+pub(super) struct DenseLu {
     /// L below the diagonal, U above it, and on it the inverse of U's diagonal.
     rows: Vec<Vec<f64>>,
 }
 
-impl Factors {
+impl DenseLu {
     pub(super) fn new(matrix: &Sparse) -> Result<Self> {
         let mut rows: Vec<Vec<f64>> = Vec::new();
         for (at, diagonal) in matrix.diagonal().into_iter().enumerate() {

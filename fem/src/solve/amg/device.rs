@@ -12,7 +12,7 @@ use quadrille_core::{
 };
 use rayon::prelude::*;
 
-use super::aggregate::Unknowns;
+use super::aggregate::NearNullspace;
 use super::coarsening::Coarsening;
 use super::sparse::{CHUNK, Sparse};
 use crate::Result;
@@ -39,7 +39,7 @@ pub(super) fn descend(
     backend: &Backend,
     mut finest: Option<&Operator>,
     matrix: &mut Sparse,
-    unknowns: &mut Cow<Unknowns>,
+    unknowns: &mut Cow<NearNullspace>,
 ) -> Result<Vec<DeviceLevel>> {
     let mut levels = Vec::new();
     while matrix.values.len() > HOST_ENTRIES && !matrix.is_small() {
@@ -68,14 +68,14 @@ fn product(backend: &Backend, matrix: &Sparse) -> Result<Operator> {
 /// during the exchange.
 pub(super) fn product_across(backend: &Backend, matrix: &Sparse, halo: &Halo) -> Result<Operator> {
     let has_ghosts = |&row: &usize| matrix.row(row).any(|entry| entry.0 >= halo.owned().len());
-    let (border, interior): (Vec<_>, Vec<_>) = (0..matrix.height()).partition(has_ghosts);
+    let (ghost_layout, interior): (Vec<_>, Vec<_>) = (0..matrix.height()).partition(has_ghosts);
     // A distributed space has no absent nodes, so a row is padded with zeros in its first column.
     let mut values = Vec::new();
     let pad = |row| matrix.columns[matrix.starts[row]];
     let [x, out] = runs(matrix, interior.iter().copied(), pad, &mut values)?;
-    let [border_x, border_out] = runs(matrix, border.iter().copied(), pad, &mut values)?;
-    let x = Space::join([x, border_x])?.distributed(halo)?;
-    between(backend, &x, &values, &Space::join([out, border_out])?)
+    let [ghost_x, ghost_out] = runs(matrix, ghost_layout.iter().copied(), pad, &mut values)?;
+    let x = Space::join([x, ghost_x])?.distributed(halo)?;
+    between(backend, &x, &values, &Space::join([out, ghost_out])?)
 }
 
 /// The input and output spaces of some rows, whose entries are appended to `values`.

@@ -1,14 +1,14 @@
 //! The levels that the host holds, and the cycle through them.
 
-use super::aggregate::Unknowns;
+use super::aggregate::NearNullspace;
 use super::coarsening::Coarsening;
-use super::dense::Factors;
+use super::dense::DenseLu;
 use super::smoother::Smoother;
 use super::sparse::Sparse;
 use crate::Result;
 
 pub(super) enum Hierarchy {
-    Direct(Factors),
+    Direct(DenseLu),
     Level(Box<Level>),
 }
 
@@ -26,9 +26,9 @@ pub(super) struct Level {
 }
 
 impl Hierarchy {
-    pub(super) fn new(matrix: Sparse, unknowns: &Unknowns) -> Result<Self> {
+    pub(super) fn new(matrix: Sparse, unknowns: &NearNullspace) -> Result<Self> {
         if matrix.is_small() {
-            return Factors::new(&matrix).map(Self::Direct);
+            return DenseLu::new(&matrix).map(Self::Direct);
         }
         let Coarsening { prolongation, restriction, matrix: coarse, unknowns, visits } =
             Coarsening::new(&matrix, unknowns, None)?;

@@ -20,7 +20,7 @@ use std::borrow::Cow;
 use parking_lot::Mutex;
 use quadrille_core::{CsrMatrix, Operator, Vector};
 
-use self::aggregate::Unknowns;
+use self::aggregate::NearNullspace;
 use self::assembled::Assembled;
 use self::device::DeviceLevel;
 use self::hierarchy::Hierarchy;
@@ -39,7 +39,7 @@ pub(super) struct Algebraic {
     space: FunctionSpace,
     /// It takes more memory than all the rest, so it is kept only from the first update on.
     matrix: Option<Assembled>,
-    unknowns: Unknowns,
+    unknowns: NearNullspace,
     levels: Levels,
 }
 
@@ -54,7 +54,7 @@ struct Levels {
 impl Algebraic {
     pub(super) fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
         let nodes = (0..space.len()).map(|entry| (entry / space.components()) as u32).collect();
-        let unknowns = Unknowns { nodes, modes: modes(space)? };
+        let unknowns = NearNullspace { nodes, modes: modes(space)? };
         let mut assembled = Assembled::new(operator, Operator::assemble)?;
         let matrix = assembled.to_sparse()?;
         let numbers = assembled.numbers.take();
@@ -78,7 +78,7 @@ impl Levels {
         space: &FunctionSpace,
         mut matrix: Sparse,
         numbers: Option<&[i64]>,
-        unknowns: &Unknowns,
+        unknowns: &NearNullspace,
     ) -> Result<Self> {
         let backend = operator.backend();
         let mut unknowns = Cow::Borrowed(unknowns);

@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use parking_lot::Mutex;
 use quadrille_core::{Communicator, Halo, Operator, Vector};
 
-use super::aggregate::{self, Unknowns};
-use super::coarsening::{Guide, diagonal_energies, has_no_energy, visits};
+use super::aggregate::{self, NearNullspace};
+use super::coarsening::{StrengthMatrix, diagonal_energies, has_no_energy, visits};
 use super::device::{DeviceLevel, SMOOTHING_DEGREE, product_across};
 use super::rows::{Numbers, Rows};
 use super::sparse::Sparse;
@@ -40,7 +40,7 @@ pub(super) fn descend(
     space: &FunctionSpace,
     (world, numbers): (&Communicator, &[i64]),
     matrix: &mut Sparse,
-    unknowns: &mut Cow<Unknowns>,
+    unknowns: &mut Cow<NearNullspace>,
 ) -> Result<(Vec<DeviceLevel>, Gather)> {
     let backend = operator.backend();
     let mut levels = Vec::new();
@@ -96,30 +96,36 @@ pub(super) fn descend(
 fn prolongation(
     fine: &Rows,
     halo: &Halo,
-    unknowns: &Unknowns,
+    unknowns: &NearNullspace,
     radius: f64,
-) -> Result<(Rows, Unknowns)> {
-    let guide = Guide::new(&fine.matrix, unknowns, Some(radius), Some(halo))?;
-    let (piecewise, unknowns) = aggregates(&guide.matrix, &guide.scales, unknowns);
+) -> Result<(Rows, NearNullspace)> {
+    let strength_matrix = StrengthMatrix::new(&fine.matrix, unknowns, Some(radius), Some(halo))?;
+    let (piecewise, unknowns) =
+        aggregates(&strength_matrix.matrix, &strength_matrix.scales, unknowns);
     let columns = Numbers::new(&fine.columns.world, piecewise.width)?;
     let Rows { matrix, columns } =
         Rows { matrix: piecewise, columns }.with_ghost_rows(&fine.columns)?;
-    Ok((Rows { matrix: guide.smooth(&matrix), columns }, unknowns))
+    Ok((Rows { matrix: strength_matrix.smooth(&matrix), columns }, unknowns))
 }
 
 /// As [`aggregate::coarsen`], within a rank's own rows. A node that is coupled only to other ranks'
 /// is an aggregate by itself.
-fn aggregates(guide: &Sparse, scales: &[f64], unknowns: &Unknowns) -> (Sparse, Unknowns) {
-    let owned = guide.height();
-    let mut within = Sparse::new(guide.height());
+fn aggregates(
+    strength_matrix: &Sparse,
+    scales: &[f64],
+    unknowns: &NearNullspace,
+) -> (Sparse, NearNullspace) {
+    let owned = strength_matrix.height();
+    let mut within = Sparse::new(strength_matrix.height());
     for row in 0..owned {
-        within.push_row(guide.row(row).filter(|entry| entry.0 < owned));
+        within.push_row(strength_matrix.row(row).filter(|entry| entry.0 < owned));
     }
     let (joined, mut coarse) = aggregate::coarsen(&within, scales, unknowns);
     let mut piecewise = Sparse::new(0);
     let mut last = None;
     for row in 0..owned {
-        let is_cut_off = || guide.row(row).any(|(column, value)| column >= owned && value != 0.0);
+        let is_cut_off =
+            || strength_matrix.row(row).any(|(column, value)| column >= owned && value != 0.0);
         if !joined.range(row).is_empty() || !is_cut_off() {
             piecewise.push_row(joined.row(row));
             continue;
@@ -181,7 +187,7 @@ impl Gather {
         Ok(())
     }
 
-    fn unknowns(&self, own: &Unknowns) -> Result<Unknowns> {
+    fn unknowns(&self, own: &NearNullspace) -> Result<NearNullspace> {
         let whole = |own: &[f64]| {
             let mut whole = vec![0.0; self.places.len()];
             self.fill(own, &mut whole).map(|()| whole)
@@ -194,6 +200,6 @@ impl Gather {
             Some(*count - 1)
         });
         let modes = own.modes.iter().map(|mode| whole(mode)).collect::<Result<_>>()?;
-        Ok(Unknowns { nodes: nodes.collect(), modes })
+        Ok(NearNullspace { nodes: nodes.collect(), modes })
     }
 }

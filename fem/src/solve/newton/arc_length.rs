@@ -7,7 +7,7 @@ use quadrille_core::Vector;
 
 use super::continuation::{MAX_CUTS, SetLoad};
 use super::iteration::Assessment;
-use super::search::Search;
+use super::search::LineSearch;
 use super::{LoadStep, Newton, recover};
 use crate::solve::choice::Change;
 use crate::{Error, Result};
@@ -194,7 +194,7 @@ impl Newton<'_> {
         }
         self.u.write()?.axpy((1.0 - self.equation.load) / step.load, &step.u)?;
         self.load_to(set_load, 1.0)?;
-        self.attempt(None, Search::Full, self.problem.tolerance).map(|()| step)
+        self.attempt(None, LineSearch::Full, self.problem.tolerance).map(|()| step)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use quadrille_core::Vector;
 
-use super::search::Search;
+use super::search::LineSearch;
 use super::stability::Stability;
 use super::{LoadStep, METHOD, Newton, recover};
 use crate::solve::Report;
@@ -115,7 +115,8 @@ impl Newton<'_> {
     /// One attempt, which must not lose a stability that it started with. On an error, u is as it was.
     fn solve_once(&mut self, load: f64) -> Result<()> {
         let start = self.begin(load)?;
-        let outcome = self.attempt_from(&start, Search::Full).and_then(|()| self.ensure_stable());
+        let outcome =
+            self.attempt_from(&start, LineSearch::Full).and_then(|()| self.ensure_stable());
         outcome.or_else(|error| self.give_up(&start, error))
     }
 
@@ -132,7 +133,7 @@ impl Newton<'_> {
     }
 
     fn try_everything(&mut self, start: &Vector) -> Result<()> {
-        let first = recover(self.attempt_from(start, Search::Damped))?;
+        let first = recover(self.attempt_from(start, LineSearch::Damped))?;
         if first.is_ok() && recover(self.ensure_stable())?.is_ok() {
             return Ok(());
         }
@@ -160,7 +161,7 @@ impl Newton<'_> {
             Ok(found) => {
                 self.restore(&found)?;
                 self.forgiven = self.iterations;
-                self.attempt(None, Search::Full, self.problem.tolerance)?;
+                self.attempt(None, LineSearch::Full, self.problem.tolerance)?;
                 if self.stability.is_lost() {
                     self.report.solver += ", at an unstable state";
                 }
@@ -179,7 +180,7 @@ impl Newton<'_> {
     }
 
     /// An attempt from `start`, to the caller's prescribed values and tolerance.
-    fn attempt_from(&mut self, start: &Vector, search: Search) -> Result<()> {
+    fn attempt_from(&mut self, start: &Vector, search: LineSearch) -> Result<()> {
         self.restore(start)?;
         let target = self.equation.target(&*self.u.read()?)?;
         self.attempt(target.as_ref(), search, self.problem.tolerance)
@@ -189,7 +190,7 @@ impl Newton<'_> {
     /// state would be one of many.
     fn descend_from(&mut self, start: &Vector) -> Result<()> {
         self.forgiven = self.iterations;
-        self.attempt_from(start, Search::Downhill)?;
+        self.attempt_from(start, LineSearch::Downhill)?;
         self.correct(0.5, Change::Any)
     }
 
@@ -244,13 +245,13 @@ impl Newton<'_> {
             self.restore(&last)?;
             let outcome = if part == 1.0 {
                 self.equation.offset = None;
-                self.attempt_from(&last, Search::Full)
+                self.attempt_from(&last, LineSearch::Full)
             } else {
                 self.equation.offset.insert(first.try_clone()?).scale(1.0 - part)?;
                 let mut step = target.as_ref().map(Vector::try_clone).transpose()?;
                 step.as_mut().map(|step| step.axpby(1.0 - part, &origin, part)).transpose()?;
                 let tolerance = Tolerance::relative(ROUGH.max(self.problem.tolerance.relative));
-                self.attempt(step.as_ref(), Search::Full, tolerance)
+                self.attempt(step.as_ref(), LineSearch::Full, tolerance)
             };
             if recover(outcome.and_then(|()| self.ensure_stable()))?.is_ok() {
                 last.copy_from(&*self.u.read()?)?;

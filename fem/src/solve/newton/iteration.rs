@@ -2,9 +2,9 @@
 
 use quadrille_core::{Norm, Shared, Vector};
 
-use super::search::{Search, Watchdog};
+use super::search::{LineSearch, Watchdog};
 use super::{METHOD, Newton, recover};
-use crate::solve::choice::{Change, Task};
+use crate::solve::choice::{Change, LinearProblem};
 use crate::solve::convergence::{
     ConvergenceTest, Correction, NO_DIGIT, Tolerance, Verdict, ensure_balanced, ensure_null,
     inexact,
@@ -63,7 +63,7 @@ impl Newton<'_> {
     pub(super) fn attempt(
         &mut self,
         target: Option<&Vector>,
-        search: Search,
+        search: LineSearch,
         tolerance: Tolerance,
     ) -> Result<()> {
         self.stability.begin_attempt();
@@ -78,7 +78,7 @@ impl Newton<'_> {
         let mut watchdog = Watchdog::new(search);
         while !self.assess(&mut assessment)? {
             let step = match search {
-                Search::Downhill => self.step_downhill()?,
+                LineSearch::Downhill => self.step_downhill()?,
                 _ => {
                     let solved = recover(self.correct(assessment.forcing(), assessment.change()))?;
                     watchdog.step(self, &assessment, solved)?
@@ -152,7 +152,7 @@ impl Newton<'_> {
 
     /// Solves J · direction = r.
     pub(super) fn correct(&mut self, tolerance: f64, change: Change) -> Result<()> {
-        let task = Task {
+        let task = LinearProblem {
             a: &self.jacobian,
             components: &self.equation.components,
             b: &self.r,

@@ -9,7 +9,7 @@ use quadrille_core::Vector;
 
 use super::iteration::Assessment;
 use super::{Newton, recover};
-use crate::solve::choice::{Change, Task};
+use crate::solve::choice::{Change, LinearProblem};
 use crate::solve::convergence::Tolerance;
 use crate::{Error, Result};
 
@@ -27,7 +27,7 @@ const MAX_DETOUR: usize = 25;
 const MAX_SLOW_STEPS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Search {
+pub(super) enum LineSearch {
     /// Full steps, and a failure when they lead nowhere.
     Full,
     /// Full steps, and damped ones when they lead nowhere.
@@ -50,7 +50,7 @@ struct Origin {
 }
 
 pub(super) struct Watchdog {
-    search: Search,
+    search: LineSearch,
     /// The iterate with the lowest residual.
     best: Option<Origin>,
     /// The smallest correction since then.
@@ -63,7 +63,7 @@ pub(super) struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn new(search: Search) -> Self {
+    pub fn new(search: LineSearch) -> Self {
         Self {
             search,
             best: None,
@@ -120,7 +120,7 @@ impl Watchdog {
     }
 
     fn step_back(&mut self, newton: &mut Newton) -> Result<Step> {
-        let best = self.best.take().filter(|_| self.search == Search::Damped);
+        let best = self.best.take().filter(|_| self.search == LineSearch::Damped);
         let best = best.ok_or_else(|| newton.no_progress())?;
         self.is_damping = true;
         self.damp(newton, &best, 1).map(|_| None)
@@ -209,7 +209,7 @@ impl Newton<'_> {
     pub(super) fn step_downhill(&mut self) -> Result<Step> {
         const TRIALS: usize = 100;
         let components = self.equation.components.clone();
-        let task = Task {
+        let task = LinearProblem {
             a: &self.jacobian,
             components: &components,
             b: &self.r,

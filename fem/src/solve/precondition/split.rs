@@ -14,10 +14,10 @@ use crate::{Error, Result};
 #[must_use]
 pub struct FieldSplit<'a> {
     backend: Backend,
-    blocks: Vec<Block<'a>>,
+    blocks: Vec<FieldInverse<'a>>,
 }
 
-struct Block<'a> {
+struct FieldInverse<'a> {
     range: Range<usize>,
     take: Operator,
     inverse: Box<dyn Preconditioner + 'a>,
@@ -36,7 +36,7 @@ impl<'a> FieldSplit<'a> {
     pub fn with(mut self, space: &Space, inverse: impl Preconditioner + 'a) -> Result<Self> {
         let range = space.range();
         let take = Operator::unstack(&self.backend, space)?;
-        let clashes = |block: &&Block| {
+        let clashes = |block: &&FieldInverse| {
             let overlap = range.start.max(block.range.start)..range.end.min(block.range.end);
             !overlap.is_empty() || block.take.input_len() != space.len()
         };
@@ -52,7 +52,7 @@ impl<'a> FieldSplit<'a> {
         let zeros = || Vector::zeros(&self.backend, range.len());
         let put = take.transpose()?;
         let scratch = Mutex::new([zeros()?, zeros()?]);
-        self.blocks.push(Block { range, take, inverse: Box::new(inverse), put, scratch });
+        self.blocks.push(FieldInverse { range, take, inverse: Box::new(inverse), put, scratch });
         Ok(self)
     }
 }
@@ -67,7 +67,9 @@ impl LinearOperator for FieldSplit<'_> {
                 x.len()
             )));
         }
-        for (index, Block { take, inverse, put, scratch, .. }) in self.blocks.iter().enumerate() {
+        for (index, FieldInverse { take, inverse, put, scratch, .. }) in
+            self.blocks.iter().enumerate()
+        {
             let [input, output] = &mut *scratch.lock();
             take.apply(x, input)?;
             inverse.apply(input, output)?;

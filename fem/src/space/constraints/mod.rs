@@ -7,7 +7,7 @@ mod slip;
 
 use quadrille_core::{Mapping, Operator, Quantity, Shared, Space, Tie, Vector, ensure_host_memory};
 
-pub(super) use seam::{Image, has_turning_link};
+pub(super) use seam::{SeamNode, has_turning_link};
 pub(super) use slip::wall_directions;
 
 use super::interpolate::Function;

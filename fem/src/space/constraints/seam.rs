@@ -10,7 +10,7 @@ use quadrille_core::{Halo, Layout, Restriction};
 
 use super::maps::Maps;
 use crate::mesh::LinkMotion;
-use crate::space::nodes::{Block, Nodes};
+use crate::space::nodes::{NodeBlock, Nodes};
 use crate::space::pattern::closure;
 use crate::space::ranks::global_numbers;
 use crate::{Error, Mesh, Result};
@@ -20,7 +20,7 @@ const SAME_POINT: f64 = 1e-3;
 
 /// One of the nodes that a periodic node was split into.
 #[derive(Clone)]
-pub(in crate::space) struct Image {
+pub(in crate::space) struct SeamNode {
     /// The number, on all ranks, of the node that was split.
     pub(super) family: usize,
     /// What takes the family's vector to this node's.
@@ -77,8 +77,11 @@ impl Nodes {
                     labels.push((labels.len(), (turn as u128) << 64 | families[old] as u128));
                     if let Some(visit) = visit {
                         let symmetries = visit.symmetries(&motions, &first);
-                        let image =
-                            Image { family: families[old], turn: motions[turn].turn, symmetries };
+                        let image = SeamNode {
+                            family: families[old],
+                            turn: motions[turn].turn,
+                            symmetries,
+                        };
                         images.insert(*new as usize, image);
                     }
                 }
@@ -95,9 +98,9 @@ impl Nodes {
         }
         labels.retain(|&(node, _)| is_shared[node]);
         let halo = self.mesh.distribution().map(|whole| Halo::new(&whole.world, count, &labels));
-        let block = |(old, offsets): (&Block, Vec<u32>)| -> Result<_> {
+        let block = |(old, offsets): (&NodeBlock, Vec<u32>)| -> Result<_> {
             let restriction = Restriction::new(offsets, old.element.len(), Layout::scalar(count))?;
-            Ok(Block { element: old.element.clone(), restriction })
+            Ok(NodeBlock { element: old.element.clone(), restriction })
         };
         Ok(Self {
             mesh: self.mesh.clone(),

@@ -6,7 +6,7 @@ use super::Batch;
 use super::dense::{Blocked, Product, TOGETHER};
 use super::nodes::{Line, zero_blocks};
 use super::scalars::Scalar;
-use super::schedule::{Form, Nest, Nodes, Pass, Schedule, Task};
+use super::schedule::{LineMethod, Nest, Nodes, Pass, Schedule, Task};
 use super::storage::{Position, Storage};
 use crate::batches::Batches;
 use crate::lower::function::{self, Points};
@@ -122,14 +122,14 @@ impl<'a> Emitter<'a> {
         mut at: Position,
     ) {
         match pass.form {
-            Form::Whole => self.tasks(builder, pass, first_task, at, None),
-            Form::Chunks(size) => {
+            LineMethod::Whole => self.tasks(builder, pass, first_task, at, None),
+            LineMethod::Chunks(size) => {
                 builder.chunks(pass.shape[pass.direction], size, &mut |builder, start, len| {
                     at[pass.direction] = start;
                     self.tasks(builder, pass, first_task, at, Some(len));
                 })
             }
-            Form::Dense => self.dense(builder, pass, first_task, at),
+            LineMethod::Dense => self.dense(builder, pass, first_task, at),
         }
     }
 

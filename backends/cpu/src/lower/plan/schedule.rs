@@ -23,7 +23,7 @@ const LARGEST_PLANE: usize = 700;
 const LARGEST_BATCH: usize = 2000;
 
 /// A table, ready to be applied to lines.
-pub(super) struct Kernel {
+pub(super) struct LineTable {
     pub table: Table,
     /// The straight-line form, unless the table is too large for that.
     pub line: Option<Function>,
@@ -49,7 +49,7 @@ pub(super) enum Task<'a> {
 
 /// How a pass goes along a line.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Form {
+pub(super) enum LineMethod {
     Whole,
     /// In a loop, so many places at a time. It has no sweep.
     Chunks(usize),
@@ -61,7 +61,7 @@ pub(super) struct Pass<'a> {
     pub direction: usize,
     /// The shape of one of its tensors. The others differ only in its direction.
     pub shape: [usize; 3],
-    pub form: Form,
+    pub form: LineMethod,
     pub tasks: Vec<Task<'a>>,
 }
 
@@ -81,7 +81,7 @@ pub(super) struct Nest {
 pub(super) struct Schedule<'a> {
     /// The shape of each tensor.
     pub tensors: Vec<[usize; 3]>,
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<LineTable>,
     /// The tensor of each of the function's inputs and outputs, where that is nodal and matters.
     pub inputs: Vec<Option<usize>>,
     pub outputs: Vec<Option<usize>>,
@@ -93,7 +93,7 @@ pub(super) struct Schedule<'a> {
 
 /// How close to the function a stage runs.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Level {
+enum Depth {
     Apart,
     SameNest,
     SamePass,
@@ -115,16 +115,21 @@ impl<'a> Schedule<'a> {
         let cost = function::cost(function);
         let can_be_home =
             |&d: &usize| (d == 0 || plan.points[d] > 1) && plan.points[d] * cost <= LARGEST_HOME;
-        let homes = (0..3).filter(can_be_home).map(|home| (home, Form::Whole));
+        let homes = (0..3).filter(can_be_home).map(|home| (home, LineMethod::Whole));
         let together = if function::is_straight(function) && cost <= 1000 { 2 } else { 1 };
-        let candidates = homes.chain([(0, Form::Chunks(together))]).map(|(direction, form)| {
-            let own = Pass { direction, shape: plan.points, form, tasks: vec![Task::Function] };
-            let shared =
-                if form == Form::Whole { shared_along(plan, function, direction) } else { 0 };
-            let saved = shared * (plan.point_count() - plan.point_count() / plan.points[direction]);
-            let passes = arrange(&sides, own);
-            (schedule.traffic(&passes) as isize - saved as isize, passes)
-        });
+        let candidates =
+            homes.chain([(0, LineMethod::Chunks(together))]).map(|(direction, form)| {
+                let own = Pass { direction, shape: plan.points, form, tasks: vec![Task::Function] };
+                let shared = if form == LineMethod::Whole {
+                    shared_along(plan, function, direction)
+                } else {
+                    0
+                };
+                let saved =
+                    shared * (plan.point_count() - plan.point_count() / plan.points[direction]);
+                let passes = arrange(&sides, own);
+                (schedule.traffic(&passes) as isize - saved as isize, passes)
+            });
         let best = candidates.min_by_key(|&(cost, _)| cost);
         schedule.passes = best.expect("the function can always have a pass to itself").1;
         schedule.nest(cost, target);
@@ -174,7 +179,7 @@ impl<'a> Schedule<'a> {
         let plane_size = |pass: &Pass<'_>| {
             let line: usize =
                 pass.tasks.iter().map(|task| task_size(task, pass.shape[pass.direction])).sum();
-            (pass.form == Form::Whole).then_some(line * pass.shape[pass.across()[1]])
+            (pass.form == LineMethod::Whole).then_some(line * pass.shape[pass.across()[1]])
         };
         let share_planes = |a: &Pass<'_>, b: &Pass<'_>| {
             a.direction < 2 && b.direction < 2 && a.shape[2] == b.shape[2]
@@ -237,19 +242,19 @@ fn arrange<'a>([before, after]: &[Vec<Stage<'a>>; 2], mut own: Pass<'a>) -> Vec<
 
 /// The passes from the nodes to the function's pass, and the tasks that join that one.
 fn lead_up<'a>(stages: &[Stage<'a>], own: &Pass<'a>) -> (Vec<Pass<'a>>, Vec<Task<'a>>) {
-    let mut levels = vec![Level::SamePass; stages.len()];
+    let mut levels = vec![Depth::SamePass; stages.len()];
     let mut pending = Vec::new();
     for (index, stage) in
         stages.iter().enumerate().rev().filter(|(_, stage)| !stage.tasks.is_empty())
     {
-        let is_home =
-            (stage.direction, stage.form, own.form) == (own.direction, Form::Whole, Form::Whole);
+        let is_home = (stage.direction, stage.form, own.form)
+            == (own.direction, LineMethod::Whole, LineMethod::Whole);
         levels[index] = match levels[index] {
-            Level::SamePass if is_home => Level::SamePass,
-            Level::SamePass | Level::SameNest if stage.direction.max(own.direction) < 2 => {
-                Level::SameNest
+            Depth::SamePass if is_home => Depth::SamePass,
+            Depth::SamePass | Depth::SameNest if stage.direction.max(own.direction) < 2 => {
+                Depth::SameNest
             }
-            _ => Level::Apart,
+            _ => Depth::Apart,
         };
         if let Some(parent) = stage.parent.filter(|&parent| levels[index] < levels[parent]) {
             levels[parent] = levels[index];
@@ -269,12 +274,12 @@ fn lead_up<'a>(stages: &[Stage<'a>], own: &Pass<'a>) -> (Vec<Pass<'a>>, Vec<Task
         tasks.into_iter().map(|(_, task)| task.clone()).collect()
     };
     let mut passes = Vec::new();
-    while let Some(&first) = pending.first().filter(|&&first| levels[first] != Level::SamePass) {
+    while let Some(&first) = pending.first().filter(|&&first| levels[first] != Depth::SamePass) {
         let Stage { direction, shape, form, .. } = stages[first];
         let mut members = vec![pending.remove(0)];
         let fits = |other: usize, pending: &[usize]| {
             let stage = &stages[other];
-            (stage.direction, stage.form, form) == (direction, Form::Whole, Form::Whole)
+            (stage.direction, stage.form, form) == (direction, LineMethod::Whole, LineMethod::Whole)
                 && (levels[other], stage.rank.0) == (levels[first], stages[first].rank.0)
                 && (0..3).all(|d| d == direction || stage.shape[d] == shape[d])
                 && stage.parent.is_none_or(|parent| !pending.contains(&parent))

@@ -3,7 +3,7 @@
 use quadrille_core::ir::{self, Function, Op, Scalar, Type};
 use quadrille_core::plugin::{Evaluation, Input, Nodal, Output, Plan, Step, Table};
 
-use super::schedule::{Form, Kernel, Nodes, Schedule, Task};
+use super::schedule::{LineMethod, LineTable, Nodes, Schedule, Task};
 use crate::batches::Batches;
 use crate::program::Target;
 
@@ -19,13 +19,13 @@ pub(super) struct Stage<'a> {
     pub rank: (usize, usize, usize),
     pub direction: usize,
     pub shape: [usize; 3],
-    pub form: Form,
+    pub form: LineMethod,
     /// Each with its first component.
     pub tasks: Vec<(usize, Task<'a>)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum Flow {
     Input,
     Output,
 }
@@ -46,7 +46,7 @@ impl<'a> Schedule<'a> {
             let needed = &used[self.inputs.len()..][..input.scalars()];
             let tensors = match input {
                 Input::Nodal(nodal) => {
-                    self.add_field(&mut before, nodal, needed, Side::Input, batches, target)
+                    self.add_field(&mut before, nodal, needed, Flow::Input, batches, target)
                 }
                 _ => vec![None; needed.len()],
             };
@@ -64,7 +64,7 @@ impl<'a> Schedule<'a> {
                 |value: ir::Value| matches!(function[value].op, Op::Constant(Scalar::Float(0.0)));
             let needed: Vec<_> =
                 results.iter().map(|&value| is_single || !is_zero(value)).collect();
-            let tensors = self.add_field(&mut after, nodal, &needed, Side::Output, batches, target);
+            let tensors = self.add_field(&mut after, nodal, &needed, Flow::Output, batches, target);
             self.outputs.extend(tensors);
         }
         [before, after]
@@ -76,13 +76,13 @@ impl<'a> Schedule<'a> {
         stages: &mut Vec<Stage<'a>>,
         nodal: &'a Nodal,
         needed: &[bool],
-        side: Side,
+        side: Flow,
         batches: &Batches,
         target: Target,
     ) -> Vec<Option<usize>> {
         let evaluation = match side {
-            Side::Input => nodal.evaluation.clone(),
-            Side::Output => with_distinct_channels(&nodal.evaluation),
+            Flow::Input => nodal.evaluation.clone(),
+            Flow::Output => with_distinct_channels(&nodal.evaluation),
         };
         let components = nodal.restriction.components();
         let channels = &evaluation.channels;
@@ -107,23 +107,30 @@ impl<'a> Schedule<'a> {
                     let tensors = live.map(|c| (c, tensor(index, c))).collect();
                     let nodes =
                         Nodes { nodal, window: batches.window(nodal, first, shape), tensors };
-                    let form = if shape[0] <= LONGEST_LINE { Form::Whole } else { Form::Chunks(8) };
+                    let form = if shape[0] <= LONGEST_LINE {
+                        LineMethod::Whole
+                    } else {
+                        LineMethod::Chunks(8)
+                    };
                     let rank = (first_stage, index, 0);
                     let tasks = node_tasks(nodes, side);
                     Stage { parent: None, rank, direction: 0, shape, form, tasks }
                 }
                 Step::Sweep { source, direction, ref table } => {
                     let table =
-                        if side == Side::Input { table.clone() } else { table.transposed() };
+                        if side == Flow::Input { table.clone() } else { table.transposed() };
                     let kernel = self.kernel(table, target);
                     let task = |c| match (side, tensor(source, c), tensor(index, c)) {
-                        (Side::Input, source, target) | (Side::Output, target, source) => {
+                        (Flow::Input, source, target) | (Flow::Output, target, source) => {
                             (c, Task::Sweep { source, target, kernel })
                         }
                     };
                     let (field, run, depth) = stages[first_stage + source].rank;
-                    let form =
-                        if self.kernels[kernel].line.is_some() { Form::Whole } else { Form::Dense };
+                    let form = if self.kernels[kernel].line.is_some() {
+                        LineMethod::Whole
+                    } else {
+                        LineMethod::Dense
+                    };
                     let parent = Some(first_stage + source);
                     let tasks = live.map(task).collect();
                     Stage { parent, rank: (field, run, depth + 1), direction, shape, form, tasks }
@@ -144,7 +151,7 @@ impl<'a> Schedule<'a> {
                 table.columns() < target.registers || 2 * line.flops() < 3 * table.entries().len()
             };
             let line = line.filter(pays);
-            self.kernels.push(Kernel { table, line });
+            self.kernels.push(LineTable { table, line });
             self.kernels.len() - 1
         })
     }
@@ -174,11 +181,11 @@ fn with_distinct_channels(evaluation: &Evaluation) -> Evaluation {
 }
 
 /// Components that lie side by side are taken together, and others one by one.
-fn node_tasks(nodes: Nodes<'_>, side: Side) -> Vec<(usize, Task<'_>)> {
+fn node_tasks(nodes: Nodes<'_>, side: Flow) -> Vec<(usize, Task<'_>)> {
     let together = if nodes.nodal.restriction.addressing().component_stride == 1 { 4 } else { 1 };
     let task = |tensors: &[(usize, usize)]| {
         let nodes = Nodes { tensors: tensors.to_vec(), ..nodes };
-        (tensors[0].0, if side == Side::Input { Task::Gather(nodes) } else { Task::Scatter(nodes) })
+        (tensors[0].0, if side == Flow::Input { Task::Gather(nodes) } else { Task::Scatter(nodes) })
     };
     nodes.tensors.chunks(together).map(task).collect()
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::schedule::{Form, Schedule};
+use super::schedule::{LineMethod, Schedule};
 use crate::program::{Address, Binary, Builder, Index, Pointer, Value};
 
 /// A place in a tensor.
@@ -61,7 +61,7 @@ impl Storage {
                     }
                     bodies.push(if schedule.is_flat { 0 } else { body });
                     nests.push(nest_index);
-                    is_dense.push(pass.form == Form::Dense);
+                    is_dense.push(pass.form == LineMethod::Dense);
                 }
             }
         }

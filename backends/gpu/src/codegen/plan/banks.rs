@@ -5,7 +5,7 @@ use super::schedule::{ELEMENT, Task};
 /// The eight-byte banks of shared memory, which is also how many threads are served together.
 const BANKS: usize = 16;
 
-/// The most tiles of a task whose conflicts are counted, or that are dealt out by a table.
+/// The most tiles of a task whose conflicts are counted, or that are assigned to threads by a table.
 const MOST_TILES: usize = 320;
 
 /// How a task's threads run over a buffer.
@@ -36,7 +36,7 @@ impl Walk {
     }
 
     /// The tile for each thread, if some other order than their own has fewer conflicts.
-    pub fn deal(&self, strides: [usize; 5]) -> Option<Vec<usize>> {
+    pub fn thread_map(&self, strides: [usize; 5]) -> Option<Vec<usize>> {
         let banks = self.banks(strides);
         let mut counts = [0; BANKS];
         let mut rank = |bank: u8| {
@@ -46,8 +46,8 @@ impl Walk {
         let ranks: Vec<usize> = banks.iter().map(|&bank| rank(bank)).collect();
         let mut tiles: Vec<_> = (0..banks.len()).collect();
         tiles.sort_by_key(|&tile| (ranks[tile], banks[tile]));
-        let dealt: Vec<_> = tiles.iter().map(|&tile| banks[tile]).collect();
-        (self.is_free && turns(&dealt) + 1 < turns(&banks)).then_some(tiles)
+        let mapped: Vec<_> = tiles.iter().map(|&tile| banks[tile]).collect();
+        (self.is_free && turns(&mapped) + 1 < turns(&banks)).then_some(tiles)
     }
 
     /// The turns that a request takes on average; 1 if there is no conflict.

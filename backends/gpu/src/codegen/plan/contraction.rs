@@ -11,7 +11,7 @@ use crate::codegen::text::{linear, put};
 const MOST_SUMS: usize = 24;
 
 /// How the rows and the lines of a block are cut up.
-struct Cut {
+struct Partition {
     rows: usize,
     /// The axes that number the lines, with their extents.
     axes: Vec<(usize, usize)>,
@@ -20,7 +20,7 @@ struct Cut {
     own: [usize; 2],
 }
 
-impl Cut {
+impl Partition {
     fn new(writer: &Writer, sweeps: &[Sweep]) -> Self {
         let direction = sweeps[0].direction;
         let extents = writer.schedule.tensors[sweeps[0].target].extents;
@@ -54,7 +54,7 @@ impl Cut {
 
 /// Writes some sweeps of one direction and one shape into the writer's kernel.
 pub(super) fn write(writer: &mut Writer, sweeps: &[Sweep]) {
-    let cut = Cut::new(writer, sweeps);
+    let cut = Partition::new(writer, sweeps);
     let depth = writer.kernel.text.depth();
     let [rows, lines] = cut.own;
     let [across_rows, across_lines] = cut.threads();
@@ -74,7 +74,7 @@ pub(super) fn write(writer: &mut Writer, sweeps: &[Sweep]) {
 
 /// Opens a loop over a thread's lines, then one over its rows, and defines every index but that along
 /// the line. The last threads may have lines to spare, which wrap around.
-fn open_tile(writer: &mut Writer, cut: &Cut) {
+fn open_tile(writer: &mut Writer, cut: &Partition) {
     writer.kernel.text.unrolled("j", cut.own[1]);
     put!(
         writer.kernel.text,
@@ -85,7 +85,7 @@ fn open_tile(writer: &mut Writer, cut: &Cut) {
     writer.kernel.text.unrolled("i", cut.own[0]);
 }
 
-fn accumulate(writer: &mut Writer, sweeps: &[Sweep], cut: &Cut) {
+fn accumulate(writer: &mut Writer, sweeps: &[Sweep], cut: &Partition) {
     let schedule = writer.schedule;
     let along = AXES[sweeps[0].direction];
     let columns = schedule.tensors[sweeps[0].terms[0].source].extents[sweeps[0].direction];
@@ -110,7 +110,7 @@ fn accumulate(writer: &mut Writer, sweeps: &[Sweep], cut: &Cut) {
 }
 
 /// Stores the sums, adding the terms that have no table.
-fn store(writer: &mut Writer, sweeps: &[Sweep], cut: &Cut) {
+fn store(writer: &mut Writer, sweeps: &[Sweep], cut: &Partition) {
     let along = AXES[sweeps[0].direction];
     open_tile(writer, cut);
     put!(

@@ -91,11 +91,12 @@ impl<'a> Factored<'a> {
     /// a single point, as across a face, goes first and leaves the others one layer.
     pub fn directions(&self) -> Vec<usize> {
         let points = self.plan.points;
-        let home = (0..3).rev().find(|&d| points[d] > 1).unwrap_or(0);
-        let exists =
-            |&d: &usize| d == home || points[d] > 1 || self.tables_along(d).next().is_some();
+        let register_direction = (0..3).rev().find(|&d| points[d] > 1).unwrap_or(0);
+        let exists = |&d: &usize| {
+            d == register_direction || points[d] > 1 || self.tables_along(d).next().is_some()
+        };
         let mut directions: Vec<_> = [2, 1, 0].into_iter().filter(exists).collect();
-        directions.sort_by_key(|&d| (points[d] > 1, d == home));
+        directions.sort_by_key(|&d| (points[d] > 1, d == register_direction));
         directions
     }
 }

@@ -1,7 +1,7 @@
 //! From a factored plan and a tiling to a schedule.
 //!
 //! The directions are cut into groups, each of which is a phase on the way to the points and
-//! another on the way back. The last group is home: it has one phase, with the function in its middle.
+//! another on the way back. The last group is the innermost: it has one phase, with the function in its middle.
 
 use quadrille_core::plugin::{Input, Output};
 
@@ -45,11 +45,11 @@ pub(super) fn groups(factored: &Factored, tiling: Tiling) -> Option<Vec<Group>> 
         (Tiling::Points, _) => directions.chunks(1).chain([&[][..]]).collect(),
         _ => return None,
     };
-    let home = parts.len() - 1;
+    let innermost = parts.len() - 1;
     let group = |(index, part): (usize, &[usize])| {
         let looped = part.iter().any(|&d| is_long(d));
         let along = directions.last().copied().filter(|_| tiling == Tiling::Planes);
-        (!looped || (part.len() == 1 && index < home)).then(|| Group {
+        (!looped || (part.len() == 1 && index < innermost)).then(|| Group {
             directions: part.into(),
             along,
             looped,
@@ -93,7 +93,7 @@ pub(super) fn lower(
     let mut lowering = Lowering { factored, groups, components, elements, schedule };
     let before: Vec<_> = (0..factored.inputs.len()).flat_map(|run| lowering.input(run)).collect();
     let after: Vec<_> = (0..factored.outputs.len()).flat_map(|run| lowering.output(run)).collect();
-    lowering.home(before, after);
+    lowering.innermost(before, after);
     lowering.schedule.phases.retain(|phase| !phase.is_empty());
     lowering.schedule
 }
@@ -126,7 +126,7 @@ impl Lowering<'_> {
             .collect()
     }
 
-    /// Schedules an input run, but for its passes at home, which it returns.
+    /// Schedules an input run, but for its passes in the innermost group, which it returns.
     fn input(&mut self, index: usize) -> Vec<Pass> {
         let run = &self.factored.inputs[index];
         let mut route: Route = self.groups.iter().map(|_| Vec::new()).collect();
@@ -152,11 +152,11 @@ impl Lowering<'_> {
             self.schedule.inputs[run.field][channel.index] = Some(tensor);
         }
         self.end_of(&mut route, run).ops.insert(0, Op::Gather { run: index, target: nodes });
-        let home = route.pop().unwrap_or_default();
+        let innermost = route.pop().unwrap_or_default();
         for (group, passes) in route.into_iter().enumerate() {
             self.add(group, group, passes, run);
         }
-        home
+        innermost
     }
 
     /// As [`Lowering::input`], for an output run. Channels are summed as soon as all the tables
@@ -191,20 +191,21 @@ impl Lowering<'_> {
         for passes in &mut route {
             passes.reverse();
         }
-        let home = route.pop().unwrap_or_default();
+        let innermost = route.pop().unwrap_or_default();
         for (group, passes) in route.into_iter().enumerate() {
             self.add(self.schedule.phases.len() - 1 - group, group, passes, run);
         }
-        home
+        innermost
     }
 
     /// The pass in which a run's nodes are read or written: that of its sweep nearest to them,
     /// unless neighbouring threads would then be far apart in memory.
     fn end_of<'r>(&self, route: &'r mut Route, run: &Run) -> &'r mut Pass {
-        let home = route.len() - 1;
-        let nearest = route.iter().position(|passes| !passes.is_empty()).unwrap_or(home);
+        let innermost = route.len() - 1;
+        let nearest = route.iter().position(|passes| !passes.is_empty()).unwrap_or(innermost);
         let Group { directions, looped, .. } = &self.groups[nearest];
-        let is_strided = directions == &[0] && self.factored.plan.points[0] > 1 && nearest < home;
+        let is_strided =
+            directions == &[0] && self.factored.plan.points[0] > 1 && nearest < innermost;
         let group = if *looped || is_strided { 0 } else { nearest };
         if route[group].is_empty() {
             let direction = self.groups[group].directions.last().copied();
@@ -213,7 +214,7 @@ impl Lowering<'_> {
         &mut route[group][0]
     }
 
-    /// Adds the work of one run in a group that is not home.
+    /// Adds the work of one run in a group that is not the innermost.
     fn add(&mut self, phase: usize, group: usize, passes: Vec<Pass>, run: &Run) {
         if passes.is_empty() {
             return;
@@ -239,10 +240,10 @@ impl Lowering<'_> {
     }
 
     /// Adds the task of the function, which shares a pass with every sweep in the last direction.
-    fn home(&mut self, before: Vec<Pass>, after: Vec<Pass>) {
-        let home = self.groups.len() - 1;
+    fn innermost(&mut self, before: Vec<Pass>, after: Vec<Pass>) {
+        let innermost = self.groups.len() - 1;
         let plan = self.factored.plan;
-        let direction = self.groups[home].directions.last().copied();
+        let direction = self.groups[innermost].directions.last().copied();
         let [(last, mut passes), (first, rest)]: [(Vec<_>, Vec<_>); 2] = [before, after]
             .map(|passes| passes.into_iter().partition(|p| p.direction == direction));
         let [last, first] =
@@ -252,14 +253,14 @@ impl Lowering<'_> {
         passes.extend(rest);
         let any_run = self.factored.runs().next();
         let spread = any_run.filter(|_| self.components == Components::Split).map(Run::components);
-        let mut task = self.task(home, passes, spread);
+        let mut task = self.task(innermost, passes, spread);
 
         let is_stored = plan.inputs.iter().any(|input| matches!(input, Input::Points { .. }))
             || plan.outputs.iter().any(|output| matches!(output, Output::Points { .. }));
         if is_stored && point_layout(plan.points, 1).lanes > 1 {
             task.spread.sort_by_key(|&(axis, _)| axis != ELEMENT);
         }
-        self.schedule.phases[home].push(Work::Task(task));
+        self.schedule.phases[innermost].push(Work::Task(task));
     }
 
     /// `components` is their number if they are spread.

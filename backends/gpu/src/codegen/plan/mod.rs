@@ -6,9 +6,8 @@
 //! (`writer`), by the same code whether the phases share a kernel or have one each.
 
 mod banks;
-mod clearing;
 mod contraction;
-mod cut;
+mod cost;
 mod factor;
 mod lower;
 mod model;
@@ -23,17 +22,18 @@ mod storage;
 mod tables;
 mod task;
 mod writer;
-mod zeroing;
+mod zero_large;
+mod zero_small;
 
 use quadrille_core::Result;
 use quadrille_core::plugin::Plan;
 
 use super::function::{ensure_within, prepare};
 use super::program::STATUS_BITS;
-use super::{Form, Program, Target};
+use super::{Fusion, Program, Target};
 use factor::Factored;
 use model::Choices;
-pub use shape::{Components, Tiling, Wishes};
+pub use shape::{Components, LaunchOverrides, Tiling};
 
 /// The program that runs a plan. If the target asks for one kernel and shared memory cannot hold
 /// an element, it is staged and [`Program::unfused`] says so.
@@ -46,27 +46,27 @@ pub fn plan(plan: &Plan, target: &Target) -> Result<Program> {
     let points = plan.elements.saturating_mul(plan.point_count());
     ensure_within("an operator's number of points", points, 1 << (64 - STATUS_BITS))?;
     let fused = match target.form {
-        Form::Fused => Choices::new(&factored, target).choose(target.settings.wishes),
-        Form::Staged => None,
+        Fusion::Fused => Choices::new(&factored, target).choose(target.settings.overrides),
+        Fusion::Staged => None,
     };
-    let design = fused.unwrap_or_else(|| model::staged(&factored));
-    ensure_within("the work memory of one element, in values,", design.storage.len, 1 << 31)?;
+    let shape = fused.unwrap_or_else(|| model::staged(&factored));
+    ensure_within("the work memory of one element, in values,", shape.storage.len, 1 << 31)?;
     ensure_within("an operator's number of like elements", plan.elements, 1 << 32)?;
-    let unfused = (design.form != target.form).then(|| {
-        let needs = 8 * design.storage.len / design.elements;
+    let unfused = (shape.form != target.form).then(|| {
+        let needs = 8 * shape.storage.len / shape.elements;
         let has = target.limits.shared_bytes;
         format!(
             "an element needs {needs} bytes of work memory, and a block has {has} of shared memory"
         )
     });
-    Ok(Program { prologue, unfused, ..writer::write(&factored, &design, target)? })
+    Ok(Program { prologue, unfused, ..writer::write(&factored, &shape, target)? })
 }
 
-/// Launch shapes that are worth timing for a plan, each to be put in [`super::Settings::wishes`].
+/// Launch shapes that are worth timing for a plan, each to be put in [`super::Settings::overrides`].
 ///
 /// # Errors
 /// If the function calls a host closure.
-pub fn candidates(plan: &Plan, target: &Target) -> Result<Vec<Wishes>> {
+pub fn candidates(plan: &Plan, target: &Target) -> Result<Vec<LaunchOverrides>> {
     let factored = Factored::new(plan, prepare(&plan.function, target)?.0);
     Ok(Choices::new(&factored, target).candidates())
 }

@@ -2,15 +2,15 @@
 
 use quadrille_core::ir::Function;
 
-use super::clearing;
-use super::cut::Cut;
+use super::cost::TilingCost;
 use super::factor::{Factored, Run};
 use super::lower::{groups, lower, stages};
 use super::schedule::Schedule;
-use super::shape::{Components, Tiling, Wishes};
+use super::shape::{Components, LaunchOverrides, Tiling};
 use super::split::one_component;
 use super::storage::{Padding, Storage};
-use crate::codegen::{Form, Limits, Target, point_layout};
+use super::zero_small;
+use crate::codegen::{Fusion, Limits, Target, point_layout};
 
 /// The threads that a block should have, other things being equal.
 const THREADS: usize = 128;
@@ -18,7 +18,7 @@ const THREADS: usize = 128;
 /// The most threads that the model gives a block.
 const MOST_THREADS: usize = 320;
 
-/// A block takes no further element once it has this much shared memory, so that several are resident.
+/// A block takes no further element once it has this much shared memory, so that several are constant.
 const SHARED_BYTES: usize = 56 << 10;
 
 /// No multiprocessor has room for fewer blocks than this.
@@ -28,8 +28,8 @@ const MOST_RESIDENT: usize = 16;
 const EARLY_LOADS: usize = 24;
 
 /// All that is decided before any text is written.
-pub(super) struct Design {
-    pub form: Form,
+pub(super) struct KernelShape {
+    pub form: Fusion,
     pub schedule: Schedule,
     pub storage: Storage,
     /// The function of one component, if they are split.
@@ -39,7 +39,7 @@ pub(super) struct Design {
     /// The threads of a block.
     pub threads: usize,
     /// How many blocks must fit on a multiprocessor, which caps the registers.
-    pub resident: Option<usize>,
+    pub constant: Option<usize>,
     /// The most stored values that a thread loads before it needs them.
     pub early: usize,
     pub zeroes: Zero,
@@ -56,18 +56,18 @@ pub(super) enum Zero {
     Ahead,
 }
 
-/// The design with one kernel for each stage.
-pub(super) fn staged(factored: &Factored) -> Design {
+/// The shape with one kernel for each stage.
+pub(super) fn staged(factored: &Factored) -> KernelShape {
     let elements = THREADS.div_ceil(factored.plan.point_count());
     let schedule = lower(factored, &stages(factored), Components::Spread, elements);
-    Design {
-        form: Form::Staged,
+    KernelShape {
+        form: Fusion::Staged,
         storage: Storage::new(&schedule, elements, Padding::None),
         schedule,
         function: None,
         elements,
         threads: THREADS,
-        resident: None,
+        constant: None,
         early: 0,
         zeroes: Zero::Beforehand,
     }
@@ -81,7 +81,7 @@ pub(super) struct Choices<'a> {
     registers: Option<usize>,
     single: Option<Function>,
     /// The best first.
-    cuts: Vec<Cut>,
+    cuts: Vec<TilingCost>,
 }
 
 impl<'a> Choices<'a> {
@@ -97,7 +97,7 @@ impl<'a> Choices<'a> {
                 Components::Split => single.as_ref()?,
                 _ => &factored.function,
             };
-            Cut::new(factored, function, tiling, components).filter(|cut| cut.fits(limits))
+            TilingCost::new(factored, function, tiling, components).filter(|cut| cut.fits(limits))
         };
         let pairs = Tiling::ALL.into_iter().flat_map(|t| Components::ALL.map(|c| (t, c)));
         let mut cuts: Vec<_> = pairs.filter_map(cut).collect();
@@ -105,14 +105,14 @@ impl<'a> Choices<'a> {
         Self { factored, limits, registers, single, cuts }
     }
 
-    /// The best design that honours what it can of `wishes`, or `None` if no element fits in a block.
-    pub fn choose(&self, wishes: Wishes) -> Option<Design> {
-        let misses = |cut: &&Cut| {
-            (wishes.tiling != Some(cut.tiling), wishes.components != Some(cut.components))
+    /// The best shape that honours what it can of `overrides`, or `None` if no element fits in a block.
+    pub fn choose(&self, overrides: LaunchOverrides) -> Option<KernelShape> {
+        let misses = |cut: &&TilingCost| {
+            (overrides.tiling != Some(cut.tiling), overrides.components != Some(cut.components))
         };
         let cut = self.cuts.iter().min_by_key(misses)?;
         let limits = self.limits;
-        let elements = wishes.elements.unwrap_or_else(|| self.elements(cut));
+        let elements = overrides.elements.unwrap_or_else(|| self.elements(cut));
         let elements = elements.min(limits.shared_bytes / cut.bytes.max(1));
         let schedule =
             lower(self.factored, &groups(self.factored, cut.tiling)?, cut.components, elements);
@@ -123,35 +123,35 @@ impl<'a> Choices<'a> {
         let has_barrier = schedule.phases.len() > 1;
         let early = if cut.has_spare_registers() { EARLY_LOADS } else { 0 };
         let threads =
-            wishes.threads.unwrap_or_else(|| self.threads(cut, elements)).min(limits.threads);
+            overrides.threads.unwrap_or_else(|| self.threads(cut, elements)).min(limits.threads);
         let capped = |(all, each): (usize, usize)| (all / each / threads).clamp(1, MOST_RESIDENT);
-        Some(Design {
-            form: Form::Fused,
+        Some(KernelShape {
+            form: Fusion::Fused,
             schedule,
             storage,
             function: self.single.clone().filter(|_| cut.components == Components::Split),
             elements,
             threads,
-            resident: wishes
-                .resident
+            constant: overrides
+                .constant
                 .or(self.registers.zip(cut.register_cap(self.factored)).map(capped)),
-            early: if has_barrier { wishes.early.unwrap_or(early) } else { 0 },
-            zeroes: if has_barrier { self.zero(cut, wishes) } else { Zero::Beforehand },
+            early: if has_barrier { overrides.early.unwrap_or(early) } else { 0 },
+            zeroes: if has_barrier { self.zero(cut, overrides) } else { Zero::Beforehand },
         })
     }
 
-    fn zero(&self, cut: &Cut, wishes: Wishes) -> Zero {
+    fn zero(&self, cut: &TilingCost, overrides: LaunchOverrides) -> Zero {
         let lens = self.factored.outputs.iter().map(|run| run.nodal.restriction.vector_len());
-        match wishes.zero_ahead {
+        match overrides.zero_ahead {
             Some(true) => Zero::Ahead,
-            None if lens.max() <= Some(clearing::MOST_ENTRIES) => Zero::AtStart,
+            None if lens.max() <= Some(zero_small::MOST_ENTRIES) => Zero::AtStart,
             None if cut.gains_by_zeroing(self.factored) => Zero::Ahead,
             _ => Zero::Beforehand,
         }
     }
 
     /// The elements of a block: as many as fill its warps best, at a size near the usual.
-    fn elements(&self, cut: &Cut) -> usize {
+    fn elements(&self, cut: &TilingCost) -> usize {
         let most = (SHARED_BYTES / cut.bytes.max(1)).max(1);
         let count = match cut.tiling {
             Tiling::Element => self.limits.warp.max(THREADS / 2 / cut.threads),
@@ -173,7 +173,7 @@ impl<'a> Choices<'a> {
         count.min(most)
     }
 
-    fn threads(&self, cut: &Cut, elements: usize) -> usize {
+    fn threads(&self, cut: &TilingCost, elements: usize) -> usize {
         let wanted = match cut.tiling {
             Tiling::Points if cut.contracts => 2 * THREADS,
             Tiling::Points => (elements * cut.sweepers).max(THREADS),
@@ -183,7 +183,7 @@ impl<'a> Choices<'a> {
     }
 
     /// The best few cuts, each with blocks of several sizes, and zeroing either way.
-    pub fn candidates(&self) -> Vec<Wishes> {
+    pub fn candidates(&self) -> Vec<LaunchOverrides> {
         let mut all = Vec::new();
         for cut in self.cuts.iter().take(3) {
             let usual = self.elements(cut);
@@ -193,16 +193,20 @@ impl<'a> Choices<'a> {
                 2 * usual + usize::from(usual % 2 == 1 && usual > 1),
             ];
             counts.dedup();
-            let is_large = !matches!(self.zero(cut, Wishes::default()), Zero::AtStart);
+            let is_large = !matches!(self.zero(cut, LaunchOverrides::default()), Zero::AtStart);
             let ways =
                 if cut.bytes > 0 && is_large { &[Some(false), Some(true)][..] } else { &[None] };
             for elements in counts.into_iter().filter(|n| n * cut.bytes <= self.limits.shared_bytes)
             {
                 let tiling = Some(cut.tiling);
                 let components = Some(cut.components);
-                let shape =
-                    Wishes { tiling, components, elements: Some(elements), ..Wishes::default() };
-                all.extend(ways.iter().map(|&zero_ahead| Wishes { zero_ahead, ..shape }));
+                let shape = LaunchOverrides {
+                    tiling,
+                    components,
+                    elements: Some(elements),
+                    ..LaunchOverrides::default()
+                };
+                all.extend(ways.iter().map(|&zero_ahead| LaunchOverrides { zero_ahead, ..shape }));
             }
         }
         all
@@ -210,7 +214,7 @@ impl<'a> Choices<'a> {
 }
 
 /// Orders cuts from the best to the worst.
-fn rank(factored: &Factored, cut: &Cut) -> u8 {
+fn rank(factored: &Factored, cut: &TilingCost) -> u8 {
     // A thread that takes a whole element reads nodes far from its neighbour's, unless there are few.
     let nodes = factored.runs().map(|run| run.shape.iter().product()).max().unwrap_or(1);
     let is_small =

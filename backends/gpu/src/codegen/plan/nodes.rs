@@ -6,8 +6,8 @@ use super::factor::Run;
 use super::patterns::{PATTERN, Patterns, SEAM_AFTER, SEAM_BEFORE};
 use crate::codegen::helper::Helper;
 use crate::codegen::text::{linear, put};
-use crate::codegen::unit::{Kernel, Unit};
-use crate::codegen::{Constant, Slot};
+use crate::codegen::unit::{KernelText, Unit};
+use crate::codegen::{ArgumentSource, Constant};
 
 /// How the nodes of an output reach its vector.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ pub(super) enum Delivery {
     /// By atomic additions.
     Atomic,
     /// By way of this E-vector, which a later kernel sums in a fixed order.
-    Ordered(Slot),
+    Ordered(ArgumentSource),
 }
 
 /// Whether an output alone gives every entry of its vector exactly one value.
@@ -37,7 +37,7 @@ pub(super) fn is_one_to_one(plan: &Plan, nodal: &Nodal, runs: &[&Run]) -> bool {
 /// Writes the code that touches one field, where `element` and `node` are defined.
 pub(super) struct Field<'a, 'u> {
     pub unit: &'a mut Unit<'u>,
-    pub kernel: &'a mut Kernel,
+    pub kernel: &'a mut KernelText,
     pub nodal: &'a Nodal,
     /// What its parameters' names start with.
     pub name: String,
@@ -55,7 +55,7 @@ impl Field<'_, '_> {
         // Whether there are patterns is left to run time, so that the source is the same for every mesh.
         let (heads, patterns) = match Patterns::of(offsets, nodes, row) {
             Some(found) => (self.unit.constant(Constant::Indices(found.heads)), found.patterns),
-            None => (Slot::Word(0), offsets.clone()),
+            None => (ArgumentSource::Word(0), offsets.clone()),
         };
         let patterns = self.unit.constant(Constant::Indices(patterns));
         let heads = self.kernel.bind("const u64* __restrict__", format!("{name}_heads"), heads);
@@ -118,7 +118,7 @@ impl Field<'_, '_> {
         let place = format!("{}[{entry}]", self.unit.vector(self.kernel, self.nodal.argument));
         let value = weight.map_or(source.into(), |weight| format!("{weight} * {source}"));
         if delivery == Delivery::Store {
-            let slot = Slot::Updates(self.nodal.argument);
+            let slot = ArgumentSource::Updates(self.nodal.argument);
             let adds = self.kernel.bind("u64", format!("{}_adds", self.name), slot);
             put!(self.kernel.text, "double& entry = {place};");
             put!(self.kernel.text, "entry = {adds} ? entry + {value} : {value};");

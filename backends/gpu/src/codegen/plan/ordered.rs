@@ -7,8 +7,8 @@ use quadrille_core::{Restriction, Result};
 
 use crate::codegen::function::ensure_within;
 use crate::codegen::text::put;
-use crate::codegen::unit::{Kernel, Unit};
-use crate::codegen::{Constant, Entry, Grid, Slot};
+use crate::codegen::unit::{KernelText, Unit};
+use crate::codegen::{ArgumentSource, Constant, Entry, Grid};
 
 const THREADS: usize = 256;
 
@@ -32,9 +32,9 @@ pub(super) fn len(nodal: &Nodal) -> Result<usize> {
 }
 
 /// Adds the kernel `name`, which adds the E-vector `values` into the vector of `nodal`, and its launch.
-pub(super) fn sum(unit: &mut Unit, name: String, nodal: &Nodal, values: Slot) {
+pub(super) fn sum(unit: &mut Unit, name: String, nodal: &Nodal, values: ArgumentSource) {
     let Transpose { entries, starts, sources, weights } = Transpose::of(&nodal.restriction);
-    let mut kernel = Kernel::default();
+    let mut kernel = KernelText::default();
     let rows = entries.len();
     kernel.word("rows", rows);
     kernel.bind("const double* __restrict__", "values", values);

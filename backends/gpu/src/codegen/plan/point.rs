@@ -30,35 +30,36 @@ fn share(task: &Task, scalars: usize, channels: &[Option<usize>]) -> usize {
 
 impl Writer<'_> {
     /// The scalars that the function takes, in order.
-    fn taken(&self, home: &Task) -> Vec<Scalar> {
+    fn taken(&self, innermost: &Task) -> Vec<Scalar> {
         let fields = self.factored.plan.inputs.iter().zip(&self.schedule.inputs).enumerate();
         let all = fields.flat_map(|(field, (input, channels))| {
-            (0..share(home, input.scalars(), channels)).map(move |index| Scalar { field, index })
+            (0..share(innermost, input.scalars(), channels))
+                .map(move |index| Scalar { field, index })
         });
         all.zip(&self.callee.takes).filter(|(_, takes)| **takes).map(|(scalar, _)| scalar).collect()
     }
 
-    /// The extents of the values that a thread at home needs of a stored scalar.
-    fn tile_of(&self, home: &Task, scalar: Scalar) -> Option<[usize; 3]> {
+    /// The extents of the values that a thread in the innermost task needs of a stored scalar.
+    fn tile_of(&self, innermost: &Task, scalar: Scalar) -> Option<[usize; 3]> {
         let plan = self.factored.plan;
         match plan.inputs[scalar.field] {
             Input::Element { .. } => Some([1; 3]),
             Input::Points { .. } => {
-                Some([0, 1, 2].map(|d| if home.held[d] { plan.points[d] } else { 1 }))
+                Some([0, 1, 2].map(|d| if innermost.held[d] { plan.points[d] } else { 1 }))
             }
             _ => None,
         }
     }
 
-    /// Loads up to `most` of the stored values that each thread will need at home. They are then on
+    /// Loads up to `most` of the stored values that each thread will need in the innermost task. They are then on
     /// their way during the first sweeps, which have registers to spare.
-    pub(super) fn load_early(&mut self, home: &Task, most: usize) {
+    pub(super) fn load_early(&mut self, innermost: &Task, most: usize) {
         let mut room = most;
         let mut tiles = Vec::new();
-        for scalar in self.taken(home) {
-            let Some(tile) = self.tile_of(home, scalar) else { continue };
+        for scalar in self.taken(innermost) {
+            let Some(tile) = self.tile_of(innermost, scalar) else { continue };
             let len: usize = tile.iter().product();
-            if len <= room && home.tiles() <= self.threads {
+            if len <= room && innermost.tiles() <= self.threads {
                 put!(self.kernel.text, "double {}[{len}];", scalar.array());
                 room -= len;
                 tiles.push((scalar, tile));
@@ -67,7 +68,7 @@ impl Writer<'_> {
         if tiles.is_empty() {
             return;
         }
-        self.open_tiles(home);
+        self.open_tiles(innermost);
         let depth = self.kernel.text.depth();
         for &(scalar, tile) in &tiles {
             for d in (0..3).rev().filter(|&d| tile[d] > 1) {

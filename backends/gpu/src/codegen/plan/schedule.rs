@@ -167,7 +167,7 @@ impl Schedule {
     }
 
     /// The task that applies the function.
-    pub fn home(&self) -> &Task {
+    pub fn innermost(&self) -> &Task {
         self.tasks().find(|task| task.has_function()).expect("every schedule has a function")
     }
 

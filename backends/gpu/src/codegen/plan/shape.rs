@@ -1,4 +1,4 @@
-//! How an element's work is dealt out to threads.
+//! How an element's work is divided among threads.
 
 use std::fmt;
 use std::str::FromStr;
@@ -33,7 +33,7 @@ pub enum Components {
 /// The parts of a launch shape that are not left to the model. One that a plan cannot have is passed over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Wishes {
+pub struct LaunchOverrides {
     /// The option `tiling`.
     pub tiling: Option<Tiling>,
     /// The option `components`.
@@ -43,14 +43,14 @@ pub struct Wishes {
     /// The option `block_threads`.
     pub threads: Option<usize>,
     /// The option `resident_blocks`.
-    pub resident: Option<usize>,
+    pub constant: Option<usize>,
     /// The option `zero_ahead`.
     pub zero_ahead: Option<bool>,
     /// The option `early_loads`.
     pub early: Option<usize>,
 }
 
-impl Wishes {
+impl LaunchOverrides {
     pub(in crate::codegen) fn read(options: &mut Options) -> Result<Self> {
         let mut count = |name| {
             let count = options.get::<std::num::NonZeroU16>(name, "a count from 1 to 65535");
@@ -59,7 +59,7 @@ impl Wishes {
         Ok(Self {
             elements: count("block_elements")?,
             threads: count("block_threads")?,
-            resident: count("resident_blocks")?,
+            constant: count("resident_blocks")?,
             zero_ahead: options.get("zero_ahead", "`true` or `false`")?,
             early: options.get("early_loads", "a count")?,
             tiling: options.get("tiling", "`element`, `planes`, `lines` or `points`")?,
@@ -69,7 +69,7 @@ impl Wishes {
 }
 
 /// The options that ask for this shape, as a resource has them.
-impl fmt::Display for Wishes {
+impl fmt::Display for LaunchOverrides {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fn option(name: &str, value: Option<impl fmt::Debug>) -> Option<String> {
             value.map(|value| format!("{name}={value:?}").to_lowercase())
@@ -79,7 +79,7 @@ impl fmt::Display for Wishes {
             option("components", self.components),
             option("block_elements", self.elements),
             option("block_threads", self.threads),
-            option("resident_blocks", self.resident),
+            option("resident_blocks", self.constant),
             option("zero_ahead", self.zero_ahead),
             option("early_loads", self.early),
         ];

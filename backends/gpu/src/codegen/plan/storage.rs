@@ -24,7 +24,7 @@ pub(super) struct Buffer {
 pub(super) struct Storage {
     buffers: Vec<Buffer>,
     /// The buffer of each tensor that has one.
-    homes: Vec<Option<usize>>,
+    buffer_of: Vec<Option<usize>>,
     /// The number of values in all.
     pub len: usize,
 }
@@ -38,8 +38,8 @@ pub(super) enum Padding {
 
 impl Storage {
     pub fn new(schedule: &Schedule, elements: usize, padding: Padding) -> Self {
-        let homes = vec![None; schedule.tensors.len()];
-        let mut storage = Self { buffers: Vec::new(), homes, len: 0 };
+        let buffer_of = vec![None; schedule.tensors.len()];
+        let mut storage = Self { buffers: Vec::new(), buffer_of, len: 0 };
         let lifetimes = schedule.lifetimes();
         for (phase, works) in schedule.phases.iter().enumerate() {
             for work in works {
@@ -77,7 +77,7 @@ impl Storage {
 
     /// The buffer of a tensor, unless it stays in registers.
     pub fn buffer(&self, tensor: usize) -> Option<&Buffer> {
-        self.homes[tensor].map(|home| &self.buffers[home])
+        self.buffer_of[tensor].map(|buffer_index| &self.buffers[buffer_index])
     }
 
     /// Finds a buffer for each tensor that `work` hands on.
@@ -96,24 +96,24 @@ impl Storage {
         let mut vacated = Vec::new();
         for access in schedule.accesses(work) {
             for tensor in access.reads {
-                if let (Some(home), Some(walk)) = (self.homes[tensor], &walk)
+                if let (Some(buffer_index), Some(walk)) = (self.buffer_of[tensor], &walk)
                     && lifetimes[tensor].start < phase
                     && !read.contains(&tensor)
                 {
                     read.push(tensor);
-                    self.buffers[home].walks.push(walk.clone());
-                    vacated.extend((lifetimes[tensor].end == phase).then_some(home));
+                    self.buffers[buffer_index].walks.push(walk.clone());
+                    vacated.extend((lifetimes[tensor].end == phase).then_some(buffer_index));
                 }
             }
             for tensor in access.writes.into_iter().filter(|&tensor| !lifetimes[tensor].is_empty())
             {
                 let extents = schedule.tensors[tensor].extents;
-                let home = self.take(&mut vacated, extents, phase);
-                let buffer = &mut self.buffers[home];
+                let buffer_index = self.take(&mut vacated, extents, phase);
+                let buffer = &mut self.buffers[buffer_index];
                 buffer.extents = union(buffer.extents, extents);
                 buffer.lifetime.end = lifetimes[tensor].end;
                 buffer.walks.extend(walk.clone());
-                self.homes[tensor] = Some(home);
+                self.buffer_of[tensor] = Some(buffer_index);
             }
         }
     }

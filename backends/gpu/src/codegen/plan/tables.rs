@@ -28,7 +28,7 @@ pub(super) struct Tables {
     coefficients: Vec<f64>,
     places: FxHashMap<u64, usize>,
     axes: Vec<Arc<[f64]>>,
-    deals: Vec<Vec<usize>>,
+    thread_maps: Vec<Vec<usize>>,
     columns: FxHashMap<(usize, usize), Constant>,
 }
 
@@ -113,8 +113,8 @@ impl Tables {
     }
 
     /// The name of an array that gives each thread its tile.
-    pub fn deal(&mut self, tiles: Vec<usize>) -> String {
-        format!("deal{}", intern(&mut self.deals, tiles))
+    pub fn thread_map(&mut self, tiles: Vec<usize>) -> String {
+        format!("thread_map{}", intern(&mut self.thread_maps, tiles))
     }
 
     /// A table's entries column by column, each filled up with zeros to `rows`.
@@ -137,9 +137,9 @@ impl Tables {
         for (index, values) in self.axes.iter().enumerate() {
             unit.data.array(&format!("__device__ const double axis{index}"), &literals(values));
         }
-        for (index, tiles) in self.deals.iter().enumerate() {
+        for (index, tiles) in self.thread_maps.iter().enumerate() {
             let tiles: Vec<_> = tiles.iter().map(usize::to_string).collect();
-            unit.data.array(&format!("__device__ const unsigned short deal{index}"), &tiles);
+            unit.data.array(&format!("__device__ const unsigned short thread_map{index}"), &tiles);
         }
     }
 }

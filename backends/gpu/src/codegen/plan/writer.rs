@@ -6,20 +6,20 @@ use quadrille_core::Result;
 use quadrille_core::plugin::{Nodal, Output};
 
 use super::banks::Walk;
-use super::clearing::Clearing;
 use super::factor::Factored;
-use super::model::{Design, Zero};
+use super::model::{KernelShape, Zero};
 use super::nodes::{Delivery, is_one_to_one};
 use super::point::Scalar;
 use super::schedule::{AXES, Schedule, Task, Work};
 use super::storage::Storage;
 use super::tables::Tables;
-use super::zeroing::{self, Zeroing};
+use super::zero_large::{self, Zeroing};
+use super::zero_small::Clearing;
 use super::{contraction, ordered, task};
 use crate::codegen::function::PointFunction;
 use crate::codegen::text::{linear, put};
-use crate::codegen::unit::{Finished, Kernel, Unit};
-use crate::codegen::{Entry, Form, Grid, Program, Slot, Step, Target};
+use crate::codegen::unit::{Finished, KernelText, Unit};
+use crate::codegen::{ArgumentSource, Entry, Fusion, Grid, Program, Step, Target};
 
 /// The staged form takes as many elements at a time as keep its work memory within this many values.
 const MOST_STAGED_VALUES: usize = 1 << 24;
@@ -51,15 +51,15 @@ pub(super) struct Writer<'a> {
     pub deliveries: Vec<Delivery>,
     pub unit: Unit<'a>,
     pub tables: Tables,
-    pub kernel: Kernel,
+    pub kernel: KernelText,
     /// The stored scalars that are in registers from the start, with the extents of their tiles.
     pub early: Vec<(Scalar, [usize; 3])>,
     /// The name of the block's work memory.
     memory: &'static str,
 }
 
-/// The program that carries out a design.
-pub(super) fn write(factored: &Factored, design: &Design, target: &Target) -> Result<Program> {
+/// The program that carries out a shape.
+pub(super) fn write(factored: &Factored, shape: &KernelShape, target: &Target) -> Result<Program> {
     let plan = factored.plan;
     let written = plan.outputs.iter().map(|output| match *output {
         Output::Nodal(ref nodal) => nodal.argument,
@@ -67,26 +67,26 @@ pub(super) fn write(factored: &Factored, design: &Design, target: &Target) -> Re
     });
     let mut unit = Unit::new(target, written);
     let callee =
-        PointFunction::define(&mut unit, design.function.as_ref().unwrap_or(&factored.function));
+        PointFunction::define(&mut unit, shape.function.as_ref().unwrap_or(&factored.function));
     unit.program.status = callee.can_fail().then(|| plan.point_count());
     let mut writer = Writer {
         factored,
-        schedule: &design.schedule,
-        storage: &design.storage,
+        schedule: &shape.schedule,
+        storage: &shape.storage,
         callee: &callee,
-        elements: design.elements,
-        threads: design.threads,
+        elements: shape.elements,
+        threads: shape.threads,
         deliveries: Vec::new(),
         unit,
         tables: Tables::default(),
-        kernel: Kernel::default(),
+        kernel: KernelText::default(),
         early: Vec::new(),
-        memory: if design.form == Form::Fused { "shared" } else { "work" },
+        memory: if shape.form == Fusion::Fused { "shared" } else { "work" },
     };
     writer.prepare_outputs()?;
-    match design.form {
-        Form::Fused => writer.fused(design),
-        Form::Staged => writer.staged(),
+    match shape.form {
+        Fusion::Fused => writer.fused(shape),
+        Fusion::Staged => writer.staged(),
     }
     let Writer { mut unit, tables, deliveries, .. } = writer;
     for (index, (output, delivery)) in plan.outputs.iter().zip(deliveries).enumerate() {
@@ -149,18 +149,18 @@ impl<'a> Writer<'a> {
     }
 
     /// Decides how summed outputs come to be zero, and starts the kernel.
-    fn start_fused(&mut self, design: &Design) -> Zeroes {
+    fn start_fused(&mut self, shape: &KernelShape) -> Zeroes {
         let spare = self.storage.len;
         let threads = self.threads;
         let sum = self.lone_sum();
         self.bind_range();
-        let (zeroes, block) = match (sum, design.zeroes) {
+        let (zeroes, block) = match (sum, shape.zeroes) {
             (Some(nodal), Zero::AtStart) if self.factored.plan.elements > 0 => {
                 let clearing = Clearing::new(&mut self.unit, nodal, threads);
                 let block = clearing.begin(&self.unit, &mut self.kernel, spare);
                 (Zeroes::AtStart(clearing), block)
             }
-            (Some(nodal), Zero::Ahead) if zeroing::suits(nodal, threads) => {
+            (Some(nodal), Zero::Ahead) if zero_large::suits(nodal, threads) => {
                 let stem = &self.callee.stem;
                 let elements = self.elements;
                 let zeroing = Zeroing::new(&mut self.unit, stem, nodal, elements, threads);
@@ -176,10 +176,10 @@ impl<'a> Writer<'a> {
         zeroes
     }
 
-    fn fused(&mut self, design: &Design) {
-        let zeroes = self.start_fused(design);
+    fn fused(&mut self, shape: &KernelShape) {
+        let zeroes = self.start_fused(shape);
         let phases = &self.schedule.phases;
-        self.load_early(self.schedule.home(), design.early);
+        self.load_early(self.schedule.innermost(), shape.early);
         let scatters = |phase: &Vec<Work>| phase.iter().any(Work::scatters);
         let due = phases.iter().position(scatters).unwrap_or(phases.len() - 1);
         let is_inside = !matches!(zeroes, Zeroes::Beforehand);
@@ -203,7 +203,7 @@ impl<'a> Writer<'a> {
             leading = clearing.blocks();
         }
         let bytes = 8 * (self.storage.len + usize::from(is_inside));
-        let kernel = self.end_kernel("apply", bytes, design.resident);
+        let kernel = self.end_kernel("apply", bytes, shape.constant);
         self.launch(&[kernel], MOST_THREADS / self.threads, leading);
     }
 
@@ -249,11 +249,11 @@ impl<'a> Writer<'a> {
         &mut self,
         suffix: &str,
         shared_bytes: usize,
-        resident: Option<usize>,
+        constant: Option<usize>,
     ) -> Finished {
         let name = format!("{}_{suffix}", self.callee.stem);
         let entry = Entry { name, threads: self.threads as u32, shared_bytes: shared_bytes as u32 };
-        self.unit.define(entry, resident, std::mem::take(&mut self.kernel))
+        self.unit.define(entry, constant, std::mem::take(&mut self.kernel))
     }
 
     /// Runs the kernels in turn on each chunk of `most_blocks` blocks, after `leading` that take no elements.
@@ -266,7 +266,9 @@ impl<'a> Writer<'a> {
                 let blocks = leading + (end - begin).div_ceil(self.elements);
                 let mut step = kernel.launch(Grid::Blocks(blocks as u64));
                 if let Step::Launch { slots, .. } = &mut step {
-                    slots[..2].copy_from_slice(&[begin, end].map(|bound| Slot::Word(bound as u64)));
+                    slots[..2].copy_from_slice(
+                        &[begin, end].map(|bound| ArgumentSource::Word(bound as u64)),
+                    );
                 }
                 self.unit.program.steps.push(step);
             }
@@ -301,9 +303,13 @@ impl<'a> Writer<'a> {
         self.open_count(task.tiles());
         let first = task.ops().flat_map(|op| self.schedule.access(op).reads).next();
         let buffer = first.and_then(|tensor| self.storage.buffer(tensor));
-        let tile = match buffer.and_then(|buffer| Walk::of(task).deal(buffer.strides)) {
+        let tile = match buffer.and_then(|buffer| Walk::of(task).thread_map(buffer.strides)) {
             Some(tiles) => {
-                put!(self.kernel.text, "const unsigned tile = {}[item];", self.tables.deal(tiles));
+                put!(
+                    self.kernel.text,
+                    "const unsigned tile = {}[item];",
+                    self.tables.thread_map(tiles)
+                );
                 "tile"
             }
             None => "item",

@@ -30,7 +30,7 @@ const LOW_POWER: f64 = 4.0;
 
 /// Whether a value's size may run over the whole range of floats.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Range {
+enum Magnitude {
     Narrow,
     /// It is made from exponentials or powers.
     Wide,
@@ -41,7 +41,7 @@ enum Range {
 /// Where a function needs care.
 struct Survey<'a> {
     function: &'a Function,
-    ranges: Vec<Range>,
+    ranges: Vec<Magnitude>,
     /// Whether each value may be infinite, with an infinite tangent, where the function is not.
     may_blow_up: Vec<bool>,
     /// The operations that bring a wide value back, and the wide values that they are made from.
@@ -78,7 +78,7 @@ impl<'a> Survey<'a> {
     fn new(function: &'a Function, moving: &Moving) -> Self {
         let graph = function.graph();
         let moves = moving.values(function);
-        let ranges = vec![Range::Narrow; moves.len()];
+        let ranges = vec![Magnitude::Narrow; moves.len()];
         let mut survey =
             Self { function, ranges, may_blow_up: Vec::new(), scaled: BTreeSet::new() };
         let mut changed = true;
@@ -113,7 +113,7 @@ impl<'a> Survey<'a> {
     }
 
     fn is_wide(&self, value: Value) -> bool {
-        self.ranges[value.index()] != Range::Narrow
+        self.ranges[value.index()] != Magnitude::Narrow
     }
 
     fn known(&self, value: Value) -> Option<f64> {
@@ -123,22 +123,22 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn range(&self, value: Value, graph: &Graph) -> Range {
+    fn range(&self, value: Value, graph: &Graph) -> Magnitude {
         use Math::{Cosh, Exp, Exp2, ExpM1, Sinh};
         let node = &self.function[value];
         let widest = graph.needs(value).iter().map(|need| self.ranges[need.index()]).max();
         match node.op {
-            _ if node.ty != Type::Float => Range::Narrow,
-            Op::Binary(Binary::Div | Binary::Pow, ..) if self.reduces(value) => Range::Reduced,
+            _ if node.ty != Type::Float => Magnitude::Narrow,
+            Op::Binary(Binary::Div | Binary::Pow, ..) if self.reduces(value) => Magnitude::Reduced,
             Op::Binary(Binary::Pow, _, exponent)
                 if self.known(exponent).is_some_and(|p| p.abs() <= LOW_POWER) =>
             {
-                Range::Narrow
+                Magnitude::Narrow
             }
             Op::Unary(Unary::Math(Exp | Exp2 | ExpM1 | Sinh | Cosh), _)
-            | Op::Binary(Binary::Pow, ..) => Range::Wide,
-            _ if keeps_size(&node.op) => widest.unwrap_or(Range::Narrow),
-            _ => Range::Narrow,
+            | Op::Binary(Binary::Pow, ..) => Magnitude::Wide,
+            _ if keeps_size(&node.op) => widest.unwrap_or(Magnitude::Narrow),
+            _ => Magnitude::Narrow,
         }
     }
 

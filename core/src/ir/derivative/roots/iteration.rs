@@ -68,7 +68,7 @@ pub(super) struct Test {
 
 /// Where in the two passes the residual may read its unknowns, in the order in which they are tried.
 #[derive(Clone, Copy, PartialEq)]
-enum Cut {
+enum ReadPoint {
     /// The iterates that the last pass makes.
     NewIterates,
     /// The iterates that it starts from.
@@ -247,8 +247,13 @@ impl Analysis<'_> {
         if !(1..=MOST_UNKNOWNS).contains(&components.len()) {
             return None;
         }
-        let cuts =
-            [Cut::NewIterates, Cut::Iterates, Cut::OldVariables, Cut::Variables, Cut::Results];
+        let cuts = [
+            ReadPoint::NewIterates,
+            ReadPoint::Iterates,
+            ReadPoint::OldVariables,
+            ReadPoint::Variables,
+            ReadPoint::Results,
+        ];
         let (cut, unknowns) = cuts
             .into_iter()
             .find_map(|cut| Some((cut, self.unknowns(cut, &components, results)?)))?;
@@ -276,8 +281,10 @@ impl Analysis<'_> {
         };
 
         let root = |unknown: &Unknown| match (cut, self.passes.updates[unknown.slot]) {
-            (Cut::Results, _) => results[unknown.slot],
-            (_, update) if cut == Cut::NewIterates || results[unknown.slot] == update => update,
+            (ReadPoint::Results, _) => results[unknown.slot],
+            (_, update) if cut == ReadPoint::NewIterates || results[unknown.slot] == update => {
+                update
+            }
             _ => self.repeat.carried[unknown.slot],
         };
         let (slots, outputs) = self.following(&latest, results).into_iter().unzip();
@@ -296,7 +303,12 @@ impl Analysis<'_> {
     }
 
     /// The unknowns at a cut, if the residual reads nothing else of the loop's and has a component for each.
-    fn unknowns(&self, cut: Cut, components: &[Value], results: &[Value]) -> Option<Vec<Unknown>> {
+    fn unknowns(
+        &self,
+        cut: ReadPoint,
+        components: &[Value],
+        results: &[Value],
+    ) -> Option<Vec<Unknown>> {
         let Passes { updates, function, .. } = self.passes;
         let mut unknowns: Vec<Unknown> = Vec::new();
         for (slot, &variable) in self.repeat.carried.iter().enumerate() {
@@ -309,11 +321,11 @@ impl Analysis<'_> {
             ];
             let places = match cut {
                 _ if self.source[variable].ty != Type::Float => continue,
-                Cut::NewIterates if is_computed && self.is_iterate(slot) => &places[2..3],
-                Cut::Iterates if is_computed && self.is_iterate(slot) => &places[1..3],
-                Cut::OldVariables => &places[..3],
-                Cut::Variables if is_computed => &places[1..3],
-                Cut::Results => &places[3..],
+                ReadPoint::NewIterates if is_computed && self.is_iterate(slot) => &places[2..3],
+                ReadPoint::Iterates if is_computed && self.is_iterate(slot) => &places[1..3],
+                ReadPoint::OldVariables => &places[..3],
+                ReadPoint::Variables if is_computed => &places[1..3],
+                ReadPoint::Results => &places[3..],
                 _ => continue,
             };
             let values: Vec<_> = places
@@ -321,7 +333,7 @@ impl Analysis<'_> {
                 .map(|&(pass, value)| self.passes.copy(pass, value))
                 .collect::<Option<_>>()?;
             // A variable that merely stores the residual is no unknown of it.
-            let is_stored = matches!(cut, Cut::Variables | Cut::Results)
+            let is_stored = matches!(cut, ReadPoint::Variables | ReadPoint::Results)
                 && (components.contains(&values[0]) || function[values[0]].op.is_leaf());
             if !is_stored
                 && self.reader.varies(values[0])

@@ -5,19 +5,19 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::exchange::{InStep, Packed, packing};
-use super::form::{Data, Tap};
-use super::schedule::Side;
+use super::form::{Data, ScalarRef};
+use super::schedule::ActiveVector;
 use super::stage::ensure_fits;
 use super::ties::{Gather, Wanted};
-use crate::parallel::{Courier, Direction};
+use crate::parallel::{HaloDirection, HaloExchange};
 use crate::restriction::Combinations;
 use crate::{Backend, Result, Shared, Vector};
 
 /// What is derived from a passive vector, which each apply brings up to date.
-pub(crate) struct Image {
+pub(crate) struct GhostCopy {
     pub source: Shared<Vector>,
-    side: Side,
-    /// The border's values.
+    side: ActiveVector,
+    /// The ghost vector's values.
     values: OnceLock<Shared<Vector>>,
     state: Mutex<State>,
 }
@@ -26,31 +26,31 @@ pub(crate) struct Image {
 struct State {
     /// Combinations of the source's entries, and last its completed copy if it has ties.
     gathers: Vec<Gather>,
-    /// The stamps of the source and the prescribed values when those were last computed.
+    /// The versions of the source and the prescribed values when those were last computed.
     gathered: Option<[u64; 2]>,
-    border: Option<BorderState>,
+    ghost_layout: Option<GhostState>,
 }
 
-struct BorderState {
+struct GhostState {
     packed: Packed,
     /// Zero but for the ghosts, which packing would wipe.
-    ghosts: Courier,
-    /// The stamps of the source and the prescribed values when they were last packed.
+    ghosts: HaloExchange,
+    /// The versions of the source and the prescribed values when they were last packed.
     seen: Option<[u64; 2]>,
 }
 
-impl Image {
-    /// The image of `source`, if `side` spans ranks.
-    pub(crate) fn new(source: &Shared<Vector>, side: Side) -> Option<Arc<Self>> {
-        let spans_ranks = side.constraints.border.is_some();
+impl GhostCopy {
+    /// The copy of `source`, if `side` spans ranks.
+    pub(crate) fn new(source: &Shared<Vector>, side: ActiveVector) -> Option<Arc<Self>> {
+        let spans_ranks = side.constraints.ghost_layout.is_some();
         spans_ranks.then(|| Self::with_gathers(source, side, Vec::new()))
     }
 
-    /// The image that stands in for an operator's input, whose taps may have `combinations`.
+    /// The copy that stands in for an operator's input, whose scalars may have `combinations`.
     pub(super) fn of_input(
         backend: &Backend,
         source: &Shared<Vector>,
-        side: &Side,
+        side: &ActiveVector,
         combinations: &[Combinations],
     ) -> Result<Arc<Self>> {
         let wanted = combinations.iter().cloned().map(Wanted::Combinations);
@@ -59,19 +59,23 @@ impl Image {
         Ok(Self::with_gathers(source, side.clone(), gathers.collect::<Result<_>>()?))
     }
 
-    fn with_gathers(source: &Shared<Vector>, side: Side, gathers: Vec<Gather>) -> Arc<Self> {
+    fn with_gathers(
+        source: &Shared<Vector>,
+        side: ActiveVector,
+        gathers: Vec<Gather>,
+    ) -> Arc<Self> {
         let state = Mutex::new(State { gathers, ..State::default() });
         Arc::new(Self { source: source.clone(), side, values: OnceLock::new(), state })
     }
 
-    /// Whether taps read the source itself, so that there is nothing to bring up to date.
+    /// Whether scalars read the source itself, so that there is nothing to bring up to date.
     pub(super) fn is_idle(&self) -> bool {
-        self.side.constraints.border.is_none() && self.state.lock().gathers.is_empty()
+        self.side.constraints.ghost_layout.is_none() && self.state.lock().gathers.is_empty()
     }
 
-    /// The tap that reads from the source what an `active` one reads from the input.
-    pub(super) fn tap(&self, backend: &Backend, active: &Tap) -> Result<Tap> {
-        if active.is_on_border() {
+    /// The scalar that reads from the source what an `active` one reads from the input.
+    pub(super) fn scalar(&self, backend: &Backend, active: &ScalarRef) -> Result<ScalarRef> {
+        if active.is_in_ghost_vector() {
             return Ok(active.with_data(&self.data(backend)?));
         }
         let serves = |gather: &&Gather| match &gather.wanted {
@@ -87,9 +91,9 @@ impl Image {
         }
     }
 
-    /// What taps on the border read.
+    /// What scalars in the ghost vector read.
     pub(crate) fn data(&self, backend: &Backend) -> Result<Data> {
-        Ok(Data::Shared(self.values(backend)?.clone(), "a field's border".into()))
+        Ok(Data::Shared(self.values(backend)?.clone(), "a field's ghosts".into()))
     }
 
     pub(super) fn holds(&self, vector: &Shared<Vector>) -> bool {
@@ -101,7 +105,12 @@ impl Image {
         if let Some(values) = self.values.get() {
             return Ok(values);
         }
-        let len = self.side.constraints.border.as_ref().map_or(0, |border| border.len());
+        let len = self
+            .side
+            .constraints
+            .ghost_layout
+            .as_ref()
+            .map_or(0, |ghost_layout| ghost_layout.len());
         let zeros = Shared::new(Vector::zeros(backend, len)?);
         Ok(self.values.get_or_init(|| zeros))
     }
@@ -113,71 +122,75 @@ impl Image {
         let constraints = &self.side.constraints;
         let prescribed =
             constraints.prescribed.as_ref().map(|data| data.read(backend)).transpose()?;
-        let stamps = [source.stamp(), prescribed.map_or(0, |values| values.stamp())];
-        let State { gathers, gathered, border } = &mut *self.state.lock();
+        let versions = [source.version(), prescribed.map_or(0, |values| values.version())];
+        let State { gathers, gathered, ghost_layout } = &mut *self.state.lock();
 
-        let mut is_changed = [f64::from(gathered.take() != Some(stamps))];
-        if let Some(border) = &constraints.border
+        let mut is_changed = [f64::from(gathered.take() != Some(versions))];
+        if let Some(ghost_layout) = &constraints.ghost_layout
             && gathers.iter().any(|gather| gather.wanted.is_collective(constraints))
         {
-            border.world.max(&mut is_changed)?;
+            ghost_layout.world.max(&mut is_changed)?;
         }
         if is_changed != [0.0] {
             for gather in gathers.iter_mut() {
                 gather.run(backend, &source)?;
             }
         }
-        *gathered = Some(stamps);
+        *gathered = Some(versions);
 
         match gathers.last().filter(|gather| matches!(gather.wanted, Wanted::Completion)) {
             Some(copy) => {
                 let copy = copy.values.read()?;
-                self.refresh_border(backend, border, &copy, [copy.stamp(), stamps[1]])
+                self.refresh_ghosts(backend, ghost_layout, &copy, [copy.version(), versions[1]])
             }
-            None => self.refresh_border(backend, border, &source, stamps),
+            None => self.refresh_ghosts(backend, ghost_layout, &source, versions),
         }
     }
 
     /// A rank whose vector has not changed sends empty messages.
-    fn refresh_border(
+    fn refresh_ghosts(
         &self,
         backend: &Backend,
-        state: &mut Option<BorderState>,
+        state: &mut Option<GhostState>,
         source: &Vector,
-        stamps: [u64; 2],
+        versions: [u64; 2],
     ) -> Result<InStep> {
         if state.is_none() {
-            let forms = packing(Some(&self.side), Direction::ToGhosts)?;
+            let forms = packing(Some(&self.side), HaloDirection::ToGhosts)?;
             if let Some(packed) =
-                Packed::new(backend, Some(&self.side), Direction::ToGhosts, &forms)?
+                Packed::new(backend, Some(&self.side), HaloDirection::ToGhosts, &forms)?
             {
-                let ghosts = Courier::new(backend, packed.border.clone(), Direction::ToGhosts)?;
-                *state = Some(BorderState { packed, ghosts, seen: None });
+                let ghosts = HaloExchange::new(
+                    backend,
+                    packed.ghost_layout.clone(),
+                    HaloDirection::ToGhosts,
+                )?;
+                *state = Some(GhostState { packed, ghosts, seen: None });
             }
         }
-        let Some(BorderState { packed, ghosts, seen }) = state else { return Ok(Ok(())) };
-        let is_changed = seen.take() != Some(stamps);
+        let Some(GhostState { packed, ghosts, seen }) = state else { return Ok(Ok(())) };
+        let is_changed = seen.take() != Some(versions);
         let outcome = if is_changed {
-            packed.lend(backend, Some(source))
+            packed.send(backend, Some(source))
         } else {
-            packed.courier.send_no_change().map(Ok)
+            packed.halo.send_no_change().map(Ok)
         }?;
         backend.synchronize()?;
         // SAFETY: the backend has just finished its work.
         let is_changed = unsafe { ghosts.receive() }? || is_changed;
-        packed.courier.finish()?;
+        packed.halo.finish()?;
         if is_changed {
             let mut values = self.values(backend)?.write()?;
-            values.copy_from(packed.courier.values())?;
+            values.copy_from(packed.halo.values())?;
             values.axpy(1.0, ghosts.values())?;
         }
-        *seen = outcome.is_ok().then_some(stamps);
+        *seen = outcome.is_ok().then_some(versions);
         Ok(outcome)
     }
 }
 
-impl std::fmt::Debug for Image {
+impl std::fmt::Debug for GhostCopy {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Image").finish_non_exhaustive()
+        f.debug_struct("GhostCopy").finish_non_exhaustive()
     }
 }

@@ -7,54 +7,59 @@ use quadrille_core::Result;
 use rustc_hash::FxHashMap;
 
 use crate::codegen::Constant;
-use crate::pool::Block;
+use crate::pool::Allocation;
 use crate::queue::Queue;
 
 /// The constants that are on the device, by their address on the host.
 #[derive(Default)]
-pub(crate) struct Residents(Mutex<FxHashMap<usize, Weak<Resident>>>);
+pub(crate) struct DeviceConstants(Mutex<FxHashMap<usize, Weak<DeviceConstant>>>);
 
 /// The one device copy of a constant array.
-pub(super) struct Resident {
-    pub block: Block,
+pub(super) struct DeviceConstant {
+    pub block: Allocation,
     /// Keeps the host's address from coming to mean another array.
     _original: Constant,
 }
 
-impl Resident {
+impl DeviceConstant {
     pub fn of(queue: &Arc<Queue>, constant: Constant) -> Result<Arc<Self>> {
         let bytes = constant.bytes();
         let key = bytes.as_ptr().addr();
-        let mut residents = queue.residents.0.lock();
-        if let Some(resident) = residents.get(&key).and_then(Weak::upgrade) {
-            return Ok(resident);
+        let mut constants = queue.constants.0.lock();
+        if let Some(constant) = constants.get(&key).and_then(Weak::upgrade) {
+            return Ok(constant);
         }
         let block = queue.allocate(bytes.len())?;
         block.write(0, bytes)?;
-        let resident = Arc::new(Self { block, _original: constant });
-        residents.retain(|_, resident| resident.strong_count() > 0);
-        residents.insert(key, Arc::downgrade(&resident));
-        Ok(resident)
+        let constant = Arc::new(Self { block, _original: constant });
+        constants.retain(|_, constant| constant.strong_count() > 0);
+        constants.insert(key, Arc::downgrade(&constant));
+        Ok(constant)
     }
 }
 
 /// Words on the device, and what was last sent there.
 #[derive(Default)]
-pub(super) struct Shadow {
-    block: Option<Block>,
+pub(super) struct ParameterCopy {
+    block: Option<Allocation>,
     sent: Vec<u64>,
-    stamp: Option<u64>,
+    version: Option<u64>,
 }
 
-impl Shadow {
-    pub fn block(&self) -> Option<&Block> {
+impl ParameterCopy {
+    pub fn block(&self) -> Option<&Allocation> {
         self.block.as_ref()
     }
 
-    /// Sends the span of `words` that has changed. Under an unchanged stamp, none has.
-    pub fn update(&mut self, queue: &Arc<Queue>, words: &[u64], stamp: Option<u64>) -> Result<()> {
+    /// Sends the span of `words` that has changed. Under an unchanged version, none has.
+    pub fn update(
+        &mut self,
+        queue: &Arc<Queue>,
+        words: &[u64],
+        version: Option<u64>,
+    ) -> Result<()> {
         let same_len = words.len() == self.sent.len();
-        if same_len && stamp.is_some() && stamp == self.stamp {
+        if same_len && version.is_some() && version == self.version {
             return Ok(());
         }
         // Should a step fail, the next run starts afresh.
@@ -70,7 +75,7 @@ impl Shadow {
         )?;
         sent.resize(words.len(), 0);
         sent[changed.clone()].copy_from_slice(&words[changed]);
-        *self = Self { block: Some(block), sent, stamp };
+        *self = Self { block: Some(block), sent, version };
         Ok(())
     }
 }

@@ -13,8 +13,8 @@ use quadrille_core::Restriction;
 use quadrille_core::plugin::{Addressing, Nodal};
 
 use crate::codegen::text::put;
-use crate::codegen::unit::{Kernel, Unit};
-use crate::codegen::{Entry, Grid, Slot, Step};
+use crate::codegen::unit::{KernelText, Unit};
+use crate::codegen::{ArgumentSource, Entry, Grid, Step};
 
 /// A block looks at this many words of 32 bits, with a thread for each.
 const WINDOW: usize = 32;
@@ -156,7 +156,7 @@ pub(super) struct Zeroing {
     /// The stretches between those that a block needs and the one that it zeroes.
     slack: usize,
     /// The bits for done and for claimed, which are null if there is no pace.
-    bits: [Slot; 2],
+    bits: [ArgumentSource; 2],
 }
 
 impl Zeroing {
@@ -170,11 +170,12 @@ impl Zeroing {
     ) -> Self {
         let target = unit.target;
         let restriction = &nodal.restriction;
-        let fewest = if target.settings.wishes.zero_ahead.is_some() { 1 } else { FEWEST_ENTRIES };
+        let fewest =
+            if target.settings.overrides.zero_ahead.is_some() { 1 } else { FEWEST_ENTRIES };
         let is_large = restriction.vector_len() >= fewest;
         let found = is_large.then(|| Pace::find(restriction, elements, STORES * threads));
         let argument = nodal.argument;
-        let bits = [Slot::Word(0); 2];
+        let bits = [ArgumentSource::Word(0); 2];
         let mut zeroing = Self { argument, threads, pace: Pace::default(), slack: 0, bits };
         if let Some(pace) = found.flatten() {
             let blocks = target.limits.multiprocessors * SLACK / threads;
@@ -190,7 +191,7 @@ impl Zeroing {
 
     /// Defines the kernel that zeroes the first stretches and resets the bits, and gives its launch.
     fn start(&self, unit: &mut Unit, stem: &str) -> Step {
-        let mut kernel = Kernel::default();
+        let mut kernel = KernelText::default();
         self.declare(unit, &mut kernel);
         let text = &mut kernel.text;
         text.line("if (!is_zeroing) return;");
@@ -205,7 +206,7 @@ impl Zeroing {
         unit.define(entry, None, kernel).launch(Grid::Blocks((self.pace.lead + self.slack) as u64))
     }
 
-    fn declare(&self, unit: &Unit, kernel: &mut Kernel) {
+    fn declare(&self, unit: &Unit, kernel: &mut KernelText) {
         let Pace { len, parts, part_len, stretches, .. } = self.pace;
         let mut fields = vec![unit.vector(kernel, self.argument)];
         fields.extend(
@@ -215,14 +216,14 @@ impl Zeroing {
         let sizes = [("zero_len", len), ("zero_parts", parts), ("zero_part_len", part_len)];
         fields.extend(sizes.map(|(name, value)| kernel.word(name, value)));
         kernel.word("zero_count", stretches);
-        kernel.bind("u64", "zero_kept", Slot::Updates(self.argument));
+        kernel.bind("u64", "zero_kept", ArgumentSource::Updates(self.argument));
         put!(kernel.text, "const Stretches stretches{{{}}};", fields.join(", "));
         put!(kernel.text, "const bool is_zeroing = zero_done && !zero_kept;");
     }
 
     /// Writes what a block does first: its turn at zeroing, and a look at what is done.
     /// `spare` is a value of shared memory that nothing else uses.
-    pub fn begin(&self, unit: &Unit, kernel: &mut Kernel, spare: usize) {
+    pub fn begin(&self, unit: &Unit, kernel: &mut KernelText, spare: usize) {
         self.declare(unit, kernel);
         kernel.word("zero_shift", self.pace.period.max(1).ilog2() as usize);
         kernel.word("zero_lead", self.pace.lead);
@@ -245,7 +246,7 @@ impl Zeroing {
     }
 
     /// Writes what a block does before the barrier that precedes its first scatter.
-    pub fn finish(&self, kernel: &mut Kernel) {
+    pub fn finish(&self, kernel: &mut KernelText) {
         kernel.text.line("if (seen != ~0u) stretches.finish(needed, word, seen);");
     }
 }

@@ -1,4 +1,4 @@
-//! Version stamps. Whatever is cached records the stamps of what it was made from.
+//! Versions of data. Whatever is cached records the versions of what it was made from.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -1,17 +1,17 @@
-//! Moving the shared values of a border's vector between ranks, from wherever they lie.
+//! Moving the shared values of a ghost vector between ranks, from wherever they lie.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::border::Parcel;
-use super::{Border, Direction};
+use super::ghost_layout::Message;
+use super::{GhostLayout, HaloDirection};
 use crate::plugin::Staging;
 use crate::{Backend, Result, Vector};
 
-/// A border's vector, whose messages are sent and received in place.
-pub(crate) struct Courier {
-    border: Arc<Border>,
-    direction: Direction,
+/// A ghost vector, whose messages are sent and received in place.
+pub(crate) struct HaloExchange {
+    ghost_layout: Arc<GhostLayout>,
+    direction: HaloDirection,
     /// `None` only while it is dropped.
     memory: Option<Memory>,
     /// Whether a send may still be reading that memory.
@@ -20,11 +20,11 @@ pub(crate) struct Courier {
 
 struct Memory {
     values: Vector,
-    way: Way,
+    way: MessageMemory,
 }
 
 /// Where the transport finds the messages.
-enum Way {
+enum MessageMemory {
     /// In the vector's host copy.
     Host,
     /// In pinned memory, which holds the outgoing messages and then the incoming, and nothing else.
@@ -33,23 +33,24 @@ enum Way {
     Direct(Box<dyn Staging>),
 }
 
-impl Courier {
+impl HaloExchange {
     pub(crate) fn new(
         backend: &Backend,
-        border: Arc<Border>,
-        direction: Direction,
+        ghost_layout: Arc<GhostLayout>,
+        direction: HaloDirection,
     ) -> Result<Self> {
-        let shared = count(&border.lent, &border) + count(&border.borrowed, &border);
-        let is_direct = border.world.reaches(backend.resource());
+        let shared =
+            count(&ghost_layout.sent, &ghost_layout) + count(&ghost_layout.received, &ghost_layout);
+        let is_direct = ghost_layout.world.reaches(backend.resource());
         let memory = backend.device().memory().filter(|_| shared > 0);
         let staging = memory.map(|memory| memory.staging(if is_direct { 0 } else { shared }));
         let way = match staging.transpose()?.flatten() {
-            Some(staging) if is_direct => Way::Direct(staging),
-            Some(staging) => Way::Pinned(staging),
-            None => Way::Host,
+            Some(staging) if is_direct => MessageMemory::Direct(staging),
+            Some(staging) => MessageMemory::Pinned(staging),
+            None => MessageMemory::Host,
         };
-        let memory = Some(Memory { values: Vector::zeros(backend, border.len())?, way });
-        Ok(Self { border, direction, memory, is_sending: false })
+        let memory = Some(Memory { values: Vector::zeros(backend, ghost_layout.len())?, way });
+        Ok(Self { ghost_layout, direction, memory, is_sending: false })
     }
 
     pub(crate) fn values(&self) -> &Vector {
@@ -65,16 +66,17 @@ impl Courier {
     /// Waits for the work that the backend has been given, and starts the outgoing messages.
     pub(crate) fn send(&mut self) -> Result<()> {
         self.finish()?;
-        let (border, Some(Memory { values, way })) = (&*self.border, &mut self.memory) else {
+        let (ghost_layout, Some(Memory { values, way })) = (&*self.ghost_layout, &mut self.memory)
+        else {
             return Ok(());
         };
-        let (kind, outgoing, incoming) = border.parcels(self.direction);
+        let (kind, outgoing, incoming) = ghost_layout.parcels(self.direction);
         if outgoing.is_empty() && incoming.is_empty() {
             return Ok(());
         }
         let vector = way.address(values)?;
-        if let Way::Pinned(staging) = way {
-            for (entries, staged) in joined(outgoing, border, 0) {
+        if let MessageMemory::Pinned(staging) = way {
+            for (entries, staged) in joined(outgoing, ghost_layout, 0) {
                 // SAFETY: both ranges exist, and no send is under way.
                 unsafe { staging.download(staged, vector.wrapping_add(entries.start)) }?;
             }
@@ -82,44 +84,48 @@ impl Courier {
         values.backend().synchronize()?;
         self.is_sending = true;
         way.within(&mut || {
-            way.messages(vector, outgoing, border, 0).try_for_each(|(rank, source, len)| {
+            way.messages(vector, outgoing, ghost_layout, 0).try_for_each(|(rank, source, len)| {
                 // SAFETY: the values are complete, and where the transport reaches. Receiving writes
                 // other runs, `values_mut` waits for the sends, and `drop` keeps the memory for them.
-                unsafe { border.world.send_in_place(rank, kind, source, len) }
+                unsafe { ghost_layout.world.send_in_place(rank, kind, source, len) }
             })
         })
     }
 
     /// Sends word that the values are as they were.
     pub(crate) fn send_no_change(&self) -> Result<()> {
-        let (kind, outgoing, _) = self.border.parcels(self.direction);
-        outgoing.iter().try_for_each(|(rank, _)| self.border.world.send(*rank, kind, Vec::new()))
+        let (kind, outgoing, _) = self.ghost_layout.parcels(self.direction);
+        outgoing
+            .iter()
+            .try_for_each(|(rank, _)| self.ghost_layout.world.send(*rank, kind, Vec::new()))
     }
 
     /// Takes the incoming messages while the backend works on, and says whether any held values.
     ///
     /// # Safety
-    /// No work on the vector may be queued, as none is after [`Courier::send`].
+    /// No work on the vector may be queued, as none is after [`HaloExchange::send`].
     pub(crate) unsafe fn receive(&mut self) -> Result<bool> {
-        let (border, Some(Memory { values, way })) = (&*self.border, &mut self.memory) else {
+        let (ghost_layout, Some(Memory { values, way })) = (&*self.ghost_layout, &mut self.memory)
+        else {
             return Ok(false);
         };
-        let (kind, outgoing, incoming) = border.parcels(self.direction);
+        let (kind, outgoing, incoming) = ghost_layout.parcels(self.direction);
         if incoming.is_empty() {
             return Ok(false);
         }
         let vector = way.address(values)?;
-        let start = count(outgoing, border);
+        let start = count(outgoing, ghost_layout);
         let mut is_changed = false;
         way.within(&mut || {
-            for (rank, target, len) in way.messages(vector, incoming, border, start) {
+            for (rank, target, len) in way.messages(vector, incoming, ghost_layout, start) {
                 // SAFETY: the run exists where the transport reaches, and no send or kernel uses it.
-                is_changed |= unsafe { border.world.receive_in_place(rank, kind, target, len) }?;
+                is_changed |=
+                    unsafe { ghost_layout.world.receive_in_place(rank, kind, target, len) }?;
             }
             Ok(())
         })?;
-        if let (Way::Pinned(staging), true) = (way, is_changed) {
-            for (entries, staged) in joined(incoming, border, start) {
+        if let (MessageMemory::Pinned(staging), true) = (way, is_changed) {
+            for (entries, staged) in joined(incoming, ghost_layout, start) {
                 // SAFETY: both ranges exist, and the caller vouches that no kernel uses the vector.
                 unsafe { staging.upload(staged, vector.wrapping_add(entries.start)) }?;
             }
@@ -130,22 +136,22 @@ impl Courier {
     /// Waits for the outgoing messages, which may make no progress otherwise.
     pub(crate) fn finish(&mut self) -> Result<()> {
         if let Some(memory) = self.memory.as_ref().filter(|_| self.is_sending) {
-            memory.way.within(&mut || self.border.world.finish_sends())?;
+            memory.way.within(&mut || self.ghost_layout.world.finish_sends())?;
             self.is_sending = false;
         }
         Ok(())
     }
 }
 
-impl Drop for Courier {
+impl Drop for HaloExchange {
     fn drop(&mut self) {
         if self.is_sending {
-            self.border.world.keep(Box::new(self.memory.take()));
+            self.ghost_layout.world.keep(Box::new(self.memory.take()));
         }
     }
 }
 
-impl Way {
+impl MessageMemory {
     /// The address of the vector's copy that messages go from and to. Kernels held in a batch start.
     fn address(&self, values: &mut Vector) -> Result<*mut f64> {
         Ok(match self {
@@ -162,11 +168,11 @@ impl Way {
     fn messages(
         &self,
         vector: *mut f64,
-        parcels: &[Parcel],
-        border: &Border,
+        parcels: &[Message],
+        ghost_layout: &GhostLayout,
         start: usize,
     ) -> impl Iterator<Item = (usize, *mut f64, usize)> {
-        parcels.iter().zip(runs(parcels, border, start)).map(
+        parcels.iter().zip(runs(parcels, ghost_layout, start)).map(
             move |((rank, _), (entries, staged))| {
                 let address = match self {
                     Self::Pinned(staging) => staging.host().wrapping_add(staged.start),
@@ -181,13 +187,17 @@ impl Way {
 /// Some entries of the vector, and their place in pinned memory.
 type Run = (Range<usize>, Range<usize>);
 
-fn count(parcels: &[Parcel], border: &Border) -> usize {
-    parcels.iter().map(|(_, nodes)| nodes.len() * border.components).sum()
+fn count(parcels: &[Message], ghost_layout: &GhostLayout) -> usize {
+    parcels.iter().map(|(_, nodes)| nodes.len() * ghost_layout.components).sum()
 }
 
 /// The run of each parcel, where pinned memory holds them from `start` on.
-fn runs(parcels: &[Parcel], border: &Border, start: usize) -> impl Iterator<Item = Run> {
-    let width = border.components;
+fn runs(
+    parcels: &[Message],
+    ghost_layout: &GhostLayout,
+    start: usize,
+) -> impl Iterator<Item = Run> {
+    let width = ghost_layout.components;
     parcels.iter().scan(start, move |end, (_, nodes)| {
         let start = std::mem::replace(end, *end + nodes.len() * width);
         Some((nodes.start * width..nodes.end * width, start..*end))
@@ -195,8 +205,12 @@ fn runs(parcels: &[Parcel], border: &Border, start: usize) -> impl Iterator<Item
 }
 
 /// The same, with neighbouring runs as one: a space's parcels then take a single copy.
-fn joined(parcels: &[Parcel], border: &Border, start: usize) -> impl Iterator<Item = Run> {
-    let mut runs = runs(parcels, border, start).peekable();
+fn joined(
+    parcels: &[Message],
+    ghost_layout: &GhostLayout,
+    start: usize,
+) -> impl Iterator<Item = Run> {
+    let mut runs = runs(parcels, ghost_layout, start).peekable();
     std::iter::from_fn(move || {
         let (mut entries, mut staged) = runs.next()?;
         while let Some(next) = runs.next_if(|next| next.0.start == entries.end) {

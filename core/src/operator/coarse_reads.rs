@@ -1,82 +1,86 @@
-//! A form whose active taps read the nodes of a coarse space, in place of a fine one's.
+//! A form whose active scalars read the nodes of a coarse space, in place of a fine one's.
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, FormBuilder, Nodes, Source, Sweeps, Tap};
+use super::form::{Data, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 use super::piece::Replacements;
 use super::{geometry, transfer};
 use crate::error::ensure_size;
 use crate::{Basis, Error, Quantity, Result, Space};
 
-/// A weighted sum of taps.
-pub(super) type Sum = Vec<(f64, Tap)>;
+/// A weighted sum of scalars.
+pub(super) type Sum = Vec<(f64, ScalarRef)>;
 
 impl Form {
-    /// The form in which each active tap is a sum of others. `expand` is also given 0 for an input and 1
-    /// for an output. `constant` gives a passive tap to add to an input. All outputs must be active.
+    /// The form in which each active scalar is a sum of others. `expand` is also given 0 for an input and 1
+    /// for an output. `constant` gives a passive scalar to add to an input. All outputs must be active.
     pub(super) fn rewritten(
         &self,
-        mut expand: impl FnMut(&Tap, usize) -> Result<Sum>,
-        constant: impl Fn(&Tap) -> Result<Option<Tap>>,
+        mut expand: impl FnMut(&ScalarRef, usize) -> Result<Sum>,
+        constant: impl Fn(&ScalarRef) -> Result<Option<ScalarRef>>,
     ) -> Result<Self> {
         let mut builder = FormBuilder::like(self);
         let mut arguments = Vec::new();
-        for (tap, port) in self.inputs.iter().zip(self.function.inputs()) {
-            let mut sum = vec![(1.0, tap.clone())];
-            if tap.is_active() {
-                sum = expand(tap, 0)?;
-                sum.extend(constant(tap)?.map(|tap| (1.0, tap)));
+        for (scalar, port) in self.inputs.iter().zip(self.function.inputs()) {
+            let mut sum = vec![(1.0, scalar.clone())];
+            if scalar.is_active() {
+                sum = expand(scalar, 0)?;
+                sum.extend(constant(scalar)?.map(|scalar| (1.0, scalar)));
             }
-            let term = |(weight, tap)| (builder.ir.float(weight), builder.read(tap, &port.name));
+            let term =
+                |(weight, scalar)| (builder.ir.float(weight), builder.read(scalar, &port.name));
             let terms = Vec::from_iter(sum.into_iter().map(term));
             arguments.push(builder.ir.dot(terms));
         }
         let values = builder.splice(&self.function, &arguments);
-        let mut outputs: Vec<(Tap, &str, Vec<_>)> = Vec::new();
-        for ((tap, port), value) in self.outputs.iter().zip(self.function.outputs()).zip(values) {
-            for (weight, tap) in expand(tap, 1)? {
+        let mut outputs: Vec<(ScalarRef, &str, Vec<_>)> = Vec::new();
+        for ((scalar, port), value) in self.outputs.iter().zip(self.function.outputs()).zip(values)
+        {
+            for (weight, scalar) in expand(scalar, 1)? {
                 let term = (builder.ir.float(weight), value);
-                match outputs.iter_mut().find(|(other, ..)| *other == tap) {
+                match outputs.iter_mut().find(|(other, ..)| *other == scalar) {
                     Some((.., terms)) => terms.push(term),
-                    None => outputs.push((tap, &port.name, vec![term])),
+                    None => outputs.push((scalar, &port.name, vec![term])),
                 }
             }
         }
-        for (tap, name, terms) in outputs {
+        for (scalar, name, terms) in outputs {
             let value = builder.ir.dot(terms);
-            builder.write(tap, name, value);
+            builder.write(scalar, name, value);
         }
         Ok(builder.finish())
     }
 }
 
-/// The coarse nodes behind a fine source. At scattered points the taps are the nodes themselves, and
+/// The coarse nodes behind a fine source. At scattered points the scalars are the nodes themselves, and
 /// the matrix that interpolates them comes too.
 type Lowered = (Nodes, Option<Arc<[f64]>>);
 
-/// For each active tap of a form, the same scalar of the interpolant of a coarse function.
+/// For each active scalar of a form, the same one of the interpolant of a coarse function.
 pub(super) fn lowering<'a>(
     form: &'a Form,
     fine: &'a Space,
     coarse: &'a Space,
-) -> impl FnMut(&Tap, usize) -> Result<Sum> + 'a {
+) -> impl FnMut(&ScalarRef, usize) -> Result<Sum> + 'a {
     let mut known = Replacements::<Source, Lowered>::default();
-    move |tap, _| {
-        let (nodes, matrix) = known.of(&tap.source, || coarse_nodes(form, tap, fine, coarse))?;
+    move |scalar, _| {
+        let (nodes, matrix) =
+            known.of(&scalar.source, || coarse_nodes(form, scalar, fine, coarse))?;
         let Some(matrix) = matrix else {
-            return Ok(vec![(1.0, nodes.tap(tap.component, tap.quantity, tap.index))]);
+            return Ok(vec![(1.0, nodes.scalar(scalar.component, scalar.quantity, scalar.index))]);
         };
         let count = nodes.restriction.nodes();
-        let row = matrix[tap.index * count..][..count].iter().enumerate();
-        let term = |(node, &weight)| (weight, nodes.tap(tap.component, Quantity::Value, node));
+        let row = matrix[scalar.index * count..][..count].iter().enumerate();
+        let term =
+            |(node, &weight)| (weight, nodes.scalar(scalar.component, Quantity::Value, node));
         Ok(row.filter(|(_, weight)| **weight != 0.0).map(term).collect())
     }
 }
 
-/// The nodes of `coarse` on a form's elements, at the points of one of its active taps.
-fn coarse_nodes(form: &Form, tap: &Tap, fine: &Space, coarse: &Space) -> Result<Lowered> {
+/// The nodes of `coarse` on a form's elements, at the points of one of its active scalars.
+fn coarse_nodes(form: &Form, scalar: &ScalarRef, fine: &Space, coarse: &Space) -> Result<Lowered> {
     let name = form.function.name();
-    let Nodes { sweeps, restriction, .. } = tap.nodes().expect("an active tap is nodal");
+    let Nodes { sweeps, restriction, .. } = scalar.nodes().expect("an active scalar is nodal");
     let is_scattered = *sweeps == geometry::each_node(restriction.nodes());
     if matches!(sweeps, Sweeps::Channels(_)) && !is_scattered {
         return Err(Error::invalid(format!(

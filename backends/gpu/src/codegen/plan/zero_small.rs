@@ -7,9 +7,9 @@
 
 use quadrille_core::plugin::Nodal;
 
-use crate::codegen::Slot;
+use crate::codegen::ArgumentSource;
 use crate::codegen::text::put;
-use crate::codegen::unit::{Kernel, Unit};
+use crate::codegen::unit::{KernelText, Unit};
 
 /// With more entries than this, a fill costs little beside the apply.
 pub(super) const MOST_ENTRIES: usize = 1 << 18;
@@ -56,7 +56,7 @@ pub(super) struct Clearing {
     argument: usize,
     len: usize,
     threads: usize,
-    counts: Slot,
+    counts: ArgumentSource,
 }
 
 impl Clearing {
@@ -73,12 +73,12 @@ impl Clearing {
 
     /// Writes all that a leading block does, and returns the number of any other among the rest.
     /// `spare` is a value of shared memory that nothing else uses.
-    pub fn begin(&self, unit: &Unit, kernel: &mut Kernel, spare: usize) -> &'static str {
+    pub fn begin(&self, unit: &Unit, kernel: &mut KernelText, spare: usize) -> &'static str {
         let vector = unit.vector(kernel, self.argument);
         kernel.bind("unsigned*", "clear_counts", self.counts);
         kernel.word("clear_len", self.len);
         kernel.word("clear_blocks", self.blocks());
-        kernel.bind("u64", "clear_kept", Slot::Updates(self.argument));
+        kernel.bind("u64", "clear_kept", ArgumentSource::Updates(self.argument));
         let text = &mut kernel.text;
         let threads = self.threads;
         let sizes = format!("(unsigned)clear_len, {}, (unsigned)clear_blocks", STORES * threads);
@@ -101,18 +101,18 @@ impl Clearing {
     }
 
     /// Writes a look at what is done, whose answer is on its way during the phase that follows.
-    pub fn look(kernel: &mut Kernel) {
+    pub fn look(kernel: &mut KernelText) {
         kernel.text.line("const unsigned cleared = clears ? clearing.done() : ~0u;");
     }
 
     /// Writes what a block does before the barrier that precedes its first scatter.
-    pub fn finish(kernel: &mut Kernel) {
+    pub fn finish(kernel: &mut KernelText) {
         kernel.text.line("if (cleared < clear_blocks) clearing.wait();");
         kernel.text.line("const unsigned passed = clears ? clearing.pass() : 0;");
     }
 
     /// Writes what it does last.
-    pub fn end(kernel: &mut Kernel) {
+    pub fn end(kernel: &mut KernelText) {
         kernel.text.line("if (clears) clearing.leave(passed);");
     }
 }

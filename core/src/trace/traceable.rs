@@ -18,7 +18,7 @@ use crate::field::words::{Sink, Source};
 use crate::ir::Type;
 
 /// The type that stands for `T` in a twin.
-pub type Twin<T> = <T as Stage>::Twin;
+pub type Twin<T> = <T as Traceable>::Twin;
 
 /// A type of the QFunction language.
 #[diagnostic::on_unimplemented(
@@ -28,7 +28,7 @@ pub type Twin<T> = <T as Stage>::Twin;
     note = "the built-in types are `f64`, integers, `bool`, tuples, arrays, `Option`, `SMatrix`, \
             `Sym`, `Complex`, and `Vec` in a parameter"
 )]
-pub trait Stage: Sized + 'static {
+pub trait Traceable: Sized + 'static {
     type Twin: Place + 'static;
 
     /// How many words it is encoded in, the contents of its tables aside.
@@ -195,7 +195,7 @@ fn survey(name: &str, build: fn(&mut Factory)) -> Layout {
 }
 
 /// Whether a type is made of complex numbers alone, at whatever depth.
-pub(crate) fn is_complex<T: Stage>() -> bool {
+pub(crate) fn is_complex<T: Traceable>() -> bool {
     let mut factory = Factory(Supply::Complex(0));
     T::Twin::build(&mut factory);
     matches!(factory.0, Supply::Complex(count) if 2 * count == T::WORDS)
@@ -309,7 +309,7 @@ impl<T: Traced> Traced for &T {
 macro_rules! tuples {
     ($(($($T:ident $index:tt)*))*) => {$(
         #[allow(unused_variables, clippy::unused_unit)]
-        impl<$($T: Stage),*> Stage for ($($T,)*) {
+        impl<$($T: Traceable),*> Traceable for ($($T,)*) {
             type Twin = ($($T::Twin,)*);
             const WORDS: usize = 0 $(+ $T::WORDS)*;
 

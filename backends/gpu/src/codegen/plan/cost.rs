@@ -20,7 +20,7 @@ const MOST_CODE: usize = 4000;
 const LIGHT: usize = 300;
 
 /// A tiling and a way to take components, with their needs for one element.
-pub(super) struct Cut {
+pub(super) struct TilingCost {
     pub tiling: Tiling,
     pub components: Components,
     /// The threads that apply the function.
@@ -43,7 +43,7 @@ pub(super) struct Cut {
     size: usize,
 }
 
-impl Cut {
+impl TilingCost {
     /// `function` is the one that a thread applies. There is no cut if the plan cannot have the tiling.
     pub fn new(
         factored: &Factored,
@@ -53,8 +53,8 @@ impl Cut {
     ) -> Option<Self> {
         let schedule = lower(factored, &groups(factored, tiling)?, components, 1);
         let plan = factored.plan;
-        let home = schedule.home();
-        let points: usize = (0..3).filter(|&d| home.held[d]).map(|d| plan.points[d]).product();
+        let innermost = schedule.innermost();
+        let points: usize = (0..3).filter(|&d| innermost.held[d]).map(|d| plan.points[d]).product();
         let has_loop = function.nodes().iter().any(|node| matches!(node.op, ir::Op::Loop(_)));
         let size = (function.nodes().len() + function.flops()) / 2 * if has_loop { 4 } else { 1 };
         let is_stored = |input: &&Input| matches!(input, Input::Points { .. });
@@ -62,7 +62,7 @@ impl Cut {
         Some(Self {
             tiling,
             components,
-            threads: home.tiles(),
+            threads: innermost.tiles(),
             sweepers: others.map(Task::tiles).max().unwrap_or(1),
             contracts: schedule
                 .phases
@@ -92,7 +92,7 @@ impl Cut {
     }
 
     /// The registers within which a light function of an element's values runs fastest. Left alone, the
-    /// compiler overlaps all the points of a line, and takes so many that few blocks are resident.
+    /// compiler overlaps all the points of a line, and takes so many that few blocks are constant.
     /// Where nodes are the points, it does better by itself.
     pub fn register_cap(&self, factored: &Factored) -> Option<usize> {
         if factored.is_collocated() {

@@ -3,56 +3,56 @@
 use std::ops::Range;
 
 use super::collective::words;
-use super::communicator::Kind;
+use super::communicator::MessageKind;
 use super::{Communicator, Halo};
 use crate::Result;
 
-/// A run of a border's nodes, with the rank that it is exchanged with.
-pub(super) type Parcel = (usize, Range<usize>);
+/// A run of a ghost vector's nodes, with the rank that it is exchanged with.
+pub(super) type Message = (usize, Range<usize>);
 
-/// A list of nodes: the ghosts, a copy of each owned node for each rank that it is lent to, and copies
-/// of the owned nodes that border blocks touch. So every message is one run of the list, and needs no
-/// further packing. A restriction that is `on_border` addresses this list, not the space's vector.
+/// A list of nodes: the ghosts, a copy of each owned node for each rank that it is sent to, and copies
+/// of the owned nodes that blocks with ghosts touch. So every message is one run of the list, and needs no
+/// further packing. A restriction that is `in_ghost_vector` addresses this list, not the space's vector.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Border {
+pub(crate) struct GhostLayout {
     pub world: Communicator,
     pub components: usize,
     pub nodes: usize,
     /// Each copy's place in the list, and the node of the vector behind it.
     pub copies: Vec<[u32; 2]>,
     /// The copies that other ranks have as ghosts. No element touches them.
-    pub(super) lent: Vec<Parcel>,
-    pub(super) borrowed: Vec<Parcel>,
+    pub(super) sent: Vec<Message>,
+    pub(super) received: Vec<Message>,
     /// The number of nodes that lower ranks own, or `None` if every rank holds the whole vector.
     pub first: Option<usize>,
 }
 
-/// Which way a border's values travel.
+/// Which way a ghost vector's values travel.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Direction {
+pub(crate) enum HaloDirection {
     ToGhosts,
     ToOwners,
 }
 
-impl Border {
+impl GhostLayout {
     pub(super) fn empty(world: &Communicator, components: usize, first: Option<usize>) -> Self {
         Self {
             world: world.clone(),
             components,
             nodes: 0,
             copies: Default::default(),
-            lent: Default::default(),
-            borrowed: Default::default(),
+            sent: Default::default(),
+            received: Default::default(),
             first,
         }
     }
 
-    /// The border of one node that every rank holds, and adds to.
+    /// The ghost vector of one node that every rank holds, and adds to.
     pub(crate) fn replicated(world: &Communicator, components: usize) -> Self {
         Self { nodes: 1, copies: vec![[0, 0]], ..Self::empty(world, components, None) }
     }
 
-    /// The border that brings some nodes of other ranks to one that has `owned` of its own, or `None` if
+    /// The ghost vector that brings some nodes of other ranks to one that has `owned` of its own, or `None` if
     /// no rank wants any. They have rising global numbers, and come first in it. Collective.
     pub(crate) fn to_nodes(
         world: &Communicator,
@@ -65,7 +65,7 @@ impl Border {
             return Ok(None);
         }
         let ghosts = Vec::from_iter(ghosts.iter().map(|&number| number as u64));
-        Ok(Some(Halo::with_ghosts(world, owned, &ghosts)?.0.border.clone()))
+        Ok(Some(Halo::with_ghosts(world, owned, &ghosts)?.0.ghost_layout.clone()))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -79,14 +79,14 @@ impl Border {
         self.nodes as u32 - 1
     }
 
-    /// Appends the border of a vector that starts `shift` entries into this one's, which has one component.
+    /// Appends the ghost vector of a vector that starts `shift` entries into this one's, which has one component.
     pub(super) fn append(&mut self, other: &Self, shift: usize) {
         let start = self.nodes;
         let width = other.components;
         let moved =
-            |(rank, run): &Parcel| (*rank, start + run.start * width..start + run.end * width);
-        self.lent.extend(other.lent.iter().map(moved));
-        self.borrowed.extend(other.borrowed.iter().map(moved));
+            |(rank, run): &Message| (*rank, start + run.start * width..start + run.end * width);
+        self.sent.extend(other.sent.iter().map(moved));
+        self.received.extend(other.received.iter().map(moved));
         let entries = other.entries(width);
         self.copies
             .extend(entries.map(|[place, entry]| [start + place, shift + entry].map(|n| n as u32)));
@@ -94,7 +94,7 @@ impl Border {
         self.nodes += other.len();
     }
 
-    /// For each of the `width` values of each copy, its index in the border and in the vector.
+    /// For each of the `width` values of each copy, its index in the ghost vector and in the vector.
     pub(crate) fn entries(&self, width: usize) -> impl Iterator<Item = [usize; 2]> + Clone {
         let of_copy = move |&pair: &[u32; 2]| {
             (0..width).map(move |index| pair.map(|node| node as usize * width + index))
@@ -103,23 +103,26 @@ impl Border {
     }
 
     /// The kind of the messages, what is sent, and what is received.
-    pub(super) fn parcels(&self, direction: Direction) -> (Kind, &[Parcel], &[Parcel]) {
+    pub(super) fn parcels(
+        &self,
+        direction: HaloDirection,
+    ) -> (MessageKind, &[Message], &[Message]) {
         match direction {
-            Direction::ToGhosts => (Kind::Forward, &self.lent, &self.borrowed),
-            Direction::ToOwners => (Kind::Backward, &self.borrowed, &self.lent),
+            HaloDirection::ToGhosts => (MessageKind::Forward, &self.sent, &self.received),
+            HaloDirection::ToOwners => (MessageKind::Backward, &self.received, &self.sent),
         }
     }
 
-    /// The border's values, given `width` at each node of the vector. Collective.
+    /// The ghost vector's values, given `width` at each node of the vector. Collective.
     pub(crate) fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.nodes * width];
         for [place, entry] in self.entries(width) {
             values[place] = owned[entry];
         }
-        self.exchange(Direction::ToGhosts, &mut values, width).map(|()| values)
+        self.exchange(HaloDirection::ToGhosts, &mut values, width).map(|()| values)
     }
 
-    /// Adds every rank's border `values` into the vectors of their owners. Collective.
+    /// Adds every rank's ghost vector `values` into the vectors of their owners. Collective.
     pub(crate) fn add_into(
         &self,
         owned: &mut [f64],
@@ -127,7 +130,7 @@ impl Border {
         width: usize,
     ) -> Result<()> {
         match self.first {
-            Some(_) => self.exchange(Direction::ToOwners, values, width)?,
+            Some(_) => self.exchange(HaloDirection::ToOwners, values, width)?,
             None => self.world.sum(values)?,
         }
         for [place, entry] in self.entries(width) {
@@ -136,7 +139,7 @@ impl Border {
         Ok(())
     }
 
-    fn exchange(&self, direction: Direction, values: &mut [f64], width: usize) -> Result<()> {
+    fn exchange(&self, direction: HaloDirection, values: &mut [f64], width: usize) -> Result<()> {
         let (kind, outgoing, incoming) = self.parcels(direction);
         for (rank, run) in outgoing {
             self.world.send(*rank, kind, words(&values[run.start * width..run.end * width]))?;
