@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use crate::plugin::{Capabilities, Device, DeviceReport, Threads, registry};
-use crate::vector::Builtins;
+
 use crate::{Communicator, Error, Result};
 
 /// Where vectors live and operators run, chosen by a resource string. Clones refer to the same backend.
@@ -23,7 +23,7 @@ pub struct Backend(Arc<Inner>);
 
 struct Inner {
     // Declared first, so that the kernels are dropped before their device.
-    builtins: Builtins,
+    builtins: OnceLock<Box<dyn Any + Send + Sync>>,
     resource: String,
     device: Box<dyn Device>,
     world: OnceLock<Communicator>,
@@ -50,7 +50,7 @@ impl Backend {
     /// Wraps a device that was opened without the registry.
     pub fn from_device(device: Box<dyn Device>) -> Self {
         Self(Arc::new(Inner {
-            builtins: Builtins::default(),
+            builtins: OnceLock::new(),
             resource: device.resource(),
             device,
             world: OnceLock::new(),
@@ -146,8 +146,10 @@ impl Backend {
         &*self.0.device
     }
 
-    pub(crate) fn builtins(&self) -> &Builtins {
-        &self.0.builtins
+    /// The kernels of vector arithmetic, which live as long as the backend. Their type is the caller's.
+    pub(crate) fn builtins<T: Default + Send + Sync + 'static>(&self) -> &T {
+        let builtins = self.0.builtins.get_or_init(|| Box::new(T::default()));
+        builtins.downcast_ref().expect("a backend keeps one type of built-in kernels")
     }
 
     /// Checks that `what`, which lives on `home`, can be used here.

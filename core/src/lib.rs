@@ -11,17 +11,18 @@ pub mod tensor;
 mod assembly;
 mod backend;
 mod basis;
-mod bind;
 mod cell;
 mod cores;
 mod derived;
 mod error;
-mod launch;
 mod memory;
 mod operator;
 mod parallel;
 mod pointwise;
+#[doc(hidden)]
+pub mod private;
 mod qfunction;
+mod reduction;
 mod restriction;
 mod shared;
 mod space;
@@ -33,24 +34,25 @@ mod version;
 pub use assembly::{Assembler, CsrMatrix, DenseMatrices, RankPart, SparseIndex};
 pub use backend::Backend;
 pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
-pub use bind::{Bind, Binding, Fields};
 pub use cell::Cell;
 pub use error::{Error, OtherError, Result};
+pub use field::{Mode, Part};
 pub use nalgebra;
 #[cfg(feature = "nalgebra-sparse")]
 pub use nalgebra_sparse;
-pub use operator::{Cost, Delegation, Expression, Factors, Operator};
+pub use operator::{Bind, Binding, Fields};
+pub use operator::{Cost, Delegation, Expression, Factors, Field, Operator};
 pub use parallel::{Communicator, Halo};
 pub use pointwise::{Pointwise, Vectors};
-pub use qfunction::{Argument, Mode, ParameterSource, Part, QFunction, Role};
+#[doc(hidden)]
+pub use private as __private;
+pub use qfunction::{Argument, ParameterSource, QFunction, Role};
 pub use quadrille_macros::qfunction;
 pub use restriction::{Layout, Restriction};
 pub use shared::{Shared, SharedMut, SharedRef};
-pub use space::{Field, Geometry, PointData, PointState, Space, Tie};
+pub use space::{Geometry, PointData, PointState, Space, Tie};
 #[doc(hidden)]
 pub use space::{MapBounds, find_fold, vectors};
-#[doc(hidden)]
-pub use trace::private as __private;
 pub use vector::{BorrowedVector, DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};
 #[cfg(feature = "faer")]
 pub use {assembly::FaerOperator, faer};

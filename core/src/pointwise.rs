@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use crate::error::ensure_size;
 use crate::ir::{Block, Builder, Function, Parameters, Port, Type};
-use crate::launch::{Launcher, Operand};
 use crate::plugin::{Access, Map, MapInput, MapOutput, Reduction};
+use crate::vector::launch::{Launcher, Operand};
 use crate::{Argument, Backend, Error, Mode, ParameterSource, QFunction, Result, Role, Vector};
 
 /// A QFunction that is applied to whole vectors, with no mesh.

@@ -5,9 +5,8 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::{Entry, Function};
 use crate::operator::{Form, ScalarRef, Sweeps};
-use crate::parallel::distinct;
 use crate::plugin::{Step, Table, Transform};
-use crate::space::Constraints;
+use crate::space::{Constraints, distinct};
 use crate::{Operator, Restriction, Result};
 
 /// A form whose pointwise matrix is known.

@@ -4,7 +4,8 @@ use super::coupling::Bilinear;
 use super::pairing::{MatrixForm, Pairing};
 use super::routing::scatter_map;
 use crate::error::checked_product;
-use crate::operator::{ActiveVector, ActiveVectors, Data, Form, Nodes, ScalarRef};
+use crate::operator::{ActiveVector, ActiveVectors, Form, Nodes, ScalarRef};
+use crate::space::Data;
 use crate::{Layout, Operator, Quantity, Restriction, Result, Vector};
 
 /// Matrices of one size, one after another, each stored by rows.

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use super::coupling::{Bilinear, Coupling, Product, Run};
 use crate::ir::{Entry, Value};
-use crate::operator::{Data, Form, FormBuilder, Nodes, Sweeps};
+use crate::operator::{Form, FormBuilder, Nodes, Sweeps};
 use crate::plugin::{Evaluation, Step, Table};
+use crate::space::Data;
 use crate::{Quantity, Restriction, Result, ensure_host_memory};
 
 /// About how many times over a table is held, while a backend lays it out for a kernel.

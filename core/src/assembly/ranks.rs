@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::Assembler;
 use crate::operator::{ActiveVector, ActiveVectors, Replacements, ScalarRef};
-use crate::parallel::{GhostLayout, GlobalNumbering, distinct};
+use crate::parallel::GhostLayout;
 use crate::plugin::Access;
 use crate::restriction::{Combinations, Terms};
-use crate::space::Constraints;
+use crate::space::{Constraints, GlobalNumbering, distinct};
 use crate::{Error, Layout, Operator, Restriction, Result, Vector};
 
 /// One rank's term of a matrix that spans them all, from [`Operator::rank_part`].

@@ -14,37 +14,24 @@
 //! integrated against that quantity of the test function, and the library supplies `w det J`. Their
 //! `Ref` forms are quantities on the reference cell, with no mapping and no weight.
 
-pub(crate) mod native;
-pub(crate) mod parameter;
+mod mode;
 mod typed;
-pub(crate) mod words;
 
 use std::ops::{Deref, DerefMut};
 
 use nalgebra::{SMatrix, SVector};
 
-pub use native::Closure;
-pub use parameter::Parameter;
+pub use crate::operator::Parameter;
+pub use crate::qfunction::native::Closure;
+pub use mode::{Mode, Part};
+pub(crate) use typed::count_values;
 pub use typed::{flatten, unflatten};
+
+pub use crate::trace::traceable::Data;
 
 use crate::trace::traceable::{Traceable, is_complex};
 use crate::trace::twin::wrapper::Wrapper;
-use crate::{Mode, Part};
-use words::{Sink, Source};
-
-/// What a field can hold: any type of the language that has no `Vec` or `Option` in it.
-///
-/// It is stored as `f64` scalars, in order: a struct field by field, a matrix column by column, a
-/// [`crate::tensor::Sym`] packed, a complex number with its real part first, a bool as 0 or 1, and an
-/// enum as its discriminant. Integers are exact up to 2⁵³. A number that its type cannot hold, such as
-/// −1 or 0.5 for a `usize`, refuses the point.
-#[diagnostic::on_unimplemented(
-    message = "a field cannot hold `{Self}`",
-    label = "not a fixed number of scalars",
-    note = "a field holds numbers, bools, arrays, matrices, and structs and enums marked `#[qfunction]`",
-    note = "a `Vec` or an `Option` belongs in a parameter, which is passed as `&T`"
-)]
-pub trait Data: Traceable {}
+use crate::trace::words::{Sink, Source};
 
 /// A field type, or a tuple of them.
 #[diagnostic::on_unimplemented(

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
+use super::form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 use super::piece::Replacements;
 use super::{geometry, transfer};
 use crate::error::ensure_size;
+use crate::space::Data;
 use crate::{Basis, Error, Quantity, Result, Space};
 
 /// A weighted sum of scalars.

@@ -14,9 +14,8 @@ use super::piece::Replacements;
 use super::schedule::{ActiveVector, ActiveVectors};
 use super::{GhostCopy, Operator, sparse, transfer};
 use crate::error::ensure_size;
-use crate::parallel::merged;
 use crate::restriction::{Combinations, Terms};
-use crate::space::Constraints;
+use crate::space::{Constraints, merged};
 use crate::{Restriction, Result, Shared, Space, Vector};
 
 /// A change with no more weight than this in all does not slow multigrid if it is left out.
@@ -219,7 +218,7 @@ impl<'a> PieceBuilder<'a> {
         let written = form.elements_at(&form.outputs, |restriction, entry| {
             output.get(&fine.number(restriction, entry)).is_some_and(|row| !row.is_empty())
         });
-        crate::parallel::distinct(read.into_iter().chain(written))
+        crate::space::distinct(read.into_iter().chain(written))
     }
 
     /// The coarse form of a piece of the fine operator.
@@ -266,7 +265,7 @@ impl<'a> PieceBuilder<'a> {
         let side = self.operator.sides.identity_rows();
         let entries = side.iter().flat_map(|side| side.constraints.entries());
         let entries = entries.filter(|&entry| !fine.constraints.contains(entry));
-        let entries = crate::parallel::distinct(entries);
+        let entries = crate::space::distinct(entries);
         let mut prolonged = interpolant.to.numbering.unit_rows(entries.iter().copied());
         self.galerkin.times_prolongation(&mut prolonged)?;
         let Some(ActiveVector { len, constraints }) = side else { return Ok(Vec::new()) };

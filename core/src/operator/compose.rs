@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::form::{Data, Form, FormBuilder, Source};
+use super::bind::Bound;
+use super::form::{Form, FormBuilder, Source};
 use super::frame::Frame;
 use super::sites::Site;
-use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::ir::Value;
-use crate::space::ElementBlock;
+use crate::space::{Data, ElementBlock};
 use crate::{
     Argument, Backend, Binding, Error, Field, Mode, Part, PointData, QFunction, Quantity, Result,
     Role, Space,

@@ -2,12 +2,12 @@
 //!
 //! At a corner of 180° both vanish. Such a node takes the quotient from just inside its cell.
 
-use super::form::{Data, FormBuilder, Nodes, Sweeps};
+use super::form::{FormBuilder, Nodes, Sweeps};
 use super::frame::Frame;
 use super::geometry::read_map;
 use crate::ir::{Binary, Unary, Value};
 use crate::space::vectors::just_inside;
-use crate::space::{ElementBlock, GeometryCheck};
+use crate::space::{Data, ElementBlock, GeometryCheck};
 use crate::{Basis, Error, Geometry, Mapping, Quadrature, Quantity, Result};
 
 pub(super) struct Density {

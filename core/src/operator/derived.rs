@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, FormBuilder, Nodes, ScalarRef, Source};
+use super::form::{Form, FormBuilder, Nodes, ScalarRef, Source};
 use super::schedule::{ActiveVector, ActiveVectors};
 use super::stage::ensure_fits;
 use super::{GhostCopy, Operator, merge};
 use crate::error::ensure_size;
+use crate::space::Data;
 use crate::{Error, ParameterSource, Result, Shared, Vector, ir};
 
 impl Operator {
@@ -275,6 +276,10 @@ impl ParameterSource for Weight {
         encoded.words.clear();
         encoded.words.push(self.0.read()?.to_bits());
         Ok(())
+    }
+
+    fn handle(&self) -> Arc<dyn ParameterSource> {
+        Arc::new(Self(self.0.clone()))
     }
 }
 

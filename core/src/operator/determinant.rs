@@ -6,10 +6,11 @@
 
 use std::collections::BTreeMap;
 
-use super::form::{Data, FormBuilder, ScalarRef, Source};
+use super::form::{FormBuilder, ScalarRef, Source};
 use super::frame::adjugate;
 use super::geometry::{horner, per_element, reference_coordinate};
 use crate::ir::Value;
+use crate::space::Data;
 use crate::{Basis, Cell, Geometry, Quantity};
 
 /// What marks a geometry's scalar as its determinant.

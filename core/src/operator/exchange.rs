@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef};
+use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef};
 use super::geometry::Route;
 use super::schedule::{ActiveVector, ActiveVectors, sum};
 use super::sparse::listed;
 use super::stage::Stage;
-use crate::parallel::{GhostLayout, HaloDirection, HaloExchange};
+use crate::parallel::{GhostLayout, HaloDirection};
 use crate::plugin::{Access, Reduction};
+use crate::space::Data;
+use crate::vector::HaloExchange;
 use crate::{Backend, Error, Quantity, Result, Vector};
 
 /// The outcome of work that has sent and received all its messages, even if it failed. The ranks can

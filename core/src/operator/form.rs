@@ -5,47 +5,12 @@
 
 use std::sync::Arc;
 
-use super::stage::Computed;
 use crate::ir::{Block, Builder, Function, Outcome, Type, Value};
-use crate::launch::ElementNumbers;
 use crate::plugin::Evaluation;
 use crate::restriction::Combinations;
-use crate::space::{Constraints, GeometryCheck};
-use crate::{
-    Basis, Error, Geometry, ParameterSource, Quantity, Restriction, Result, Shared, Vector,
-};
-
-/// The vector behind a source.
-#[derive(Clone)]
-pub(crate) enum Data {
-    /// The operator's input where it is read, and its output where it is written.
-    Active,
-    /// The user's vector, and what errors call it.
-    Shared(Shared<Vector>, Arc<str>),
-    /// A vector that the library keeps up to date.
-    Computed(Arc<Computed>),
-}
-
-impl PartialEq for Data {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Active, Self::Active) => true,
-            (Self::Shared(a, _), Self::Shared(b, _)) => a.is(b),
-            (Self::Computed(a), Self::Computed(b)) => Arc::ptr_eq(a, b) || a.is_stacked_like(b),
-            _ => false,
-        }
-    }
-}
-
-impl std::fmt::Debug for Data {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Active => "the active vector",
-            Self::Shared(_, label) => label,
-            Self::Computed(_) => "a computed vector",
-        })
-    }
-}
+use crate::space::{Constraints, Data, GeometryCheck};
+use crate::vector::launch::ElementNumbers;
+use crate::{Basis, Error, Geometry, ParameterSource, Quantity, Restriction, Result};
 
 /// How nodes reach the points.
 #[derive(Clone, PartialEq)]

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
+use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 use super::stage::Computed;
 use super::{determinant, frame};
 use crate::ir::{Builder, Port, Value};
 use crate::plugin::{Evaluation, Profile, Step};
+use crate::space::Data;
 use crate::{Basis, Geometry, Quadrature, Quantity};
 
 /// The quadrature weight. On tensor points it is a product, so that a line of points shares the rest of it.

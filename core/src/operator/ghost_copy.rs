@@ -5,12 +5,14 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::exchange::{InStep, Packed, packing};
-use super::form::{Data, ScalarRef};
+use super::form::ScalarRef;
 use super::schedule::ActiveVector;
 use super::stage::ensure_fits;
 use super::ties::{Gather, Wanted};
-use crate::parallel::{HaloDirection, HaloExchange};
+use crate::parallel::HaloDirection;
 use crate::restriction::Combinations;
+use crate::space::Data;
+use crate::vector::HaloExchange;
 use crate::{Backend, Result, Shared, Vector};
 
 /// What is derived from a passive vector, which each apply brings up to date.

@@ -3,9 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::{Operator, transfer};
-use crate::parallel::{GlobalNumbering, distinct, merged};
 use crate::restriction::Terms;
-use crate::space::{Constraints, ElementBlock};
+use crate::space::{Constraints, ElementBlock, GlobalNumbering, distinct, merged};
 use crate::{Error, Restriction, Result, Space, Tie};
 
 /// Global numbers for whatever a space's restrictions reach.

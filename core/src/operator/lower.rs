@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, Nodes, ScalarRef, Source, Sweeps};
+use super::form::{Form, Nodes, ScalarRef, Source, Sweeps};
 use super::geometry::{self, Route};
 use crate::basis::SignedChannels;
 use crate::ir::{Builder, Type, Value};
 use crate::plugin::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Profile};
+use crate::space::Data;
 use crate::{Quantity, Result};
 
 /// A vector that a plan's argument stands for.

@@ -3,6 +3,7 @@
 //! A QFunction and its bindings are composed into a [`Form`] for each block. On first use each form
 //! is split into what is stored and what is applied, lowered to a plan, and compiled.
 
+pub(crate) mod bind;
 mod coarse_reads;
 mod coarsen;
 mod compose;
@@ -11,6 +12,7 @@ mod derived;
 mod describe;
 mod determinant;
 mod exchange;
+mod field;
 mod form;
 mod frame;
 mod geometry;
@@ -24,6 +26,7 @@ mod schedule;
 pub(crate) mod screen;
 mod sites;
 pub(crate) mod sparse;
+mod stack;
 mod stage;
 mod store;
 mod ties;
@@ -32,10 +35,13 @@ mod unknowns;
 
 use std::sync::{Arc, OnceLock};
 
+use bind::Bound;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
+pub use bind::{Bind, Binding, Fields, Parameter};
 pub use describe::{Cost, Delegation};
-pub(crate) use form::{Data, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
+pub use field::Field;
+pub(crate) use form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 pub(crate) use ghost_copy::GhostCopy;
 pub(crate) use piece::Replacements;
 use schedule::Schedule;
@@ -44,11 +50,10 @@ pub(crate) use stage::Computed;
 pub use store::Factors;
 pub use unknowns::{UnknownField, Unknowns};
 
-use crate::bind::Bound;
 use crate::error::ensure_size;
 use crate::plugin::Access;
-use crate::space::Constraints;
-use crate::{Backend, Binding, Error, Field, Fields, QFunction, Result, Role, Vector};
+use crate::space::{Constraints, Data};
+use crate::{Backend, Error, QFunction, Result, Role, Vector};
 
 /// A finite-element operator, applied without forming its matrix.
 ///
@@ -365,12 +370,6 @@ impl Expression {
             )));
         }
         Ok(Self { function, bindings: bindings.into() })
-    }
-}
-
-impl crate::Bind for Expression {
-    fn binding(&self) -> Binding {
-        Binding(Bound::Expression(self.clone()))
     }
 }
 

@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef, Source};
+use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source};
 use super::sparse;
 use super::stage::Computed;
-use crate::launch::ElementNumbers;
-use crate::parallel::distinct;
 use crate::plugin::PointLayout;
+use crate::space::{Data, distinct};
+use crate::vector::launch::ElementNumbers;
 use crate::{Backend, Geometry, Layout, Quantity, Restriction, Result};
 
 impl Form {

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::compose::{Composer, ensure_scalars, refuse};
-use super::form::{Data, FormBuilder, Nodes, Sweeps};
+use super::form::{FormBuilder, Nodes, Sweeps};
 use super::frame::Frame;
 use super::{determinant, geometry, scattered};
 use crate::error::ensure_size;
 use crate::ir::Value;
-use crate::space::{ElementBlock, Points};
+use crate::space::{Data, ElementBlock, Points};
 use crate::{Argument, Mapping, Mode, Part, Quantity, Result};
 
 /// One reference quantity of a field, as the form sees it.

@@ -1,9 +1,9 @@
 //! Shape functions at one arbitrary point of each element. The point's share of them is data, so the
 //! contraction with the nodes is part of the pointwise function.
 
-use super::form::{Data, FormBuilder, Source};
+use super::form::{FormBuilder, Source};
 use crate::ir::{Builder, Value};
-use crate::space::Scattered;
+use crate::space::{Data, Scattered};
 use crate::{Backend, Element, Mapping, Quantity, Result, Shared, Vector};
 
 /// Each entry of a quantity of each shape function, at the form's point: `[entry][node]`.

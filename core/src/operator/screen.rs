@@ -3,19 +3,28 @@
 //! It is the first test of [`MapBounds`]: with A the Jacobian at the centre, and E a bound on each entry
 //! of A⁻¹J − I over the cell, J is nowhere singular if I − E is an M-matrix.
 
-use super::form::{Data, Domain, FormBuilder, Nodes};
+use super::form::{Domain, FormBuilder, Nodes};
 use super::frame::adjugate;
 use super::geometry::each_node;
 use super::stage::Computed;
 use crate::ir::{Binary, Builder, Unary, Value};
-use crate::space::{ColumnWeights, MapBounds};
-use crate::{Quantity, Restriction, Result, Shared, Vector};
+use crate::space::{ColumnWeights, Data, MapBounds};
+use crate::{Error, Geometry, Quantity, Restriction, Result, Shared, Vector};
 
 /// With fewer cells than this, the host is done before a kernel would be compiled.
 const FEWEST_CELLS: usize = 1000;
 
 /// With more nodes than this, a cell is too much for one thread's registers.
 const MOST_NODES: usize = 27;
+
+impl Geometry {
+    /// Refuses coordinates under which a cell is tangled.
+    #[doc(hidden)]
+    pub fn ensure_untangled(&self) -> Result<()> {
+        let Some((element, message)) = self.tangled_cell(signs)? else { return Ok(()) };
+        Err(Error::invalid(format!("at element {element}, {message}")))
+    }
+}
 
 /// For each cell, the sign of its Jacobian determinant, or 0 if that is in doubt. It follows the
 /// coordinates. There is none where the host would do as well.

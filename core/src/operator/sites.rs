@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::bind::Bound;
 use super::form::Domain;
-use crate::bind::Bound;
 use crate::error::ensure_size;
-use crate::launch::ElementNumbers;
 use crate::space::{ElementBlock, GeometryCheck, Points};
+use crate::vector::launch::ElementNumbers;
 use crate::{Binding, Error, Geometry, QFunction, Quadrature, Result, Space};
 
 /// Every space that `bindings` name, at any depth, with the field that names it. Active ones come

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, ScalarRef};
+use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef};
 use super::scattered::upload;
 use super::schedule::{ActiveVector, ActiveVectors};
 use super::{Factors, Operator};
 use crate::error::checked_product;
-use crate::parallel::{GhostLayout, GlobalNumbering, distinct};
+use crate::parallel::GhostLayout;
 use crate::restriction::Terms;
-use crate::space::Constraints;
+use crate::space::{Constraints, Data, GlobalNumbering, StackedPart, distinct};
 use crate::{Backend, Layout, Quantity, Restriction, Result};
 
 /// The most entries that a copy gives to one element. Backends keep a record for each, so the fewer the better.
@@ -64,9 +64,6 @@ pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
     form.write(scalar_ref(own), "y", x);
     Ok(form.finish())
 }
-
-/// A space's prescribed values, and where it lies in a stack.
-pub(crate) type StackedPart = (Data, Range<usize>);
 
 /// The form that copies each vector to its range of an output of `len` entries.
 pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {

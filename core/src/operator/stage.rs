@@ -5,16 +5,16 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::form::{Data, Form};
+use super::form::Form;
 use super::geometry::Route;
 use super::lower::{Extent, PlanVector, lower};
-use super::sparse::{self, StackedPart};
-use super::store;
+use super::sparse::{self};
+use super::{screen, store};
 use crate::error::ensure_size;
 use crate::ir::{Op, Parameters};
-use crate::launch::{Launcher, Operand};
 use crate::plugin::{Access, Plan};
-use crate::space::GeometryCheck;
+use crate::space::{Data, GeometryCheck, Refresh, StackedPart};
+use crate::vector::launch::{Launcher, Operand};
 use crate::{Backend, Geometry, ParameterSource, Result, Shared, SharedMut, SharedRef, Vector};
 
 /// A plan, tied to the data that it reads and writes.
@@ -172,7 +172,7 @@ impl Stage {
     #[track_caller]
     fn refresh(&mut self, backend: &Backend) -> Result<()> {
         if let Some((check, function)) = &self.check {
-            check.before_apply(function)?;
+            check.before_apply(function, screen::signs)?;
         }
         for argument in &self.arguments {
             if let Data::Computed(computed) = &argument.data {
@@ -255,25 +255,6 @@ pub(super) fn ensure_fits(
     )
 }
 
-impl Data {
-    /// A passive vector, brought up to date.
-    #[track_caller]
-    pub(crate) fn read(&self, backend: &Backend) -> Result<SharedRef<'_, Vector>> {
-        if let Self::Computed(computed) = self {
-            computed.refresh(backend)?;
-        }
-        self.vector().expect("the data is passive").read()
-    }
-
-    fn vector(&self) -> Option<&Shared<Vector>> {
-        match self {
-            Self::Active => None,
-            Self::Shared(vector, _) => Some(vector),
-            Self::Computed(computed) => computed.value.get(),
-        }
-    }
-}
-
 /// The output of a form with no active input, computed on first use and again when its inputs change.
 pub(crate) struct Computed {
     form: Form,
@@ -302,10 +283,15 @@ impl Computed {
             state: Default::default(),
         }))
     }
+}
 
-    /// Whether both hold the same values, being stacked from the same.
-    pub(super) fn is_stacked_like(&self, other: &Self) -> bool {
-        !self.parts.is_empty() && self.parts == other.parts
+impl Refresh for Computed {
+    fn vector(&self) -> Option<&Shared<Vector>> {
+        self.value.get()
+    }
+
+    fn parts(&self) -> &[StackedPart] {
+        &self.parts
     }
 
     #[track_caller]

@@ -1,11 +1,12 @@
 //! Deciding what an operator stores at its points, and what it works out again in each apply.
 
 use super::determinant;
-use super::form::{Data, Form, FormBuilder, ScalarRef, Source, Sweeps};
+use super::form::{Form, FormBuilder, ScalarRef, Source, Sweeps};
 use super::geometry::needs_jacobian;
 use super::stage::Computed;
 use crate::ir::{Builder, Function, Split, Supply, Value};
 use crate::plugin::{Profile, Step};
+use crate::space::Data;
 use crate::{Geometry, Quantity};
 
 /// What an operator does with the part of its work that its input does not affect: geometric factors,

@@ -6,14 +6,13 @@
 
 use std::sync::Arc;
 
-use super::form::{Data, Form, ScalarRef};
+use super::form::{Form, ScalarRef};
 use super::piece::Replacements;
 use super::schedule::{ActiveVector, ActiveVectors};
 use super::{Operator, sparse};
-use crate::parallel::GlobalNumbering;
 use crate::plugin::Access;
 use crate::restriction::{Combinations, Terms};
-use crate::space::Constraints;
+use crate::space::{Constraints, Data, GlobalNumbering};
 use crate::{Backend, Result, Shared, Vector};
 
 /// Pieces that read more than one part in so many of the input cost more than a copy of it.

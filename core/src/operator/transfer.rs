@@ -6,11 +6,11 @@ use nalgebra::DMatrix;
 
 use super::Operator;
 use super::density::Density;
-use super::form::{Data, Domain, Form, FormBuilder, Nodes, Sweeps};
+use super::form::{Domain, Form, FormBuilder, Nodes, Sweeps};
 use super::schedule::{ActiveVector, ActiveVectors};
 use crate::error::ensure_size;
 use crate::plugin::Transform;
-use crate::space::{ElementBlock, GeometryCheck};
+use crate::space::{Data, ElementBlock, GeometryCheck};
 use crate::{
     Backend, Basis, Cell, Element, Error, Mapping, Quadrature, Quantity, Restriction, Result,
     Shared, Space, Vector,

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Operator;
-use super::form::{Data, Form, FormBuilder, ScalarRef};
+use super::form::{Form, FormBuilder, ScalarRef};
 use super::schedule::{ActiveVector, ActiveVectors};
-use crate::space::{Constraints, NullModes};
+use crate::space::{Constraints, Data, NullModes};
 use crate::{Error, Mapping, Result, Shared, Space, Vector};
 
 /// The fields and the constraints of an operator's input.

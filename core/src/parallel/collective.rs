@@ -3,7 +3,7 @@
 use super::Communicator;
 use super::communicator::{MessageKind, decode, encode};
 use crate::error::ensure_size;
-use crate::plugin::Reduction;
+use crate::reduction::Reduction;
 use crate::{Error, Result};
 
 impl Communicator {

@@ -95,11 +95,11 @@ impl Communicator {
         (0..self.size()).filter(|&other| other != self.rank())
     }
 
-    pub(super) fn reaches(&self, resource: &str) -> bool {
+    pub(crate) fn reaches(&self, resource: &str) -> bool {
         self.0.transport.reaches(resource)
     }
 
-    pub(super) fn send(&self, to: usize, kind: MessageKind, message: Vec<u64>) -> Result<()> {
+    pub(crate) fn send(&self, to: usize, kind: MessageKind, message: Vec<u64>) -> Result<()> {
         let state = &mut *self.open()?;
         state.sent[to] += 1;
         self.0.transport.send(to, kind as Tag, message);
@@ -109,7 +109,7 @@ impl Communicator {
     /// # Safety
     /// `source` must address `len` values that the transport reaches. They must not change until
     /// [`Self::finish_sends`] has succeeded, and until then be dropped only by way of [`Self::keep`].
-    pub(super) unsafe fn send_in_place(
+    pub(crate) unsafe fn send_in_place(
         &self,
         to: usize,
         kind: MessageKind,
@@ -124,7 +124,7 @@ impl Communicator {
     }
 
     /// Waits until no send reads memory in place.
-    pub(super) fn finish_sends(&self) -> Result<()> {
+    pub(crate) fn finish_sends(&self) -> Result<()> {
         let state = &mut *self.open()?;
         while self.0.transport.is_sending_in_place() {
             self.heed_failure(state)?;
@@ -133,7 +133,7 @@ impl Communicator {
     }
 
     /// Holds on to `memory` until the run ends.
-    pub(super) fn keep(&self, memory: Box<dyn Send>) {
+    pub(crate) fn keep(&self, memory: Box<dyn Send>) {
         if let Ok(mut state) = self.open() {
             state.kept.push(memory);
         }
@@ -176,7 +176,7 @@ impl Communicator {
     ///
     /// # Safety
     /// `target` must address `len` values that the transport reaches and nothing else uses.
-    pub(super) unsafe fn receive_in_place(
+    pub(crate) unsafe fn receive_in_place(
         &self,
         from: usize,
         kind: MessageKind,

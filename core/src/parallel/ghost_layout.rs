@@ -8,7 +8,7 @@ use super::{Communicator, Halo};
 use crate::Result;
 
 /// A run of a ghost vector's nodes, with the rank that it is exchanged with.
-pub(super) type Message = (usize, Range<usize>);
+pub(crate) type Message = (usize, Range<usize>);
 
 /// A list of nodes: the ghosts, a copy of each owned node for each rank that it is sent to, and copies
 /// of the owned nodes that blocks with ghosts touch. So every message is one run of the list, and needs no
@@ -21,8 +21,8 @@ pub(crate) struct GhostLayout {
     /// Each copy's place in the list, and the node of the vector behind it.
     pub copies: Vec<[u32; 2]>,
     /// The copies that other ranks have as ghosts. No element touches them.
-    pub(super) sent: Vec<Message>,
-    pub(super) received: Vec<Message>,
+    pub(crate) sent: Vec<Message>,
+    pub(crate) received: Vec<Message>,
     /// The number of nodes that lower ranks own, or `None` if every rank holds the whole vector.
     pub first: Option<usize>,
 }
@@ -35,7 +35,7 @@ pub(crate) enum HaloDirection {
 }
 
 impl GhostLayout {
-    pub(super) fn empty(world: &Communicator, components: usize, first: Option<usize>) -> Self {
+    pub(crate) fn empty(world: &Communicator, components: usize, first: Option<usize>) -> Self {
         Self {
             world: world.clone(),
             components,
@@ -73,14 +73,14 @@ impl GhostLayout {
     }
 
     /// Appends a copy of a node of the vector, and gives its place.
-    pub(super) fn add_copy(&mut self, node: u32) -> u32 {
+    pub(crate) fn add_copy(&mut self, node: u32) -> u32 {
         self.copies.push([self.nodes as u32, node]);
         self.nodes += 1;
         self.nodes as u32 - 1
     }
 
     /// Appends the ghost vector of a vector that starts `shift` entries into this one's, which has one component.
-    pub(super) fn append(&mut self, other: &Self, shift: usize) {
+    pub(crate) fn append(&mut self, other: &Self, shift: usize) {
         let start = self.nodes;
         let width = other.components;
         let moved =
@@ -103,7 +103,7 @@ impl GhostLayout {
     }
 
     /// The kind of the messages, what is sent, and what is received.
-    pub(super) fn parcels(
+    pub(crate) fn parcels(
         &self,
         direction: HaloDirection,
     ) -> (MessageKind, &[Message], &[Message]) {

@@ -10,9 +10,9 @@ use crate::{Error, Result};
 /// The nodes of one rank's elements: those that it owns, and its *ghosts*, which others own. A node
 /// belongs to the lowest rank that has it. Clones share their data.
 #[derive(Clone)]
-pub struct Halo(pub(super) Arc<Sharing>);
+pub struct Halo(pub(crate) Arc<Sharing>);
 
-pub(super) struct Sharing {
+pub(crate) struct Sharing {
     /// The local node behind each node of a vector.
     pub owned: Vec<u32>,
     /// For each local node, its place among the owned nodes followed by the ghosts.

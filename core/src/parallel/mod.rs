@@ -7,17 +7,14 @@
 
 mod collective;
 mod communicator;
-mod exchange;
-mod ghost_layout;
+pub(crate) mod ghost_layout;
 mod halo;
-mod numbering;
-mod space;
 mod threads;
 mod transport;
 
 pub use communicator::Communicator;
-pub(crate) use exchange::HaloExchange;
+
 pub(crate) use ghost_layout::{GhostLayout, HaloDirection};
 pub use halo::Halo;
-pub(crate) use numbering::{GlobalNumbering, distinct, merged};
+
 pub use transport::{Envelope, Tag, Transport};

@@ -24,12 +24,13 @@ mod staging;
 mod table;
 mod threads;
 
+pub use crate::reduction::Reduction;
 pub(crate) use caller::Serving;
 pub use caller::caller;
 pub use device::{
     Access, Argument, Buffer, Device, Fault, Kernel, Launch, Memory, Pending, Profile, Verdict,
 };
-pub use map::{Map, MapInput, MapOutput, Reduction};
+pub use map::{Map, MapInput, MapOutput};
 pub use options::Options;
 pub use plan::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Step};
 pub use registry::{INTERFACE_VERSION, Registration};

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Space;
 use super::ties::{RemoteTerms, insert_tie, resolve_chains, shifted};
+use super::{Data, Space};
 use crate::error::ensure_size;
-use crate::operator::{ActiveVector, Data};
 use crate::parallel::GhostLayout;
 use crate::restriction::Terms;
 use crate::{Error, Restriction, Result, Shared, Vector, ensure_host_memory};
@@ -151,7 +150,7 @@ impl Constraints {
 
     /// The same constraints as those of space number `place` in a stack, where it starts at `shift`
     /// and the values are `prescribed`.
-    pub(super) fn stacked(
+    pub(crate) fn stacked(
         &self,
         place: usize,
         shift: usize,
@@ -263,15 +262,6 @@ impl Space {
     /// The entries that are tied, in rising order.
     pub fn tied_entries(&self) -> impl Iterator<Item = usize> {
         self.constraints.ties.keys().copied()
-    }
-
-    /// Gives the fixed and tied entries of `x` their values. Collective, if ties join ranks.
-    pub fn complete(&self, x: &mut Vector) -> Result<()> {
-        ensure_size("the length of the vector", x.len(), "the space has", self.len)?;
-        if self.constraints.remote.is_empty() {
-            return self.constraints.complete_on_host(x);
-        }
-        ActiveVector { len: self.len, constraints: self.constraints.clone() }.complete(x)
     }
 
     pub(super) fn constrained_by(&self, added: Constraints) -> Result<Self> {

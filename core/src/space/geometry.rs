@@ -17,9 +17,8 @@ pub(crate) use self::check::GeometryCheck;
 pub use self::fold::find_fold;
 use self::validity::{Cells, Condition, Validity};
 use self::vectors::{magnitude, minus};
-use super::{ElementBlock, Points, Scattered};
+use super::{Data, ElementBlock, Points, Scattered};
 use crate::error::ensure_size;
-use crate::operator::Data;
 use crate::{Basis, Element, Error, Mapping, Restriction, Result, Shared, Vector};
 
 /// The map from the reference cell to each element of one block. It is cheap to clone.
@@ -124,11 +123,9 @@ impl Geometry {
         Ok(self.coordinates().read()?.version())
     }
 
-    /// Refuses coordinates under which a cell is tangled.
-    #[doc(hidden)]
-    pub fn ensure_untangled(&self) -> Result<()> {
-        let Some(defect) = self.0.validity.defect()? else { return Ok(()) };
-        Err(Error::invalid(format!("at element {}, {}", defect.element, defect.message)))
+    /// The first tangled cell, and what is wrong with it.
+    pub(crate) fn tangled_cell(&self, screen: validity::Screen) -> Result<Option<(usize, String)>> {
+        Ok(self.0.validity.defect(screen)?.map(|defect| (defect.element, defect.message)))
     }
 
     /// The coordinates, through which the mesh can be moved.

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Constraints, Space};
-use crate::bind::Bound;
-use crate::{Binding, Result, Vector, version};
+use crate::{Result, Vector, version};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Identity {
@@ -51,16 +50,5 @@ impl Space {
         let free = Constraints::default().with_ghost_layout(self.constraints.ghost_layout.clone());
         let identity = Identity { null_modes: None, ..self.identity.clone() };
         Self { constraints: Arc::new(free), identity, ..self.clone() }
-    }
-}
-
-impl Binding {
-    /// The space of an active field.
-    #[doc(hidden)]
-    pub fn space(&self) -> Option<&Space> {
-        match &self.0 {
-            Bound::Space(space) => Some(space),
-            _ => None,
-        }
     }
 }

@@ -1,31 +1,32 @@
 //! What fields are bound to: spaces of functions, their geometry, and data at their points.
 
 mod constraints;
+mod data;
+mod distributed;
 mod geometry;
 mod identity;
+mod numbering;
 mod parts;
 mod point_data;
-mod stack;
 mod ties;
+mod typed;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use constraints::Constraints;
+pub(crate) use data::{Data, Refresh, StackedPart};
 pub(crate) use geometry::{ColumnWeights, GeometryCheck};
 pub use geometry::{Geometry, MapBounds, find_fold, vectors};
 use identity::Identity;
 pub use identity::NullModes;
+pub(crate) use numbering::{GlobalNumbering, distinct, merged};
 pub use point_data::{PointData, PointState};
 pub use ties::Tie;
 
-use crate::bind::Bound;
 use crate::error::ensure_size;
-use crate::launch::ElementNumbers;
-use crate::operator::{ActiveVector, GhostCopy};
-use crate::{
-    Basis, Bind, Binding, Element, Error, Quadrature, Restriction, Result, Shared, Vector,
-};
+use crate::vector::launch::ElementNumbers;
+use crate::{Basis, Element, Error, Quadrature, Restriction, Result};
 
 /// How the entries of a vector make a function on some elements, and where on them it is evaluated.
 ///
@@ -36,9 +37,9 @@ use crate::{
 #[derive(Clone, Debug)]
 #[must_use = "a space is never changed in place"]
 pub struct Space {
-    len: usize,
+    pub(crate) len: usize,
     /// Its own entries, if its vector holds other spaces' too.
-    stacked: Option<Range<usize>>,
+    pub(crate) stacked: Option<Range<usize>>,
     components: usize,
     pub(crate) blocks: Arc<[ElementBlock]>,
     pub(crate) constraints: Arc<Constraints>,
@@ -286,40 +287,11 @@ impl Space {
         Some(order.into())
     }
 
-    /// A passive field: the function that `values` holds in this space, with its own fixed and tied entries.
-    /// As an output, each apply overwrites it.
-    pub fn field(&self, values: &Shared<Vector>) -> Field {
-        let free = Constraints::default().with_ghost_layout(self.constraints.ghost_layout.clone());
-        let ghost_copy =
-            GhostCopy::new(values, ActiveVector { len: self.len, constraints: Arc::new(free) });
-        Field { space: self.clone(), values: values.clone(), ghost_copy }
-    }
-
-    /// The mesh's coordinates as a passive field at this space's points, for QFunctions that work out
-    /// their own geometric factors from its `RefGrad`.
-    pub fn coordinates(&self) -> Result<Field> {
-        let missing = || {
-            Error::invalid("the space has no coordinates; give it some with `Space::with_geometry`")
-        };
-        let first =
-            self.blocks.first().and_then(|block| block.geometry.as_ref()).ok_or_else(missing)?;
-        let space = self.map_blocks(|block| {
-            let geometry = block
-                .geometry
-                .as_ref()
-                .filter(|geometry| geometry.coordinates().is(first.coordinates()));
-            geometry.ok_or_else(missing)?.block(block)
-        })?;
-        Ok(space
-            .over(first.restriction().vector_len(), first.dimension())
-            .field(first.coordinates()))
-    }
-
     pub(crate) fn with_blocks(&self, blocks: Vec<ElementBlock>) -> Self {
         Self { blocks: blocks.into(), ..self.clone() }
     }
 
-    fn map_blocks(
+    pub(crate) fn map_blocks(
         &self,
         change: impl FnMut(&ElementBlock) -> Result<ElementBlock>,
     ) -> Result<Self> {
@@ -348,24 +320,4 @@ fn in_order(counts: Vec<usize>, listed: Option<Order>) -> impl Iterator<Item = (
     let by_block =
         by_block.flat_map(|(block, count)| (0..count).map(move |element| (block, element)));
     by_block.enumerate().map(move |(at, own)| listed.as_ref().map_or(own, |listed| listed[at]))
-}
-
-impl Bind for Space {
-    fn binding(&self) -> Binding {
-        Binding(Bound::Space(self.clone()))
-    }
-}
-
-/// A passive field, from [`Space::field`].
-#[derive(Clone, Debug)]
-pub struct Field {
-    pub(crate) space: Space,
-    pub(crate) values: Shared<Vector>,
-    pub(crate) ghost_copy: Option<Arc<GhostCopy>>,
-}
-
-impl Bind for Field {
-    fn binding(&self) -> Binding {
-        Binding(Bound::Field(self.clone()))
-    }
 }

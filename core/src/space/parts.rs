@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{ElementBlock, Points, Scattered, Space};
 use crate::error::checked_product;
-use crate::launch::ElementNumbers;
 use crate::parallel::GhostLayout;
+use crate::vector::launch::ElementNumbers;
 use crate::{Basis, Cell, Element, Error, Layout, Mapping, Quadrature, Restriction, Result};
 
 /// Some elements of one block, and their places in the user's list.

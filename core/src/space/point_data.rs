@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use super::{ElementBlock, Geometry, Order, Points, Space, in_order};
-use crate::bind::Bound;
 use crate::error::{checked_product, ensure_size};
-use crate::launch::ElementNumbers;
 use crate::plugin::{PointLayout, Reduction};
-use crate::{Backend, Bind, Binding, Communicator, Quadrature, Result, Shared, Vector};
+use crate::vector::launch::ElementNumbers;
+use crate::{Backend, Communicator, Quadrature, Result, Shared, Vector};
 
 /// Values at each point of a space, or on each of its elements, laid out as the backend reads them fastest.
 ///
@@ -188,12 +187,6 @@ impl DataBlock {
     }
 }
 
-impl Bind for PointData {
-    fn binding(&self) -> Binding {
-        Binding(Bound::Points(self.clone()))
-    }
-}
-
 /// What a `State` field remembers at each point, such as plastic strain.
 ///
 /// An apply reads the committed copy and writes the trial one. Only [`PointState::commit`] advances
@@ -241,11 +234,5 @@ impl PointState {
             pairs.push((committed.values.write()?, trial.values.read()?));
         }
         pairs.iter_mut().try_for_each(|(committed, trial)| committed.copy_from(trial))
-    }
-}
-
-impl Bind for PointState {
-    fn binding(&self) -> Binding {
-        Binding(Bound::State(self.clone()))
     }
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Constraints, Space};
-use crate::parallel::{GlobalNumbering, merged};
+use super::{Constraints, GlobalNumbering, Space, merged};
 use crate::restriction::Terms;
 use crate::{Error, Result};
 

@@ -2,13 +2,12 @@
 //!
 //! Everything here is written in the QFunction language, so it runs as plain Rust and in kernels alike.
 
-pub(crate) mod dense;
 mod eigen;
 mod root;
 pub(crate) mod symmetric;
 mod triangle;
 
-pub use dense::{determinant, inverse, solve};
+pub use crate::trace::twin::dense::{determinant, inverse, solve};
 pub use eigen::Eigen;
 #[doc(no_inline)]
 pub use nalgebra::Complex;

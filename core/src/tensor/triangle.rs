@@ -1,11 +1,10 @@
 //! The storage of a symmetric matrix.
 
-use crate::field::Data;
-use crate::field::words::{Sink, Source};
-use crate::trace::traceable::{Factory, Place, Traceable, Traced};
+use crate::trace::traceable::{Data, Factory, Place, Traceable, Traced};
 use crate::trace::tracer::Leaf;
 use crate::trace::twin::array::Array;
 use crate::trace::twin::real::Real;
+use crate::trace::words::{Sink, Source};
 
 /// A square array of which only `[i][j]` with `i <= j` is used and encoded. Const generics cannot
 /// give an array the packed length, and the unused entries cost nothing in a kernel.

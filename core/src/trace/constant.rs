@@ -3,7 +3,7 @@
 use super::traceable::{Kind, Layout, Leaves, Traceable, from_leaves, keep, layout};
 use super::tracer::{Leaf, with};
 use super::twin::array::{Array, Constants, Slice};
-use crate::field::words::Sink;
+use super::words::Sink;
 use crate::ir::{Parameters, Scalar};
 
 /// A value that is computed as plain Rust while tracing.

@@ -11,11 +11,10 @@ use std::marker::PhantomData;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::entry::Ports;
 use super::tracer::{Leaf, with};
-use crate::field::Data;
-use crate::field::words::{Sink, Source};
+use super::words::{Sink, Source};
 use crate::ir::Type;
+use crate::qfunction::entry::Ports;
 
 /// The type that stands for `T` in a twin.
 pub type Twin<T> = <T as Traceable>::Twin;
@@ -352,3 +351,17 @@ tuples! {
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
 }
+
+/// What a field can hold: any type of the language that has no `Vec` or `Option` in it.
+///
+/// It is stored as `f64` scalars, in order: a struct field by field, a matrix column by column, a
+/// [`crate::tensor::Sym`] packed, a complex number with its real part first, a bool as 0 or 1, and an
+/// enum as its discriminant. Integers are exact up to 2⁵³. A number that its type cannot hold, such as
+/// −1 or 0.5 for a `usize`, refuses the point.
+#[diagnostic::on_unimplemented(
+    message = "a field cannot hold `{Self}`",
+    label = "not a fixed number of scalars",
+    note = "a field holds numbers, bools, arrays, matrices, and structs and enums marked `#[qfunction]`",
+    note = "a `Vec` or an `Option` belongs in a parameter, which is passed as `&T`"
+)]
+pub trait Data: Traceable {}

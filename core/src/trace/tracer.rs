@@ -83,7 +83,7 @@ pub(crate) fn with<R>(action: impl FnOnce(&mut Tracer) -> R) -> R {
 }
 
 /// Runs `twin` with `tracer` as this thread's tracer, and hands it back.
-pub(super) fn record<R>(tracer: Tracer, twin: impl FnOnce() -> R) -> (Tracer, R) {
+pub(crate) fn record<R>(tracer: Tracer, twin: impl FnOnce() -> R) -> (Tracer, R) {
     struct Restore(Option<Tracer>);
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -149,7 +149,7 @@ pub(super) struct Proxy {
 }
 
 pub(crate) struct Tracer {
-    pub(super) builder: Builder,
+    pub(crate) builder: Builder,
     /// The QFunction that failures are reported for.
     pub(super) function: Arc<str>,
     pub(super) cells: Vec<LeafCell>,
@@ -171,7 +171,7 @@ pub(crate) struct Tracer {
 }
 
 impl Tracer {
-    pub(super) fn new(builder: Builder, function: Arc<str>) -> Self {
+    pub(crate) fn new(builder: Builder, function: Arc<str>) -> Self {
         let mut tracer = Self {
             builder,
             function,
@@ -191,7 +191,7 @@ impl Tracer {
     }
 
     /// The function that has been recorded.
-    pub(super) fn finish(mut self) -> Result<crate::ir::Function> {
+    pub(crate) fn finish(mut self) -> Result<crate::ir::Function> {
         if let Some(fault) = self.fault {
             return Err(fault);
         }
@@ -227,13 +227,13 @@ impl Tracer {
     }
 
     /// A leaf for the value that `operation` gives.
-    pub(super) fn make(&mut self, operation: impl FnOnce(&mut Builder) -> Value) -> Leaf {
+    pub(crate) fn make(&mut self, operation: impl FnOnce(&mut Builder) -> Value) -> Leaf {
         let value = operation(&mut self.builder);
         self.new_cell(Some(value), self.builder.ty(value))
     }
 
     /// A leaf's value. Only a point that has already failed can read one that is not yet assigned.
-    pub(super) fn value(&mut self, leaf: Leaf) -> Value {
+    pub(crate) fn value(&mut self, leaf: Leaf) -> Value {
         let LeafCell { value, ty, .. } = *self.cell(leaf);
         self.or_zero(value, ty)
     }

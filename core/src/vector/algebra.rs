@@ -4,10 +4,10 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::Vector;
+use super::launch::{Launcher, Operand};
 use crate::Result;
 use crate::error::ensure_size;
 use crate::ir::{Block, Builder, Parameters, Port, Type, Unary, Value};
-use crate::launch::{Launcher, Operand};
 use crate::plugin::{Access, Map, MapInput, MapOutput, Reduction};
 
 /// A way to measure a vector.
@@ -94,7 +94,7 @@ impl Builtin {
 
 /// A backend's vector kernels, each made on first use.
 #[derive(Default)]
-pub(crate) struct Builtins([Mutex<Option<(Launcher, Parameters)>>; Builtin::COUNT]);
+struct Builtins([Mutex<Option<(Launcher, Parameters)>>; Builtin::COUNT]);
 
 impl Vector {
     /// Sets every entry to `value`.
@@ -206,7 +206,7 @@ impl Vector {
                 points,
             )?;
         }
-        let mut slot = backend.builtins().0[builtin as usize].lock();
+        let mut slot = backend.builtins::<Builtins>().0[builtin as usize].lock();
         let (launcher, parameters) =
             slot.get_or_insert_with(|| (Launcher::map(builtin.map()), Parameters::default()));
         parameters.words.clear();

@@ -3,18 +3,21 @@
 mod algebra;
 mod borrowed;
 mod copies;
+mod exchange;
 mod host;
+pub(crate) mod launch;
 mod pending;
+mod typed;
 mod view;
 
 use std::marker::PhantomData;
 
 use parking_lot::Mutex;
 
-pub(crate) use algebra::Builtins;
 pub use algebra::Norm;
 pub use borrowed::BorrowedVector;
 use copies::Copies;
+pub(crate) use exchange::HaloExchange;
 pub(crate) use pending::PendingErrors;
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 

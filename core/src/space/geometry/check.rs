@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Geometry;
-use super::validity::{Defect, nodes};
+use super::validity::{Defect, Screen, nodes};
 use super::vectors::{blend, magnitude, minus};
 use crate::{Error, Quantity, Result};
 
@@ -49,9 +49,9 @@ impl GeometryCheck {
     }
 
     /// Fails as a point of `function` would, so that ranks stay in step and a line search can go back.
-    pub(crate) fn before_apply(&self, function: &str) -> Result<()> {
+    pub(crate) fn before_apply(&self, function: &str, screen: Screen) -> Result<()> {
         let defect = match self.disagreement()? {
-            None => self.geometry.0.validity.defect()?,
+            None => self.geometry.0.validity.defect(screen)?,
             found => found,
         };
         let Some(Defect { element, message }) = defect else { return Ok(()) };

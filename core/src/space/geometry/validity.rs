@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use super::bounds::MapBounds;
 use super::fold::find_fold;
 use super::vectors::Point;
-use crate::operator::{Data, screen};
+use crate::space::Data;
 use crate::{Element, Restriction, Result, Shared, Vector};
 
 /// With fewer cells than this, coordinates that may never change are not worth compiling a kernel.
@@ -37,6 +37,9 @@ pub(super) struct Validity {
     condition: Option<Condition>,
     state: Mutex<State>,
 }
+
+/// Makes the kernel that finds the sign of most cells' determinants, where one would be quicker than the host.
+pub(crate) type Screen = fn(&Shared<Vector>, &Restriction, &mut MapBounds) -> Result<Option<Data>>;
 
 #[derive(Default)]
 struct State {
@@ -84,7 +87,7 @@ impl Validity {
     }
 
     /// The first defect under the current coordinates.
-    pub fn defect(&self) -> Result<Option<Defect>> {
+    pub fn defect(&self, screen: Screen) -> Result<Option<Defect>> {
         let coordinates = self.coordinates.read()?;
         let mut state = self.state.lock();
         if let Some((version, defect)) = &state.verdict
@@ -102,8 +105,7 @@ impl Validity {
         }
         let cells: usize = self.blocks.iter().map(|(nodes, _)| nodes.elements()).sum();
         if state.signs.is_empty() && (state.verdict.is_some() || cells >= MANY_CELLS) {
-            let new =
-                |((nodes, _), bounds): (&Cells, _)| screen::signs(&self.coordinates, nodes, bounds);
+            let new = |((nodes, _), bounds): (&Cells, _)| screen(&self.coordinates, nodes, bounds);
             state.signs =
                 self.blocks.iter().zip(&mut state.bounds).map(new).collect::<Result<_>>()?;
         }

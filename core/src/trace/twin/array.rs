@@ -4,14 +4,13 @@ use super::compare::{Bool, Equal, eq, lt};
 use super::integer::{Int, int};
 use super::option::Maybe;
 use super::sequence::{Iter, IterMut, Sequence};
-use crate::field::Data;
-use crate::field::words::{Sink, Source};
 use crate::trace::flow::require;
 use crate::trace::traceable::{
-    Erased, Factory, Leaves, Parts, Place, Size, Traceable, Traced, assign, filled, from_leaves,
-    keep, leaves, undefined,
+    Data, Erased, Factory, Leaves, Parts, Place, Size, Traceable, Traced, assign, filled,
+    from_leaves, keep, leaves, undefined,
 };
 use crate::trace::tracer::{Leaf, Proxy, with};
+use crate::trace::words::{Sink, Source};
 
 pub(crate) const OUT_OF_BOUNDS: &str = "index out of bounds";
 

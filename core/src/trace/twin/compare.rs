@@ -2,13 +2,12 @@
 
 use super::integer::Primitive;
 use super::option::Maybe;
-use crate::field::Data;
-use crate::field::words::{NOT_A_BOOL, Sink, Source};
 use crate::ir::{Binary, Builder, Op, Scalar, Type, Unary, Value};
 use crate::trace::traceable::{
-    Erased, Factory, Kind, Leaves, Place, Traceable, Traced, from_leaves, leaves,
+    Data, Erased, Factory, Kind, Leaves, Place, Traceable, Traced, from_leaves, leaves,
 };
 use crate::trace::tracer::{Leaf, compute};
+use crate::trace::words::{NOT_A_BOOL, Sink, Source};
 
 #[derive(Clone, Copy)]
 pub struct Bool(pub(crate) Leaf);

@@ -7,10 +7,9 @@ use super::matrix::Entry;
 use super::option::choose;
 use super::real::{Real, real};
 use super::sequence::Total;
-use crate::field::Data;
-use crate::field::words::{Sink, Source};
-use crate::trace::traceable::{Factory, Parts, Place, Traceable, Traced};
+use crate::trace::traceable::{Data, Factory, Parts, Place, Traceable, Traced};
 use crate::trace::tracer::Leaf;
+use crate::trace::words::{Sink, Source};
 
 #[derive(Clone, Copy)]
 pub struct Complex<T = Real> {

@@ -4,15 +4,14 @@ use std::marker::PhantomData;
 
 use super::compare::{Bool, Equal, Ordered, eq, gt, le, lt, ne};
 use super::option::Maybe;
-use crate::field::Data;
-use crate::field::words::{NOT_AN_INTEGER, Sink, Source};
 use crate::ir::{Binary, Scalar, Unary};
 use crate::trace::flow::require;
 use crate::trace::repeat::Loop;
 use crate::trace::traceable::{
-    Factory, Kind, Place, Traceable, Traced, assign, from_leaves, leaves,
+    Data, Factory, Kind, Place, Traceable, Traced, assign, from_leaves, leaves,
 };
 use crate::trace::tracer::Leaf;
+use crate::trace::words::{NOT_AN_INTEGER, Sink, Source};
 
 /// An integer type of the language.
 #[diagnostic::on_unimplemented(message = "integers in a QFunction have at most 64 bits")]

@@ -8,14 +8,13 @@ use nalgebra::{ArrayStorage, SMatrix};
 
 use super::array::Array;
 use super::compare::{Bool, Equal, le};
+use super::dense;
 use super::option::{Maybe, choose, none, some};
 use super::real::{Real, real};
 use super::sequence::Total;
-use crate::field::Data;
-use crate::field::words::{Sink, Source};
-use crate::tensor;
-use crate::trace::traceable::{Factory, Place, Size, Traceable, Traced, assign, filled};
+use crate::trace::traceable::{Data, Factory, Place, Size, Traceable, Traced, assign, filled};
 use crate::trace::tracer::Leaf;
+use crate::trace::words::{Sink, Source};
 
 /// The twin of a matrix's scalar type: `f64`, or a complex number.
 #[diagnostic::on_unimplemented(message = "a matrix in a QFunction holds `f64` or `Complex<f64>`")]
@@ -314,11 +313,11 @@ impl<const R: usize, const C: usize> Matrix<Real, R, C> {
 
 impl<const N: usize> Matrix<Real, N, N> {
     pub fn determinant(&self) -> Real {
-        tensor::determinant::Twin::call(self)
+        dense::determinant::Twin::call(self)
     }
 
     pub fn try_inverse(self) -> Maybe<Self> {
-        tensor::dense::try_inverse::Twin::call(&self)
+        dense::try_inverse::Twin::call(&self)
     }
 }
 

@@ -87,6 +87,7 @@ pub(crate) mod array;
 pub(crate) mod compare;
 pub(crate) mod complex;
 pub(crate) mod constructors;
+pub(crate) mod dense;
 pub(crate) mod integer;
 pub(crate) mod matrix;
 pub(crate) mod option;

@@ -1,10 +1,10 @@
 //! The twin of `Option`: a flag, and a value that means nothing unless the flag is set.
 
 use super::compare::Bool;
-use crate::field::words::{Sink, Source};
 use crate::trace::flow::{Branch, Join, require};
 use crate::trace::traceable::{Factory, Place, Traceable, Traced, undefined};
 use crate::trace::tracer::Leaf;
+use crate::trace::words::{Sink, Source};
 
 #[derive(Clone, Copy)]
 pub struct Maybe<T> {

@@ -4,13 +4,12 @@ use std::f64::consts::PI;
 
 use super::compare::{Bool, Equal, Ordered, eq, gt, le, lt, ne};
 use super::integer::{Int, Integer, Primitive, cast};
-use crate::field::Data;
-use crate::field::words::{Sink, Source};
 use crate::ir::{Binary, Math, Scalar, Unary};
 use crate::qfunction;
 use crate::trace::flow::require;
-use crate::trace::traceable::{Factory, Kind, Place, Traceable, Traced};
+use crate::trace::traceable::{Data, Factory, Kind, Place, Traceable, Traced};
 use crate::trace::tracer::{Leaf, compute};
+use crate::trace::words::{Sink, Source};
 
 #[derive(Clone, Copy)]
 pub struct Real(pub(crate) Leaf);

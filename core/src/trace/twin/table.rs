@@ -4,12 +4,12 @@ use std::marker::PhantomData;
 
 use super::array::{Slice, slice_methods};
 use super::integer::{Int, int};
-use crate::field::words::{Sink, Source};
 use crate::ir::{Scalar, Type};
 use crate::trace::traceable::{
     Factory, Kind, Layout, Leaves, Place, Traceable, Traced, from_leaves, keep, layout,
 };
 use crate::trace::tracer::{Leaf, compute, with};
+use crate::trace::words::{Sink, Source};
 
 #[derive(Clone, Copy)]
 pub struct Table<T> {

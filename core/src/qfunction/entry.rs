@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
-use super::flow::require;
-use super::traceable::{Kind, Layout, Traceable, from_leaves, layout, leaves};
-use super::tracer::{Leaf, Tracer, record, with};
-use super::twin::compare::{Bool, eq};
-use super::twin::integer::{Int, convert, int};
-use super::twin::real::Real;
-use crate::field::native::Signature;
-use crate::field::words::{NOT_A_BOOL, NOT_A_VARIANT, NOT_AN_INTEGER, Sink, Source};
+use super::native::Signature;
 use crate::field::{FieldType, InputField, OutputField};
 use crate::ir::{Builder, Parameters, Scalar, Type};
+use crate::trace::flow::require;
+use crate::trace::traceable::{Kind, Layout, Traceable, from_leaves, layout, leaves};
+use crate::trace::tracer::{Leaf, Tracer, record, with};
+use crate::trace::twin::compare::{Bool, eq};
+use crate::trace::twin::integer::{Int, convert, int};
+use crate::trace::twin::real::Real;
+use crate::trace::words::{NOT_A_BOOL, NOT_A_VARIANT, NOT_AN_INTEGER, Sink, Source};
 use crate::{Mode, QFunction, Result, Role};
 
 /// The plain function with its parameters decoded: it reads one point and writes its results.
@@ -88,14 +88,14 @@ impl Ports {
         from_leaves(&zeros(layout::<F::Twin>(name)))
     }
 
-    pub(super) fn parameter<P: Traceable>(&mut self, name: &str) -> P::Twin {
+    pub(crate) fn parameter<P: Traceable>(&mut self, name: &str) -> P::Twin {
         from_leaves(&self.parameter_leaves(name, &layout::<P::Twin>("")))
     }
 
     fn parameter_leaves(&mut self, name: &str, layout: &Layout) -> Vec<Leaf> {
         self.0.parameter(name);
         with(|tracer| {
-            let block = tracer.builder.block(crate::field::parameter::block(name, layout));
+            let block = tracer.builder.block(super::parameter::block(name, layout));
             let mut words = 0..;
             let leaf = |&(kind, _): &(Kind, String)| {
                 tracer.make(|builder| match kind {

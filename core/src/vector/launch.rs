@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::PendingErrors;
 use crate::ir::{Failure, Function, Parameters, Refusal};
 use crate::plugin::{Access, Fault, Input, Kernel, Launch, Map, Output, Plan, Serving, Verdict};
-use crate::vector::PendingErrors;
 use crate::{Backend, Error, Restriction, Result, Vector, ensure_host_memory};
 
 /// A vector lent to one run. The borrows prove that what is written is no other operand.

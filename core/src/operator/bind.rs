@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::{Expression, Field, ParameterSource, PointData, PointState, QFunction, Result, Space};
+use crate::trace::traceable::Traceable;
+use crate::{
+    Expression, Field, ParameterSource, PointData, PointState, QFunction, Result, Shared, Space,
+};
 
 /// Data that an operator can give to an argument of its QFunction.
 pub trait Bind {
@@ -28,6 +31,15 @@ impl Binding {
     /// Binds a parameter argument.
     pub fn parameter(source: impl ParameterSource + 'static) -> Self {
         Self(Bound::Parameter(Arc::new(source)))
+    }
+
+    /// The space of an active field.
+    #[doc(hidden)]
+    pub fn space(&self) -> Option<&Space> {
+        match &self.0 {
+            Bound::Space(space) => Some(space),
+            _ => None,
+        }
     }
 }
 
@@ -63,5 +75,54 @@ impl std::fmt::Debug for Binding {
             Bound::Parameter(source) => &source.type_name(),
         };
         f.debug_tuple("Binding").field(bound).finish()
+    }
+}
+
+impl Bind for Space {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Space(self.clone()))
+    }
+}
+
+impl Bind for Field {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Field(self.clone()))
+    }
+}
+
+impl Bind for PointData {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Points(self.clone()))
+    }
+}
+
+impl Bind for PointState {
+    fn binding(&self) -> Binding {
+        Binding(Bound::State(self.clone()))
+    }
+}
+
+impl Bind for Expression {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Expression(self.clone()))
+    }
+}
+
+/// What can be given for a parameter of type `P`: a `P`, which an operator copies when it is built,
+/// or a [`Shared<P>`], whose changes it sees at each apply.
+#[diagnostic::on_unimplemented(
+    message = "this parameter takes a `{P}` or a `Shared<{P}>`, not a `{Self}`"
+)]
+pub trait Parameter<P>: Bind + ParameterSource {}
+
+#[diagnostic::do_not_recommend]
+impl<P: Traceable + Send + Sync> Parameter<P> for P {}
+#[diagnostic::do_not_recommend]
+impl<P: Traceable + Send + Sync> Parameter<P> for Shared<P> {}
+
+#[diagnostic::do_not_recommend]
+impl<P: ParameterSource> Bind for P {
+    fn binding(&self) -> Binding {
+        Binding(Bound::Parameter(self.handle()))
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{GhostLayout, Halo};
+use super::{Constraints, ElementBlock};
 use crate::error::{checked_product, ensure_size};
-use crate::space::{Constraints, ElementBlock};
+use crate::parallel::{GhostLayout, Halo};
 use crate::{Error, Layout, Restriction, Result, Space};
 
 impl Space {

@@ -1,66 +1,14 @@
 //! A QFunction with its types erased: what the macro makes, and what operators consume.
 
+#[allow(missing_docs, reason = "what is public here is hidden, and only generated code uses it")]
+pub(crate) mod entry;
+pub(crate) mod native;
+mod parameter;
+
 use std::sync::Arc;
 
-use crate::Result;
 use crate::ir::{Block, Callee, Function, Parameters};
-
-/// What a field's values mean at a point.
-///
-/// In every mode, a value is flattened as its [type](crate::field::Data) is, so a gradient of several
-/// components goes direction by direction. A complex component is two real ones, its real part first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Mode {
-    /// The physical value.
-    Value,
-    /// The physical gradient.
-    Grad,
-    /// The physical curl.
-    Curl,
-    /// The physical divergence.
-    Div,
-    /// The value on the reference cell.
-    RefValue,
-    /// The gradient on the reference cell.
-    RefGrad,
-    /// The curl on the reference cell.
-    RefCurl,
-    /// The divergence on the reference cell.
-    RefDiv,
-    /// The quadrature weight on the reference cell.
-    Weight,
-    /// The physical coordinates.
-    Position,
-    /// The outward unit normal.
-    Normal,
-    /// Values stored at each point.
-    Stored,
-    /// Values stored for each element.
-    PerElement,
-    /// Values at each point that are read and then replaced.
-    State,
-    /// One value for all points, held in a vector.
-    Uniform,
-    /// An output that is summed over the points.
-    Sum,
-    /// An output whose greatest value over the points is kept.
-    Max,
-}
-
-/// One mode of a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Part {
-    /// What the values mean.
-    pub mode: Mode,
-    /// How many scalars they flatten to.
-    pub scalars: usize,
-    /// The dimension that the field's type names, if it names one.
-    pub dimension: Option<usize>,
-    /// Whether the scalars are the real and imaginary parts of complex numbers in turn.
-    pub(crate) is_complex: bool,
-}
+use crate::{Mode, Part, Result};
 
 /// Which way an argument's data flows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,4 +104,8 @@ pub trait ParameterSource: Send + Sync {
     /// match [`ParameterSource::block`]. A changed table needs a new version, from `crate::version::next`.
     #[doc(hidden)]
     fn encode(&self, encoded: &mut Parameters) -> Result<()>;
+
+    /// What an operator keeps: a copy of a plain value, or another handle to a shared one.
+    #[doc(hidden)]
+    fn handle(&self) -> Arc<dyn ParameterSource>;
 }

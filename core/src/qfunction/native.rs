@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::words::{Sink, Source};
-use super::{FieldType, InputField, OutputField};
+use super::entry::Prepared;
+use crate::field::{FieldType, InputField, OutputField};
 use crate::ir::{Callee, Function, Native, Parameters, Plain, Type};
-use crate::trace::private::Prepared;
+use crate::trace::words::{Sink, Source};
 use crate::{Argument, Error, Part, QFunction, Result, Role};
 
 /// The arguments that have been declared, and where their scalars go.

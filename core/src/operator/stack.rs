@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{ElementBlock, Space};
+use super::{ActiveVector, ActiveVectors, Computed, sparse};
 use crate::error::checked_product;
-use crate::operator::{ActiveVector, ActiveVectors, Computed, sparse};
 use crate::parallel::GhostLayout;
+use crate::space::{ElementBlock, Space};
 use crate::{Backend, Operator, Result};
 
 impl Space {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::ghost_layout::Message;
-use super::{GhostLayout, HaloDirection};
+use crate::parallel::ghost_layout::Message;
+use crate::parallel::{GhostLayout, HaloDirection};
 use crate::plugin::Staging;
 use crate::{Backend, Result, Vector};
 

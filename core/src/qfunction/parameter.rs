@@ -1,21 +1,11 @@
 //! Parameters: values that are the same at every point, and may change between applies.
 
-use super::words::{Sink, Source};
+use std::sync::Arc;
+
 use crate::ir::{Block, Parameters, Port};
 use crate::trace::traceable::{Kind, Layout, Traceable, layout};
-use crate::{Bind, Binding, ParameterSource, Result, Shared};
-
-/// What can be given for a parameter of type `P`: a `P`, which an operator copies when it is built,
-/// or a [`Shared<P>`], whose changes it sees at each apply.
-#[diagnostic::on_unimplemented(
-    message = "this parameter takes a `{P}` or a `Shared<{P}>`, not a `{Self}`"
-)]
-pub trait Parameter<P>: Bind + ParameterSource {}
-
-#[diagnostic::do_not_recommend]
-impl<P: Traceable + Send + Sync> Parameter<P> for P {}
-#[diagnostic::do_not_recommend]
-impl<P: Traceable + Send + Sync> Parameter<P> for Shared<P> {}
+use crate::trace::words::{Sink, Source};
+use crate::{ParameterSource, Result, Shared};
 
 /// The words of a parameter argument, from the layout of its type with no name.
 pub(crate) fn block(name: &str, layout: &Layout) -> Block {
@@ -36,6 +26,13 @@ impl<P: Traceable + Send + Sync> ParameterSource for P {
         Sink::fill(encoded, &|sink| Traceable::encode(self, sink));
         Ok(())
     }
+
+    fn handle(&self) -> Arc<dyn ParameterSource> {
+        // A parameter need not be `Clone`, so it is copied through its words.
+        let mut encoded = Parameters::default();
+        Sink::fill(&mut encoded, &|sink| Traceable::encode(self, sink));
+        Arc::new(P::decode(&mut Source::of_parameter(&encoded)))
+    }
 }
 
 impl<P: Traceable + Send + Sync> ParameterSource for Shared<P> {
@@ -46,19 +43,8 @@ impl<P: Traceable + Send + Sync> ParameterSource for Shared<P> {
     fn encode(&self, encoded: &mut Parameters) -> Result<()> {
         ParameterSource::encode(&*self.read()?, encoded)
     }
-}
 
-#[diagnostic::do_not_recommend]
-impl<P: Traceable + Send + Sync> Bind for P {
-    fn binding(&self) -> Binding {
-        let mut encoded = Parameters::default();
-        Sink::fill(&mut encoded, &|sink| Traceable::encode(self, sink));
-        Binding::parameter(P::decode(&mut Source::of_parameter(&encoded)))
-    }
-}
-
-impl<P: Traceable + Send + Sync> Bind for Shared<P> {
-    fn binding(&self) -> Binding {
-        Binding::parameter(self.clone())
+    fn handle(&self) -> Arc<dyn ParameterSource> {
+        Arc::new(self.clone())
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Communicator, GhostLayout};
 use crate::Result;
+use crate::parallel::{Communicator, GhostLayout};
 use crate::restriction::Terms;
 
 /// A sum that is this small beside its terms is their rounding error.

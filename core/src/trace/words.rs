@@ -3,8 +3,8 @@
 //! A parameter keeps its integers as integers, and its tables in a heap of their own. A field's
 //! words are all floats.
 
+use super::traceable::Traceable;
 use crate::ir::Parameters;
-use crate::trace::traceable::Traceable;
 use crate::version;
 
 pub(crate) const NOT_A_VARIANT: &str = "a field holds a number that is no variant of its enum";
