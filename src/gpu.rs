@@ -1,9 +1,9 @@
 //! What only GPU backends have: generated source, counts, streams, and the application's own kernels.
 
-use quadrille_core::{Operator, QFunction, Result};
+use quadrille_core::{Operator, Pointwise, QFunction, Result};
 use quadrille_cuda::Cuda;
 use quadrille_gpu::codegen::{self, Fusion, Limits, Settings, Target};
-use quadrille_gpu::driver::{self, Driver};
+use quadrille_gpu::driver::Driver;
 use quadrille_hip::Hip;
 
 #[doc(no_inline)]
@@ -27,20 +27,20 @@ impl Language {
     /// The source that applies a QFunction alone. It needs no GPU and no toolkit, and is the same on
     /// every run.
     pub fn source(self, function: &QFunction) -> Result<String> {
-        Ok(codegen::map(&function.map()?, &self.target())?.source)
+        Ok(codegen::map(&Pointwise::map(function)?, &self.target())?.source)
     }
 
     /// The source of an operator's fused kernel, whichever backend the operator is on. One with
     /// several blocks gives a translation unit for each.
     pub fn operator_source(self, operator: &Operator) -> Result<Vec<String>> {
-        let plans = operator.plans_for(driver::planning_profile())?;
+        let plans = operator.plans_for(quadrille_gpu::planning_profile())?;
         plans.iter().map(|plan| Ok(codegen::plan(plan, &self.target())?.source)).collect()
     }
 
     /// Compiles `source` for an architecture such as `sm_90` or `gfx942`, and says what each of its
     /// kernels uses. It needs NVRTC or hipRTC, but no GPU.
     pub fn usage(self, source: &str, architecture: &str) -> Result<Vec<Usage>> {
-        driver::usage(self.driver(), source, architecture)
+        quadrille_gpu::usage(self.driver(), source, architecture)
     }
 
     fn driver(self) -> &'static dyn Driver {

@@ -54,9 +54,11 @@
 //! | `hip-sys` | | ROCm's runtime linked, instead of loaded |
 
 pub mod cpu;
+pub mod fem;
 pub mod gpu;
 #[cfg(feature = "mpi")]
 pub mod mpi;
+pub mod prelude;
 
 // By name, since through a glob rustdoc would copy the plumbing and all of nalgebra into these pages.
 #[cfg(feature = "faer")]
@@ -80,8 +82,7 @@ pub use quadrille_core::{
     Tabulation, Tie, Vector, Vectors, View, ViewMut, field, ir, plugin, qfunction,
     register_backend, tensor,
 };
-#[doc(inline)]
-pub use quadrille_fem as fem;
+
 #[doc(inline)]
 pub use quadrille_qfunctions as gallery;
 

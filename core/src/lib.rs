@@ -1,65 +1,49 @@
-//! Quadrille's compiler, vectors, bases, operators and backend interface.
+//! Quadrille's spaces, operators and assembly, and the public names of the crates that they are built on.
 
 // Generated code names this crate as a user's would.
 extern crate self as quadrille_core;
 
 pub mod field;
-pub mod ir;
-pub mod plugin;
-pub mod tensor;
 
 mod assembly;
-mod backend;
-mod basis;
-mod cell;
-mod cores;
-mod derived;
-mod error;
-mod memory;
 mod operator;
-mod parallel;
-mod pointwise;
-#[doc(hidden)]
-pub mod private;
-mod qfunction;
-mod reduction;
-mod restriction;
-mod shared;
 mod space;
-#[allow(missing_docs, reason = "what is public here is hidden, and mirrors documented originals")]
-mod trace;
-mod vector;
-mod version;
 
 pub use assembly::{Assembler, CsrMatrix, DenseMatrices, RankPart, SparseIndex};
-pub use backend::Backend;
-pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
-pub use cell::Cell;
-pub use error::{Error, OtherError, Result};
-pub use field::{Mode, Part};
 pub use nalgebra;
 #[cfg(feature = "nalgebra-sparse")]
 pub use nalgebra_sparse;
-pub use operator::{Bind, Binding, Fields};
-pub use operator::{Cost, Delegation, Expression, Factors, Field, Operator};
-pub use parallel::{Communicator, Halo};
-pub use pointwise::{Pointwise, Vectors};
+pub use operator::{Bind, Binding, Cost, Delegation, Expression, Factors, Field, Fields, Operator};
+pub use quadrille_base::{Error, OtherError, Result};
 #[doc(hidden)]
-pub use private as __private;
-pub use qfunction::{Argument, ParameterSource, QFunction, Role};
-pub use quadrille_macros::qfunction;
-pub use restriction::{Layout, Restriction};
-pub use shared::{Shared, SharedMut, SharedRef};
+pub use quadrille_base::{ensure_host_memory, ensure_node_memory, ensure_size, host_memory_left};
+pub use quadrille_comm::{Communicator, Halo};
+pub use quadrille_device::{
+    Backend, BorrowedVector, DeviceView, DeviceViewMut, Norm, Pointwise, Vector, Vectors, View,
+    ViewMut, plugin, register_backend,
+};
+#[doc(hidden)]
+pub use quadrille_element::basis::Piola;
+pub use quadrille_element::{
+    Basis, Cell, Element, Layout, Mapping, Quadrature, Quantity, Restriction, Tabulation,
+};
+pub use quadrille_ir as ir;
+pub use quadrille_language::{
+    Argument, Mode, ParameterSource, Part, QFunction, Role, Shared, SharedMut, SharedRef,
+    qfunction, tensor,
+};
 pub use space::{Geometry, PointData, PointState, Space, Tie};
-#[doc(hidden)]
-pub use space::{MapBounds, find_fold, vectors};
-pub use vector::{BorrowedVector, DeviceView, DeviceViewMut, Norm, Vector, View, ViewMut};
 #[cfg(feature = "faer")]
 pub use {assembly::FaerOperator, faer};
 #[doc(hidden)]
 pub use {assembly::HostMatrix, operator::UnknownField, operator::Unknowns, space::NullModes};
 #[doc(hidden)]
-pub use {
-    error::ensure_size, memory::ensure_host_memory, memory::ensure_node_memory,
-    memory::host_memory_left,
-};
+pub use {quadrille_element::map::MapBounds, quadrille_element::map::vectors, space::find_fold};
+
+/// What generated code refers to. Nothing here is part of the public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use quadrille_language::__private::*;
+
+    pub use crate::{Bind, Binding, Fields, Operator, Pointwise, Vector, Vectors, field};
+}

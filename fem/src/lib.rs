@@ -1,11 +1,13 @@
-//! Meshes, function spaces, solvers and output for Quadrille.
+//! Function spaces on meshes, and solvers.
 
-mod error;
 pub mod mesh;
-pub mod output;
 pub mod solve;
-mod space;
+#[doc(hidden)]
+pub mod space;
 
-pub use error::{Error, FilePosition, Result};
-pub use mesh::Mesh;
+mod noise;
+
+#[doc(inline)]
+pub use quadrille_mesh::{Error, FilePosition, Mesh, Result};
+#[doc(inline)]
 pub use space::{FunctionSpace, Integration, NullSpace, PointValue, Probe};

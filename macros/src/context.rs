@@ -13,12 +13,13 @@ pub struct Context {
 
 impl Context {
     pub fn new() -> Self {
-        let found = ["quadrille-core", "quadrille"].into_iter().find_map(|package| {
-            crate_name(package).ok().map(|found| match found {
-                FoundCrate::Itself => package.replace('-', "_"),
-                FoundCrate::Name(name) => name,
-            })
-        });
+        let found =
+            ["quadrille-core", "quadrille", "quadrille-language"].into_iter().find_map(|package| {
+                crate_name(package).ok().map(|found| match found {
+                    FoundCrate::Itself => package.replace('-', "_"),
+                    FoundCrate::Name(name) => name,
+                })
+            });
         Self { library: found.unwrap_or_else(|| "quadrille".into()), refusals: Vec::new() }
     }
 

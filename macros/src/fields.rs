@@ -7,21 +7,8 @@ use syn::visit::Visit;
 use syn::{ConstParam, GenericArgument, PathArguments, ReturnType, Signature, Type};
 
 use crate::context::{Context, allow_lints, hidden, text};
-use crate::function::typed_arguments;
-use crate::types::peel;
-
-/// The field types whose generic arguments may be left out.
-const WITH_DEFAULTS: &[&str] =
-    &["Value", "Curl", "Div", "RefValue", "RefCurl", "RefDiv", "Weight", "Uniform", "Sum", "Max"];
-/// Those that take a size.
-const WITH_SIZES: &[&str] =
-    &["Grad", "VectorGrad", "RefGrad", "RefVectorGrad", "Position", "Normal"];
-/// Those that take a type.
-const WITH_DATA: &[&str] = &["Stored", "PerElement", "State"];
-
-pub fn is_field_name(name: &str) -> bool {
-    [WITH_DEFAULTS, WITH_SIZES, WITH_DATA].iter().any(|names| names.contains(&name))
-}
+use crate::names::{WITH_DATA, WITH_DEFAULTS, is_field_name};
+use crate::types::{peel, typed_arguments};
 
 /// Whether `ty` is spelt like a field. Users have a `State` or a `State<D>` of their own.
 fn is_field(ty: &Type, signature: &Signature) -> bool {
@@ -43,6 +30,12 @@ fn is_field(ty: &Type, signature: &Signature) -> bool {
         first => matches!(first, Some(GenericArgument::Const(_))),
     };
     is_field_name(name) && !(is_size && WITH_DATA.contains(&name))
+}
+
+/// Whether a field lives at the points or on the elements, so that no space can supply it.
+fn holds_data(ty: &Type) -> bool {
+    let Type::Path(path) = peel(ty) else { return false };
+    path.path.segments.last().is_some_and(|last| WITH_DATA.contains(&&*text(&last.ident)))
 }
 
 /// Whether the function writes a field.
@@ -194,28 +187,40 @@ impl<'a> Entry<'a> {
             .collect()
     }
 
+    /// The type through which argument number `index` is given, which for a field is `of_field`.
+    fn member_type(
+        &self,
+        rt: &TokenStream,
+        index: usize,
+        argument: &DeclaredArgument,
+        of_field: TokenStream,
+    ) -> TokenStream {
+        let (_, sizes) = self.generics();
+        match argument.role {
+            Role::Parameter if !self.is_runnable => quote!(&'a dyn #rt::Bind),
+            Role::Parameter => {
+                quote!(&'a dyn #rt::field::Parameter<<Instance<#sizes> as #rt::ParameterAt<#index>>::Type>)
+            }
+            _ => of_field,
+        }
+    }
+
     /// The members of `Fields` or `Vectors`. `field_type` gives the type that holds a field's data.
     fn members(
         &self,
         rt: &TokenStream,
         field_type: impl Fn(&DeclaredArgument) -> TokenStream,
     ) -> TokenStream {
-        let (_, sizes) = self.generics();
         let members = self.arguments.iter().enumerate().map(|(index, (name, argument))| {
             let kind = match argument.role {
                 Role::Input => "input field",
                 Role::Parameter => "parameter",
                 Role::Mutable | Role::Result => "output field",
             };
-            let doc = format!(" The {kind} of type `{}`.", argument.ty.to_token_stream()).replace(" <", "<");
+            let doc = format!(" The {kind} of type `{}`.", argument.ty.to_token_stream())
+                .replace(" <", "<");
             let doc = doc.replace("< ", "<").replace(" >", ">");
-            let ty = match argument.role {
-                Role::Parameter if !self.is_runnable => quote!(&'a dyn #rt::Bind),
-                Role::Parameter => {
-                    quote!(&'a dyn #rt::field::Parameter<<Instance<#sizes> as #rt::ParameterAt<#index>>::Type>)
-                }
-                _ => field_type(argument),
-            };
+            let ty = self.member_type(rt, index, argument, field_type(argument));
             quote!(#[doc = #doc] pub #name: #ty,)
         });
         members.collect()
@@ -238,6 +243,17 @@ impl<'a> Entry<'a> {
         let parameters =
             self.with_role(|argument| argument.role == Role::Parameter && self.is_runnable);
         let outputs = self.with_role(|argument| argument.is_written());
+        let (given, on_space): (Vec<_>, Vec<_>) =
+            self.arguments.iter().enumerate().partition(|(_, (_, argument))| {
+                argument.role == Role::Parameter || holds_data(&argument.ty)
+            });
+        let declared = given.iter().map(|(index, (name, argument))| {
+            let ty = self.member_type(&rt, *index, argument, quote!(&'a dyn #rt::Bind));
+            quote!(#name: #ty)
+        });
+        let given = given.iter().map(|(_, (name, _))| name);
+        let on_space = on_space.iter().map(|(_, (name, _))| name);
+        let space = hidden("space");
         let is_defined = quote!(where for<'later> Instance<#sizes>: #rt::Definition);
         quote! {
             #[doc(hidden)]
@@ -249,6 +265,12 @@ impl<'a> Entry<'a> {
 
             /// The vector or the value of each argument, for `Pointwise::apply`.
             #visibility struct Vectors<'a, #generics> { #vectors }
+
+            /// The operator whose fields are all active in one space. Parameters, and data at the points or on
+            /// the elements, follow in the order of the function's arguments.
+            #visibility fn on<'a, #generics>(#space: &'a dyn #rt::Bind, #(#declared),*) -> #rt::Result<#rt::Operator> #is_defined {
+                #rt::Operator::on(#space, Fields::<#sizes> { #(#given,)* #(#on_space: #space,)* })
+            }
 
             /// The function, with its types erased.
             #visibility fn qfunction<#generics>() -> #rt::Result<#rt::QFunction> #is_defined {

@@ -4,10 +4,12 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Block, FnArg, ItemFn, Path, ReceiverKind, Safety, Signature, Type, Visibility};
+use syn::{Block, ItemFn, Path, ReceiverKind, Safety, Signature, Type, Visibility};
 
 use crate::body::Translator;
 use crate::context::{Context, allow_lints, hidden, text};
+use crate::names::twin_path;
+use crate::types::typed_arguments;
 use crate::{fields, types};
 
 /// The arguments of the attribute.
@@ -127,21 +129,6 @@ impl Twin {
         let arguments = values.iter().map(ToTokens::to_token_stream).zip(types).collect();
         Self { receiver: None, arguments, output, body }
     }
-}
-
-/// The path of the twin of the free function at `path`.
-pub fn twin_path(path: &Path) -> TokenStream {
-    let mut module = path.clone();
-    let last = module.segments.last_mut().expect("a path has a segment");
-    let generics = std::mem::take(&mut last.arguments);
-    quote_spanned!(path.span()=> #module::Twin::call #generics)
-}
-
-pub fn typed_arguments(signature: &Signature) -> impl Iterator<Item = &syn::PatType> {
-    signature.inputs.iter().filter_map(|argument| match argument {
-        FnArg::Typed(typed) => Some(typed),
-        FnArg::Receiver(_) => None,
-    })
 }
 
 fn check_qualifiers(context: &mut Context, signature: &Signature) {

@@ -9,6 +9,7 @@ mod data;
 mod fields;
 mod function;
 mod methods;
+mod names;
 mod types;
 
 use proc_macro2::TokenStream;
@@ -23,6 +24,7 @@ use function::Options;
 /// The item stays ordinary Rust, which a unit test can call. A function whose arguments are fields
 /// and parameters also gets a module of its own name, with:
 ///
+/// - `on(&space, ..)`, the operator whose fields are all in one space;
 /// - `Fields`, which binds each argument to its data for `Operator::new`;
 /// - `Vectors`, which does so for `Pointwise::apply`;
 /// - `qfunction()`, which gives the function with its types erased.

@@ -2,11 +2,12 @@
 //! hidden function of the plain type.
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 use syn::{GenericArgument, ImplItem, ImplItemFn, ItemImpl, Path, PathArguments, Type, Visibility};
 
 use crate::context::{Context, allow_lints, text};
 use crate::function::Twin;
+use crate::names::associated_name;
 use crate::types::{is_scalar, peel, twin_name};
 
 /// The traits that have twins.
@@ -14,11 +15,6 @@ const OPERATORS: &[&str] = &[
     "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr", "Neg", "Not",
     "Index", "IndexMut", "From",
 ];
-
-/// The name of the twin of the associated function `name`.
-pub fn associated_name(name: &Ident) -> Ident {
-    format_ident!("traced_{}", text(name), span = name.span())
-}
 
 pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
     context.check_generics(&block.generics);

@@ -162,3 +162,11 @@ impl Visit<'_> for Check<'_> {
         }
     }
 }
+
+/// The arguments of a function, but for `self`.
+pub fn typed_arguments(signature: &syn::Signature) -> impl Iterator<Item = &syn::PatType> {
+    signature.inputs.iter().filter_map(|argument| match argument {
+        syn::FnArg::Typed(typed) => Some(typed),
+        syn::FnArg::Receiver(_) => None,
+    })
+}

@@ -4,8 +4,17 @@ use quadrille_core::nalgebra::Vector3;
 use quadrille_core::tensor::{Complex, Sym};
 use quadrille_core::{Error, ParameterSource, QFunction, Result};
 
-use crate::sample::Range;
 use crate::*;
+
+/// Where the samples of one field lie.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Range {
+    pub field: &'static str,
+    /// The centre of each scalar. Those beyond the end centre on 0.
+    pub centre: &'static [f64],
+    /// How far each scalar strays from its centre.
+    pub radius: f64,
+}
 
 /// A QFunction of the gallery, with its sizes chosen.
 #[derive(Clone, Copy, Debug)]

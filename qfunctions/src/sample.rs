@@ -3,16 +3,7 @@
 use quadrille_core::{Argument, Backend, ParameterSource, Pointwise, Result, Role, Vector};
 
 use crate::Entry;
-
-/// Where the samples of one field lie.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Range {
-    pub field: &'static str,
-    /// The centre of each scalar. Those beyond the end centre on 0.
-    pub centre: &'static [f64],
-    /// How far each scalar strays from its centre.
-    pub radius: f64,
-}
+use crate::catalogue::Range;
 
 /// The range of a field that an entry says nothing of.
 const SMALL: Range = Range { field: "", centre: &[], radius: 0.1 };

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use quadrille_core::plugin::{FLAG_VALUES, parse_flag};
 use quadrille_core::{Error, Result};
 
 const VARIABLE: &str = "QUADRILLE_GPU_AWARE_MPI";
@@ -14,12 +15,13 @@ impl Awareness {
     pub(super) fn from_env() -> Result<Self> {
         match std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim() {
             "" => Ok(Self(None)),
-            "true" | "1" => Ok(Self(Some(true))),
-            "false" | "0" => Ok(Self(Some(false))),
-            other => Err(Error::BadSetting {
-                setting: format!("{VARIABLE}={other}"),
-                expected: "`true`, `false`, `1` or `0`".into(),
-            }),
+            text => match parse_flag(text) {
+                Some(is_aware) => Ok(Self(Some(is_aware))),
+                None => Err(Error::BadSetting {
+                    setting: format!("{VARIABLE}={text}"),
+                    expected: FLAG_VALUES.into(),
+                }),
+            },
         }
     }
 

@@ -86,7 +86,7 @@ fn on_one_cell(problem: u8, order: usize, rule: &Quadrature, len: usize) -> Outc
 }
 
 fn program(operator: &Operator, dialect: Dialect, limits: Limits) -> Outcome<Program> {
-    let plans = operator.plans_for(quadrille_gpu::driver::planning_profile())?;
+    let plans = operator.plans_for(quadrille_gpu::planning_profile())?;
     let target = Target { dialect, limits, form: Fusion::Fused, settings: Settings::default() };
     Ok(codegen::plan(&plans[0], &target)?)
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use quadrille_core::plugin::{
+use quadrille_device::plugin::{
     Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout, Profile,
     Registration, Threads,
 };
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 use crate::lower;
 use crate::run::{Generator, MapKernel, PlanKernel, Pool};
@@ -23,7 +23,7 @@ const ALIASES: &[&str] = &[
     "/cpu/self/xsmm/blocked",
 ];
 
-quadrille_core::register_backend!(
+quadrille_device::register_backend!(
     Registration::new(NAME, INTERFACE_VERSION, open).priority(10).aliases(ALIASES)
 );
 

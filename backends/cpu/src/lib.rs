@@ -21,8 +21,8 @@ mod run;
 mod tests;
 mod x86;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::Map;
+use quadrille_device::Result;
+use quadrille_device::plugin::Map;
 
 pub use x86::Isa;
 

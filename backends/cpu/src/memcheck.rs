@@ -5,19 +5,19 @@
 
 use std::sync::Arc;
 
-use quadrille_core::ir::{Function, Port};
-use quadrille_core::plugin::{
+use quadrille_device::ir::{Function, Port};
+use quadrille_device::plugin::{
     Access, Device, INTERFACE_VERSION, Input, Kernel, Launch, Map, Options, Output, Plan, Profile,
     Registration, Verdict,
 };
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 use crate::reference::Reference;
 
 const NAME: &str = "/cpu/self/memcheck";
 const POISON: u64 = 0x7ff8_dead_dead_dead;
 
-quadrille_core::register_backend!(
+quadrille_device::register_backend!(
     Registration::new(NAME, INTERFACE_VERSION, open)
         .priority(-10)
         .aliases(&["/cpu/self/memcheck/serial", "/cpu/self/memcheck/blocked"])

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 use quadrille_gpu::driver::{Compiler, Library, Rtc, RtcNames};
 use quadrille_gpu::function_table;
 

@@ -3,7 +3,7 @@
 
 use std::ffi::c_void;
 
-use quadrille_core::Result;
+use quadrille_device::Result;
 use quadrille_gpu::driver::{Graphs, Handle, Launch};
 
 use crate::Cuda;

@@ -8,23 +8,23 @@ mod graphs;
 mod libraries;
 mod log;
 
-use quadrille_core::plugin::{INTERFACE_VERSION, Registration};
-use quadrille_core::{Result, register_backend};
+use quadrille_device::plugin::{INTERFACE_VERSION, Registration};
+use quadrille_device::{Result, register_backend};
 use quadrille_gpu::codegen::{Dialect, Fusion};
 use quadrille_gpu::driver::{
-    self, Attribute, Compiler, DebugInformation, Driver, Flags, Graphs, Handle, Runtime, Usage,
+    Attribute, Compiler, DebugInformation, Driver, Flags, Graphs, Handle, Runtime, Usage,
 };
 
 use libraries::{loaded, runtime};
 
 register_backend! {
-    Registration::new("/gpu/cuda/gen", INTERFACE_VERSION, |options| driver::open(&Cuda, Fusion::Fused, options))
+    Registration::new("/gpu/cuda/gen", INTERFACE_VERSION, |options| quadrille_gpu::open(&Cuda, Fusion::Fused, options))
         .priority(40)
         .aliases(&["/gpu/cuda/shared", "/gpu/cuda/magma", "/gpu/cuda/magma/det"])
 }
 
 register_backend! {
-    Registration::new("/gpu/cuda/ref", INTERFACE_VERSION, |options| driver::open(&Cuda, Fusion::Staged, options))
+    Registration::new("/gpu/cuda/ref", INTERFACE_VERSION, |options| quadrille_gpu::open(&Cuda, Fusion::Staged, options))
         .priority(20)
 }
 

@@ -9,7 +9,7 @@
 use std::ffi::{CStr, OsString, c_char};
 use std::sync::OnceLock;
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 use quadrille_gpu::driver::{Handle, Library, Runtime, RuntimeNames, loaded_once};
 use quadrille_gpu::function_table;
 

@@ -3,21 +3,23 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use quadrille_core::plugin::{
+use quadrille_codegen as codegen;
+use quadrille_codegen::{Fusion, Target};
+use quadrille_device::plugin::{
     Buffer, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout, Profile, Threads,
 };
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
-use crate::batch::Replays;
-use crate::codegen::{self, Fusion, Target};
-use crate::config::{Config, variable};
-use crate::context::{Context, Properties};
-use crate::driver::{Driver, Runtime};
-use crate::module::Function;
-use crate::pool::Allocation;
-use crate::queue::Queue;
+use crate::config::Config;
+use crate::driver::{Driver, Runtime, unavailable};
 use crate::run::{Loaded, Tuned};
-use crate::stream::Stream;
+use crate::runtime::batch::Replays;
+use crate::runtime::context::{Context, Properties};
+use crate::runtime::module::Function;
+use crate::runtime::pool::Allocation;
+use crate::runtime::queue::Queue;
+use crate::runtime::stream::Stream;
+use crate::setting::variable;
 
 /// An open GPU backend: one stream on one device.
 pub(crate) struct GpuDevice {
@@ -27,10 +29,6 @@ pub(crate) struct GpuDevice {
     /// The kernels that copy between buffers, one for each size of word, made on first use.
     pub copiers: Mutex<[Option<Arc<Function>>; 3]>,
     replays: Mutex<Replays>,
-}
-
-pub(crate) fn unavailable(driver: &dyn Driver, reason: String) -> Error {
-    Error::Unavailable { resource: format!("/gpu/{}", driver.name()), reason }
 }
 
 /// Loads a vendor's libraries, and counts its devices, of which there must be one.
@@ -130,7 +128,7 @@ unsafe impl Device for GpuDevice {
         codegen::point_layout(points, components)
     }
 
-    fn accepts(&self, function: &quadrille_core::ir::Function) -> Result<()> {
+    fn accepts(&self, function: &quadrille_device::ir::Function) -> Result<()> {
         codegen::accepts(function, &self.target())
     }
 
@@ -177,8 +175,8 @@ impl Memory for GpuDevice {
         Ok(Box::new(self.queue.allocate(len.saturating_mul(size_of::<f64>()))?))
     }
 
-    fn staging(&self, len: usize) -> Result<Option<Box<dyn quadrille_core::plugin::Staging>>> {
-        Ok(Some(Box::new(crate::staging::Staged::new(&self.queue, len)?)))
+    fn staging(&self, len: usize) -> Result<Option<Box<dyn quadrille_device::plugin::Staging>>> {
+        Ok(Some(Box::new(crate::runtime::staging::Staged::new(&self.queue, len)?)))
     }
 }
 

@@ -10,29 +10,29 @@
 //! | a device (`Context`) | loaded modules, and the pool of idle memory |
 //! | a backend (`Queue`) | one stream, its settings, its counts, and one copy of each constant array |
 
-pub mod codegen;
 pub mod driver;
 
 mod application;
-mod batch;
 mod compile;
 mod config;
-mod context;
+mod counters;
 mod device;
-mod module;
-mod observe;
-mod pool;
-mod queue;
 mod run;
-mod staging;
-mod stream;
+mod runtime;
+mod setting;
 
 pub use application::{
-    Argument, Bandwidth, Buffer, Fill, Gpu, Kernel, Mirror, Mirrors, Pinned, Selection, Transfer,
+    Argument, Bandwidth, Buffer, Fill, Gpu, Kernel, Mirror, Mirrors, Selection, Transfer,
 };
+
 pub use bytemuck;
+pub use compile::usage;
 pub use compile::{CacheContents, KernelCache};
+pub use counters::Statistics;
+pub use device::{open, planning_profile};
 pub use driver::Usage;
-pub use module::Shape;
-pub use observe::{KernelReport, Statistics, Summary};
-pub use stream::Event;
+pub use quadrille_codegen as codegen;
+pub use runtime::module::Shape;
+pub use runtime::observe::{KernelReport, Summary};
+pub use runtime::pinned::Pinned;
+pub use runtime::stream::Event;

@@ -7,8 +7,8 @@ mod libraries;
 mod linked;
 mod log;
 
-use quadrille_core::plugin::{INTERFACE_VERSION, Registration};
-use quadrille_core::{Error, Result, register_backend};
+use quadrille_device::plugin::{INTERFACE_VERSION, Registration};
+use quadrille_device::{Error, Result, register_backend};
 use quadrille_gpu::codegen::{Dialect, Fusion};
 use quadrille_gpu::driver::{
     self, Attribute, Compiler, DebugInformation, Driver, Flags, Handle, Runtime, Usage,
@@ -17,13 +17,13 @@ use quadrille_gpu::driver::{
 use libraries::{loaded, runtime};
 
 register_backend! {
-    Registration::new("/gpu/hip/gen", INTERFACE_VERSION, |options| driver::open(&Hip, Fusion::Fused, options))
+    Registration::new("/gpu/hip/gen", INTERFACE_VERSION, |options| quadrille_gpu::open(&Hip, Fusion::Fused, options))
         .priority(35)
         .aliases(&["/gpu/hip/shared", "/gpu/hip/magma", "/gpu/hip/magma/det"])
 }
 
 register_backend! {
-    Registration::new("/gpu/hip/ref", INTERFACE_VERSION, |options| driver::open(&Hip, Fusion::Staged, options))
+    Registration::new("/gpu/hip/ref", INTERFACE_VERSION, |options| quadrille_gpu::open(&Hip, Fusion::Staged, options))
         .priority(15)
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 use quadrille_gpu::driver::{Library, Rtc, RtcNames, Runtime, RuntimeNames, loaded_once};
 use quadrille_gpu::function_table;
 

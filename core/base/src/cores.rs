@@ -2,14 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-/// Where MPI's launchers put the number of ranks on a process's node.
-const LOCAL_SIZE_VARIABLES: [&str; 5] = [
-    "OMPI_COMM_WORLD_LOCAL_SIZE",
-    "MV2_COMM_WORLD_LOCAL_SIZE",
-    "MPI_LOCALNRANKS",
-    "PALS_LOCAL_SIZE",
-    "PMI_LOCAL_SIZE",
-];
+use crate::launcher::{self, number};
 
 /// The number of ranks that were launched on this node. MPI's word comes before Slurm's, because
 /// `mpirun` within a job passes on the scheduler's variables unchanged.
@@ -18,12 +11,13 @@ pub(crate) fn local_ranks() -> usize {
         let list = std::env::var("SLURM_STEP_TASKS_PER_NODE").ok()?;
         tasks_on_node(&list, number("SLURM_NODEID").unwrap_or(0))
     };
-    LOCAL_SIZE_VARIABLES.into_iter().find_map(number).or_else(of_slurm).unwrap_or(1).max(1)
+    launcher::local_size().or_else(of_slurm).unwrap_or(1).max(1)
 }
 
 /// One for each core that the process may use. Ranks that are unbound, or bound to one socket,
 /// divide those.
-pub(crate) fn default_threads() -> usize {
+#[doc(hidden)]
+pub fn default_threads() -> usize {
     let allowed = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let shared = || {
         let status = std::fs::read_to_string("/proc/self/status").ok()?;
@@ -35,10 +29,6 @@ pub(crate) fn default_threads() -> usize {
         Some(sharers(local_ranks(), core_count(own)?, of_job))
     };
     (allowed / shared().unwrap_or(1)).max(1)
-}
-
-fn number(variable: &str) -> Option<usize> {
-    std::env::var(variable).ok()?.parse().ok()
 }
 
 /// A node's entry in Slurm's list of counts, where `2(x3),1` stands for 2, 2, 2, 1.

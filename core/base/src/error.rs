@@ -190,6 +190,18 @@ pub enum Error {
         message: String,
     },
 
+    /// A check of the library's own work failed, before any of it ran.
+    #[error(
+        "Quadrille made a faulty kernel for `{function}`: {rule}; please report this, with the QFunction"
+    )]
+    #[non_exhaustive]
+    Internal {
+        /// The kernel's name.
+        function: String,
+        /// The rule that it breaks.
+        rule: String,
+    },
+
     /// An argument makes no sense, for a reason that no other variant covers.
     #[error("{message}")]
     Invalid {
@@ -234,8 +246,36 @@ impl OtherError {
     }
 }
 
+// The crates above cannot write these variants as literals, since fields may be added to them.
+#[doc(hidden)]
 impl Error {
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    pub fn point_failure(
+        function: String,
+        message: String,
+        element: usize,
+        point: usize,
+        rank: Option<usize>,
+    ) -> Self {
+        Self::PointFailure { function, message, element, point, rank }
+    }
+
+    pub fn internal(function: &str, rule: String) -> Self {
+        Self::Internal { function: function.into(), rule }
+    }
+
+    pub fn translation(function: String, reason: String) -> Self {
+        Self::Translation { function, reason }
+    }
+
+    pub fn unknown_resource(resource: String, nearest: String) -> Self {
+        Self::UnknownResource { resource, nearest }
+    }
+
+    pub fn offset_out_of_range(element: usize, node: usize, entry: usize, len: usize) -> Self {
+        Self::OffsetOutOfRange { element, node, entry, len }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid { message: message.into() }
     }
 }
@@ -254,7 +294,8 @@ pub fn ensure_size(
 }
 
 /// The product of `factors`, which `what` names if it exceeds `limit`.
-pub(crate) fn checked_product(
+#[doc(hidden)]
+pub fn checked_product(
     what: impl std::fmt::Display,
     factors: &[usize],
     limit: usize,

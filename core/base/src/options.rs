@@ -4,6 +4,18 @@ use std::str::FromStr;
 
 use crate::{Error, Result};
 
+/// What [`parse_flag`] accepts, for messages.
+pub const FLAG_VALUES: &str = "`true`, `false`, `1` or `0`";
+
+/// The value of an option or a variable that is on or off.
+pub fn parse_flag(text: &str) -> Option<bool> {
+    match text {
+        "true" | "1" => Some(true),
+        "false" | "0" => Some(false),
+        _ => None,
+    }
+}
+
 /// The `name=value` pairs that follow a resource's colon, separated by commas or further colons.
 ///
 /// A backend reads those that it knows. Any other is then reported as an error.
@@ -14,7 +26,8 @@ pub struct Options {
 }
 
 impl Options {
-    pub(crate) fn parse(text: &str) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn parse(text: &str) -> Result<Self> {
         let mut given: Vec<(String, String)> = Vec::new();
         for setting in text.split([',', ':']).map(str::trim).filter(|setting| !setting.is_empty()) {
             let bad = |expected: &str| Error::BadSetting {
@@ -43,14 +56,11 @@ impl Options {
 
     /// Whether an option is `true` or `1`, rather than `false`, `0` or absent.
     pub fn flag(&mut self, name: &'static str) -> Result<bool> {
-        match self.get::<String>(name, "")?.as_deref() {
-            Some("true" | "1") => Ok(true),
-            Some("false" | "0") | None => Ok(false),
-            Some(value) => Err(Error::BadSetting {
-                setting: format!("{name}={value}"),
-                expected: "`true` or `false`".into(),
-            }),
-        }
+        let Some(value) = self.get::<String>(name, FLAG_VALUES)? else { return Ok(false) };
+        parse_flag(&value).ok_or_else(|| Error::BadSetting {
+            setting: format!("{name}={value}"),
+            expected: FLAG_VALUES.into(),
+        })
     }
 
     /// `name` followed by these options, as a resource string.

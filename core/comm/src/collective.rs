@@ -1,10 +1,9 @@
 //! Operations that all ranks make together.
 
+use quadrille_base::{Error, Reduction, Result, ensure_size};
+
 use super::Communicator;
 use super::communicator::{MessageKind, decode, encode};
-use crate::error::ensure_size;
-use crate::reduction::Reduction;
-use crate::{Error, Result};
 
 impl Communicator {
     /// Replaces each value by its sum over the ranks, which has the same bits on all of them.
@@ -40,7 +39,8 @@ impl Communicator {
 
     /// Combines the values of all ranks, unless a point has spoilt those of any: its failure is then
     /// the outcome on all. Any other error returns at once.
-    pub(crate) fn reduce(
+    #[doc(hidden)]
+    pub fn reduce(
         &self,
         values: &mut [f64],
         reduction: Reduction,
@@ -76,7 +76,7 @@ impl Communicator {
     fn failure_words(&self, outcome: Result<()>) -> Result<Vec<u64>> {
         match outcome {
             Ok(()) => Ok(Vec::new()),
-            Err(Error::PointFailure { function, message, element, point, rank }) => {
+            Err(Error::PointFailure { function, message, element, point, rank, .. }) => {
                 let place = [element, point, rank.unwrap_or(self.rank())].map(|at| at as u64);
                 Ok(place.into_iter().chain(encode(&format!("{function}\0{message}"))).collect())
             }
@@ -137,7 +137,7 @@ fn failure_from(words: &[u64]) -> Result<()> {
     let (function, message) = text.split_once('\0').unwrap_or_default();
     let function = function.into();
     let message = message.into();
-    Err(Error::PointFailure { function, message, element, point, rank: Some(rank) })
+    Err(Error::point_failure(function, message, element, point, Some(rank)))
 }
 
 pub(super) fn words(values: &[f64]) -> Vec<u64> {

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use quadrille_base::{Error, Result};
 
 use super::{Envelope, Tag, Transport};
-use crate::{Error, Result};
 
 /// After waiting this long a rank asks whether the others wait for it, and again after twice as long.
 const PATIENCE: Duration = Duration::from_millis(500);
 
 /// What a message is for. A rank that gets another kind than it waits for is out of step.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum MessageKind {
+#[doc(hidden)]
+pub enum MessageKind {
     Sum,
     Max,
     List,
@@ -95,11 +96,13 @@ impl Communicator {
         (0..self.size()).filter(|&other| other != self.rank())
     }
 
-    pub(crate) fn reaches(&self, resource: &str) -> bool {
+    #[doc(hidden)]
+    pub fn reaches(&self, resource: &str) -> bool {
         self.0.transport.reaches(resource)
     }
 
-    pub(crate) fn send(&self, to: usize, kind: MessageKind, message: Vec<u64>) -> Result<()> {
+    #[doc(hidden)]
+    pub fn send(&self, to: usize, kind: MessageKind, message: Vec<u64>) -> Result<()> {
         let state = &mut *self.open()?;
         state.sent[to] += 1;
         self.0.transport.send(to, kind as Tag, message);
@@ -109,7 +112,8 @@ impl Communicator {
     /// # Safety
     /// `source` must address `len` values that the transport reaches. They must not change until
     /// [`Self::finish_sends`] has succeeded, and until then be dropped only by way of [`Self::keep`].
-    pub(crate) unsafe fn send_in_place(
+    #[doc(hidden)]
+    pub unsafe fn send_in_place(
         &self,
         to: usize,
         kind: MessageKind,
@@ -124,7 +128,8 @@ impl Communicator {
     }
 
     /// Waits until no send reads memory in place.
-    pub(crate) fn finish_sends(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn finish_sends(&self) -> Result<()> {
         let state = &mut *self.open()?;
         while self.0.transport.is_sending_in_place() {
             self.heed_failure(state)?;
@@ -133,7 +138,8 @@ impl Communicator {
     }
 
     /// Holds on to `memory` until the run ends.
-    pub(crate) fn keep(&self, memory: Box<dyn Send>) {
+    #[doc(hidden)]
+    pub fn keep(&self, memory: Box<dyn Send>) {
         if let Ok(mut state) = self.open() {
             state.kept.push(memory);
         }
@@ -176,7 +182,8 @@ impl Communicator {
     ///
     /// # Safety
     /// `target` must address `len` values that the transport reaches and nothing else uses.
-    pub(crate) unsafe fn receive_in_place(
+    #[doc(hidden)]
+    pub unsafe fn receive_in_place(
         &self,
         from: usize,
         kind: MessageKind,

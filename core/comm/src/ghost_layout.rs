@@ -2,40 +2,47 @@
 
 use std::ops::Range;
 
+use quadrille_base::Result;
+
+use super::Communicator;
 use super::collective::words;
 use super::communicator::MessageKind;
-use super::{Communicator, Halo};
-use crate::Result;
 
 /// A run of a ghost vector's nodes, with the rank that it is exchanged with.
-pub(crate) type Message = (usize, Range<usize>);
+#[doc(hidden)]
+pub type Message = (usize, Range<usize>);
 
 /// A list of nodes: the ghosts, a copy of each owned node for each rank that it is sent to, and copies
 /// of the owned nodes that blocks with ghosts touch. So every message is one run of the list, and needs no
 /// further packing. A restriction that is `in_ghost_vector` addresses this list, not the space's vector.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct GhostLayout {
+#[doc(hidden)]
+pub struct GhostLayout {
     pub world: Communicator,
     pub components: usize,
     pub nodes: usize,
     /// Each copy's place in the list, and the node of the vector behind it.
     pub copies: Vec<[u32; 2]>,
     /// The copies that other ranks have as ghosts. No element touches them.
-    pub(crate) sent: Vec<Message>,
-    pub(crate) received: Vec<Message>,
+    #[doc(hidden)]
+    pub sent: Vec<Message>,
+    #[doc(hidden)]
+    pub received: Vec<Message>,
     /// The number of nodes that lower ranks own, or `None` if every rank holds the whole vector.
     pub first: Option<usize>,
 }
 
 /// Which way a ghost vector's values travel.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum HaloDirection {
+#[doc(hidden)]
+pub enum HaloDirection {
     ToGhosts,
     ToOwners,
 }
 
 impl GhostLayout {
-    pub(crate) fn empty(world: &Communicator, components: usize, first: Option<usize>) -> Self {
+    #[doc(hidden)]
+    pub fn empty(world: &Communicator, components: usize, first: Option<usize>) -> Self {
         Self {
             world: world.clone(),
             components,
@@ -48,39 +55,27 @@ impl GhostLayout {
     }
 
     /// The ghost vector of one node that every rank holds, and adds to.
-    pub(crate) fn replicated(world: &Communicator, components: usize) -> Self {
+    #[doc(hidden)]
+    pub fn replicated(world: &Communicator, components: usize) -> Self {
         Self { nodes: 1, copies: vec![[0, 0]], ..Self::empty(world, components, None) }
     }
 
-    /// The ghost vector that brings some nodes of other ranks to one that has `owned` of its own, or `None` if
-    /// no rank wants any. They have rising global numbers, and come first in it. Collective.
-    pub(crate) fn to_nodes(
-        world: &Communicator,
-        owned: usize,
-        ghosts: &[usize],
-    ) -> Result<Option<Self>> {
-        let mut most = [ghosts.len() as f64];
-        world.max(&mut most)?;
-        if most == [0.0] {
-            return Ok(None);
-        }
-        let ghosts = Vec::from_iter(ghosts.iter().map(|&number| number as u64));
-        Ok(Some(Halo::with_ghosts(world, owned, &ghosts)?.0.ghost_layout.clone()))
-    }
-
-    pub(crate) fn len(&self) -> usize {
+    #[doc(hidden)]
+    pub fn len(&self) -> usize {
         self.nodes * self.components
     }
 
     /// Appends a copy of a node of the vector, and gives its place.
-    pub(crate) fn add_copy(&mut self, node: u32) -> u32 {
+    #[doc(hidden)]
+    pub fn add_copy(&mut self, node: u32) -> u32 {
         self.copies.push([self.nodes as u32, node]);
         self.nodes += 1;
         self.nodes as u32 - 1
     }
 
     /// Appends the ghost vector of a vector that starts `shift` entries into this one's, which has one component.
-    pub(crate) fn append(&mut self, other: &Self, shift: usize) {
+    #[doc(hidden)]
+    pub fn append(&mut self, other: &Self, shift: usize) {
         let start = self.nodes;
         let width = other.components;
         let moved =
@@ -95,7 +90,8 @@ impl GhostLayout {
     }
 
     /// For each of the `width` values of each copy, its index in the ghost vector and in the vector.
-    pub(crate) fn entries(&self, width: usize) -> impl Iterator<Item = [usize; 2]> + Clone {
+    #[doc(hidden)]
+    pub fn entries(&self, width: usize) -> impl Iterator<Item = [usize; 2]> + Clone {
         let of_copy = move |&pair: &[u32; 2]| {
             (0..width).map(move |index| pair.map(|node| node as usize * width + index))
         };
@@ -103,10 +99,8 @@ impl GhostLayout {
     }
 
     /// The kind of the messages, what is sent, and what is received.
-    pub(crate) fn parcels(
-        &self,
-        direction: HaloDirection,
-    ) -> (MessageKind, &[Message], &[Message]) {
+    #[doc(hidden)]
+    pub fn parcels(&self, direction: HaloDirection) -> (MessageKind, &[Message], &[Message]) {
         match direction {
             HaloDirection::ToGhosts => (MessageKind::Forward, &self.sent, &self.received),
             HaloDirection::ToOwners => (MessageKind::Backward, &self.received, &self.sent),
@@ -114,7 +108,8 @@ impl GhostLayout {
     }
 
     /// The ghost vector's values, given `width` at each node of the vector. Collective.
-    pub(crate) fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
+    #[doc(hidden)]
+    pub fn spread(&self, owned: &[f64], width: usize) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.nodes * width];
         for [place, entry] in self.entries(width) {
             values[place] = owned[entry];
@@ -123,12 +118,8 @@ impl GhostLayout {
     }
 
     /// Adds every rank's ghost vector `values` into the vectors of their owners. Collective.
-    pub(crate) fn add_into(
-        &self,
-        owned: &mut [f64],
-        values: &mut [f64],
-        width: usize,
-    ) -> Result<()> {
+    #[doc(hidden)]
+    pub fn add_into(&self, owned: &mut [f64], values: &mut [f64], width: usize) -> Result<()> {
         match self.first {
             Some(_) => self.exchange(HaloDirection::ToOwners, values, width)?,
             None => self.world.sum(values)?,

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, checked_product, ensure_size};
+
 use super::{Communicator, GhostLayout};
-use crate::error::{checked_product, ensure_size};
-use crate::{Error, Result};
 
 /// The nodes of one rank's elements: those that it owns, and its *ghosts*, which others own. A node
 /// belongs to the lowest rank that has it. Clones share their data.
 #[derive(Clone)]
-pub struct Halo(pub(crate) Arc<Sharing>);
+pub struct Halo(#[doc(hidden)] pub Arc<Sharing>);
 
-pub(crate) struct Sharing {
+#[doc(hidden)]
+pub struct Sharing {
     /// The local node behind each node of a vector.
     pub owned: Vec<u32>,
     /// For each local node, its place among the owned nodes followed by the ghosts.
@@ -200,5 +201,20 @@ impl Partners {
             lists.entry(other as usize).or_default().push(node as u32);
         }
         Ok(partners)
+    }
+}
+
+impl GhostLayout {
+    /// The ghost vector that brings some nodes of other ranks to one that has `owned` of its own, or `None` if
+    /// no rank wants any. They have rising global numbers, and come first in it. Collective.
+    #[doc(hidden)]
+    pub fn to_nodes(world: &Communicator, owned: usize, ghosts: &[usize]) -> Result<Option<Self>> {
+        let mut most = [ghosts.len() as f64];
+        world.max(&mut most)?;
+        if most == [0.0] {
+            return Ok(None);
+        }
+        let ghosts = Vec::from_iter(ghosts.iter().map(|&number| number as u64));
+        Ok(Some(Halo::with_ghosts(world, owned, &ghosts)?.0.ghost_layout.clone()))
     }
 }

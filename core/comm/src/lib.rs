@@ -7,14 +7,14 @@
 
 mod collective;
 mod communicator;
-pub(crate) mod ghost_layout;
+pub mod ghost_layout;
 mod halo;
 mod threads;
 mod transport;
 
 pub use communicator::Communicator;
 
-pub(crate) use ghost_layout::{GhostLayout, HaloDirection};
+pub use ghost_layout::{GhostLayout, HaloDirection};
 pub use halo::Halo;
 
 pub use transport::{Envelope, Tag, Transport};

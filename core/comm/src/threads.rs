@@ -6,9 +6,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result};
 
 use super::{Communicator, Envelope, Tag, Transport};
-use crate::{Error, Result};
 
 type Message = (Envelope, Vec<u64>);
 

@@ -4,7 +4,7 @@
 //! [`Registration`] that gives it a resource string. Everything that reaches it has been checked:
 //! sizes agree, offsets are in range, and a vector that is written is no other argument.
 //!
-//! Programs that only use backends need neither this module nor [`crate::ir`].
+//! Programs that only use backends need neither this module nor [`quadrille_ir`].
 //!
 //! # How it grows
 //! The enums that describe work are closed, so the compiler proves that a backend handles all of it.
@@ -13,35 +13,22 @@
 //! that was written earlier thus keeps working, and the library refuses the new work on its behalf.
 //! A change that cannot be made in this way raises [`INTERFACE_VERSION`].
 
-mod caller;
-mod device;
-mod map;
-mod options;
-mod plan;
-pub(crate) mod registry;
-mod report;
-mod staging;
-mod table;
-mod threads;
-
-pub use crate::reduction::Reduction;
-pub(crate) use caller::Serving;
-pub use caller::caller;
-pub use device::{
-    Access, Argument, Buffer, Device, Fault, Kernel, Launch, Memory, Pending, Profile, Verdict,
+#[doc(hidden)]
+pub use inventory::submit;
+#[doc(hidden)]
+pub use quadrille_base::{FLAG_VALUES, launcher, parse_flag};
+pub use quadrille_base::{Options, Reduction};
+#[doc(hidden)]
+pub use quadrille_comm::{Envelope, Tag, Transport};
+pub use quadrille_element::plan::{
+    Evaluation, Fault, Input, Map, MapInput, MapOutput, Nodal, Output, Plan, PointLayout, Step,
+    Table,
 };
-pub use map::{Map, MapInput, MapOutput};
-pub use options::Options;
-pub use plan::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Step};
-pub use registry::{INTERFACE_VERSION, Registration};
-pub use report::{Capabilities, DeviceReport};
-#[doc(hidden)]
-pub use staging::Staging;
-pub use table::Table;
-pub use threads::Threads;
-#[doc(hidden)]
-pub use threads::start_pool;
+pub use quadrille_element::restriction::{Addressing, Transform};
 
+pub use crate::device::{
+    Access, Argument, Buffer, Capabilities, Device, DeviceReport, INTERFACE_VERSION, Kernel,
+    Launch, Memory, Pending, Profile, Registration, Threads, Verdict, caller,
+};
 #[doc(hidden)]
-pub use crate::parallel::{Envelope, Tag, Transport};
-pub use crate::restriction::{Addressing, Transform};
+pub use crate::device::{Staging, start_pool};

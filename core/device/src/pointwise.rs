@@ -1,13 +1,15 @@
 //! A QFunction applied alone, to vectors of points.
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Reduction, Result, ensure_size};
+use quadrille_element::plan::{Map, MapInput, MapOutput};
+use quadrille_ir::{Block, Parameters};
+use quadrille_language::{Argument, Mode, ParameterSource, QFunction, Role};
 use smallvec::SmallVec;
 
-use crate::error::ensure_size;
-use crate::ir::{Block, Builder, Function, Parameters, Port, Type};
-use crate::plugin::{Access, Map, MapInput, MapOutput, Reduction};
+use crate::device::Access;
 use crate::vector::launch::{Launcher, Operand};
-use crate::{Argument, Backend, Error, Mode, ParameterSource, QFunction, Result, Role, Vector};
+use crate::{Backend, Vector};
 
 /// A QFunction that is applied to whole vectors, with no mesh.
 ///
@@ -51,7 +53,7 @@ struct MapField {
 impl Pointwise {
     /// Prepares `function` to run on `backend`.
     pub fn new(backend: &Backend, function: &QFunction) -> Result<Self> {
-        let map = function.map()?;
+        let map = Self::map(function)?;
         let fields = fields(function)?;
         backend.device().accepts(&map.function)?;
         Ok(Self {
@@ -242,64 +244,25 @@ impl MapField {
     }
 }
 
-impl QFunction {
-    /// What a backend compiles to apply this function alone.
+impl Pointwise {
+    /// What a backend compiles to apply `function` alone.
     #[doc(hidden)]
-    pub fn map(&self) -> Result<Map> {
-        let fields = fields(self)?;
-        let find = |argument: &Argument| {
-            let index = fields.iter().position(|field| field.argument.name == argument.name);
-            index.map(|index| (index, &fields[index]))
-        };
-        let inputs = self.arguments().iter().filter(|argument| argument.is_read()).filter_map(find);
-        let outputs =
-            self.arguments().iter().filter(|argument| argument.is_written()).filter_map(find);
-        Ok(Map {
-            inputs: inputs
-                .map(|(argument, field)| MapInput {
-                    argument,
-                    components: field.scalars,
-                    uniform: field.uniform,
-                })
-                .collect(),
-            outputs: outputs
-                .map(|(argument, field)| MapOutput {
-                    argument,
-                    components: field.scalars,
-                    reduction: field.reduction,
-                })
-                .collect(),
-            function: self.caller(),
-        })
-    }
-
-    /// A function that does nothing but call this one.
-    fn caller(&self) -> Function {
-        let mut builder = Builder::new(self.name());
-        let blocks: Vec<_> =
-            self.blocks().iter().map(|block| builder.block(block.clone())).collect();
-        let names = self.scalar_names(Argument::is_read, Function::inputs);
-        let inputs: Vec<_> = names.iter().map(|name| builder.input(name, Type::Float)).collect();
-        let outcome = builder.call(&self.callee, &inputs, &blocks);
-        let names = self.scalar_names(Argument::is_written, Function::outputs);
-        for (name, value) in names.iter().zip(outcome.outputs) {
-            builder.output(name, value);
+    pub fn map(function: &QFunction) -> Result<Map> {
+        let fields = fields(function)?;
+        let mut inputs = Vec::new();
+        let mut outputs = Vec::new();
+        for argument in function.arguments() {
+            let is_own = |field: &MapField| field.argument.name == argument.name;
+            let Some(index) = fields.iter().position(is_own) else { continue };
+            let field = &fields[index];
+            if field.argument.is_read() {
+                let input = if field.uniform { MapInput::uniform } else { MapInput::varying };
+                inputs.push(input(index, field.scalars));
+            }
+            if field.argument.is_written() {
+                outputs.push(MapOutput::new(index, field.scalars, field.reduction));
+            }
         }
-        builder.fail_on(outcome.status);
-        builder.finish()
-    }
-
-    fn scalar_names(
-        &self,
-        wanted: fn(&Argument) -> bool,
-        ports: fn(&Function) -> &[Port],
-    ) -> Vec<String> {
-        if let Some(body) = self.ir() {
-            return ports(body).iter().map(|port| port.name.to_string()).collect();
-        }
-        let arguments = self.arguments().iter().filter(|argument| wanted(argument));
-        arguments
-            .flat_map(|argument| (0..argument.scalars()).map(|i| format!("{}_{i}", argument.name)))
-            .collect()
+        Ok(Map::new(inputs, outputs, function.caller()))
     }
 }

@@ -175,20 +175,23 @@ impl Function {
 
     /// Whether the function only adds, scales and chooses among `inputs`, with factors, conditions
     /// and a status that do not depend on them. An affine function is not linear.
-    pub(crate) fn is_linear_in(&self, inputs: &[usize]) -> bool {
+    #[doc(hidden)]
+    pub fn is_linear_in(&self, inputs: &[usize]) -> bool {
         let (function, degrees) = self.degrees(inputs);
         function.body.results.iter().all(|output| !degrees[output.index()].constant)
             && function.status.is_none_or(|status| !degrees[status.index()].linear)
     }
 
     /// Whether each output is, by the way it is written, a linear function of `inputs` plus a constant.
-    pub(crate) fn is_affine_in(&self, inputs: &[usize]) -> bool {
+    #[doc(hidden)]
+    pub fn is_affine_in(&self, inputs: &[usize]) -> bool {
         let (function, degrees) = self.degrees(inputs);
         function.body.results.iter().all(|output| !degrees[output.index()].nonlinear)
     }
 
     /// Whether a point's refusal depends on `inputs`.
-    pub(crate) fn may_fail_on(&self, inputs: &[usize]) -> bool {
+    #[doc(hidden)]
+    pub fn may_fail_on(&self, inputs: &[usize]) -> bool {
         let (function, degrees) = self.degrees(inputs);
         function.status.is_some_and(|status| degrees[status.index()].linear)
     }

@@ -1,5 +1,7 @@
 //! Functions for the tests of the passes.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 
 use super::*;

@@ -1,7 +1,7 @@
 //! What generated code refers to. Nothing here is part of the public API.
 
+pub use crate::QFunction;
 pub use crate::field;
-pub use crate::ir::Parameters;
 pub use crate::qfunction::entry::{Definition, ParameterAt, Ports, Prepared, qfunction};
 pub use crate::tensor::symmetric::__TwinOfSym;
 pub use crate::trace::constant::lift;
@@ -24,8 +24,8 @@ pub use crate::trace::twin::option::{Maybe, none, some};
 pub use crate::trace::twin::real::{Real, real};
 pub use crate::trace::twin::sequence::{range, range_from, range_inclusive, sequence, zip};
 pub use crate::trace::words::{Sink, Source};
-pub use crate::{Bind, Binding, Fields, Pointwise, QFunction, Result, Vector, Vectors};
-pub use inventory::submit;
+pub use quadrille_base::Result;
+pub use quadrille_ir::Parameters;
 
 /// The traits whose methods a twin calls.
 pub mod prelude {

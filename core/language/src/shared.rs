@@ -4,8 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
-
-use crate::{Error, Result, version};
+use quadrille_base::{Error, Result, version};
 
 /// A handle to a passive vector or a parameter. Clones refer to the same value.
 ///
@@ -47,7 +46,8 @@ impl<T> Shared<T> {
         Ok(SharedMut(guard))
     }
 
-    pub(crate) fn is(&self, other: &Self) -> bool {
+    #[doc(hidden)]
+    pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
@@ -73,7 +73,8 @@ pub struct SharedRef<'a, T>(RwLockReadGuard<'a, Versioned<T>>);
 
 impl<T> SharedRef<'_, T> {
     /// A number that changes whenever the value may have.
-    pub(crate) fn version(&self) -> u64 {
+    #[doc(hidden)]
+    pub fn version(&self) -> u64 {
         self.0.version
     }
 }

@@ -1,13 +1,14 @@
 //! A linear form as a sum of couplings, each between one test and one trial component.
 
+use quadrille_base::Result;
+use quadrille_ir::{Entry, Function};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Entry, Function};
 use crate::operator::{Form, ScalarRef, Sweeps};
 use crate::plugin::{Step, Table, Transform};
 use crate::space::{Constraints, distinct};
-use crate::{Operator, Restriction, Result};
+use crate::{Operator, Restriction};
 
 /// A form whose pointwise matrix is known.
 #[derive(Clone)]
@@ -39,7 +40,7 @@ impl Bilinear {
     pub(super) fn terms(operator: &Operator) -> Result<Vec<Self>> {
         let (input, output) = operator.both_sides("assembly")?;
         if operator.ghost_layout().is_some() {
-            return Err(crate::Error::invalid(
+            return Err(quadrille_base::Error::invalid(
                 "this matrix spans ranks; assemble each one's term of it, from `Operator::rank_part`",
             ));
         }
@@ -151,7 +152,7 @@ impl Channel {
             Sweeps::Basis(basis) => {
                 let terms =
                     &basis.terms(scalar.quantity).expect("the quantity was checked")[scalar.index];
-                let run = |term: &crate::basis::Term| Run {
+                let run = |term: &quadrille_element::basis::Term| Run {
                     first: term.first_node,
                     shape: term.node_shape(),
                 };

@@ -2,11 +2,12 @@
 
 use std::io::Write;
 
+use quadrille_base::{Error, Result, ensure_size};
+
 use super::pieces::Pieces;
 use super::routing::Places;
 use super::{Assembler, sparsity};
-use crate::error::ensure_size;
-use crate::{Error, Operator, Result, Vector};
+use crate::{Operator, Vector};
 
 /// An integer type that a caller's sparse pattern may use: `i32`, `u32`, `i64`, `u64` or `usize`.
 pub trait SparseIndex: Copy + Sync + sealed::Index {}

@@ -5,8 +5,9 @@ use faer::matrix_free::LinOp;
 use faer::sparse::{SparseRowMat, SymbolicSparseRowMat};
 use faer::{MatMut, MatRef, Par};
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result};
 
-use crate::{CsrMatrix, Error, Operator, Result, Vector};
+use crate::{CsrMatrix, Operator, Vector};
 
 impl CsrMatrix {
     /// A copy as faer's matrix.

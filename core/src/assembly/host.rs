@@ -4,15 +4,15 @@
 //! values at once than a [`CsrMatrix`](super::CsrMatrix) does, but it need not search for the place of each
 //! entry and hand those to the backend, which is most of the time that one takes to make.
 
+use quadrille_base::{Result, checked_product, ensure_host_memory};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::coupling::{Bilinear, unknowns};
 use super::pairing::{MatrixForm, Pairing};
-use crate::error::checked_product;
 use crate::operator::{ActiveVector, ActiveVectors};
 use crate::space::Constraints;
-use crate::{Operator, Restriction, Result, ensure_host_memory};
+use crate::{Operator, Restriction};
 
 /// The rows that one thread takes at a time.
 const CHUNK: usize = 256;

@@ -1,12 +1,13 @@
 //! The small dense matrices of single elements and single points.
 
+use quadrille_base::{Result, checked_product};
+
 use super::coupling::Bilinear;
 use super::pairing::{MatrixForm, Pairing};
 use super::routing::scatter_map;
-use crate::error::checked_product;
 use crate::operator::{ActiveVector, ActiveVectors, Form, Nodes, ScalarRef};
 use crate::space::Data;
-use crate::{Layout, Operator, Quantity, Restriction, Result, Vector};
+use crate::{Layout, Operator, Quantity, Restriction, Vector};
 
 /// Matrices of one size, one after another, each stored by rows.
 #[derive(Debug)]

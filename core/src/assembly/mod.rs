@@ -26,10 +26,10 @@ use ranks::Collector;
 pub use ranks::RankPart;
 use routing::{Places, Router};
 
-use crate::error::{checked_product, ensure_size};
 use crate::operator::ScalarRef;
 use crate::plugin::Access;
-use crate::{Error, Operator, Restriction, Result, Vector};
+use crate::{Operator, Restriction, Vector};
+use quadrille_base::{Error, Result, checked_product, ensure_size};
 
 /// Computes values of a linear operator's matrix, again and again, with the symbolic work done once.
 ///

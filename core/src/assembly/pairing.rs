@@ -6,12 +6,14 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Result, ensure_host_memory};
+use quadrille_ir::{Entry, Value};
+
 use super::coupling::{Bilinear, Coupling, Product, Run};
-use crate::ir::{Entry, Value};
 use crate::operator::{Form, FormBuilder, Nodes, Sweeps};
 use crate::plugin::{Evaluation, Step, Table};
 use crate::space::Data;
-use crate::{Quantity, Restriction, Result, ensure_host_memory};
+use crate::{Quantity, Restriction};
 
 /// About how many times over a table is held, while a backend lays it out for a kernel.
 const TABLE_COPIES: u128 = 6;

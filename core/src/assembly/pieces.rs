@@ -5,11 +5,13 @@
 
 use std::ops::Range;
 
+use quadrille_base::Result;
+
 use super::coupling::Bilinear;
 use super::pairing::Pairing;
 use super::routing::{Places, Router, TERM_BYTES};
 use crate::plugin::Access;
-use crate::{Operator, Result, Vector};
+use crate::{Operator, Vector};
 
 /// A smaller piece would cost more to compile than its memory is worth.
 const LEAST_BYTES: usize = 1 << 20;

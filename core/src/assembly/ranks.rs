@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result};
+use quadrille_comm::GhostLayout;
+use quadrille_element::restriction::{Combinations, Terms};
+
 use super::Assembler;
 use crate::operator::{ActiveVector, ActiveVectors, Replacements, ScalarRef};
-use crate::parallel::GhostLayout;
 use crate::plugin::Access;
-use crate::restriction::{Combinations, Terms};
 use crate::space::{Constraints, GlobalNumbering, distinct};
-use crate::{Error, Layout, Operator, Restriction, Result, Vector};
+use crate::{Layout, Operator, Restriction, Vector};
 
 /// One rank's term of a matrix that spans them all, from [`Operator::rank_part`].
 ///
@@ -261,7 +263,7 @@ impl Collector {
 
     pub(super) fn run(&self, part: &Operator, values: &mut Vector, access: Access) -> Result<()> {
         let reason = "the assembler has";
-        crate::error::ensure_size(
+        quadrille_base::ensure_size(
             "the length of the assembled values",
             values.len(),
             reason,

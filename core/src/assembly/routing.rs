@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, checked_product, ensure_host_memory};
 use rayon::prelude::*;
 
 use super::coupling::{Bilinear, Coupling};
 use super::pairing::{MatrixForm, Pairing};
-use crate::error::checked_product;
-use crate::operator::{ActiveVector, ActiveVectors, Computed, Form, sparse};
+use crate::operator::form::sparse;
+use crate::operator::{ActiveVector, ActiveVectors, Computed, Form};
 use crate::plugin::Transform;
 use crate::space::Constraints;
-use crate::{Backend, Error, Layout, Operator, Restriction, Result, ensure_host_memory};
+use crate::{Backend, Layout, Operator, Restriction};
 
 /// The most that the core and a backend hold for a term that a sparse matrix spreads.
 pub(super) const TERM_BYTES: usize = 192;

@@ -1,12 +1,12 @@
 //! The symbolic phase of assembly: which entries a matrix has.
 
+use quadrille_base::{Result, checked_product, ensure_host_memory};
 use rayon::prelude::*;
 
 use super::coupling::{Bilinear, Coupling, unknowns};
 use super::pairing::Pairing;
-use crate::error::checked_product;
 use crate::space::Constraints;
-use crate::{Operator, Restriction, Result, ensure_host_memory};
+use crate::{Operator, Restriction};
 
 /// Rows are found this many at a time, and as many are sampled to foresee the size of a matrix.
 const CHUNK: usize = 1024;

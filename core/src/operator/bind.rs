@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::trace::traceable::Traceable;
-use crate::{
-    Expression, Field, ParameterSource, PointData, PointState, QFunction, Result, Shared, Space,
-};
+use quadrille_base::Result;
+use quadrille_language::trace::traceable::Traceable;
+
+use crate::{Expression, Field, ParameterSource, PointData, PointState, QFunction, Shared, Space};
 
 /// Data that an operator can give to an argument of its QFunction.
 pub trait Bind {

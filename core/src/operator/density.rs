@@ -2,13 +2,15 @@
 //!
 //! At a corner of 180° both vanish. Such a node takes the quotient from just inside its cell.
 
+use quadrille_base::{Error, Result};
+use quadrille_element::map::vectors::just_inside;
+use quadrille_ir::{Binary, Unary, Value};
+
+use super::form::frame::Frame;
+use super::form::geometry::read_map;
 use super::form::{FormBuilder, Nodes, Sweeps};
-use super::frame::Frame;
-use super::geometry::read_map;
-use crate::ir::{Binary, Unary, Value};
-use crate::space::vectors::just_inside;
 use crate::space::{Data, ElementBlock, GeometryCheck};
-use crate::{Basis, Error, Geometry, Mapping, Quadrature, Quantity, Result};
+use crate::{Basis, Geometry, Mapping, Quadrature, Quantity};
 
 pub(super) struct Density {
     /// What multiplies the reference value at the node.

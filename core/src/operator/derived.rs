@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, ensure_size};
+use quadrille_ir as ir;
+
 use super::form::{Form, FormBuilder, Nodes, ScalarRef, Source};
-use super::schedule::{ActiveVector, ActiveVectors};
-use super::stage::ensure_fits;
+use super::run::schedule::{ActiveVector, ActiveVectors};
+use super::run::stage::ensure_fits;
 use super::{GhostCopy, Operator, merge};
-use crate::error::ensure_size;
 use crate::space::Data;
-use crate::{Error, ParameterSource, Result, Shared, Vector, ir};
+use crate::{ParameterSource, Shared, Vector};
 
 impl Operator {
     /// The sum of operators between the same vectors, such as volume and boundary terms. An entry that

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
-use super::geometry::Route;
-use super::lower::lower;
-use super::stage::Stage;
-use super::{Form, Operator, store};
-use crate::Result;
-use crate::ir::{Builder, Type};
+use quadrille_base::Result;
+use quadrille_ir::{Builder, Type};
+
+use super::form::geometry::Route;
+use super::plan::lower::lower;
+use super::plan::store;
+use super::run::stage::Stage;
+use super::{Form, Operator};
 use crate::plugin::{Input, Nodal, Output, Plan, Profile, Step, Table};
 
 /// An estimate of one warm apply.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, ensure_size};
+
 use super::{ActiveVector, GhostCopy};
-use crate::error::ensure_size;
 use crate::space::Constraints;
-use crate::{Error, Result, Shared, Space, Vector};
+use crate::{Shared, Space, Vector};
 
 /// A passive field, from [`Space::field`].
 #[derive(Clone, Debug)]

@@ -4,56 +4,43 @@
 //! is split into what is stored and what is applied, lowered to a plan, and compiled.
 
 pub(crate) mod bind;
-mod coarse_reads;
-mod coarsen;
-mod compose;
 mod density;
 mod derived;
 mod describe;
-mod determinant;
-mod exchange;
 mod field;
-mod form;
-mod frame;
-mod geometry;
-mod ghost_copy;
-mod interpolant;
-mod lower;
-mod piece;
-mod probe;
-mod scattered;
-mod schedule;
-pub(crate) mod screen;
-mod sites;
-pub(crate) mod sparse;
+pub(crate) mod form;
+mod plan;
+mod run;
 mod stack;
-mod stage;
-mod store;
-mod ties;
 mod transfer;
 mod unknowns;
 
 use std::sync::{Arc, OnceLock};
 
-use bind::Bound;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use quadrille_base::{Error, Result, ensure_size};
+
+use run::schedule::Schedule;
+
+use bind::Bound;
 
 pub use bind::{Bind, Binding, Fields, Parameter};
 pub use describe::{Cost, Delegation};
 pub use field::Field;
+pub(crate) use form::piece::Replacements;
 pub(crate) use form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
-pub(crate) use ghost_copy::GhostCopy;
-pub(crate) use piece::Replacements;
-use schedule::Schedule;
-pub(crate) use schedule::{ActiveVector, ActiveVectors};
-pub(crate) use stage::Computed;
-pub use store::Factors;
+pub use plan::store::Factors;
+pub(crate) use run::ghost_copy::GhostCopy;
+pub(crate) use run::schedule::{ActiveVector, ActiveVectors};
+pub(crate) use run::stage::Computed;
 pub use unknowns::{UnknownField, Unknowns};
 
-use crate::error::ensure_size;
 use crate::plugin::Access;
 use crate::space::{Constraints, Data};
-use crate::{Backend, Error, QFunction, Result, Role, Vector};
+use crate::{Backend, QFunction, Role, Vector};
+use form::{compose, geometry, sites};
+use plan::store;
+use run::stage;
 
 /// A finite-element operator, applied without forming its matrix.
 ///
@@ -79,6 +66,18 @@ impl Operator {
     pub fn new(backend: &Backend, fields: impl Fields) -> Result<Self> {
         let (function, bindings) = fields.bind()?;
         Self::bound(backend, &function, &bindings)
+    }
+
+    /// The same, on the backend that holds the mesh of `space`.
+    #[doc(hidden)]
+    pub fn on(space: &dyn Bind, fields: impl Fields) -> Result<Self> {
+        let binding = space.binding();
+        let backend = binding.space().and_then(|space| space.backend.as_ref()).ok_or_else(|| {
+        Error::invalid(
+            "`on` takes a space that has a geometry; for anything else, use `Operator::new` and the function's `Fields`",
+        )
+    })?;
+        Self::new(backend, fields)
     }
 
     fn bound(backend: &Backend, function: &QFunction, bindings: &[Binding]) -> Result<Self> {

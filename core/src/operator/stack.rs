@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{ActiveVector, ActiveVectors, Computed, sparse};
-use crate::error::checked_product;
-use crate::parallel::GhostLayout;
+use quadrille_base::{Result, checked_product};
+use quadrille_comm::GhostLayout;
+
+use super::form::sparse;
+use super::{ActiveVector, ActiveVectors, Computed};
 use crate::space::{ElementBlock, Space};
-use crate::{Backend, Operator, Result};
+use crate::{Backend, Error, Operator};
 
 impl Space {
     /// The same spaces over one long vector that holds theirs end to end, as for velocity and pressure.
@@ -36,7 +38,7 @@ impl Space {
             true => None,
             false => Some(Computed::stacked(given, len)?),
         };
-        let ghost_layout = GhostLayout::stacked(&spaces)?;
+        let ghost_layout = stacked_ghosts(&spaces)?;
         let mut stacked: Vec<_> = spaces.into_iter().cloned().collect();
         let ghost_len =
             |ghost_layout: &Option<Arc<GhostLayout>>| ghost_layout.as_ref().map_or(0, |b| b.len());
@@ -77,4 +79,28 @@ impl Operator {
             ActiveVectors { input: Some(input), output: Some(output), ..ActiveVectors::default() };
         Ok(Self::from_forms(backend, vec![sparse::slice(space.range(), space.len)?], sides))
     }
+}
+
+/// The ghost vectors of `spaces` end to end, as [`Space::stack`] lays their vectors, if they have any.
+fn stacked_ghosts(spaces: &[&Space]) -> Result<Option<Arc<GhostLayout>>> {
+    let Some(any) = spaces.iter().find_map(|space| space.constraints.ghost_layout.as_ref()) else {
+        return Ok(None);
+    };
+    let mut whole = GhostLayout::empty(&any.world, 1, Some(0));
+    let mut shift = 0;
+    for space in spaces {
+        let ghost_layout = space.constraints.ghost_layout.as_ref();
+        let ghost_layout = ghost_layout
+            .filter(|ghost_layout| ghost_layout.first.is_some() && ghost_layout.world == any.world);
+        let ghost_layout = ghost_layout.ok_or_else(|| {
+            Error::invalid(
+                "on several ranks, every space of a stack must be distributed over them; keep \
+                     constants and point values in vectors of their own",
+            )
+        })?;
+        whole.append(ghost_layout, shift);
+        shift += space.len();
+    }
+    checked_product("a rank's stacked entries", &[shift + whole.len()], i32::MAX as usize)?;
+    Ok(Some(Arc::new(whole)))
 }

@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result};
+
 use super::Operator;
 use super::form::{Form, FormBuilder, ScalarRef};
-use super::schedule::{ActiveVector, ActiveVectors};
+use super::run::schedule::{ActiveVector, ActiveVectors};
 use crate::space::{Constraints, Data, NullModes};
-use crate::{Error, Mapping, Result, Shared, Space, Vector};
+use crate::{Mapping, Shared, Space, Vector};
 
 /// The fields and the constraints of an operator's input.
 #[doc(hidden)]

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result, ensure_host_memory, ensure_size};
+use quadrille_comm::GhostLayout;
+use quadrille_element::restriction::Terms;
 
 use super::ties::{RemoteTerms, insert_tie, resolve_chains, shifted};
 use super::{Data, Space};
-use crate::error::ensure_size;
-use crate::parallel::GhostLayout;
-use crate::restriction::Terms;
-use crate::{Error, Restriction, Result, Shared, Vector, ensure_host_memory};
+use crate::{Restriction, Shared, Vector};
 
 /// The constraints on one vector.
 #[derive(Debug, Default)]
@@ -82,33 +82,21 @@ impl Constraints {
         flags(self.ties.keys(), len)
     }
 
-    /// The constraints of both.
+    /// The constraints of two spaces on one vector: whatever either fixes or ties.
+    ///
+    /// Where one of them says it all, that very one is returned. Operators then go on sharing the restrictions
+    /// that it has already marked.
     pub(crate) fn merge(a: &Arc<Self>, b: &Arc<Self>) -> Result<Arc<Self>> {
-        let prescribed = match (&a.prescribed, &b.prescribed) {
-            (Some(x), Some(y)) if x != y => {
-                return Err(Error::invalid(
-                    "two spaces on one vector take prescribed values from different vectors; give both the same one",
-                ));
-            }
-            (x, y) => x.clone().or(y.clone()),
-        };
-        let ghost_layout = a.ghost_layout.clone().or(b.ghost_layout.clone());
-        let differs = |other: &Arc<GhostLayout>| {
-            ghost_layout.as_ref().is_some_and(|own| !Arc::ptr_eq(own, other) && own != other)
-        };
-        if b.ghost_layout.as_ref().is_some_and(differs) {
-            return Err(Error::invalid(
-                "two spaces on one vector were distributed apart; derive both from one distributed space",
-            ));
+        let prescribed = a.common_prescribed(b)?;
+        let ghost_layout = a.common_ghost_layout(b)?;
+        if a.includes(b) {
+            return Ok(a.clone());
         }
-        for (whole, part) in [(a, b), (b, a)] {
-            if (part.is_empty() || whole == part)
-                && whole.prescribed.is_some() == prescribed.is_some()
-                && whole.ghost_layout.is_some() == ghost_layout.is_some()
-            {
-                return Ok(whole.clone());
-            }
+        if b.includes(a) {
+            return Ok(b.clone());
         }
+        let fixed = [&a.fixed[..], &b.fixed].concat();
+        // Chains are resolved afresh from the ties as stated, since an entry that the other fixes cuts them.
         let mut ties = a.stated.clone();
         for (&entry, terms) in &b.stated {
             insert_tie(&mut ties, entry, terms.clone())?;
@@ -116,8 +104,36 @@ impl Constraints {
         let mut remote = [&a.remote[..], &b.remote].concat();
         remote.sort_by_key(|set| set.id);
         remote.dedup_by_key(|set| set.id);
-        let local = Self::new([&a.fixed[..], &b.fixed].concat(), prescribed, ties)?;
-        Ok(Arc::new(Self { remote, ghost_layout, ..local }))
+        Ok(Arc::new(Self { remote, ghost_layout, ..Self::new(fixed, prescribed, ties)? }))
+    }
+
+    /// Whether `other` adds nothing to these, given that the two do not contradict each other.
+    fn includes(&self, other: &Self) -> bool {
+        (other.is_empty() || self == other)
+            && (self.prescribed.is_some() || other.prescribed.is_none())
+            && (self.ghost_layout.is_some() || other.ghost_layout.is_none())
+    }
+
+    /// The prescribed values of whichever has any.
+    fn common_prescribed(&self, other: &Self) -> Result<Option<Data>> {
+        match (&self.prescribed, &other.prescribed) {
+            (Some(own), Some(others)) if own != others => Err(Error::invalid(
+                "two spaces on one vector take prescribed values from different vectors; give both the same one",
+            )),
+            (own, others) => Ok(own.as_ref().or(others.as_ref()).cloned()),
+        }
+    }
+
+    /// The ghosts of whichever has any.
+    fn common_ghost_layout(&self, other: &Self) -> Result<Option<Arc<GhostLayout>>> {
+        match (&self.ghost_layout, &other.ghost_layout) {
+            (Some(own), Some(others)) if !Arc::ptr_eq(own, others) && own != others => {
+                Err(Error::invalid(
+                    "two spaces on one vector were distributed apart; derive both from one distributed space",
+                ))
+            }
+            (own, others) => Ok(own.as_ref().or(others.as_ref()).cloned()),
+        }
     }
 
     /// The same entries, with zero prescribed at each.

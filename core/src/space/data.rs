@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Backend, Result, Shared, SharedRef, Vector};
+use quadrille_base::Result;
+
+use crate::{Backend, Shared, SharedRef, Vector};
 
 /// The prescribed values of one space of a stack, and its entries in the long vector.
 pub(crate) type StackedPart = (Data, Range<usize>);

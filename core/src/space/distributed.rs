@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, ensure_size};
+use quadrille_comm::{GhostLayout, Halo};
+
 use super::{Constraints, ElementBlock};
-use crate::error::{checked_product, ensure_size};
-use crate::parallel::{GhostLayout, Halo};
-use crate::{Error, Layout, Restriction, Result, Space};
+use crate::{Layout, Restriction, Space};
 
 impl Space {
     /// This rank's part of a space that spans them all. Its vectors hold [`Halo::owned`] nodes only, with
@@ -77,34 +78,6 @@ impl Space {
         self.constraints =
             Arc::new(Constraints::default().with_ghost_layout(Some(Arc::new(ghost_layout))));
         self
-    }
-}
-
-impl GhostLayout {
-    /// The ghost vectors of `spaces` end to end, as [`Space::stack`] lays their vectors, if they have any.
-    pub(crate) fn stacked(spaces: &[&Space]) -> Result<Option<Arc<Self>>> {
-        let Some(any) = spaces.iter().find_map(|space| space.constraints.ghost_layout.as_ref())
-        else {
-            return Ok(None);
-        };
-        let mut whole = Self::empty(&any.world, 1, Some(0));
-        let mut shift = 0;
-        for space in spaces {
-            let ghost_layout = space.constraints.ghost_layout.as_ref();
-            let ghost_layout = ghost_layout.filter(|ghost_layout| {
-                ghost_layout.first.is_some() && ghost_layout.world == any.world
-            });
-            let ghost_layout = ghost_layout.ok_or_else(|| {
-                Error::invalid(
-                    "on several ranks, every space of a stack must be distributed over them; keep \
-                     constants and point values in vectors of their own",
-                )
-            })?;
-            whole.append(ghost_layout, shift);
-            shift += space.len();
-        }
-        checked_product("a rank's stacked entries", &[shift + whole.len()], i32::MAX as usize)?;
-        Ok(Some(Arc::new(whole)))
     }
 }
 

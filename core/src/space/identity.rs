@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Result, version};
+
 use super::{Constraints, Space};
-use crate::{Result, Vector, version};
+use crate::Vector;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Identity {

@@ -14,19 +14,20 @@ mod typed;
 use std::ops::Range;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, ensure_size};
+use quadrille_device::vector::launch::ElementNumbers;
+
 pub(crate) use constraints::Constraints;
 pub(crate) use data::{Data, Refresh, StackedPart};
-pub(crate) use geometry::{ColumnWeights, GeometryCheck};
-pub use geometry::{Geometry, MapBounds, find_fold, vectors};
+pub(crate) use geometry::GeometryCheck;
+pub use geometry::{Geometry, find_fold};
 use identity::Identity;
 pub use identity::NullModes;
 pub(crate) use numbering::{GlobalNumbering, distinct, merged};
 pub use point_data::{PointData, PointState};
 pub use ties::Tie;
 
-use crate::error::ensure_size;
-use crate::vector::launch::ElementNumbers;
-use crate::{Basis, Element, Error, Quadrature, Restriction, Result};
+use crate::{Backend, Basis, Element, Quadrature, Restriction};
 
 /// How the entries of a vector make a function on some elements, and where on them it is evaluated.
 ///
@@ -44,6 +45,8 @@ pub struct Space {
     pub(crate) blocks: Arc<[ElementBlock]>,
     pub(crate) constraints: Arc<Constraints>,
     pub(crate) identity: Identity,
+    /// Where its geometry lies, once it has one.
+    pub(crate) backend: Option<Backend>,
 }
 
 #[derive(Clone, Debug)]
@@ -163,6 +166,7 @@ impl Space {
             stacked: None,
             components,
             blocks: [block].into(),
+            backend: None,
             constraints: Arc::default(),
             identity: Identity::new(),
         }
@@ -195,8 +199,9 @@ impl Space {
                 "the geometry's cell is a {found}, but the space's is a {expected}"
             )));
         }
-        Ok(self
-            .with_blocks(vec![ElementBlock { geometry: Some(geometry.clone()), ..block.clone() }]))
+        let block = ElementBlock { geometry: Some(geometry.clone()), ..block.clone() };
+        let backend = Some(geometry.coordinates().read()?.backend().clone());
+        Ok(Self { backend, ..self.with_blocks(vec![block]) })
     }
 
     /// One space with the blocks and constraints of several, which share a vector. Elements are
@@ -305,6 +310,7 @@ impl Space {
             stacked: None,
             components,
             blocks: self.blocks,
+            backend: self.backend,
             constraints: Arc::default(),
             identity: Identity::new(),
         }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::Result;
-use crate::parallel::{Communicator, GhostLayout};
-use crate::restriction::Terms;
+use quadrille_base::Result;
+use quadrille_comm::{Communicator, GhostLayout};
+use quadrille_element::restriction::Terms;
 
 /// A sum that is this small beside its terms is their rounding error.
 const CANCELLED: f64 = 1e-12;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, checked_product};
+use quadrille_comm::GhostLayout;
+use quadrille_device::vector::launch::ElementNumbers;
 use rustc_hash::FxHashMap;
 
 use super::{ElementBlock, Points, Scattered, Space};
-use crate::error::checked_product;
-use crate::parallel::GhostLayout;
-use crate::vector::launch::ElementNumbers;
-use crate::{Basis, Cell, Element, Error, Layout, Mapping, Quadrature, Restriction, Result};
+use crate::{Basis, Cell, Element, Layout, Mapping, Quadrature, Restriction};
 
 /// Some elements of one block, and their places in the user's list.
 #[derive(Default)]

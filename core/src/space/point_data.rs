@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Reduction, Result, checked_product, ensure_size};
+use quadrille_device::vector::launch::ElementNumbers;
+
 use super::{ElementBlock, Geometry, Order, Points, Space, in_order};
-use crate::error::{checked_product, ensure_size};
-use crate::plugin::{PointLayout, Reduction};
-use crate::vector::launch::ElementNumbers;
-use crate::{Backend, Communicator, Quadrature, Result, Shared, Vector};
+use crate::plugin::PointLayout;
+use crate::{Backend, Communicator, Quadrature, Shared, Vector};
 
 /// Values at each point of a space, or on each of its elements, laid out as the backend reads them fastest.
 ///
@@ -141,7 +142,7 @@ impl PointData {
         let vectors =
             self.blocks.iter().map(|block| block.values.read()).collect::<Result<Vec<_>>>()?;
         let stored = vectors.iter().map(|vector| vector.read()).collect::<Result<Vec<_>>>()?;
-        crate::ensure_host_memory(8 * self.len() as u128)?;
+        quadrille_base::ensure_host_memory(8 * self.len() as u128)?;
         let mut all = Vec::with_capacity(self.len());
         for (block, element) in self.places() {
             all.extend(

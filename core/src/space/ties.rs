@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result};
+use quadrille_element::restriction::Terms;
+
 use super::{Constraints, GlobalNumbering, Space, merged};
-use crate::restriction::Terms;
-use crate::{Error, Result};
 
 /// An entry that is a weighted sum of others, as at a hanging node or across a periodic boundary.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,10 +1,11 @@
 //! Point data as values of their own type.
 
+use quadrille_base::{Result, ensure_size};
+use quadrille_language::field::{flatten, unflatten};
+use quadrille_language::trace::traceable::Data;
+
 use super::{PointData, Space};
-use crate::error::ensure_size;
-use crate::field::{flatten, unflatten};
-use crate::trace::traceable::Data;
-use crate::{Backend, Result};
+use crate::Backend;
 
 impl PointData {
     /// A value for each point of each element, for a `Stored<T>` field.

@@ -4,7 +4,7 @@ use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
+use quadrille_fem::{Error, Result};
 
 /// A longer chain of links is taken for a loop, as Linux does.
 const MOST_LINKS: usize = 40;

@@ -11,14 +11,13 @@ mod series;
 mod vtu;
 
 use quadrille_core::{Cell, Quadrature, Quantity, Vector};
+use quadrille_fem::space::{FunctionSpace, Sampler};
+use quadrille_fem::{Mesh, Result};
 
 pub use checkpoint::Checkpoint;
 pub use plot::Plot;
 pub use series::TimeSeries;
 pub use vtu::Vtu;
-
-use crate::space::{FunctionSpace, Sampler};
-use crate::{Mesh, Result};
 
 /// A quantity of a field, to be shown.
 #[derive(Clone, Copy, Debug)]

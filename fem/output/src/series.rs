@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use quadrille_fem::{Error, Mesh, Result};
+
 use super::vtu::escape;
 use super::{Vtu, atomic};
-use crate::{Error, Mesh, Result};
 
 /// A PVD file that lists one VTU file for each time: `flow.pvd`, `flow_00000.vtu`, and so on.
 ///
@@ -55,7 +56,7 @@ impl TimeSeries {
         series.steps = steps.map_while(step).collect();
         if text != series.text() {
             let cause = "this is not a time series as `TimeSeries` writes it".into();
-            return Err(Error::BadFile { path: series.path, at: None, cause });
+            return Err(Error::bad_file(series.path, None, cause));
         }
         series.steps.retain(|step| step.0 <= time + 1e-12 * time.abs());
         Ok(series)

@@ -16,24 +16,24 @@ mod monitor;
 mod newton;
 mod precondition;
 mod problem;
-mod report;
+pub(crate) mod recover;
 mod solver;
 mod traits;
 
 use quadrille_core::{Operator, Vector};
+use quadrille_mesh::error::ensure_size;
 
 pub use choice::Method;
 pub use direct::Direct;
 pub use krylov::Krylov;
 pub use newton::{LoadStep, Newton};
-pub(crate) use precondition::spectrum::noise;
+
 pub use precondition::{BlockJacobi, Chebyshev, FieldSplit, Jacobi, Multigrid};
 pub use problem::Unknowns;
-pub use report::{Progress, Report};
+pub use quadrille_mesh::error::{Progress, Report};
 pub use solver::{Solver, linear};
 pub use traits::{LinearOperator, Preconditioner};
 
-use crate::error::ensure_size;
 use crate::{Error, FunctionSpace, Result};
 
 /// Checks that `space` is the operator's own, as far as its length and fixed entries show.

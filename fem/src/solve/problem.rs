@@ -1,12 +1,12 @@
 //! An equation and the settings for solving it, which [`Solver`](super::Solver) and [`Newton`](super::Newton) share.
 
 use quadrille_core::{Operator, Space, Vector};
+use quadrille_mesh::error::ensure_size;
 
 use super::choice::LinearSolver;
 use super::convergence::{Tolerance, on_all_ranks};
 use super::ensure_on;
 use super::monitor::Monitor;
-use crate::error::ensure_size;
 use crate::{Error, FunctionSpace, Result};
 
 /// Where the unknowns of a problem lie: in a `&FunctionSpace`, in an array of the function spaces that were

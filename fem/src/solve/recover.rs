@@ -1,14 +1,11 @@
 //! A smooth field from any function of a point, such as a stress.
 
-use quadrille_core::field::Value;
-use quadrille_core::nalgebra::SVector;
-use quadrille_core::{
-    Backend, Bind, Binding, Fields, Mode, Operator, Role, Space, Vector, qfunction,
-};
+use quadrille_core::{Bind, Binding, Fields, Mode, Operator, Role, Vector};
+use quadrille_mesh::error::ensure_size;
 
-use super::FunctionSpace;
-use crate::error::ensure_size;
-use crate::solve::{Jacobi, Method, Solver};
+use super::{Jacobi, Method, Solver};
+use crate::space::FunctionSpace;
+use crate::space::mass::mass;
 use crate::{Error, Result};
 
 impl FunctionSpace {
@@ -50,25 +47,4 @@ impl FunctionSpace {
         let solver = Solver::new(&mass, &out).preconditioner(Jacobi::new).method(Method::Auto);
         solver.right_hand_side(&moments).tolerance(1e-12).solve()
     }
-}
-
-/// ∫ v · u on a space whose values are `width` numbers.
-pub(super) fn mass(backend: &Backend, space: &Space, width: usize) -> Result<Operator> {
-    macro_rules! of_widths {
-        ($($width:literal)*) => {
-            match width {
-                $($width => mass_term::qfunction::<$width>()?,)*
-                _ => return Err(Error::invalid(format!(
-                    "a field of {width} numbers is too wide for this; split it into fields of up to 9"
-                ))),
-            }
-        };
-    }
-    let function = of_widths!(1 2 3 4 5 6 7 8 9);
-    Ok(Operator::new(backend, (&function, &[space as &dyn Bind, space][..]))?)
-}
-
-#[qfunction]
-fn mass_term<const N: usize>(u: Value<SVector<f64, N>>) -> Value<SVector<f64, N>> {
-    u
 }

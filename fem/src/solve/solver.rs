@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use quadrille_core::{Operator, Shared, Vector};
+use quadrille_mesh::error::ensure_size;
 
 use super::choice::{Change, LinearProblem};
 use super::convergence::{Components, ensure_balanced, ensure_null, on_all_ranks};
 use super::problem::{Problem, constant_part, ensure_solvable};
 use super::{Krylov, Method, Newton, Preconditioner, Progress, Report, Unknowns};
-use crate::error::ensure_size;
 use crate::{FunctionSpace, Result};
 
 /// Solves `operator`(u) = b, linear or not, with methods that it chooses.

@@ -1,11 +1,11 @@
 //! The core spaces through which operators see a function space, whole or in part.
 
 use quadrille_core::{Basis, Bind, Binding, Field, Geometry, Layout, Shared, Space, Vector};
+use quadrille_mesh::mesh::{Entity, GroupKey};
 
 use super::nodes::Nodes;
 use super::{FunctionSpace, Integration};
 use crate::Result;
-use crate::mesh::{Entity, GroupKey};
 
 impl FunctionSpace {
     /// The space over all the cells, with its constraints. Its elements are the mesh's cells.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use quadrille_mesh::error::ensure_limit;
+
 use super::FunctionSpace;
 use super::constraints::has_turning_link;
 use super::nodes::Nodes;
-use crate::error::ensure_limit;
 use crate::{Error, Result};
 
 /// Far more than a kernel could hold at a point.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use nalgebra::Vector3;
+use quadrille_mesh::mesh::GroupId;
 
 use super::constraints::wall_directions;
 use super::nodes::Nodes;
-use crate::mesh::GroupId;
 use crate::{Mesh, Result};
 
 /// The angle by which rounded coordinates may turn a normal.

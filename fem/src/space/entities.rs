@@ -1,9 +1,9 @@
 //! Numbers for the vertices, edges and faces of a mesh, under which periodic copies are one.
 
+use quadrille_mesh::mesh::{Entity, PeriodicLink, local_count, local_vertices};
 use rustc_hash::FxHashMap;
 
 use crate::Mesh;
-use crate::mesh::{Entity, PeriodicLink, local_count, local_vertices};
 
 /// The entities of one dimension below that of the cells.
 pub(super) struct Entities<'a> {

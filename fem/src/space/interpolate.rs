@@ -2,11 +2,11 @@
 
 use quadrille_core::vectors::{combine, dot};
 use quadrille_core::{Mapping, Quantity, Vector};
+use quadrille_mesh::mesh::Group;
 use rayon::prelude::*;
 
 use super::FunctionSpace;
 use super::sample::CellMaps;
-use crate::mesh::Group;
 use crate::{Error, Result};
 
 /// What a function of position returns: an `f64`, an array of them, or an array of such arrays.

@@ -13,6 +13,7 @@ mod entities;
 mod exchange;
 mod integration;
 mod interpolate;
+pub(crate) mod mass;
 mod motion;
 mod nodes;
 mod norms;
@@ -24,12 +25,13 @@ mod probe;
 mod project;
 mod ranks;
 mod reaction;
-mod recover;
 mod sample;
 
 use std::sync::Arc;
 
 use quadrille_core::{Backend, Element, Mapping, Quantity, Space, Vector};
+use quadrille_mesh::error::ensure_size;
+use quadrille_mesh::mesh::GroupId;
 
 use constraints::Constraints;
 pub use integration::Integration;
@@ -38,10 +40,8 @@ use motion::Geometries;
 use nodes::{Family, Nodes};
 pub use null_space::NullSpace;
 pub use probe::Probe;
-pub(crate) use sample::Sampler;
+pub use sample::Sampler;
 
-use crate::error::ensure_size;
-use crate::mesh::GroupId;
 use crate::{Error, Mesh, Result};
 
 /// The piecewise polynomials of one family and order on a mesh. Clones share their data.
@@ -65,7 +65,7 @@ use crate::{Error, Mesh, Result};
 /// ```
 #[derive(Clone)]
 pub struct FunctionSpace {
-    backend: Backend,
+    pub(crate) backend: Backend,
     nodes: Arc<Nodes>,
     components: usize,
     integration: Integration,
@@ -200,16 +200,19 @@ impl FunctionSpace {
     }
 
     /// Whether fields are continuous in every component.
-    pub(crate) fn is_continuous(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_continuous(&self) -> bool {
         self.nodes.family == Family::H1
     }
 
-    pub(crate) fn mapping(&self) -> Mapping {
+    #[doc(hidden)]
+    pub fn mapping(&self) -> Mapping {
         self.nodes.blocks[0].element.mapping()
     }
 
     /// How many numbers a physical quantity of a field has at one point.
-    pub(crate) fn width(&self, quantity: Quantity) -> usize {
+    #[doc(hidden)]
+    pub fn width(&self, quantity: Quantity) -> usize {
         let of_one_component = match quantity {
             Quantity::Value if self.mapping() == Mapping::Identity => 1,
             Quantity::Value | Quantity::Gradient => self.mesh().space_dimension(),
@@ -219,7 +222,8 @@ impl FunctionSpace {
         of_one_component * self.components
     }
 
-    pub(crate) fn check_len(&self, field: &Vector) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check_len(&self, field: &Vector) -> Result<()> {
         ensure_size("the length of the field", field.len(), "its space has", self.len())
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use quadrille_core::{Backend, Element, Geometry, Shared, Vector};
+use quadrille_mesh::error::ensure_size;
+use quadrille_mesh::mesh::bounds;
 
 use super::FunctionSpace;
 use super::directions::Directions;
-use crate::error::ensure_size;
-use crate::mesh::bounds;
 use crate::{Error, Mesh, Result};
 
 /// The geometry of each block of a mesh, over one vector of coordinates.
@@ -126,7 +126,8 @@ impl FunctionSpace {
     }
 
     /// The mesh under the current coordinates, which may have tangled it.
-    pub(crate) fn moved_mesh(&self) -> Result<Mesh> {
+    #[doc(hidden)]
+    pub fn moved_mesh(&self) -> Result<Mesh> {
         let coordinates = self.coordinates().read()?;
         let version = self.coordinates_version()?;
         let mut latest = self.geometries.latest.lock();
@@ -155,10 +156,8 @@ impl FunctionSpace {
     }
 
     /// `mesh` under the coordinates that all these spaces on it must have. Collective.
-    pub(crate) fn common_mesh<'a>(
-        mesh: &Mesh,
-        spaces: impl Iterator<Item = &'a Self>,
-    ) -> Result<Mesh> {
+    #[doc(hidden)]
+    pub fn common_mesh<'a>(mesh: &Mesh, spaces: impl Iterator<Item = &'a Self>) -> Result<Mesh> {
         let common = |meshes: Vec<Mesh>| {
             if meshes.array_windows().any(|[a, b]| a.ensure_same_cells(b).is_err()) {
                 return Err(Error::invalid(

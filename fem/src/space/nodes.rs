@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use quadrille_core::plugin::Transform;
 use quadrille_core::{Element, Halo, Layout, Restriction};
+use quadrille_mesh::mesh::{Group, local_count};
 
 use super::constraints::SeamNode;
 use super::numbering::{BlockNodes, Numbering};
 use super::pattern::{UNCHANGED, closure};
-use crate::mesh::{Group, local_count};
 use crate::{Error, Mesh, Result};
 
 /// What is continuous between cells.

@@ -6,8 +6,8 @@ use nalgebra::DMatrix;
 use quadrille_core::{NullModes, Quantity, Vector};
 
 use super::FunctionSpace;
+use super::mass::mass;
 use super::nodes::Family;
-use super::recover::mass;
 use crate::{Error, Result};
 
 /// What a field is known only up to.

@@ -4,15 +4,14 @@
 //! frame, which cells work out independently and in parallel. One pass then numbers the nodes in
 //! the order in which cells first touch them, so that a cell's new nodes lie side by side.
 
-use quadrille_core::{Element, Mapping};
+use quadrille_core::{Element, Mapping, ensure_host_memory};
+use quadrille_mesh::error::ensure_limit;
+use quadrille_mesh::mesh::local_count;
 use rayon::prelude::*;
 
 use super::entities::Entities;
 use super::pattern::{Piece, UNCHANGED, orientation, pieces};
-use crate::error::ensure_limit;
-use crate::mesh::local_count;
 use crate::{Mesh, Result};
-use quadrille_core::ensure_host_memory;
 
 /// The slot of a node inside a cell, and the number of a slot that no cell has touched yet.
 const NONE: u32 = u32::MAX;

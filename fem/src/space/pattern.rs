@@ -10,8 +10,7 @@ use std::cmp::Ordering;
 
 use quadrille_core::vectors::{Point, cross, dot, dual_axes, minus};
 use quadrille_core::{Cell, Element, Mapping};
-
-use crate::mesh::{local_count, local_vertices};
+use quadrille_mesh::mesh::{local_count, local_vertices};
 
 /// Far above rounding error, and far below the distance between two nodes.
 const TOLERANCE: f64 = 1e-10;

@@ -3,10 +3,10 @@
 use quadrille_core::field::Value;
 use quadrille_core::nalgebra::SVector;
 use quadrille_core::{Operator, Quantity, qfunction};
+use quadrille_mesh::error::ensure_size;
 
 use super::FunctionSpace;
 use crate::Result;
-use crate::error::ensure_size;
 
 impl FunctionSpace {
     /// The term v(`point`) · `force`, at any point of the mesh. Like any load, it is evaluated for a

@@ -3,9 +3,9 @@
 use parking_lot::{Mutex, MutexGuard};
 use quadrille_core::vectors::just_inside;
 use quadrille_core::{Quadrature, Quantity, Space, Vector};
+use quadrille_mesh::mesh::{Hit, Location, Locator, Margin};
 
 use super::{FunctionSpace, Sampler};
-use crate::mesh::{Hit, Location, Locator, Margin};
 use crate::{Error, Mesh, Result};
 
 /// The weight of a cell whose map is singular at a point, so that it counts only where no other has it.

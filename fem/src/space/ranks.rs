@@ -4,11 +4,11 @@
 use std::borrow::Cow;
 
 use quadrille_core::{Element, Halo, Norm, Vector, View};
+use quadrille_mesh::mesh::{Distribution, PRIVATE, joint_label};
 
 use super::FunctionSpace;
 use super::numbering::Numbering;
 use super::pattern::{orientation, pieces};
-use crate::mesh::{Distribution, PRIVATE, joint_label};
 use crate::{Mesh, Result};
 
 /// Numbers for a mesh's nodes that put shared vertices in the same order on every rank, so that frames agree.
@@ -91,7 +91,8 @@ fn join_copies(numbering: &mut Numbering, shared: &mut Vec<(usize, u128)>) {
 }
 
 /// A field's values at all the nodes of a rank's cells.
-pub(crate) enum LocalValues<'a> {
+#[doc(hidden)]
+pub enum LocalValues<'a> {
     Whole(View<'a>),
     Spread(Vec<f64>),
 }
@@ -152,7 +153,8 @@ impl FunctionSpace {
     }
 
     /// Collective.
-    pub(crate) fn local_values<'a>(&self, field: &'a Vector) -> Result<LocalValues<'a>> {
+    #[doc(hidden)]
+    pub fn local_values<'a>(&self, field: &'a Vector) -> Result<LocalValues<'a>> {
         self.check_len(field)?;
         Ok(match self.halo() {
             Some(halo) => {

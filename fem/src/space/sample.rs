@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 
 use quadrille_core::vectors::{Point, combine, cross, dual_axes, just_inside, magnitude, minus};
-use quadrille_core::{Basis, Mapping, Quadrature, Quantity};
+use quadrille_core::{Basis, Mapping, Piola, Quadrature, Quantity};
+use quadrille_mesh::mesh::local_count;
 
 use super::FunctionSpace;
 use super::pattern::closure;
-use crate::mesh::local_count;
 use crate::{Mesh, Result};
 
 /// The maps of one block's cells under a space's current coordinates, at the same reference points in each.
@@ -124,7 +124,8 @@ impl CellMaps {
 ///
 /// Where a cell's map is singular, as at a corner of 180°, a quantity that needs its inverse is taken
 /// from just inside the cell.
-pub(crate) struct Sampler {
+#[doc(hidden)]
+pub struct Sampler {
     pub(super) maps: CellMaps,
     space: FunctionSpace,
     basis: Basis,
@@ -200,26 +201,24 @@ impl Sampler {
         field: &[f64],
     ) -> Result<Vec<f64>> {
         let components = self.space.components();
-        let mapping = self.basis.mapping();
+        let piola = self.basis.mapping().piola(quantity, self.basis.cell().dimension());
         let nodal = self.space.nodes.blocks[self.maps.block].gather(index, components, field);
         let reference = self.basis.apply(quantity, &nodal)?;
-        if (quantity, mapping) == (Quantity::Value, Mapping::Identity) {
+        if piola == Piola::None {
             return Ok(reference);
         }
         let len = self.basis.points() * components;
         let width = self.space.width(quantity) / components;
-        let is_density = quantity != Quantity::Gradient && reference.len() == len;
-        let is_covariant = quantity == Quantity::Gradient
-            || (quantity, mapping) == (Quantity::Value, Mapping::Covariant);
         let mut physical = Vec::with_capacity(len * width);
         for (point, jacobian) in jacobians.iter().enumerate() {
             for at in point * components..(point + 1) * components {
                 let own = [0, 1, 2].map(|d| reference.get(d * len + at).copied().unwrap_or(0.0));
-                let mapped = if is_covariant {
-                    combine(&jacobian.duals, own)
-                } else {
-                    let flux = if is_density { own } else { combine(&jacobian.axes, own) };
-                    flux.map(|entry| entry / jacobian.determinant)
+                let per_volume = |flux: [f64; 3]| flux.map(|entry| entry / jacobian.determinant);
+                let mapped = match piola {
+                    Piola::None => own,
+                    Piola::Covariant => combine(&jacobian.duals, own),
+                    Piola::Contravariant => per_volume(combine(&jacobian.axes, own)),
+                    Piola::Density => per_volume(own),
                 };
                 physical.extend_from_slice(&mapped[..width]);
             }

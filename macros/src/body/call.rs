@@ -8,8 +8,8 @@ use syn::{Expr, ExprPath, GenericArgument, Lit, Path, PathArguments};
 use super::Translator;
 use super::analysis::peel;
 use crate::context::{is_capitalised, text};
-use crate::function::twin_path;
-use crate::{fields, types};
+use crate::names::{associated_name, is_field_name, twin_path};
+use crate::types;
 
 /// The most arguments of a call for which a missing attribute gets a message of our own.
 const MOST_ARGUMENTS: usize = 12;
@@ -205,7 +205,7 @@ fn constructor(path: &ExprPath) -> TokenStream {
     let mut path = path.path.clone();
     let last = path.segments.last_mut().expect("a path has a segment");
     // All field types share one twin, which one instance of each constructs.
-    if fields::is_field_name(&text(&last.ident)) {
+    if is_field_name(&text(&last.ident)) {
         last.arguments = PathArguments::None;
     }
     quote_spanned!(path.span()=> #path::traced_tuple)
@@ -216,6 +216,6 @@ fn constructor(path: &ExprPath) -> TokenStream {
 fn associated(path: &ExprPath) -> TokenStream {
     let mut path = path.clone();
     let last = path.path.segments.last_mut().expect("a path has a segment");
-    last.ident = crate::methods::associated_name(&last.ident);
+    last.ident = associated_name(&last.ident);
     path.into_token_stream()
 }

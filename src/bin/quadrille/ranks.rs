@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use quadrille::plugin::launcher;
 use quadrille::{Backend, Communicator};
 
 use crate::Outcome;
@@ -11,15 +12,12 @@ static WORLD: OnceLock<Communicator> = OnceLock::new();
 
 /// Runs `command` on each rank that a launcher started, and silences all but the first.
 pub fn run(output: &mut Output, command: impl FnOnce(&mut Output) -> Outcome) -> Outcome {
-    let count = |name| std::env::var(name).ok()?.parse::<usize>().ok();
-    let sizes = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
-    match sizes.into_iter().find_map(count) {
+    match launcher::size() {
         None | Some(0 | 1) => command(output),
         #[cfg(feature = "mpi")]
         Some(_) => {
             // A rank can fail before MPI has told it which it is.
-            let ranks = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
-            output.is_silent = ranks.into_iter().find_map(count).is_some_and(|rank| rank > 0);
+            output.is_silent = launcher::rank().is_some_and(|rank| rank > 0);
             quadrille::mpi::run(|world| {
                 output.is_silent = WORLD.get_or_init(|| world.clone()).rank() > 0;
                 command(output)

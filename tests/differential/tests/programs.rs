@@ -79,7 +79,7 @@ fn world(rng: &mut fastrand::Rng) -> Outcome<World> {
     const SPECIAL: [f64; 8] = [0.0, -0.0, 1.0, -0.5, 2.5, 1e300, f64::NEG_INFINITY, f64::NAN];
     let mut float = || *SPECIAL.get(rng.usize(..250)).unwrap_or(&(4.0 * rng.f64() - 2.0));
     let mut scalars: Vec<_> =
-        (0..<World as quadrille::__private::Stage>::WORDS).map(|_| float()).collect();
+        (0..<World as quadrille::__private::Traceable>::WORDS).map(|_| float()).collect();
     let whole = [rng.i32(-9..12).into(), rng.u8(..).into(), rng.i64(..) as f64, rng.u64(..) as f64];
     scalars[ROUGH + 3..][..4].copy_from_slice(&whole);
     scalars[ROUGH + 7..][..2].copy_from_slice(&[rng.u8(..2).into(), rng.u8(..3).into()]);

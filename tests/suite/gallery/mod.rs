@@ -15,6 +15,7 @@ mod solids;
 mod source;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use quadrille::gallery::Entry;
 use quadrille::ir::{Block, Parameters};
@@ -36,6 +37,10 @@ impl ParameterSource for Floats {
     fn encode(&self, encoded: &mut Parameters) -> quadrille::Result<()> {
         encoded.words = self.1.iter().map(|x| x.to_bits()).collect();
         Ok(())
+    }
+
+    fn handle(&self) -> Arc<dyn ParameterSource> {
+        Arc::new(Self(self.0.clone(), self.1.clone()))
     }
 }
 

@@ -8,7 +8,7 @@ mod window;
 
 use std::ops::Range;
 
-use quadrille_core::plugin::{Input, Nodal, Output, Plan, Step, Transform};
+use quadrille_device::plugin::{Input, Nodal, Output, Plan, Step, Transform};
 
 pub(crate) use patches::Patches;
 pub(crate) use window::{Slots, Window};

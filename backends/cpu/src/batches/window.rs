@@ -7,8 +7,8 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use quadrille_core::Restriction;
-use quadrille_core::plugin::{Addressing, Nodal, Transform};
+use quadrille_device::Restriction;
+use quadrille_device::plugin::{Addressing, Nodal, Transform};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::BLOCK;

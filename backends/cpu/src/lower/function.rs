@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use quadrille_core::ir::{self, Function, If, Loop, Region, Scalar, Type};
+use quadrille_device::ir::{self, Function, If, Loop, Region, Scalar, Type};
 
 use super::scalar;
 use super::term::{SIGN, Term};

@@ -2,8 +2,8 @@
 
 use std::mem::offset_of;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::{Map, Reduction};
+use quadrille_device::Result;
+use quadrille_device::plugin::{Map, Reduction};
 
 use super::function::{self, Points};
 use crate::program::{

@@ -1,6 +1,6 @@
 //! The IR's operations on one or two values, in terms of those that every target has.
 
-use quadrille_core::ir::{Binary, Math, Type, Unary};
+use quadrille_device::ir::{Binary, Math, Type, Unary};
 
 use super::math;
 use super::term::{SHIFTER, SIGN, Term};

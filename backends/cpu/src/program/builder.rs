@@ -1,6 +1,6 @@
 //! Recording a program, with equal operations shared and invariant ones moved out of counted loops.
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -13,7 +13,7 @@ mod tidy;
 
 use std::sync::Arc;
 
-use quadrille_core::ir;
+use quadrille_device::ir;
 use smallvec::SmallVec;
 
 pub(crate) use builder::{Builder, Index};

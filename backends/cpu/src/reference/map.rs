@@ -1,8 +1,8 @@
 //! A map, point by point.
 
-use quadrille_core::Result;
-use quadrille_core::ir::Evaluator;
-use quadrille_core::plugin::{Fault, Kernel, Launch, Map, Verdict};
+use quadrille_device::Result;
+use quadrille_device::ir::Evaluator;
+use quadrille_device::plugin::{Fault, Kernel, Launch, Map, Verdict};
 
 use super::Vectors;
 

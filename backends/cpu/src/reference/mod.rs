@@ -4,14 +4,14 @@ mod map;
 mod nodal;
 pub(crate) mod plan;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::{
+use quadrille_device::Result;
+use quadrille_device::plugin::{
     Argument, Device, INTERFACE_VERSION, Kernel, Map, Options, Plan, Profile, Registration,
 };
 
 const NAME: &str = "/cpu/self/ref";
 
-quadrille_core::register_backend!(
+quadrille_device::register_backend!(
     Registration::new(NAME, INTERFACE_VERSION, open)
         .aliases(&["/cpu/self/ref/serial", "/cpu/self/ref/blocked"])
 );

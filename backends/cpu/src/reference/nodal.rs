@@ -1,6 +1,6 @@
 //! Between a vector of nodal values and the points of one element.
 
-use quadrille_core::plugin::{Addressing, Nodal, Step, Table, Transform};
+use quadrille_device::plugin::{Addressing, Nodal, Step, Table, Transform};
 
 use super::Vectors;
 

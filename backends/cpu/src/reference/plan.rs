@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use quadrille_core::Result;
-use quadrille_core::ir::Evaluator;
-use quadrille_core::plugin::{
+use quadrille_device::Result;
+use quadrille_device::ir::Evaluator;
+use quadrille_device::plugin::{
     Access, Device, Fault, Input, Kernel, Launch, Output, Plan, PointLayout, Verdict,
 };
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use memmap2::MmapMut;
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 use super::{Line, aligned};
 use crate::portable::{self, Interpreter};

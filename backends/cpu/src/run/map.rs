@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use quadrille_core::Result;
-use quadrille_core::plugin::{Kernel, Launch, Map, Verdict};
+use quadrille_device::Result;
+use quadrille_device::plugin::{Kernel, Launch, Map, Verdict};
 
 use super::worker::{Shared, Shift, Worker, hire, verdict};
 use super::{Code, Generator, Pool};

@@ -6,7 +6,7 @@ mod plan;
 mod pool;
 mod worker;
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 pub(crate) use code::{Code, Generator};
 pub(crate) use map::MapKernel;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use quadrille_core::Result;
-use quadrille_core::plugin::{Access, Kernel, Launch, Plan, Verdict};
+use quadrille_device::Result;
+use quadrille_device::plugin::{Access, Kernel, Launch, Plan, Verdict};
 
 use super::worker::{Shared, Shift, Worker, hire, verdict};
 use super::{Code, Generator, Pool};

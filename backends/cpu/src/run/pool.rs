@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::OnceLock;
 
-use quadrille_core::plugin::start_pool;
+use quadrille_device::plugin::start_pool;
 use rayon::ThreadPool;
 
 thread_local! {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use quadrille_core::Result;
-use quadrille_core::ir::{Call, Failure, Plain, Refusal, Scalar, Type};
-use quadrille_core::plugin::{Fault, Launch, Verdict};
+use quadrille_device::Result;
+use quadrille_device::ir::{Call, Failure, Plain, Refusal, Scalar, Type};
+use quadrille_device::plugin::{Fault, Launch, Verdict};
 
 use super::{Code, Line, aligned};
 use crate::program::{Binding, Header, Service, WORD};

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use quadrille_core::ir::{
+use quadrille_device::ir::{
     Binary, Builder, Callee, Loop, Native, Parameters, Plain, Refusal, Type, Unary, Value,
 };
-use quadrille_core::plugin::{Access, Device, Map, MapInput, MapOutput, Reduction};
+use quadrille_device::plugin::{Access, Device, Map, MapInput, MapOutput, Reduction};
 
 use super::{
     ISAS, apply, awkward_floats, devices, formula, is_same, map_of, noise, pairs, programs, run,

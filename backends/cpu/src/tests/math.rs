@@ -1,8 +1,8 @@
 //! The math functions against the standard library's.
 
 use fastrand::Rng;
-use quadrille_core::ir::{Binary, Math, Unary};
-use quadrille_core::plugin::Map;
+use quadrille_device::ir::{Binary, Math, Unary};
+use quadrille_device::plugin::Map;
 
 use super::{apply, awkward_floats, devices, formula, is_same, map_of, pairs};
 use crate::reference::Reference;

@@ -8,8 +8,8 @@ mod programs;
 use std::io::Write;
 use std::sync::Once;
 
-use quadrille_core::ir::{Builder, Function, Parameters, Type, Value};
-use quadrille_core::plugin::{
+use quadrille_device::ir::{Builder, Function, Parameters, Type, Value};
+use quadrille_device::plugin::{
     Access, Argument, Device, Fault, Kernel, Launch, Map, MapInput, MapOutput, Threads, Verdict,
 };
 

@@ -1,11 +1,11 @@
 //! Plans: random forests of sweeps, over every kind of restriction.
 
 use fastrand::Rng;
-use quadrille_core::ir::{Binary, Builder, Failure, Function, Type, Unary};
-use quadrille_core::plugin::{
+use quadrille_device::ir::{Binary, Builder, Failure, Function, Type, Unary};
+use quadrille_device::plugin::{
     Access, Argument, Device, Evaluation, Input, Kernel, Launch, Nodal, Output, Plan, Step, Table,
 };
-use quadrille_core::{Layout, Restriction};
+use quadrille_device::{Layout, Restriction};
 
 use super::{ISAS, devices, noise, run};
 use crate::batches::Batches;

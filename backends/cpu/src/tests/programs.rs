@@ -1,7 +1,7 @@
 //! Random functions that use every construct of the IR.
 
 use fastrand::Rng;
-use quadrille_core::ir::{
+use quadrille_device::ir::{
     Binary, Block, Builder, Failure, Function, Loop, Parameters, Port, Region, Type, Unary, Value,
 };
 

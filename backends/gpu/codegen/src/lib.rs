@@ -1,23 +1,19 @@
 //! From a plan or a map to CUDA or HIP source, and a recipe for running it. Nothing here calls a driver.
 
-mod body;
-mod expression;
-mod function;
-mod helper;
-mod map;
-mod names;
+mod cxx;
 mod plan;
 mod program;
+mod schedule;
+mod shape;
 mod target;
-mod text;
-mod unit;
 
-use quadrille_core::plugin::PointLayout;
+use quadrille_element::plan::PointLayout;
 
-pub use function::accepts;
-pub use map::map;
-pub use plan::{Components, LaunchOverrides, Tiling, candidates, plan};
+pub use cxx::function::accepts;
+pub use cxx::map::map;
+pub use plan::{candidates, plan};
 pub use program::{ArgumentSource, Constant, Entry, Grid, Program, Step};
+pub use shape::{Components, LaunchOverrides, Tiling};
 pub use target::{Dialect, Fusion, Limits, Settings, Target};
 
 /// How kernels store `components` values at points of the given shape.

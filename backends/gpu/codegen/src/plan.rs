@@ -1,39 +1,16 @@
-//! The kernels of a plan.
-//!
-//! A plan is factored into one table for each direction (`factor`). A model picks a launch
-//! shape (`model`), which gives a schedule of tasks in phases (`lower`, `schedule`) and a
-//! place for each tensor that passes between threads (`storage`). Only then is text written
-//! (`writer`), by the same code whether the phases share a kernel or have one each.
+//! The kernels of a plan: scheduled, and then printed.
 
-mod banks;
-mod contraction;
-mod cost;
-mod factor;
-mod lower;
-mod model;
-mod nodes;
-mod ordered;
-mod patterns;
-mod point;
-mod schedule;
-mod shape;
-mod split;
-mod storage;
-mod tables;
-mod task;
-mod writer;
-mod zero_large;
-mod zero_small;
+use quadrille_base::Result;
+use quadrille_element::plan::Plan;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::Plan;
-
-use super::function::{ensure_within, prepare};
 use super::program::STATUS_BITS;
 use super::{Fusion, Program, Target};
-use factor::Factored;
-use model::Choices;
-pub use shape::{Components, LaunchOverrides, Tiling};
+use crate::LaunchOverrides;
+use crate::cxx::function::{ensure_within, prepare};
+use crate::cxx::plan::writer;
+use crate::schedule::factor::Factored;
+use crate::schedule::model;
+use crate::schedule::model::Choices;
 
 /// The program that runs a plan. If the target asks for one kernel and shared memory cannot hold
 /// an element, it is staged and [`Program::unfused`] says so.

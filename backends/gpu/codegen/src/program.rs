@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use quadrille_core::ir::{Prologue, Refusal};
-use quadrille_core::plugin::Fault;
+use quadrille_element::plan::Fault;
+use quadrille_ir::{Prologue, Refusal};
 
 /// The low bits of the status word, which hold a function's status.
 pub(super) const STATUS_BITS: u32 = 16;

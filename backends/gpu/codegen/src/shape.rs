@@ -3,8 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::Options;
+use quadrille_base::{Options, Result};
 
 /// What one thread holds in its registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +50,7 @@ pub struct LaunchOverrides {
 }
 
 impl LaunchOverrides {
-    pub(in crate::codegen) fn read(options: &mut Options) -> Result<Self> {
+    pub(crate) fn read(options: &mut Options) -> Result<Self> {
         let mut count = |name| {
             let count = options.get::<std::num::NonZeroU16>(name, "a count from 1 to 65535");
             count.map(|count| count.map(|count| count.get().into()))

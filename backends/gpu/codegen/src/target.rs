@@ -1,7 +1,6 @@
 //! What source is generated for: a vendor's dialect, a device's limits, and the user's choices.
 
-use quadrille_core::Result;
-use quadrille_core::plugin::Options;
+use quadrille_base::{Options, Result};
 
 use super::LaunchOverrides;
 

@@ -1,6 +1,6 @@
 //! How fast a device copies.
 
-use quadrille_core::Result;
+use quadrille_device::Result;
 
 use super::{Fill, Gpu, Selection};
 

@@ -3,13 +3,11 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use quadrille_core::{Error, Result, Vector};
+use quadrille_device::{Error, Result, Vector};
 
 use super::{Gpu, Window, invalid};
-use crate::pool::Allocation;
-
-/// Buffers are padded to this, which is also how the vendors align them.
-const ALIGNMENT: usize = 256;
+use crate::runtime::pinned::padded_bytes;
+use crate::runtime::pool::Allocation;
 
 /// What new entries hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,14 +56,6 @@ impl Gpu {
         buffer.write(0, values)?;
         Ok(buffer)
     }
-}
-
-/// The size of an allocation for `len` entries, which is never 0.
-pub(super) fn padded_bytes<T>(len: usize, place: &str) -> Result<usize> {
-    const { assert!(size_of::<T>() > 0 && align_of::<T>() <= ALIGNMENT) };
-    let bytes = (len as u128 * size_of::<T>() as u128).max(1).next_multiple_of(ALIGNMENT as u128);
-    let fitting = isize::try_from(bytes).map(isize::unsigned_abs);
-    fitting.map_err(|_| Error::OutOfMemory { bytes, place: place.into() })
 }
 
 impl<T: Pod> Buffer<T> {

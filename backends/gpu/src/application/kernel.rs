@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use quadrille_core::{Result, Vector};
+use quadrille_device::{Result, Vector};
 use smallvec::SmallVec;
 
 use super::{Buffer, Gpu};
 use crate::driver::Usage;
-use crate::module::{Function, Module, Shape};
+use crate::runtime::module::{Function, Module, Shape};
 
 /// The threads of a block, unless a kernel allows fewer.
 const USUAL_THREADS: usize = 256;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
-use quadrille_core::{Error, Result, Vector};
+use quadrille_device::{Error, Result, Vector};
 
 use super::{Buffer, Fill, Gpu, Window, invalid};
 

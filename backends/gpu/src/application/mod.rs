@@ -4,27 +4,28 @@ mod bandwidth;
 mod buffer;
 mod kernel;
 mod mirror;
-mod pinned;
 mod selection;
+mod transfer;
 
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use quadrille_core::plugin::{self, DeviceReport};
-use quadrille_core::{Backend, Error, Result, Vector};
+use quadrille_device::plugin::{self, DeviceReport};
+use quadrille_device::{Backend, Error, Result, Vector};
 
 pub use bandwidth::Bandwidth;
 pub use buffer::{Buffer, Fill};
 pub use kernel::{Argument, Kernel};
 pub use mirror::{Mirror, Mirrors};
-pub use pinned::{Pinned, Transfer};
 pub use selection::Selection;
+pub use transfer::Transfer;
 
+use crate::counters::Statistics;
 use crate::device::GpuDevice;
 use crate::driver::Handle;
-use crate::observe::{Statistics, Summary};
-use crate::queue::Queue;
-use crate::stream::{Event, Stream};
+use crate::runtime::observe::Summary;
+use crate::runtime::queue::Queue;
+use crate::runtime::stream::{Event, Stream};
 
 /// A GPU backend's own methods. Clones refer to the same backend.
 ///

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 use super::{Argument, Buffer, Gpu, Kernel, invalid};
 

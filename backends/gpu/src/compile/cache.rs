@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 use super::{Binary, entry};
-use crate::config::{Bytes, path, variable};
+use crate::setting::{Bytes, path, variable};
 
 const DEFAULT_BYTES: usize = 1 << 30;
 const WHOLE: &str = ".kernel";

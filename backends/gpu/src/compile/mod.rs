@@ -10,15 +10,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 use twox_hash::XxHash3_128;
 
 pub use cache::{CacheContents, KernelCache};
 pub(crate) use entry::Binary;
 
-use crate::config::Config;
+use crate::counters::Counters;
 use crate::driver::{Compiler, Driver, Flags, Rtc, Usage};
-use crate::observe::Counters;
 
 /// How many outcomes stay in memory. Past that, the disk cache serves those that were forgotten.
 const REMEMBERED: usize = 1024;
@@ -52,8 +51,13 @@ impl<'a> Request<'a> {
     }
 
     /// The binary, made once however many threads ask. A rejection of the source is remembered too.
-    pub fn binary(&self, config: &Config, counters: &Counters) -> Result<Arc<Binary>> {
-        if let Some(directory) = &config.dump {
+    pub fn binary(
+        &self,
+        cache: Option<&KernelCache>,
+        dump: Option<&Path>,
+        counters: &Counters,
+    ) -> Result<Arc<Binary>> {
+        if let Some(directory) = dump {
             self.dump(directory);
         }
         let outcome = {
@@ -63,7 +67,7 @@ impl<'a> Request<'a> {
             }
             outcomes.entry(self.digest).or_default().clone()
         };
-        let binary = outcome.get_or_init(|| self.fetch(config.cache.as_ref(), counters)).clone();
+        let binary = outcome.get_or_init(|| self.fetch(cache, counters)).clone();
         if binary.as_ref().is_err_and(|error| !matches!(error, Error::Compilation { .. })) {
             OUTCOMES.lock().remove(&self.digest);
         }

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::ptr::null;
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 use super::{Binary, Request};
 use crate::driver::{Handle, Rtc, text};
@@ -79,6 +79,6 @@ impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: the program is ours.
         let outcome = unsafe { self.rtc.destroy(&mut self.handle) };
-        outcome.unwrap_or_else(|status| crate::context::warn(&status.into()));
+        outcome.unwrap_or_else(|status| crate::driver::warn(&status.into()));
     }
 }

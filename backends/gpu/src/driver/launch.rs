@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use quadrille_core::Result;
+use quadrille_device::Result;
 
 use super::{Call, Handle, Runtime};
 

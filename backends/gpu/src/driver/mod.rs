@@ -8,15 +8,12 @@ mod launch;
 mod library;
 mod table;
 
-use quadrille_core::Result;
+use quadrille_codegen::Dialect;
+use quadrille_device::{Error, Result};
 
 pub use launch::{Graphs, Launch};
 pub use library::{Library, loaded_once};
 pub use table::{Call, Handle, Rtc, RtcNames, Runtime, RuntimeNames, Status};
-
-use crate::codegen::Dialect;
-pub use crate::compile::usage;
-pub use crate::device::{open, planning_profile};
 
 /// One vendor's libraries. A device is named by the vendor's own number for it.
 ///
@@ -162,4 +159,14 @@ impl Usage {
 pub fn text(buffer: &[u8]) -> String {
     let end = buffer.iter().position(|&byte| byte == 0).unwrap_or(buffer.len());
     String::from_utf8_lossy(&buffer[..end]).into_owned()
+}
+
+/// The error of a vendor whose devices cannot be used here.
+pub(crate) fn unavailable(driver: &dyn Driver, reason: String) -> Error {
+    Error::Unavailable { resource: format!("/gpu/{}", driver.name()), reason }
+}
+
+/// Logs a failure to clean up, which has no caller to go to.
+pub(crate) fn warn(error: &Error) {
+    tracing::warn!(target: "quadrille::device", %error, "cleaning up failed");
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use quadrille_core::Error;
+use quadrille_device::Error;
 
 /// A vendor's stream, event, module, function or program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

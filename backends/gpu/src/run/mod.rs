@@ -1,26 +1,24 @@
 //! Running a generated [`Program`].
 
-mod constant;
 mod status;
 mod tuning;
 
 use std::sync::Arc;
 
-use quadrille_core::Result;
-use quadrille_core::ir::Prologue;
-use quadrille_core::plugin::{Access, Argument, Kernel, Launch, Verdict};
+use quadrille_codegen::{ArgumentSource, Entry, Program, Step};
+use quadrille_device::Result;
+use quadrille_device::ir::Prologue;
+use quadrille_device::plugin::{Access, Argument, Kernel, Launch, Verdict};
 use smallvec::SmallVec;
 
-pub(crate) use constant::DeviceConstants;
-use constant::{DeviceConstant, ParameterCopy};
 use status::StatusWords;
 pub(crate) use tuning::Tuned;
 
-use crate::batch::Work;
-use crate::codegen::{ArgumentSource, Entry, Program, Step};
-use crate::module::{Function, Module, Shape};
-use crate::pool::Allocation;
-use crate::queue::Queue;
+use crate::runtime::batch::Work;
+use crate::runtime::constant::{DeviceConstant, ParameterCopy};
+use crate::runtime::module::{Function, Module, Shape};
+use crate::runtime::pool::Allocation;
+use crate::runtime::queue::Queue;
 
 /// A program that is ready to run: its module is loaded, and its arrays are on the device.
 pub(crate) struct Loaded {

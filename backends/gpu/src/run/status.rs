@@ -6,12 +6,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use quadrille_core::Result;
-use quadrille_core::plugin::{Fault, Pending};
+use quadrille_codegen::Program;
+use quadrille_device::Result;
+use quadrille_device::plugin::{Fault, Pending};
 
-use crate::codegen::Program;
-use crate::pool::Allocation;
-use crate::queue::Queue;
+use crate::runtime::pool::Allocation;
+use crate::runtime::queue::Queue;
 
 const WORDS: usize = 512;
 const PASSED_BYTE: u8 = 0xff;

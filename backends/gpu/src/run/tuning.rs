@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use quadrille_core::plugin::{Access, Argument, Kernel, Launch, Plan, Verdict};
-use quadrille_core::{Error, Result};
+use quadrille_codegen as codegen;
+use quadrille_codegen::{LaunchOverrides, Program, Target};
+use quadrille_device::plugin::{Access, Argument, Kernel, Launch, Plan, Verdict};
+use quadrille_device::{Error, Result};
 use twox_hash::XxHash3_128;
 
 use super::Loaded;
-use crate::codegen::{self, LaunchOverrides, Program, Target};
 use crate::compile::Binary;
-use crate::module::Module;
-use crate::pool::Allocation;
-use crate::queue::Queue;
+use crate::runtime::module::Module;
+use crate::runtime::pool::Allocation;
+use crate::runtime::queue::Queue;
 
 /// A candidate must take at most this share of the model's time, so that noise changes nothing.
 const CLEARLY_FASTER: f64 = 0.98;

@@ -3,19 +3,19 @@
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use quadrille_core::Result;
+use quadrille_codegen::Constant;
+use quadrille_device::Result;
 use rustc_hash::FxHashMap;
 
-use crate::codegen::Constant;
-use crate::pool::Allocation;
-use crate::queue::Queue;
+use super::pool::Allocation;
+use super::queue::Queue;
 
 /// The constants that are on the device, by their address on the host.
 #[derive(Default)]
 pub(crate) struct DeviceConstants(Mutex<FxHashMap<usize, Weak<DeviceConstant>>>);
 
 /// The one device copy of a constant array.
-pub(super) struct DeviceConstant {
+pub(crate) struct DeviceConstant {
     pub block: Allocation,
     /// Keeps the host's address from coming to mean another array.
     _original: Constant,
@@ -40,7 +40,7 @@ impl DeviceConstant {
 
 /// Words on the device, and what was last sent there.
 #[derive(Default)]
-pub(super) struct ParameterCopy {
+pub(crate) struct ParameterCopy {
     block: Option<Allocation>,
     sent: Vec<u64>,
     version: Option<u64>,

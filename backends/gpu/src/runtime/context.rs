@@ -4,13 +4,13 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use quadrille_core::plugin::DeviceReport;
-use quadrille_core::{Error, Result};
+use quadrille_codegen::Limits;
+use quadrille_device::plugin::DeviceReport;
+use quadrille_device::{Error, Result};
 
-use crate::codegen::Limits;
-use crate::driver::{Attribute, Compiler, Driver, Runtime, text};
-use crate::module::Modules;
-use crate::pool::Pool;
+use super::module::Modules;
+use super::pool::Pool;
+use crate::driver::{Attribute, Compiler, Driver, Runtime, text, warn};
 
 /// What a device is and allows. Asking does not start it.
 #[derive(Clone, Debug)]
@@ -190,8 +190,4 @@ impl Drop for Entered<'_> {
             unsafe { self.driver.select(token) }.unwrap_or_else(|error| warn(&error));
         }
     }
-}
-
-pub(crate) fn warn(error: &Error) {
-    tracing::warn!(target: "quadrille::device", %error, "cleaning up failed");
 }

@@ -4,15 +4,15 @@ use std::ffi::{CString, c_void};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 use rustc_hash::FxHashMap;
 
-use crate::batch::{Words, Work, pointers};
+use super::batch::{Words, Work, pointers};
+use super::context::{Context, Entered};
+use super::observe::Record;
+use super::queue::Queue;
 use crate::compile::{Binary, Request};
-use crate::context::{Context, Entered};
 use crate::driver::{Handle, Launch, Status, Usage};
-use crate::observe::Record;
-use crate::queue::Queue;
 
 // The numbers of a function's attributes, on both vendors.
 const MOST_THREADS: i32 = 0;
@@ -44,7 +44,11 @@ impl Module {
         let request =
             Request::new(context.driver, &context.compiler, name, source, queue.config.flags);
         let digest = request.digest;
-        let binary = request.binary(&queue.config, &queue.counters)?;
+        let binary = request.binary(
+            queue.config.cache.as_ref(),
+            queue.config.dump.as_deref(),
+            &queue.counters,
+        )?;
         let mut modules = context.modules.0.lock();
         if let Some(module) = modules.get(&digest).and_then(Weak::upgrade) {
             return Ok(module);
@@ -115,7 +119,8 @@ pub(crate) struct Function {
     pub record: Record,
     module: Arc<Module>,
     handle: Handle,
-    name: CString,
+    #[doc(hidden)]
+    pub name: CString,
     static_shared_bytes: usize,
 }
 

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
-use crate::context::{Context, warn};
-use crate::driver::Status;
-use crate::queue::Queue;
+use super::context::Context;
+use super::queue::Queue;
+use crate::driver::{Status, warn};
 
 /// An idle block. The order of the fields groups blocks by queue and sorts them by size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,15 +4,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use quadrille_core::Result;
-use quadrille_core::plugin::caller;
+use quadrille_device::Result;
+use quadrille_device::plugin::caller;
 
-use crate::batch::{Batch, Replays};
+use super::batch::{Batch, Replays};
+use super::constant::DeviceConstants;
+use super::context::Context;
+use super::observe::{Profile, Ranges};
+use super::stream::Stream;
 use crate::config::Config;
-use crate::context::{Context, warn};
-use crate::observe::{Counters, Direction, Profile, Ranges};
-use crate::run::DeviceConstants;
-use crate::stream::Stream;
+use crate::counters::{Counters, Direction};
+use crate::driver::warn;
 
 /// A stream, with the settings and records of the backend that feeds it.
 pub(crate) struct Queue {
@@ -32,6 +34,13 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
+    pub(crate) fn copy_stream(&self) -> Result<&Stream> {
+        if let Some(stream) = self.copy_stream.get() {
+            return Ok(stream);
+        }
+        let stream = Stream::new(self.context().clone())?;
+        Ok(self.copy_stream.get_or_init(|| stream))
+    }
     pub fn new(stream: Stream, config: Config) -> Result<Arc<Self>> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let context = &stream.context;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::{Staging, caller};
+use quadrille_device::Result;
+use quadrille_device::plugin::{Staging, caller};
 
-use crate::application::Pinned;
-use crate::observe::Direction;
-use crate::queue::Queue;
+use super::pinned::Pinned;
+use super::queue::Queue;
+use crate::counters::Direction;
 
 pub(crate) struct Staged {
     queue: Arc<Queue>,

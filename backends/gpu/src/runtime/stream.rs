@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
-use crate::context::Context;
+use super::context::Context;
 use crate::driver::{Handle, Status};
 
 /// Keeps a stream from waiting for the default one, on both vendors.

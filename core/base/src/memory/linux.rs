@@ -50,7 +50,8 @@ pub(super) fn free_memory(root: &Path) -> Option<u128> {
 }
 
 /// What `ulimit -v`, `ulimit -d` and a kernel that does not overcommit leave, if any of them applies.
-pub(super) fn address_space_left(root: &Path) -> Option<u128> {
+#[doc(hidden)]
+pub fn address_space_left(root: &Path) -> Option<u128> {
     let read = |file| read_to_string(root.join(file)).ok();
     let limits = read("proc/self/limits")?;
     let under = |limit, usage| {

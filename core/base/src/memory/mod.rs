@@ -69,15 +69,18 @@ fn share_left(sharers: usize) -> Option<u128> {
 }
 
 /// The bytes that the process may still map, if that has a limit.
-pub(crate) fn address_space_left() -> Option<u128> {
+#[doc(hidden)]
+pub fn address_space_left() -> Option<u128> {
     linux::address_space_left(Path::new("/"))
 }
 
 /// Counts memory that is mapped, and that the system will take for free until it is written.
-pub(crate) struct Untouched(usize);
+#[doc(hidden)]
+pub struct Untouched(usize);
 
 impl Untouched {
-    pub(crate) fn new(bytes: usize) -> Self {
+    #[doc(hidden)]
+    pub fn new(bytes: usize) -> Self {
         UNTOUCHED.fetch_add(bytes, Relaxed);
         Self(bytes)
     }

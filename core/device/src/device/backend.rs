@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use crate::plugin::{Capabilities, Device, DeviceReport, Threads, registry};
+use quadrille_base::{Error, Result};
 
-use crate::{Communicator, Error, Result};
+use super::{Capabilities, Device, DeviceReport, Threads, registry};
+use crate::Communicator;
 
 /// Where vectors live and operators run, chosen by a resource string. Clones refer to the same backend.
 ///
@@ -74,12 +75,14 @@ impl Backend {
 
     /// Whether an error that has spoilt some outputs waits in them. On ranks a failed point does, until
     /// they are read or summed, so that no rank leaves out the collective calls that follow.
-    pub(crate) fn postpones(&self, error: &Error) -> bool {
+    #[doc(hidden)]
+    pub fn postpones(&self, error: &Error) -> bool {
         matches!(error, Error::PointFailure { .. }) && self.communicator().is_some()
     }
 
     /// What is left to report now of an outcome that the outputs hold too.
-    pub(crate) fn postponed(&self, outcome: Result<()>) -> Result<()> {
+    #[doc(hidden)]
+    pub fn postponed(&self, outcome: Result<()>) -> Result<()> {
         outcome.or_else(|error| if self.postpones(&error) { Ok(()) } else { Err(error) })
     }
 
@@ -153,7 +156,8 @@ impl Backend {
     }
 
     /// Checks that `what`, which lives on `home`, can be used here.
-    pub(crate) fn ensure_owns(&self, what: impl std::fmt::Display, home: &Self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn ensure_owns(&self, what: impl std::fmt::Display, home: &Self) -> Result<()> {
         if self == home {
             return Ok(());
         }

@@ -2,9 +2,12 @@
 
 use std::any::Any;
 
-use super::{Capabilities, DeviceReport, Map, Plan, PointLayout, Threads};
-use crate::ir::{Function, Parameters, Refusal};
-use crate::{Backend, Result};
+use quadrille_base::Result;
+use quadrille_element::plan::{Fault, Map, Plan, PointLayout};
+use quadrille_ir::{Function, Parameters};
+
+use super::{Capabilities, DeviceReport, Threads};
+use crate::Backend;
 
 /// An open backend. Its work takes effect in the order in which it is given.
 ///
@@ -233,15 +236,4 @@ impl std::fmt::Debug for Verdict {
 pub trait Pending: Send {
     /// Waits for that run to end.
     fn wait(&mut self) -> Result<Option<Fault>>;
-}
-
-/// The lowest refused point of the lowest element that has one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
-    /// The element; 0 for a map.
-    pub element: usize,
-    /// The point within it.
-    pub point: usize,
-    /// Why it was refused.
-    pub refusal: Refusal,
 }

@@ -1,9 +1,10 @@
 //! From a resource string to a device.
 
-use super::{Device, Options};
-use crate::{Error, Result};
+use quadrille_base::{Error, Options, Result};
 
-/// The version of the [`crate::plugin`] and [`crate::ir`] modules.
+use super::Device;
+
+/// The version of the [`crate::device`] and [`quadrille_ir`] modules.
 pub const INTERFACE_VERSION: u32 = 1;
 
 /// Opens a device. It reads every option that it knows before it does anything slow.
@@ -21,11 +22,11 @@ pub struct Registration {
 
 inventory::collect!(Registration);
 
-/// Adds a [`Registration`](crate::plugin::Registration) to the registry of any program that links it.
+/// Adds a [`Registration`](super::Registration) to the registry of any program that links it.
 #[macro_export]
 macro_rules! register_backend {
     ($registration:expr) => {
-        $crate::__private::submit! { $registration }
+        $crate::plugin::submit! { $registration }
     };
 }
 
@@ -124,10 +125,9 @@ fn parse(alternative: &str) -> Result<(Vec<&'static Registration>, Options)> {
     let (path, options) = alternative.split_once(':').unwrap_or((alternative, ""));
     let path = path.trim().trim_end_matches('/');
     match candidates(path) {
-        entries if entries.is_empty() => Err(Error::UnknownResource {
-            resource: alternative.into(),
-            nearest: nearest(path).into(),
-        }),
+        entries if entries.is_empty() => {
+            Err(Error::unknown_resource(alternative.into(), nearest(path).into()))
+        }
         entries => Ok((entries, Options::parse(options)?)),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Result;
+use quadrille_base::Result;
 
 /// Pinned host memory, through which parts of a device's vectors pass.
 ///

@@ -4,10 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Options, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use super::Options;
-use crate::{Error, Result};
 
 /// More threads than this are a slip of the pen.
 const MOST_THREADS: usize = 4096;
@@ -44,7 +42,7 @@ impl Threads {
     pub fn from_options(options: &mut Options) -> Result<Self> {
         let expected = format!("a number of threads from 1 to {MOST_THREADS}");
         match options.get("threads", &expected)? {
-            None => Ok(Self::new(crate::cores::default_threads())),
+            None => Ok(Self::new(quadrille_base::cores::default_threads())),
             Some(count @ 1..=MOST_THREADS) => Ok(Self::new(count)),
             Some(count) => Err(Error::BadSetting { setting: format!("threads={count}"), expected }),
         }
@@ -53,7 +51,7 @@ impl Threads {
     /// This process's share of the node's cores, for work that belongs to no backend.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Threads> =
-            LazyLock::new(|| Threads::new(crate::cores::default_threads()));
+            LazyLock::new(|| Threads::new(quadrille_base::cores::default_threads()));
         &SHARED
     }
 
@@ -91,7 +89,7 @@ impl Threads {
 /// A pool of `count` threads. Under a cap on the address space it has as many as leave half of that
 /// free. There is none if no thread can start.
 pub fn start_pool(count: usize, purpose: &'static str) -> Option<ThreadPool> {
-    let fitting = crate::memory::address_space_left().map(|left| left / (2 * RESERVED_BYTES));
+    let fitting = quadrille_base::address_space_left().map(|left| left / (2 * RESERVED_BYTES));
     let threads = fitting.map_or(count, |fitting| fitting.min(count as u128) as usize);
     if threads < count {
         tracing::warn!(

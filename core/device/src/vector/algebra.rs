@@ -1,14 +1,14 @@
 //! Arithmetic on whole vectors. Each operation is a small map, so it runs where the data is.
 
 use parking_lot::Mutex;
+use quadrille_base::{Reduction, Result, ensure_size};
+use quadrille_element::plan::{Map, MapInput, MapOutput};
+use quadrille_ir::{Block, Builder, Parameters, Port, Type, Unary, Value};
 use smallvec::SmallVec;
 
 use super::Vector;
 use super::launch::{Launcher, Operand};
-use crate::Result;
-use crate::error::ensure_size;
-use crate::ir::{Block, Builder, Parameters, Port, Type, Unary, Value};
-use crate::plugin::{Access, Map, MapInput, MapOutput, Reduction};
+use crate::device::Access;
 
 /// A way to measure a vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,13 +82,8 @@ impl Builtin {
             arguments.clone().map(|i| builder.input(["x", "y"][i], Type::Float)).collect();
         let result = self.formula(&mut builder, &values, scalars);
         builder.output("result", result);
-        Map {
-            inputs: arguments
-                .map(|argument| MapInput { argument, components: 1, uniform: false })
-                .collect(),
-            outputs: vec![MapOutput { argument: reads, components: 1, reduction }],
-            function: builder.finish(),
-        }
+        let inputs = arguments.map(|argument| MapInput::varying(argument, 1)).collect();
+        Map::new(inputs, vec![MapOutput::new(reads, 1, reduction)], builder.finish())
     }
 }
 

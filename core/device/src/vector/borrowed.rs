@@ -10,12 +10,12 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result, ensure_size};
 
 use super::Vector;
 use super::copies::Copies;
 use super::host::HostBuffer;
-use crate::error::ensure_size;
-use crate::{Backend, Error, Result};
+use crate::Backend;
 
 /// A slice that a vector may use.
 pub(super) struct BorrowedSlice {

@@ -1,9 +1,10 @@
 //! A vector's host and device copies, and which of them is current.
 
+use quadrille_base::Result;
+
 use super::borrowed::BorrowedSlice;
 use super::host::HostBuffer;
-use crate::Result;
-use crate::plugin::{Access, Buffer, Memory};
+use crate::device::{Access, Buffer, Memory};
 
 /// One of the two places where values can lie.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,13 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::parallel::ghost_layout::Message;
-use crate::parallel::{GhostLayout, HaloDirection};
-use crate::plugin::Staging;
-use crate::{Backend, Result, Vector};
+use quadrille_base::Result;
+use quadrille_comm::ghost_layout::Message;
+use quadrille_comm::{GhostLayout, HaloDirection};
+
+use crate::device::Staging;
+use crate::{Backend, Vector};
 
 /// A ghost vector, whose messages are sent and received in place.
-pub(crate) struct HaloExchange {
+#[doc(hidden)]
+pub struct HaloExchange {
     ghost_layout: Arc<GhostLayout>,
     direction: HaloDirection,
     /// `None` only while it is dropped.
@@ -34,7 +37,8 @@ enum MessageMemory {
 }
 
 impl HaloExchange {
-    pub(crate) fn new(
+    #[doc(hidden)]
+    pub fn new(
         backend: &Backend,
         ghost_layout: Arc<GhostLayout>,
         direction: HaloDirection,
@@ -53,18 +57,21 @@ impl HaloExchange {
         Ok(Self { ghost_layout, direction, memory, is_sending: false })
     }
 
-    pub(crate) fn values(&self) -> &Vector {
+    #[doc(hidden)]
+    pub fn values(&self) -> &Vector {
         &self.memory.as_ref().expect("it is not being dropped").values
     }
 
     /// The vector, once no send reads it.
-    pub(crate) fn values_mut(&mut self) -> Result<&mut Vector> {
+    #[doc(hidden)]
+    pub fn values_mut(&mut self) -> Result<&mut Vector> {
         self.finish()?;
         Ok(&mut self.memory.as_mut().expect("it is not being dropped").values)
     }
 
     /// Waits for the work that the backend has been given, and starts the outgoing messages.
-    pub(crate) fn send(&mut self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn send(&mut self) -> Result<()> {
         self.finish()?;
         let (ghost_layout, Some(Memory { values, way })) = (&*self.ghost_layout, &mut self.memory)
         else {
@@ -93,7 +100,8 @@ impl HaloExchange {
     }
 
     /// Sends word that the values are as they were.
-    pub(crate) fn send_no_change(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn send_no_change(&self) -> Result<()> {
         let (kind, outgoing, _) = self.ghost_layout.parcels(self.direction);
         outgoing
             .iter()
@@ -104,7 +112,8 @@ impl HaloExchange {
     ///
     /// # Safety
     /// No work on the vector may be queued, as none is after [`HaloExchange::send`].
-    pub(crate) unsafe fn receive(&mut self) -> Result<bool> {
+    #[doc(hidden)]
+    pub unsafe fn receive(&mut self) -> Result<bool> {
         let (ghost_layout, Some(Memory { values, way })) = (&*self.ghost_layout, &mut self.memory)
         else {
             return Ok(false);
@@ -134,7 +143,8 @@ impl HaloExchange {
     }
 
     /// Waits for the outgoing messages, which may make no progress otherwise.
-    pub(crate) fn finish(&mut self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn finish(&mut self) -> Result<()> {
         if let Some(memory) = self.memory.as_ref().filter(|_| self.is_sending) {
             memory.way.within(&mut || self.ghost_layout.world.finish_sends())?;
             self.is_sending = false;

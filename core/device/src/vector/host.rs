@@ -1,10 +1,9 @@
 //! Host memory that is zeroed, and aligned for the widest SIMD loads.
 
 use memmap2::MmapMut;
+use quadrille_base::{Error, Result, Untouched};
 
 use super::borrowed::BorrowedSlice;
-use crate::memory::Untouched;
-use crate::{Error, Result};
 
 /// From this size on, memory is mapped: its pages then go to the thread that first touches them,
 /// and can be huge ones.
@@ -29,7 +28,7 @@ impl HostBuffer {
             place: "host".into(),
         };
         let bytes = len.checked_mul(size_of::<f64>()).ok_or_else(exhausted)?;
-        crate::ensure_host_memory(bytes as u128)?;
+        quadrille_base::ensure_host_memory(bytes as u128)?;
         if bytes < MAPPED_BYTES {
             let mut values = Vec::<f64>::new();
             values.try_reserve_exact(len + LINE).map_err(|_| exhausted())?;

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, ensure_host_memory};
+use quadrille_element::plan::{Fault, Input, Map, Output, Plan};
+use quadrille_ir::{Failure, Function, Parameters, Refusal};
 use smallvec::SmallVec;
 
 use super::PendingErrors;
-use crate::ir::{Failure, Function, Parameters, Refusal};
-use crate::plugin::{Access, Fault, Input, Kernel, Launch, Map, Output, Plan, Serving, Verdict};
-use crate::{Backend, Error, Restriction, Result, Vector, ensure_host_memory};
+use crate::device::{Access, Kernel, Launch, Serving, Verdict};
+use crate::{Backend, Restriction, Vector};
 
 /// A vector lent to one run. The borrows prove that what is written is no other operand.
-pub(crate) enum Operand<'a> {
+#[doc(hidden)]
+pub enum Operand<'a> {
     Read(&'a Vector),
     Write(&'a mut Vector, Access),
 }
@@ -26,7 +29,8 @@ impl Operand<'_> {
 
 /// How a plan's elements are numbered for the user.
 #[derive(Clone, Debug)]
-pub(crate) enum ElementNumbers {
+#[doc(hidden)]
+pub enum ElementNumbers {
     From(usize),
     Listed(Arc<[usize]>),
 }
@@ -34,7 +38,8 @@ pub(crate) enum ElementNumbers {
 impl ElementNumbers {
     /// Whether two blocks of as many elements can be the same ones. Those that were cut from no other
     /// space are numbered by their place in a join, which says nothing.
-    pub(crate) fn agree(&self, other: &Self) -> bool {
+    #[doc(hidden)]
+    pub fn agree(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::From(_), Self::From(_)) => true,
             (Self::Listed(listed), any) | (any, Self::Listed(listed)) => {
@@ -43,7 +48,8 @@ impl ElementNumbers {
         }
     }
 
-    pub(crate) fn get(&self, element: usize) -> usize {
+    #[doc(hidden)]
+    pub fn get(&self, element: usize) -> usize {
         match self {
             Self::From(first) => first + element,
             Self::Listed(numbers) => numbers[element],
@@ -57,14 +63,16 @@ enum Work {
 }
 
 /// A plan or a map, compiled when it first runs.
-pub(crate) struct Launcher {
+#[doc(hidden)]
+pub struct Launcher {
     work: Work,
     kernel: Option<Box<dyn Kernel>>,
     explainer: Arc<Explainer>,
 }
 
 impl Launcher {
-    pub(crate) fn plan(plan: Plan, elements: ElementNumbers) -> Self {
+    #[doc(hidden)]
+    pub fn plan(plan: Plan, elements: ElementNumbers) -> Self {
         let explainer = Arc::new(Explainer { failures: plan.function.failures().into(), elements });
         Self { work: Work::Plan(plan), kernel: None, explainer }
     }
@@ -77,7 +85,8 @@ impl Launcher {
         Self { work: Work::Map(map), kernel: None, explainer: Arc::new(explainer) }
     }
 
-    pub(crate) fn as_plan(&self) -> Option<&Plan> {
+    #[doc(hidden)]
+    pub fn as_plan(&self) -> Option<&Plan> {
         match &self.work {
             Work::Plan(plan) => Some(plan),
             Work::Map(_) => None,
@@ -85,7 +94,8 @@ impl Launcher {
     }
 
     /// Compiles it, unless that has been done.
-    pub(crate) fn compile(&mut self, backend: &Backend) -> Result<&mut dyn Kernel> {
+    #[doc(hidden)]
+    pub fn compile(&mut self, backend: &Backend) -> Result<&mut dyn Kernel> {
         Ok(match &mut self.kernel {
             Some(kernel) => &mut **kernel,
             empty => &mut **empty.insert(self.work.compile(backend)?),
@@ -94,7 +104,8 @@ impl Launcher {
 
     /// Runs it, always on the same backend. Callers have checked the operands, with messages for users.
     #[track_caller]
-    pub(crate) fn run(
+    #[doc(hidden)]
+    pub fn run(
         &mut self,
         backend: &Backend,
         operands: &mut [Operand<'_>],
@@ -201,10 +212,14 @@ impl Work {
     fn compile(&self, backend: &Backend) -> Result<Box<dyn Kernel>> {
         match self {
             Self::Plan(plan) => {
+                plan.validate()?;
                 ensure_host_memory(table_bytes(plan))?;
                 backend.device().compile_plan(plan)
             }
-            Self::Map(map) => backend.device().compile_map(map),
+            Self::Map(map) => {
+                map.validate()?;
+                backend.device().compile_map(map)
+            }
         }
     }
 
@@ -297,12 +312,12 @@ impl Explainer {
             Refusal::Status(status) => &self.failures[*status as usize - 1],
             Refusal::Panic(failure) => failure,
         };
-        Error::PointFailure {
-            function: failure.function.to_string(),
-            message: failure.message.to_string(),
-            element: self.elements.get(fault.element),
-            point: fault.point,
-            rank: None,
-        }
+        Error::point_failure(
+            failure.function.to_string(),
+            failure.message.to_string(),
+            self.elements.get(fault.element),
+            fault.point,
+            None,
+        )
     }
 }

@@ -5,7 +5,7 @@ mod borrowed;
 mod copies;
 mod exchange;
 mod host;
-pub(crate) mod launch;
+pub mod launch;
 mod pending;
 mod typed;
 mod view;
@@ -13,16 +13,17 @@ mod view;
 use std::marker::PhantomData;
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result};
 
 pub use algebra::Norm;
 pub use borrowed::BorrowedVector;
 use copies::Copies;
-pub(crate) use exchange::HaloExchange;
-pub(crate) use pending::PendingErrors;
+pub use exchange::HaloExchange;
+pub use pending::PendingErrors;
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
-use crate::plugin::{Access, Argument, Buffer, Serving};
-use crate::{Backend, Error, Result};
+use crate::Backend;
+use crate::device::{Access, Argument, Buffer, Serving};
 
 /// An array of `f64` on a backend.
 ///
@@ -60,7 +61,8 @@ impl Vector {
     }
 
     /// A vector that is about to be overwritten.
-    pub(crate) fn blank(backend: &Backend, len: usize) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn blank(backend: &Backend, len: usize) -> Result<Self> {
         Ok(Self::holding(backend, len, Copies::new(backend.device().memory(), len)?))
     }
 
@@ -125,7 +127,7 @@ impl Vector {
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<f64>> {
         let values = self.read()?;
-        crate::ensure_host_memory(size_of_val(&values[..]) as u128)?;
+        quadrille_base::ensure_host_memory(size_of_val(&values[..]) as u128)?;
         Ok(values.to_vec())
     }
 
@@ -243,18 +245,21 @@ impl Vector {
     }
 
     /// Adds this vector's pending errors to those of a kernel that reads it.
-    pub(crate) fn pass_pending(&self, heir: &mut PendingErrors) -> Result<()> {
+    #[doc(hidden)]
+    pub fn pass_pending(&self, heir: &mut PendingErrors) -> Result<()> {
         heir.inherit(&self.state.lock().errors)
     }
 
     /// Makes it report `error` in place of values, until it is overwritten.
-    pub(crate) fn invalidate(&mut self, error: Error) {
+    #[doc(hidden)]
+    pub fn invalidate(&mut self, error: Error) {
         let mut errors = PendingErrors::default();
         errors.invalidate(error);
         self.set_pending(errors);
     }
 
-    pub(crate) fn set_pending(&mut self, errors: PendingErrors) {
+    #[doc(hidden)]
+    pub fn set_pending(&mut self, errors: PendingErrors) {
         self.state.get_mut().errors = errors;
     }
 }

@@ -6,9 +6,8 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result};
 use smallvec::SmallVec;
-
-use crate::{Error, Result};
 
 /// Past this many pending verdicts on one vector, they are waited for.
 const MOST_PENDING: usize = 64;
@@ -20,7 +19,8 @@ enum Verdict {
 
 /// The verdicts of the kernels that a vector was computed from, until all are known to have passed.
 #[derive(Clone, Default)]
-pub(crate) struct PendingErrors(SmallVec<[Arc<Mutex<Verdict>>; 2]>);
+#[doc(hidden)]
+pub struct PendingErrors(SmallVec<[Arc<Mutex<Verdict>>; 2]>);
 
 impl PendingErrors {
     pub(super) fn is_empty(&self) -> bool {
@@ -32,7 +32,8 @@ impl PendingErrors {
         self.0.push(Arc::new(Mutex::new(Verdict::Pending(Box::new(wait)))));
     }
 
-    pub(crate) fn invalidate(&mut self, error: Error) {
+    #[doc(hidden)]
+    pub fn invalidate(&mut self, error: Error) {
         self.0.push(Arc::new(Mutex::new(Verdict::Known(Err(error)))));
     }
 

@@ -1,9 +1,11 @@
 //! Vectors that hold a value of some type at each point.
 
+use quadrille_base::Result;
+use quadrille_language::field::{count_values, flatten, unflatten};
+use quadrille_language::trace::traceable::Data;
+
 use super::Vector;
-use crate::field::{count_values, flatten, unflatten};
-use crate::trace::traceable::Data;
-use crate::{Backend, Result};
+use crate::Backend;
 
 impl Vector {
     /// A value for each point, laid out for [`crate::Pointwise`]: the first scalar at every point,

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, checked_product, ensure_size};
+
 use super::lattice::{Spacing, check_inside, grid};
 use super::modal::{Modal, vector_nodes};
 use super::quadrature::require_tensor;
 use super::{MAX_TABLE_ENTRIES, Mapping, Quantity, Tabulation, line};
-use crate::error::{checked_product, ensure_size};
-use crate::{Cell, Error, Result};
+use crate::Cell;
 
 /// The shape functions of a finite element, with no quadrature and no mesh.
 ///

@@ -1,7 +1,9 @@
 //! Sets of points in reference cells.
 
+use quadrille_base::{Error, Result};
+
 use super::jacobi::LineRule;
-use crate::{Cell, Error, Result};
+use crate::Cell;
 
 /// How n + 1 points are spread over [0, 1].
 #[derive(Clone, Copy, Debug, PartialEq)]

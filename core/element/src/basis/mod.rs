@@ -9,6 +9,7 @@ mod jacobi;
 mod lattice;
 mod line;
 mod modal;
+mod piola;
 mod quadrature;
 mod symmetric;
 mod tabulation;
@@ -19,16 +20,18 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, checked_product, ensure_host_memory, ensure_size};
+
 pub use element::Element;
+pub use piola::Piola;
 pub use quadrature::Quadrature;
 use tabulation::Part;
 pub use tabulation::{Mapping, Quantity, Tabulation};
 use term::{Route, table, unit_table};
-pub(crate) use term::{SignedChannels, Term};
+pub use term::{SignedChannels, Term};
 
-use crate::error::{checked_product, ensure_size};
-use crate::plugin::{Evaluation, Table};
-use crate::{Cell, Error, Result, ensure_host_memory};
+use crate::Cell;
+use crate::plan::{Evaluation, Table};
 
 /// A dense table of this many entries takes 1 GiB.
 const MAX_TABLE_ENTRIES: usize = 1 << 27;
@@ -258,12 +261,14 @@ impl Basis {
     }
 
     /// The shape of the tensors that the terms make: the rule's, or `[points, 1, 1]` if dense.
-    pub(crate) fn point_shape(&self) -> [usize; 3] {
+    #[doc(hidden)]
+    pub fn point_shape(&self) -> [usize; 3] {
         self.0.value[0][0].tables.each_ref().map(Table::rows)
     }
 
     /// Each component of `quantity` as a sum of terms, or `None` if the basis lacks it.
-    pub(crate) fn terms(&self, quantity: Quantity) -> Option<&[Vec<Term>]> {
+    #[doc(hidden)]
+    pub fn terms(&self, quantity: Quantity) -> Option<&[Vec<Term>]> {
         if quantity == Quantity::Value {
             return Some(&self.0.value);
         }
@@ -271,7 +276,8 @@ impl Basis {
     }
 
     /// The same basis with one dense term for each component. Nodes and points keep their order.
-    pub(crate) fn dense(&self) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn dense(&self) -> Result<Self> {
         if !self.is_tensor() {
             return Ok(self.clone());
         }
@@ -294,7 +300,8 @@ impl Basis {
 
     /// The sweeps that yield the `wanted` quantities, and for each of those the channels that make
     /// up each of its components.
-    pub(crate) fn evaluation(
+    #[doc(hidden)]
+    pub fn evaluation(
         &self,
         wanted: &[Quantity],
     ) -> Result<(Evaluation, Vec<Vec<SignedChannels>>)> {

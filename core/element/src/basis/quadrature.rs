@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result, checked_product, ensure_size};
+
 use super::jacobi::LineRule;
 use super::lattice::{face_normal, grid, place};
 use super::symmetric;
-use crate::error::{checked_product, ensure_size};
-use crate::{Cell, Error, Result};
+use crate::Cell;
 
 /// Points of a reference cell with weights: ∫ f ≈ Σ wᵢ f(xᵢ).
 ///

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::Part;
 use super::element::TensorProduct;
-use super::line;
-use crate::plugin::{Evaluation, Step, Table};
+use super::{Part, line};
+use crate::plan::{Evaluation, Step, Table};
 
 /// A run of consecutive nodes, taken to the points by one table in each direction.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Term {
+#[doc(hidden)]
+pub struct Term {
     /// 1 or -1.
     pub sign: f64,
     /// The first node of the run, whose shape is the numbers of the tables' columns.
@@ -32,7 +32,8 @@ struct Detour {
 }
 
 /// One component of a quantity: the sum of some channels of an evaluation, each times its sign.
-pub(crate) type SignedChannels = Vec<(f64, usize)>;
+#[doc(hidden)]
+pub type SignedChannels = Vec<(f64, usize)>;
 
 impl Term {
     pub(super) fn new(sign: f64, first_node: usize, tables: [Table; 3]) -> Self {

@@ -6,10 +6,11 @@
 use std::sync::{Arc, OnceLock};
 
 use nalgebra::DMatrix;
+use quadrille_base::Result;
 
 use super::bernstein::{MAX_DEGREE, Polynomial, binomial_grid, from_values, grid};
 use super::vectors::{Point, blend, cross, dot, minus, unit};
-use crate::{Basis, Cell, Element, Quadrature, Quantity, Result};
+use crate::{Basis, Cell, Element, Quadrature, Quantity};
 
 /// How often a determinant is split in the search for a point where it has the wrong sign.
 const MAX_SPLITS: usize = 500;
@@ -49,7 +50,8 @@ struct NodeWeights {
 
 /// A column of the Jacobian, as weights of each node but the first, less the first.
 #[derive(Clone, Default)]
-pub(crate) struct ColumnWeights {
+#[doc(hidden)]
+pub struct ColumnWeights {
     pub centre: Vec<f64>,
     pub coefficients: Vec<Vec<f64>>,
 }
@@ -108,7 +110,8 @@ impl MapBounds {
     }
 
     /// The columns of the Jacobian as linear functions of the nodes; none if it is only sampled.
-    pub(crate) fn column_weights(&mut self) -> Vec<ColumnWeights> {
+    #[doc(hidden)]
+    pub fn column_weights(&mut self) -> Vec<ColumnWeights> {
         if matches!(*self.conversion, Conversion::Samples(_)) {
             return Vec::new();
         }

@@ -1,7 +1,7 @@
 //! A function applied entry by entry to whole vectors, as plain data.
 
-use crate::ir::Function;
-use crate::reduction::Reduction;
+use quadrille_base::Reduction;
+use quadrille_ir::Function;
 
 /// Applies a function at each of [`super::Launch::points`] points, which is at least 1.
 ///

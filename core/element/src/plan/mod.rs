@@ -1,10 +1,17 @@
 //! An operator on one block of like elements, as plain data.
 
+mod map;
+mod table;
+mod valid;
+
 use std::sync::Arc;
 
-use super::Table;
+use quadrille_ir::{Function, Refusal};
+
+pub use map::{Map, MapInput, MapOutput};
+pub use table::Table;
+
 use crate::Restriction;
-use crate::ir::Function;
 
 /// For each element: bring the inputs to the points, apply the function at each, and take its
 /// results to the outputs.
@@ -13,7 +20,7 @@ use crate::ir::Function;
 /// have extent 1, and points with no tensor structure have the shape `[n, 1, 1]`.
 ///
 /// The function's inputs are the scalars of [`Plan::inputs`] in order, and its outputs those of
-/// [`Plan::outputs`]; all are floats. `argument` is always an index into [`super::Launch::arguments`].
+/// [`Plan::outputs`]; all are floats. `argument` is always an index into [`Launch::arguments`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Plan {
@@ -62,7 +69,7 @@ pub enum Input {
 #[derive(Clone, Debug)]
 pub enum Output {
     /// Through the transposed evaluation and restriction, summed into a vector. Several outputs may
-    /// share one. Under [`super::Access::Overwrite`] the sum starts from zero in every entry of the
+    /// share one. Under [`Access::Overwrite`] the sum starts from zero in every entry of the
     /// vector, whether or not an element reaches it.
     Nodal(Nodal),
     /// Stored at the points, in the device's layout, whatever the access.
@@ -243,4 +250,15 @@ impl PointLayout {
     pub fn len(&self, elements: usize) -> usize {
         elements.div_ceil(self.lanes).saturating_mul(self.group_stride)
     }
+}
+
+/// The lowest refused point of the lowest element that has one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// The element; 0 for a map.
+    pub element: usize,
+    /// The point within it.
+    pub point: usize,
+    /// Why it was refused.
+    pub refusal: Refusal,
 }

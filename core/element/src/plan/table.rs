@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::ir::{Builder, Value};
+use quadrille_ir::{Builder, Value};
 
 /// A dense matrix, stored by rows.
 #[derive(Clone, Debug, PartialEq)]
@@ -119,7 +119,7 @@ impl std::ops::Index<(usize, usize)> for Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::{Evaluator, Function, Type};
+    use quadrille_ir::{Evaluator, Function, Type};
 
     fn line_function(table: &Table) -> Function {
         let mut builder = Builder::new("line");

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Result, checked_product};
 use rustc_hash::FxHashMap;
 
 use super::{Addressing, Combinations, Layout, Restriction, Transform};
-use crate::Result;
-use crate::error::checked_product;
 
 impl Restriction {
     /// Whether two restrictions are the same, judged without reading their arrays.
-    pub(crate) fn is(&self, other: &Self) -> bool {
+    #[doc(hidden)]
+    pub fn is(&self, other: &Self) -> bool {
         let shape = |r: &Self| {
             (r.elements, r.nodes, r.layout, r.element_stride, r.offsets.as_ref().map(Arc::as_ptr))
         };
@@ -26,17 +26,20 @@ impl Restriction {
     }
 
     /// The entry of the first component of each node of each element.
-    pub(crate) fn first_entries(&self) -> impl Iterator<Item = Option<usize>> {
+    #[doc(hidden)]
+    pub fn first_entries(&self) -> impl Iterator<Item = Option<usize>> {
         (0..self.elements).flat_map(|element| self.first_entries_of(element))
     }
 
     /// The same for one element.
-    pub(crate) fn first_entries_of(&self, element: usize) -> impl Iterator<Item = Option<usize>> {
+    #[doc(hidden)]
+    pub fn first_entries_of(&self, element: usize) -> impl Iterator<Item = Option<usize>> {
         (0..self.nodes).map(move |node| self.entry(element, node, 0))
     }
 
     /// The entries of all components of an element's nodes.
-    pub(crate) fn entries(&self, element: usize) -> impl Iterator<Item = usize> {
+    #[doc(hidden)]
+    pub fn entries(&self, element: usize) -> impl Iterator<Item = usize> {
         self.first_entries_of(element).flatten().flat_map(|first| self.node_entries(first))
     }
 
@@ -48,7 +51,8 @@ impl Restriction {
     /// The restriction into `combinations` from place `first` on, where each node that has an entry which
     /// `is_kept` gets a place for each component. The others are absent. With it comes the entry behind
     /// each of those places.
-    pub(crate) fn compacted(
+    #[doc(hidden)]
+    pub fn compacted(
         &self,
         first: usize,
         combinations: &Combinations,
@@ -72,12 +76,14 @@ impl Restriction {
         Ok((compact.combining(combinations), entries))
     }
 
-    pub(crate) fn combining(self, combinations: &Combinations) -> Self {
+    #[doc(hidden)]
+    pub fn combining(self, combinations: &Combinations) -> Self {
         Self { combinations: Some(combinations.clone()), ..self }
     }
 
     /// The restriction in which all nodes of these elements are constrained.
-    pub(crate) fn without(&self, elements: &[usize]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn without(&self, elements: &[usize]) -> Result<Self> {
         let (whole, offsets) = self.with_offsets()?;
         let mut offsets = Arc::unwrap_or_clone(offsets);
         for element in elements {
@@ -107,7 +113,8 @@ impl Restriction {
     }
 
     /// The listed elements, which exist, in that order.
-    pub(crate) fn subset(&self, elements: &[usize]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn subset(&self, elements: &[usize]) -> Result<Self> {
         fn take<T: Copy>(all: &[T], nodes: usize, elements: &[usize]) -> Arc<Vec<T>> {
             Arc::new(
                 elements
@@ -118,7 +125,7 @@ impl Restriction {
             )
         }
         let (whole, offsets) = self.with_offsets()?;
-        crate::ensure_host_memory(14 * elements.len() as u128 * self.nodes as u128)?;
+        quadrille_base::ensure_host_memory(14 * elements.len() as u128 * self.nodes as u128)?;
         let transform = self.transform.as_ref().map(|transform| match transform {
             Transform::Signs(signs) => Transform::Signs(take(signs, self.nodes, elements)),
             Transform::Tridiagonal(rows) => {
@@ -133,27 +140,32 @@ impl Restriction {
         })
     }
 
-    pub(crate) fn layout(&self) -> Layout {
+    #[doc(hidden)]
+    pub fn layout(&self) -> Layout {
         self.layout
     }
 
     /// The same elements and transform, with as many other offsets.
-    pub(crate) fn renumbered(&self, offsets: Vec<u32>, layout: Layout) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn renumbered(&self, offsets: Vec<u32>, layout: Layout) -> Result<Self> {
         Ok(Self::new(offsets, self.nodes, layout)?.with_transform(self.transform.clone()))
     }
 
-    pub(crate) fn marked(self, in_ghost_vector: bool) -> Self {
+    #[doc(hidden)]
+    pub fn marked(self, in_ghost_vector: bool) -> Self {
         Self { in_ghost_vector, ..self }
     }
 
     /// The restriction of one component.
-    pub(crate) fn component(&self, component: usize) -> Self {
+    #[doc(hidden)]
+    pub fn component(&self, component: usize) -> Self {
         let first = self.layout.first + component * self.layout.component_stride;
         Self { layout: Layout { components: 1, first, ..self.layout }, ..self.clone() }
     }
 
     /// The same entries, `shift` further on in a vector of `len`, which must hold the old one there.
-    pub(crate) fn embedded(&self, shift: usize, len: usize) -> Self {
+    #[doc(hidden)]
+    pub fn embedded(&self, shift: usize, len: usize) -> Self {
         assert!(shift + self.layout.len <= len);
         Self {
             layout: Layout { len, first: self.layout.first + shift, ..self.layout },
@@ -163,7 +175,8 @@ impl Restriction {
 
     /// The restriction that neither writes the entries for which `is_fixed` holds, nor reads them from
     /// the vector. There is one for each component if they differ in which nodes are fixed.
-    pub(crate) fn constrained(&self, is_fixed: impl Fn(usize) -> bool) -> Result<Vec<Self>> {
+    #[doc(hidden)]
+    pub fn constrained(&self, is_fixed: impl Fn(usize) -> bool) -> Result<Vec<Self>> {
         let (whole, offsets) = self.with_offsets()?;
         let flag = |offset: u32, component| {
             let is_free = offset & Addressing::CONSTRAINED == 0;
@@ -179,28 +192,31 @@ impl Restriction {
                 Some(Arc::new(offsets.iter().map(|&offset| flag(offset, component)).collect()));
             Self { offsets, constrained: true, ..restriction }
         };
-        crate::ensure_host_memory(4 * offsets.len() as u128)?;
+        quadrille_base::ensure_host_memory(4 * offsets.len() as u128)?;
         if (1..self.components()).all(|component| agree(0, component)) {
             return Ok(vec![flagged(whole.clone(), 0)]);
         }
-        crate::ensure_host_memory(4 * offsets.len() as u128 * self.components() as u128)?;
+        quadrille_base::ensure_host_memory(4 * offsets.len() as u128 * self.components() as u128)?;
         Ok((0..self.components())
             .map(|component| flagged(whole.component(component), component))
             .collect())
     }
 
     /// Whether any node has no entry at all.
-    pub(crate) fn has_absent(&self) -> bool {
+    #[doc(hidden)]
+    pub fn has_absent(&self) -> bool {
         self.constrained && self.offsets.iter().any(|offsets| offsets.contains(&Self::ABSENT))
     }
 
     /// The same entries, with another transform of as many nodes.
-    pub(crate) fn with_transform(&self, transform: Option<Transform>) -> Self {
+    #[doc(hidden)]
+    pub fn with_transform(&self, transform: Option<Transform>) -> Self {
         Self { transform, ..self.clone() }
     }
 
     /// The entries that make up one component of one node after the transform, with their weights.
-    pub(crate) fn weighted_entries(
+    #[doc(hidden)]
+    pub fn weighted_entries(
         &self,
         element: usize,
         node: usize,
@@ -217,7 +233,8 @@ impl Restriction {
     }
 
     /// How the whole vector falls into the nodes that it reaches, if it does.
-    pub(crate) fn node_blocks(&self) -> Option<NodeBlocks> {
+    #[doc(hidden)]
+    pub fn node_blocks(&self) -> Option<NodeBlocks> {
         let Layout { len, components, first, component_stride, .. } = self.layout;
         let stride = if components == 1 { 1 } else { component_stride };
         let blocks = NodeBlocks { components, stride };
@@ -232,14 +249,16 @@ impl Restriction {
 /// A vector in which `stride` nodes at a time give their first components, then their second, and so on.
 /// That is one node if it is interleaved, all if it is blocked, and an element's in an E-vector.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct NodeBlocks {
+#[doc(hidden)]
+pub struct NodeBlocks {
     pub components: usize,
     stride: usize,
 }
 
 impl NodeBlocks {
     /// The node that an entry belongs to, and its component there.
-    pub(crate) fn node_of(self, entry: usize) -> (usize, usize) {
+    #[doc(hidden)]
+    pub fn node_of(self, entry: usize) -> (usize, usize) {
         let run = entry / self.stride;
         (run / self.components * self.stride + entry % self.stride, run % self.components)
     }

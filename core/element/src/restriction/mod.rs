@@ -4,8 +4,7 @@ mod derived;
 
 use std::sync::Arc;
 
-use crate::error::{checked_product, ensure_size};
-use crate::{Error, Result, ensure_host_memory};
+use quadrille_base::{Error, Result, checked_product, ensure_host_memory, ensure_size};
 
 /// Where the components of each node lie in an L-vector: component `c` of node `n` is entry
 /// `first + n * node_stride + c * component_stride`.
@@ -86,10 +85,12 @@ pub enum Transform {
 }
 
 /// A weighted sum of a vector's entries.
-pub(crate) type Terms = Vec<(usize, f64)>;
+#[doc(hidden)]
+pub type Terms = Vec<(usize, f64)>;
 
 /// Sums of the entries of an operator's input or output, in global numbers if that spans ranks.
-pub(crate) type Combinations = Arc<Vec<Terms>>;
+#[doc(hidden)]
+pub type Combinations = Arc<Vec<Terms>>;
 
 /// The map G from an L-vector to the nodes of each element. It belongs to no backend, and is cheap to clone.
 ///
@@ -112,9 +113,11 @@ pub struct Restriction {
     constrained: bool,
     transform: Option<Transform>,
     /// Whether it addresses its space's ghost vector, not the space's vector.
-    pub(crate) in_ghost_vector: bool,
+    #[doc(hidden)]
+    pub in_ghost_vector: bool,
     /// The sums that it addresses in place of an operator's vector, if it does.
-    pub(crate) combinations: Option<Combinations>,
+    #[doc(hidden)]
+    pub combinations: Option<Combinations>,
 }
 
 impl Restriction {
@@ -214,22 +217,12 @@ impl Restriction {
             return Ok(self);
         };
         let Some(offsets) = &self.offsets else {
-            return Err(Error::OffsetOutOfRange {
-                element,
-                node,
-                entry: reach(element, node),
-                len,
-            });
+            return Err(Error::offset_out_of_range(element, node, reach(element, node), len));
         };
         let is_out = |&offset: &u32| offset != Self::ABSENT && reach(0, offset as usize) >= len;
         let index = offsets.iter().position(is_out).unwrap_or_default();
         let entry = reach(0, offsets[index] as usize);
-        Err(Error::OffsetOutOfRange {
-            element: index / self.nodes,
-            node: index % self.nodes,
-            entry,
-            len,
-        })
+        Err(Error::offset_out_of_range(index / self.nodes, index % self.nodes, entry, len))
     }
 
     fn place(&self, element: usize, node: usize, component: usize) -> usize {
@@ -326,7 +319,8 @@ impl Restriction {
         Ok(counts)
     }
 
-    pub(crate) fn count_into(&self, counts: &mut [f64]) {
+    #[doc(hidden)]
+    pub fn count_into(&self, counts: &mut [f64]) {
         for element in 0..self.elements {
             for node in 0..self.nodes {
                 let entry = |component| self.entry(element, node, component);
@@ -337,7 +331,7 @@ impl Restriction {
         }
     }
 
-    /// The restriction as a [backend](crate::plugin) needs it.
+    /// The restriction as a [backend](crate::plan) needs it.
     pub fn addressing(&self) -> Addressing<'_> {
         Addressing {
             offsets: self.offsets.as_ref(),

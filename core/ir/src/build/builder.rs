@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::fold::{Folded, fold, known};
-use super::{
+use crate::{
     Binary, Block, Call, Callee, Failure, Function, If, Loop, Node, Op, Port, Region, Scalar, Type,
     Unary, Value,
 };
@@ -129,12 +129,14 @@ impl Builder {
 
     /// `op a`.
     pub fn unary(&mut self, op: Unary, a: Value) -> Value {
-        self.emit(Op::Unary(op, a), op.result_type(self.ty(a)))
+        let ty = op.checked_type(self.ty(a)).expect("an operation takes its operand");
+        self.emit(Op::Unary(op, a), ty)
     }
 
     /// `a op b`.
     pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
-        self.emit(Op::Binary(op, a, b), op.result_type(self.ty(a), self.ty(b)))
+        let ty = op.checked_type(self.ty(a), self.ty(b)).expect("an operation takes its operands");
+        self.emit(Op::Binary(op, a, b), ty)
     }
 
     /// `-a`.
@@ -298,7 +300,7 @@ impl Builder {
     }
 
     /// A call's outputs, followed by its status as the callee numbers it.
-    pub(super) fn call_results(&mut self, call: Call) -> Vec<Value> {
+    pub(crate) fn call_results(&mut self, call: Call) -> Vec<Value> {
         let status = call.callee.body.as_ref().and_then(Function::status).map(|_| Type::Int);
         let types: Vec<_> = call.callee.outputs.iter().copied().chain(status).collect();
         let node = self.emit(Op::Call(Box::new(call)), Type::Bool);
@@ -316,7 +318,7 @@ impl Builder {
     }
 
     /// Renumbers a status of `other` as this function numbers its failures.
-    pub(super) fn adopt(&mut self, other: &Function, status: Value) -> Value {
+    pub(crate) fn adopt(&mut self, other: &Function, status: Value) -> Value {
         let mut codes = vec![self.int(0)];
         codes.extend(other.failures.iter().map(|failure| self.failure(failure.clone())));
         let unchanged =
@@ -335,7 +337,7 @@ impl Builder {
     }
 
     /// The status `earlier`, or `later` where that is 0.
-    pub(super) fn first_failure(&mut self, earlier: Value, later: Value) -> Value {
+    pub(crate) fn first_failure(&mut self, earlier: Value, later: Value) -> Value {
         let zero = self.int(0);
         if later == zero {
             return earlier;
@@ -346,11 +348,18 @@ impl Builder {
 
     /// Ends the function, dropping whatever its outputs and status do not need.
     pub fn finish(self) -> Function {
-        super::prune::prune(&self.unpruned())
+        let function = super::prune::prune(&self.unpruned());
+        // Every pass ends here.
+        if cfg!(debug_assertions)
+            && let Err(error) = function.validate()
+        {
+            panic!("{error}");
+        }
+        function
     }
 
     /// Ends the function with its dead code, so that the values that were made keep their names.
-    pub(super) fn unpruned(mut self) -> Function {
+    pub(crate) fn unpruned(mut self) -> Function {
         assert_eq!(self.open.len(), 1, "a region is still open");
         self.function.body.statements = self.open.pop().unwrap_or_default();
         self.function

@@ -1,7 +1,7 @@
 //! The meaning of each operation on known values, and the rewrites that change no bit.
 
-use super::Scalar::{Bool, Float, Int};
-use super::{Binary, Math, Node, Op, Scalar, Type, Unary, Value};
+use crate::Scalar::{Bool, Float, Int};
+use crate::{Binary, Math, Node, Op, Scalar, Type, Unary, Value};
 
 impl Math {
     /// The standard library's function.
@@ -37,7 +37,11 @@ impl Unary {
     /// # Panics
     /// If the operation does not take that type.
     pub fn apply(self, a: Scalar) -> Scalar {
-        match (self, a) {
+        self.checked(a).unwrap_or_else(|| panic!("{self:?} does not take {a:?}"))
+    }
+
+    fn checked(self, a: Scalar) -> Option<Scalar> {
+        Some(match (self, a) {
             (Self::Neg, Float(x)) => Float(-x),
             (Self::Neg, Int(i)) => Int(i.wrapping_neg()),
             (Self::Abs, Float(x)) => Float(x.abs()),
@@ -57,12 +61,13 @@ impl Unary {
             (Self::FromBits, Int(i)) => Float(f64::from_bits(i as u64)),
             (Self::Wrap { bits, signed: true }, Int(i)) => Int(i << (64 - bits) >> (64 - bits)),
             (Self::Wrap { bits, signed: false }, Int(i)) => Int(i & ((1 << bits) - 1)),
-            _ => panic!("{self:?} does not take {a:?}"),
-        }
+            _ => return None,
+        })
     }
 
-    pub(super) fn result_type(self, operand: Type) -> Type {
-        self.apply(Scalar::from_word(operand, 0)).ty()
+    /// The type of the result, if the operation takes this operand.
+    pub(crate) fn checked_type(self, operand: Type) -> Option<Type> {
+        self.checked(Scalar::from_word(operand, 0)).map(Scalar::ty)
     }
 }
 
@@ -72,17 +77,21 @@ impl Binary {
     /// # Panics
     /// If the operation does not take those types.
     pub fn apply(self, a: Scalar, b: Scalar) -> Scalar {
-        let result = match (a, b) {
+        self.checked(a, b).unwrap_or_else(|| panic!("{self:?} does not take {a:?} and {b:?}"))
+    }
+
+    fn checked(self, a: Scalar, b: Scalar) -> Option<Scalar> {
+        match (a, b) {
             (Float(x), Float(y)) => self.on_floats(x, y),
             (Int(i), Int(j)) => self.on_integers(i, j),
             (Bool(p), Bool(q)) => self.on_bools(p, q),
             _ => None,
-        };
-        result.unwrap_or_else(|| panic!("{self:?} does not take {a:?} and {b:?}"))
+        }
     }
 
-    pub(super) fn result_type(self, a: Type, b: Type) -> Type {
-        self.apply(Scalar::from_word(a, 0), Scalar::from_word(b, 0)).ty()
+    /// The type of the result, if the operation takes these operands.
+    pub(crate) fn checked_type(self, a: Type, b: Type) -> Option<Type> {
+        self.checked(Scalar::from_word(a, 0), Scalar::from_word(b, 0)).map(Scalar::ty)
     }
 
     fn on_floats(self, x: f64, y: f64) -> Option<Scalar> {

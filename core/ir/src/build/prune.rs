@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Function, If, Loop, Node, Op, Region, Value};
+use crate::{Function, If, Loop, Node, Op, Region, Value};
 
 /// What the outputs and the status need.
 struct Liveness {

@@ -1,16 +1,27 @@
-//! Replaying a function with its `if`s opened up, or with some of its values given.
+//! The one copier of functions. As it copies, it can inline calls, open up `if`s, or take some values as given.
 
-use super::{Binary, Builder, Function, If, Loop, Op, Region, Scalar, Type, Value};
+use crate::{Binary, Builder, Call, Function, If, Loop, Op, Outcome, Region, Scalar, Type, Value};
 
 /// Offers a value in place of a statement that has no region.
-pub(super) type Hook<'a> = &'a dyn Fn(&mut Builder, &Replay, Value) -> Option<Value>;
+pub(crate) type Hook<'a> = &'a dyn Fn(&mut Builder, &Replay, Value) -> Option<Value>;
 
 /// Gives the values to use in place of the results of a loop or a call.
 pub(super) type ResultHook<'a> = &'a dyn Fn(&mut Builder, &Replay, Value, Vec<Value>) -> Vec<Value>;
 
-/// Copies a function into a builder that has the same parameter arguments.
-pub(super) struct Replay<'a> {
+/// Whether calls that have a body are replaced by it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Calls {
+    Keep,
+    Inline,
+    InlineButForRules,
+}
+
+/// Copies a function into a builder.
+pub(crate) struct Replay<'a> {
     source: &'a Function,
+    /// The builder's parameter argument for each of the source's, unless it has the same ones.
+    blocks: Option<&'a [u32]>,
+    calls: Calls,
     /// The copy of each value. One that is filled in beforehand stands in for its node.
     pub copies: Vec<Option<Value>>,
     /// The `if`s that run both arms and select.
@@ -35,6 +46,8 @@ impl<'a> Replay<'a> {
         let count = source.nodes.len();
         Self {
             source,
+            blocks: None,
+            calls: Calls::Keep,
             copies: vec![None; count],
             flattened: vec![false; count],
             exports: false,
@@ -47,6 +60,19 @@ impl<'a> Replay<'a> {
         }
     }
 
+    /// The copier of a function as a caller sees it, whose parameter arguments are the caller's `blocks`.
+    pub fn called(source: &'a Function, blocks: &'a [u32], calls: Calls) -> Self {
+        assert_eq!(blocks.len(), source.blocks.len());
+        Self { blocks: Some(blocks), calls, ..Self::new(source) }
+    }
+
+    /// Replays the function. Its status keeps the source's numbering.
+    pub fn outcome(mut self, builder: &mut Builder, arguments: &[Value]) -> Outcome {
+        assert_eq!(arguments.len(), self.source.inputs.len());
+        let outputs = self.run(builder, arguments);
+        Outcome { outputs, status: self.source.status.map(|status| self.get(status)) }
+    }
+
     /// Replays the function, and gives its outputs.
     pub fn run(&mut self, builder: &mut Builder, arguments: &[Value]) -> Vec<Value> {
         for (node, copy) in self.source.nodes.iter().zip(&mut self.copies) {
@@ -54,7 +80,7 @@ impl<'a> Replay<'a> {
                 _ if copy.is_some() => {}
                 Op::Input(input) => *copy = Some(arguments[input as usize]),
                 Op::Constant(_) | Op::Parameter { .. } => {
-                    *copy = Some(builder.emit(node.op.clone(), node.ty));
+                    *copy = Some(builder.emit(in_blocks(node.op.clone(), self.blocks), node.ty));
                 }
                 _ => {}
             }
@@ -101,9 +127,9 @@ impl<'a> Replay<'a> {
                 &Op::Result(owner, slot) => {
                     self.define(builder, value, self.results[owner.index()][slot as usize]);
                 }
-                op => match op.map_values(|operand| self.get(operand)) {
+                op => match in_blocks(op.map_values(|operand| self.get(operand)), self.blocks) {
                     Op::Call(call) => {
-                        let results = builder.call_results(*call);
+                        let results = self.call(builder, *call);
                         self.set_results(builder, value, results);
                     }
                     op => {
@@ -115,6 +141,22 @@ impl<'a> Replay<'a> {
             }
         }
         self.all(&region.results)
+    }
+
+    fn call(&self, builder: &mut Builder, call: Call) -> Vec<Value> {
+        let is_inlined = match self.calls {
+            Calls::Keep => false,
+            Calls::Inline => true,
+            Calls::InlineButForRules => call.callee.rule.is_none(),
+        };
+        match &call.callee.body {
+            Some(body) if is_inlined => {
+                let outcome = Replay::called(body, &call.blocks, self.calls)
+                    .outcome(builder, &call.arguments);
+                outcome.outputs.into_iter().chain(outcome.status).collect()
+            }
+            _ => builder.call_results(call),
+        }
     }
 
     fn set_results(&mut self, builder: &mut Builder, node: Value, results: Vec<Value>) {
@@ -204,9 +246,23 @@ impl<'a> Replay<'a> {
     }
 }
 
+/// An operation with each parameter argument that it names replaced by its entry in `blocks`.
+fn in_blocks(mut op: Op, blocks: Option<&[u32]>) -> Op {
+    let Some(blocks) = blocks else { return op };
+    let named = match &mut op {
+        Op::Parameter { block, .. } | Op::Lookup { block, .. } => std::slice::from_mut(block),
+        Op::Call(call) => &mut call.blocks[..],
+        _ => &mut [],
+    };
+    for block in named {
+        *block = blocks[*block as usize];
+    }
+    op
+}
+
 impl Function {
     /// The statements of a region and of the `if`s within it that have a value of their own.
-    pub(super) fn visible_in(&self, region: &Region) -> Vec<Value> {
+    pub(crate) fn visible_in(&self, region: &Region) -> Vec<Value> {
         let within = |&value: &Value| match &self[value].op {
             op @ Op::If(_) => op.regions().flat_map(|arm| self.visible_in(arm)).collect(),
             Op::Loop(_) | Op::Call(_) => Vec::new(),

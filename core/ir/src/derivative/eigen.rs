@@ -12,7 +12,7 @@
 use super::forward::{Dual, Forward};
 use super::partials::{self, is_zero};
 use super::term::Term;
-use crate::ir::{Binary, Builder, Function, Math, Op, Rule, Type, Unary, Value};
+use crate::{Binary, Builder, Function, Math, Op, Rule, Type, Unary, Value};
 
 /// The helper behind `Sym::eigen`. It gives D ascending values, then D² entries of vectors.
 const DECOMPOSITION: &str = "decompose_symmetric_tensor";

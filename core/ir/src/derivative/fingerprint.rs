@@ -7,7 +7,7 @@
 use std::hash::{Hash, Hasher};
 use std::ops::{Add, Mul, Neg, Sub};
 
-use crate::ir::{Binary, Function, Op, Scalar, Type, Unary, Value};
+use crate::{Binary, Function, Op, Scalar, Type, Unary, Value};
 
 /// The largest prime below 2⁶⁴. A Mersenne prime would confuse powers of two.
 const PRIME: u64 = u64::MAX - 58;

@@ -1,10 +1,11 @@
 //! Forward mode: a function replayed with tangents, in any number of directions at once.
 
+use quadrille_base::Result;
+
 use super::model::Moving;
 use super::term::{Arm, Term};
 use super::{partials, refuse};
-use crate::Result;
-use crate::ir::{Builder, Call, Function, If, Op, Region, Rule, Scalar, Type, Value};
+use crate::{Builder, Call, Function, If, Op, Region, Rule, Scalar, Type, Value};
 
 /// A value and its tangent in each direction. Tangents beyond the end are zero.
 #[derive(Clone, Debug)]

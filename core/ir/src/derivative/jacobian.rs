@@ -1,12 +1,12 @@
 //! The whole Jacobian at a point, with each distinct entry computed once.
 
+use quadrille_base::Result;
 use rustc_hash::FxHashMap;
 
 use super::fingerprint::{Residue, fingerprints};
 use super::forward::{Forward, Loops, Seeds};
 use super::term::Term;
-use crate::Result;
-use crate::ir::{Function, Scalar};
+use crate::{Function, Scalar};
 
 /// One entry of a [`Jacobian`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +42,8 @@ impl Function {
     ///
     /// # Errors
     /// As [`Function::tangent`].
-    pub(crate) fn jacobian(&self, inputs: &[usize]) -> Result<Jacobian> {
+    #[doc(hidden)]
+    pub fn jacobian(&self, inputs: &[usize]) -> Result<Jacobian> {
         let (mut builder, arguments) = self.restart();
         // Expanded, a loop hides only its own partial derivatives from the search for identities.
         let mut seeds = Seeds::new(self, &arguments, inputs.len(), Loops::Expand);
@@ -84,7 +85,7 @@ impl Function {
     }
 
     /// A function that is linear in `inputs`, rewritten to form its matrix and multiply by it.
-    pub(in crate::ir) fn matrix_form(&self, inputs: &[usize]) -> Result<Self> {
+    pub(crate) fn matrix_form(&self, inputs: &[usize]) -> Result<Self> {
         let Jacobian { function, entries } = self.jacobian(inputs)?;
         let (mut builder, arguments) = self.restart();
         let matrix = builder.inline(&function, &arguments, &self.block_numbers());

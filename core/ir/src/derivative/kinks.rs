@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::model::Moving;
 use super::partials::is_zero;
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, Math, Op, Type, Unary, Value};
+use crate::build::replay::Replay;
+use crate::{Binary, Builder, Function, Math, Op, Type, Unary, Value};
 
 /// How a value vanishes at one kink.
 #[derive(Clone, Copy)]

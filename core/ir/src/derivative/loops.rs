@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use quadrille_base::Result;
+
 use super::forward::{Dual, Forward, Loops};
 use super::term::Term;
-use crate::Result;
-use crate::ir::{Loop, Type, Value};
+use crate::{Loop, Type, Value};
 
 /// A loop variable's place, and a direction.
 type Slot = (usize, usize);

@@ -29,10 +29,10 @@ mod tests;
 
 pub use jacobian::Entry;
 
-use super::replay::Replay;
 use super::{Block, Builder, Function, Op, Port, Type, Value};
-use crate::{Error, Result};
+use crate::build::replay::Replay;
 use forward::{Dual, Forward, Loops, Seeds};
+use quadrille_base::{Error, Result};
 use term::Term;
 
 impl Function {
@@ -44,7 +44,8 @@ impl Function {
     ///
     /// # Errors
     /// If a tangent reaches a host closure, or a helper whose rule cannot carry it.
-    pub(crate) fn tangent(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn tangent(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
         self.tangent_with(inputs, blocks, Loops::Carry)
     }
 
@@ -78,7 +79,8 @@ impl Function {
     ///
     /// # Errors
     /// As [`Function::tangent`].
-    pub(crate) fn adjoint(&self, inputs: &[usize]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn adjoint(&self, inputs: &[usize]) -> Result<Self> {
         let tangent = self.tangent_with(inputs, &[], Loops::Expand)?;
         let (mut builder, arguments) = self.restart();
         let weights: Vec<_> = (self.outputs.iter())
@@ -92,7 +94,8 @@ impl Function {
     }
 
     /// As [`Function::adjoint`], with a further output for each float word of each of `blocks`.
-    pub(crate) fn adjoint_with_parameters(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn adjoint_with_parameters(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
         if blocks.is_empty() {
             return self.adjoint(inputs);
         }
@@ -106,7 +109,8 @@ impl Function {
 
     /// As [`Function::tangent`], but each float word of `blocks` has an input for its direction,
     /// and tables do not move.
-    pub(crate) fn tangent_by_words(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn tangent_by_words(&self, inputs: &[usize], blocks: &[u32]) -> Result<Self> {
         let tangent = self.tangent(inputs, blocks)?;
         let (mut builder, mut arguments) = self.restart();
         let directions = &tangent.inputs[self.inputs.len()..];
@@ -156,11 +160,12 @@ impl Function {
     }
 
     /// The number of each parameter argument, in order.
-    pub(crate) fn block_numbers(&self) -> Vec<u32> {
+    #[doc(hidden)]
+    pub fn block_numbers(&self) -> Vec<u32> {
         (0..self.blocks.len() as u32).collect()
     }
 }
 
 fn refuse(function: &str, reason: &str) -> Error {
-    Error::Translation { function: function.into(), reason: reason.into() }
+    Error::translation(function.into(), reason.into())
 }

@@ -6,8 +6,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::ir::replay::{Hook, Replay};
-use crate::ir::{Builder, Callee, Function, Op, Rule, Type, Value};
+use crate::build::replay::{Hook, Replay};
+use crate::{Builder, Callee, Function, Op, Rule, Type, Value};
 
 /// Which inputs and parameter arguments have a tangent.
 pub(super) struct Moving {
@@ -71,7 +71,8 @@ impl Op {
 
 impl Builder {
     /// `value`, with the derivatives of `model`. It costs nothing once calls are inlined.
-    pub(crate) fn modelled(&mut self, value: Value, model: Value) -> Value {
+    #[doc(hidden)]
+    pub fn modelled(&mut self, value: Value, model: Value) -> Value {
         static CALLEE: LazyLock<Arc<Callee>> = LazyLock::new(|| {
             let mut body = Builder::new("modelled");
             let [value, _] = ["value", "model"].map(|name| body.input(name, Type::Float));

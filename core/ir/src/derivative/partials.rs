@@ -7,7 +7,7 @@
 use std::f64::consts::{LN_2, LOG2_E, LOG10_E};
 
 use super::term::Term;
-use crate::ir::{Binary, Builder, Math, Op, Type, Unary, Value};
+use crate::{Binary, Builder, Math, Op, Type, Unary, Value};
 
 /// Adds an operation, less any product with or sum of a known zero.
 pub(super) fn simplified(builder: &mut Builder, op: Op, ty: Type) -> Value {

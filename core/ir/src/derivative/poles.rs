@@ -5,8 +5,8 @@
 
 use super::model::Moving;
 use super::partials::sign;
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, Op, Region, Type, Unary, Value};
+use crate::build::replay::Replay;
+use crate::{Binary, Builder, Function, Op, Region, Type, Unary, Value};
 
 /// Both forms are right on either side of this size. Below it, the plain form's derivatives do not overflow.
 const HUGE: f64 = 1e50;

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, Node, Op, Region, Type, Unary, Value};
+use crate::build::replay::Replay;
+use crate::{Binary, Builder, Function, Node, Op, Region, Type, Unary, Value};
 
 /// Each round merges one more level of scalings.
 const MOST_ROUNDS: usize = 4;

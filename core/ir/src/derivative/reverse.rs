@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::term::{Arm, Term};
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, If, Op, Region, Unary, Value};
+use crate::build::replay::Replay;
+use crate::{Binary, Builder, Function, If, Op, Region, Unary, Value};
 
 /// The cotangent so far of each value that has one.
 type Cotangents = BTreeMap<Value, Term>;

@@ -1,6 +1,6 @@
 //! The arithmetic of tangents and cotangents. `None` is a term that is known to be zero.
 
-use crate::ir::{Binary, Builder, Op, Region, Scalar, Unary, Value};
+use crate::{Binary, Builder, Op, Region, Scalar, Unary, Value};
 
 /// `±factor * value` where `guard` holds, and exactly zero elsewhere.
 ///

@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::ir::samples::*;
-use crate::ir::*;
+use crate::samples::*;
+use crate::*;
 
 const ALL: [usize; 4] = [0, 1, 2, 3];
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Function, Parameters, Type};
+use crate::{Function, Parameters, Type};
 
 /// A function of one point in Rust's own code: inputs in, outputs out. It refuses by panicking.
 pub type Plain<'a> = Box<dyn FnMut(&[f64], &mut [f64]) + 'a>;
@@ -14,7 +14,8 @@ pub trait Native: Send + Sync {
 }
 
 /// Where a call's derivative comes from, in place of its body.
-pub(crate) enum Rule {
+#[doc(hidden)]
+pub enum Rule {
     /// From its inputs, its outputs and a tangent of each float input, this function gives a tangent
     /// of each float output. It has the same parameter arguments as the body.
     Tangent(Function),
@@ -33,7 +34,7 @@ pub struct Callee {
     pub outputs: Vec<Type>,
     /// Its IR. A host closure has none, and so runs only on the CPU.
     pub body: Option<Function>,
-    /// Its Rust code, which an [`super::Evaluator`] prefers. Inputs and outputs are all floats.
+    /// Its Rust code, which an [`crate::Evaluator`] prefers. Inputs and outputs are all floats.
     #[doc(hidden)]
     pub native: Option<Box<dyn Native>>,
     /// Its own derivative.
@@ -41,6 +42,16 @@ pub struct Callee {
 }
 
 impl Callee {
+    #[doc(hidden)]
+    pub fn new(
+        name: Arc<str>,
+        outputs: Vec<Type>,
+        body: Option<Function>,
+        native: Option<Box<dyn Native>>,
+        rule: Option<Rule>,
+    ) -> Self {
+        Self { name, outputs, body, native, rule }
+    }
     /// A host closure that gives so many floats.
     #[doc(hidden)]
     pub fn of_host(name: &str, outputs: usize, native: Box<dyn Native>) -> Self {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use super::{Callee, Failure};
+use crate::{Callee, Failure};
 
 thread_local! {
     /// Whether a panic on this thread will be reported as an error.

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Function, Op, Region, Scalar, Unary, Value};
+use crate::{Function, Op, Region, Scalar, Unary, Value};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {

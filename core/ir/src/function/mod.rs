@@ -1,60 +1,17 @@
-//! The intermediate representation of a pointwise function.
-//!
-//! A [`Function`] is typed SSA in an arena. Nodes are named by [`Value`] and point only backwards.
-//! An [`Evaluator`] defines what it means. Backends read functions; making and transforming them is
-//! the library's own business.
-//!
-//! The enums here are closed, as [those of plans](crate::plugin#how-it-grows) are. A new math function
-//! arrives as a call whose body uses the old operations, and a precision as a property of a node.
-//!
-//! # Scope
-//! Constants, inputs, parameters and loop variables belong to no [`Region`] and are written
-//! wherever they are used. Every other node is a statement of exactly one region, and is visible
-//! from there to that region's end, nested regions included.
-//!
-//! # Evaluation
-//! Every operation is pure and total: none traps, and none but a loop can fail to end. So a backend
-//! may run an arm that is not taken, or a lane that holds no point, as long as it keeps such lanes
-//! out of loops. A function refuses a point by making its [`Function::status`] nonzero; its outputs
-//! there mean nothing.
-//!
-//! # Arithmetic
-//! Nothing in this module changes a float's bits. A backend may fuse a multiplication with an
-//! addition unless it is in strict mode. Integers have 64 bits and wrap; narrower ones are kept
-//! sign- or zero-extended by [`Unary::Wrap`].
+//! The data: functions, their nodes, and the operations that those do.
 
-mod builder;
-mod call;
+pub(crate) mod call;
 mod catch;
-mod copy;
-mod dependence;
-mod derivative;
 mod display;
-mod evaluate;
-mod fold;
-mod op;
-mod prune;
-mod replay;
-#[cfg(test)]
-mod samples;
-mod split;
-#[cfg(test)]
-mod tests;
+pub(crate) mod op;
 
 use std::sync::Arc;
 
-pub use call::Callee;
-pub(crate) use call::Rule;
-pub(crate) use derivative::Entry;
-pub use evaluate::{Evaluator, Refusal};
-pub use op::{Binary, Call, If, Loop, Math, Op, Scalar, Type, Unary};
-pub(crate) use split::{Split, Supply};
-#[doc(hidden)]
-pub use {builder::Builder, builder::Outcome, call::Native, call::Plain, split::Prologue};
+use crate::{Binary, Op, Type, Unary};
 
 /// The name of a node within its function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Value(u32);
+pub struct Value(pub(crate) u32);
 
 impl Value {
     /// The node's place in [`Function::nodes`].
@@ -125,14 +82,14 @@ pub struct Failure {
 /// A function of one point, holding no dead code.
 #[derive(Clone, Debug)]
 pub struct Function {
-    name: Arc<str>,
-    nodes: Vec<Node>,
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
-    blocks: Vec<Block>,
-    body: Region,
-    status: Option<Value>,
-    failures: Vec<Failure>,
+    pub(crate) name: Arc<str>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) inputs: Vec<Port>,
+    pub(crate) outputs: Vec<Port>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) body: Region,
+    pub(crate) status: Option<Value>,
+    pub(crate) failures: Vec<Failure>,
 }
 
 impl Function {

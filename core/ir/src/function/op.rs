@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Callee, Region, Value};
+use crate::{Callee, Region, Value};
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -111,7 +111,7 @@ pub enum Op {
     If(Box<If>),
     /// A loop, whose values are read through [`Op::Result`].
     Loop(Box<Loop>),
-    /// A call, whose values are read through [`Op::Result`]. [`super::Function::inlined`] removes them.
+    /// A call, whose values are read through [`Op::Result`]. [`crate::Function::inlined`] removes them.
     Call(Box<Call>),
     /// One value of an `if`, loop or call. It follows that node directly, among its siblings.
     Result(Value, u32),

@@ -1,7 +1,7 @@
 //! What a node costs, in flops.
 
 use super::Supply;
-use crate::ir::{Binary, Function, Op, Region, Unary};
+use crate::{Binary, Function, Op, Region, Unary};
 
 /// The passes that a loop is taken to make, with the wait for its slowest lane.
 const PASSES: f64 = 16.0;

@@ -1,8 +1,8 @@
 //! Taking work on parameters alone out of the loop over points.
 
 use super::stages::varying_values;
-use crate::ir::replay::Replay;
-use crate::ir::{Block, Builder, Evaluator, Function, Op, Parameters, Port, Scalar, Value};
+use crate::build::replay::Replay;
+use crate::{Block, Builder, Evaluator, Function, Op, Parameters, Port, Scalar, Value};
 
 /// Computes the words of the last parameter argument of a [`Function::hoisted`] function.
 #[derive(Clone, Debug)]

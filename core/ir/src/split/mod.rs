@@ -52,7 +52,8 @@ impl Function {
     ///
     /// Parameters are fixed, and work on them alone is never stored. A function that is linear in
     /// its varying inputs may be regrouped, which changes its rounding.
-    pub(crate) fn split(&self, supplies: &[Supply], price: f64) -> Split {
+    #[doc(hidden)]
+    pub fn split(&self, supplies: &[Supply], price: f64) -> Split {
         assert_eq!(supplies.len(), self.inputs.len());
         let whole = self.inlined();
         let unsplit_cost = whole.cost(supplies, price);

@@ -1,8 +1,8 @@
 //! Turning cheap `if`s into selects.
 
 use super::cost::operation_cost;
-use crate::ir::replay::Replay;
-use crate::ir::{Function, Op, Value};
+use crate::build::replay::Replay;
+use crate::{Function, Op, Value};
 
 /// The flops, in both arms together, that cost about as much as a branch.
 const CHEAP: f64 = 24.0;
@@ -11,7 +11,8 @@ impl Function {
     /// The function with its calls inlined, and both arms of each cheap `if` always run.
     /// No result changes by a bit.
     #[must_use]
-    pub(crate) fn with_selects(&self) -> Self {
+    #[doc(hidden)]
+    pub fn with_selects(&self) -> Self {
         let function = self.inlined();
         let mut costs = Vec::with_capacity(function.nodes.len());
         for node in &function.nodes {

@@ -2,9 +2,9 @@
 
 use super::Supply;
 use super::flow::{Network, UNCUTTABLE};
-use crate::ir::dependence::Graph;
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, Op, Region, Scalar, Type, Unary, Value};
+use crate::build::replay::Replay;
+use crate::dependence::Graph;
+use crate::{Binary, Builder, Function, Op, Region, Scalar, Type, Unary, Value};
 
 /// Capacities are whole numbers of this fraction of a flop.
 const RESOLUTION: f64 = 256.0;

@@ -6,8 +6,8 @@
 use rustc_hash::FxHashMap;
 
 use super::stages::Stages;
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Op, Scalar, Unary, Value};
+use crate::build::replay::Replay;
+use crate::{Binary, Builder, Op, Scalar, Unary, Value};
 
 /// How a status is made of others.
 enum Shape<'a> {

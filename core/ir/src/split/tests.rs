@@ -1,7 +1,7 @@
 use fastrand::Rng;
 
-use crate::ir::samples::*;
-use crate::ir::*;
+use crate::samples::*;
+use crate::*;
 
 const GONE: Supply = Supply::Fixed { cost: f64::INFINITY };
 

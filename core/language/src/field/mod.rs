@@ -1,30 +1,13 @@
-//! The types of a QFunction's arguments, which say what each field means at a point.
-//!
-//! | Argument | Is |
-//! |---|---|
-//! | `u: F` | an input field |
-//! | `p: &P` | a parameter: one value for all points |
-//! | `v: &mut F` | an output field that starts at zero, or a [`State`] that starts as it was committed |
-//! | the return value | the output field `out` |
-//!
-//! A field's type `F` is one of the wrappers below, or a tuple of them where one field is needed in
-//! several modes, as in `u: (Value, Grad<3>)`. Each dereferences to its contents, which are `.0`.
-//!
-//! [`Value`], [`Grad`], [`VectorGrad`], [`Curl`] and [`Div`] are physical. As outputs they are
-//! integrated against that quantity of the test function, and the library supplies `w det J`. Their
-//! `Ref` forms are quantities on the reference cell, with no mapping and no weight.
+//! The types of a QFunction's arguments. The module `field` of the core has the user's guide to them.
 
-mod mode;
+pub(crate) mod mode;
 mod typed;
 
 use std::ops::{Deref, DerefMut};
 
 use nalgebra::{SMatrix, SVector};
 
-pub use crate::operator::Parameter;
-pub use crate::qfunction::native::Closure;
-pub use mode::{Mode, Part};
-pub(crate) use typed::count_values;
+pub use typed::count_values;
 pub use typed::{flatten, unflatten};
 
 pub use crate::trace::traceable::Data;
@@ -32,6 +15,7 @@ pub use crate::trace::traceable::Data;
 use crate::trace::traceable::{Traceable, is_complex};
 use crate::trace::twin::wrapper::Wrapper;
 use crate::trace::words::{Sink, Source};
+use crate::{Mode, Part};
 
 /// A field type, or a tuple of them.
 #[diagnostic::on_unimplemented(

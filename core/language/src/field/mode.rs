@@ -54,5 +54,6 @@ pub struct Part {
     /// The dimension that the field's type names, if it names one.
     pub dimension: Option<usize>,
     /// Whether the scalars are the real and imaginary parts of complex numbers in turn.
-    pub(crate) is_complex: bool,
+    #[doc(hidden)]
+    pub is_complex: bool,
 }

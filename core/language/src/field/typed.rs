@@ -1,9 +1,9 @@
 //! Filling and reading the data of fields as values of their own type.
 
-use crate::error::ensure_size;
+use quadrille_base::{Error, Result, ensure_size};
+
 use crate::trace::traceable::Data;
 use crate::trace::words::{Sink, Source};
-use crate::{Error, Result};
 
 /// The scalars of each value, one value after another.
 pub fn flatten<T: Data>(values: &[T]) -> Vec<f64> {
@@ -41,7 +41,8 @@ pub fn unflatten<T: Data>(scalars: &[f64]) -> Result<Vec<T>> {
 }
 
 /// How many values of type `T` have `scalars` scalars in all.
-pub(crate) fn count_values<T: Data>(scalars: usize) -> Result<usize> {
+#[doc(hidden)]
+pub fn count_values<T: Data>(scalars: usize) -> Result<usize> {
     let count = scalars.checked_div(T::WORDS).unwrap_or(0);
     let reason = format_args!("{count} values of type `{}` have", std::any::type_name::<T>());
     ensure_size("the number of scalars", scalars, reason, count * T::WORDS).map(|()| count)

@@ -3,10 +3,11 @@
 //! No one step suits every function in every unit. So each number is moved by a long ladder of steps,
 //! and a difference is trusted where it agrees with its neighbours on the ladder.
 
-use super::Draft;
-use crate::error::ensure_size;
-use crate::ir::{Evaluator, Function, Parameters, Refusal, Type};
-use crate::{Error, Mode, ParameterSource, QFunction, Result};
+use quadrille_base::{Error, Result, ensure_size};
+use quadrille_ir::{Evaluator, Function, Parameters, Refusal, Type};
+
+use super::derived::Draft;
+use crate::{Mode, ParameterSource, QFunction};
 
 /// The ratio of one step to the last. It is no power of two, so that their roundings differ.
 const GROWTH: f64 = 3.3;

@@ -1,12 +1,12 @@
 //! The derivatives of a QFunction, each a QFunction again.
 
-mod check;
-
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::ir::{Block, Builder, Callee, Function, Port, Type, Value};
-use crate::{Argument, Error, Mode, Part, QFunction, Result, Role};
+use quadrille_base::{Error, Result};
+use quadrille_ir::{Block, Builder, Callee, Function, Port, Type, Value};
+
+use crate::{Argument, Mode, Part, QFunction, Role};
 
 impl QFunction {
     /// The Jacobian-vector product `Σ (∂out/∂x) dx`, over the arguments `x` that `by` names.
@@ -83,15 +83,15 @@ impl QFunction {
 
 /// An argument, and where it lies among the IR's inputs, outputs or parameter blocks.
 #[derive(Clone)]
-struct LocatedArgument<'a> {
-    argument: &'a Argument,
-    range: Range<usize>,
+pub(crate) struct LocatedArgument<'a> {
+    pub(crate) argument: &'a Argument,
+    pub(crate) range: Range<usize>,
     /// Its scalars, or the floats of a parameter.
-    ports: Vec<&'a Port>,
+    pub(crate) ports: Vec<&'a Port>,
 }
 
 impl LocatedArgument<'_> {
-    fn is_parameter(&self) -> bool {
+    pub(crate) fn is_parameter(&self) -> bool {
         self.argument.role == Role::Parameter
     }
 
@@ -161,21 +161,23 @@ fn slots<'a>(
 }
 
 /// A derivative in the making. It starts with the original's inputs and parameters.
-struct Draft<'a> {
-    body: &'a Function,
+pub(crate) struct Draft<'a> {
+    pub(crate) body: &'a Function,
     /// The arguments to differentiate by.
-    chosen: Vec<LocatedArgument<'a>>,
-    outputs: Vec<LocatedArgument<'a>>,
+    pub(crate) chosen: Vec<LocatedArgument<'a>>,
+    pub(crate) outputs: Vec<LocatedArgument<'a>>,
     builder: Builder,
     arguments: Vec<Argument>,
     inputs: Vec<Value>,
 }
 
 impl<'a> Draft<'a> {
-    fn new(function: &'a QFunction, by: &[&str], suffix: &str) -> Result<Self> {
-        let body = function.ir().ok_or_else(|| Error::Translation {
-            function: function.name().into(),
-            reason: "a host closure has no derivative; write it as a `#[qfunction]`".into(),
+    pub(crate) fn new(function: &'a QFunction, by: &[&str], suffix: &str) -> Result<Self> {
+        let body = function.ir().ok_or_else(|| {
+            Error::translation(
+                function.name().into(),
+                "a host closure has no derivative; write it as a `#[qfunction]`".into(),
+            )
         })?;
         let (read, outputs) = slots(function.arguments(), body);
         let chosen = choose(function.name(), &read, by)?;
@@ -199,7 +201,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The chosen inputs and parameter blocks of the IR.
-    fn variables(&self) -> (Vec<usize>, Vec<u32>) {
+    pub(crate) fn variables(&self) -> (Vec<usize>, Vec<u32>) {
         let indices = |parameters: bool| {
             let slots = self.chosen.iter().filter(move |slot| slot.is_parameter() == parameters);
             slots.flat_map(|slot| slot.range.clone())
@@ -276,7 +278,7 @@ impl<'a> Draft<'a> {
         let body = self.builder.finish();
         let name = body.name().into();
         let outputs = vec![Type::Float; body.outputs().len()];
-        let callee = Callee { name, outputs, body: Some(body), native: None, rule: None };
+        let callee = Callee::new(name, outputs, Some(body), None, None);
         QFunction { arguments: self.arguments.into(), callee: Arc::new(callee) }
     }
 }

@@ -4,18 +4,21 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
+use quadrille_base::Result;
+use quadrille_ir::{Builder, Parameters, Scalar, Type};
 
 use super::native::Signature;
 use crate::field::{FieldType, InputField, OutputField};
-use crate::ir::{Builder, Parameters, Scalar, Type};
 use crate::trace::flow::require;
-use crate::trace::traceable::{Kind, Layout, Traceable, from_leaves, layout, leaves};
+use crate::trace::traceable::{
+    Kind, Layout, ParameterPorts, Traceable, from_leaves, layout, leaves,
+};
 use crate::trace::tracer::{Leaf, Tracer, record, with};
 use crate::trace::twin::compare::{Bool, eq};
 use crate::trace::twin::integer::{Int, convert, int};
 use crate::trace::twin::real::Real;
 use crate::trace::words::{NOT_A_BOOL, NOT_A_VARIANT, NOT_AN_INTEGER, Sink, Source};
-use crate::{Mode, QFunction, Result, Role};
+use crate::{Mode, QFunction, Role};
 
 /// The plain function with its parameters decoded: it reads one point and writes its results.
 pub type Prepared<'a> = Box<dyn FnMut(&mut Source, &mut Sink) + 'a>;
@@ -88,10 +91,6 @@ impl Ports {
         from_leaves(&zeros(layout::<F::Twin>(name)))
     }
 
-    pub(crate) fn parameter<P: Traceable>(&mut self, name: &str) -> P::Twin {
-        from_leaves(&self.parameter_leaves(name, &layout::<P::Twin>("")))
-    }
-
     fn parameter_leaves(&mut self, name: &str, layout: &Layout) -> Vec<Leaf> {
         self.0.parameter(name);
         with(|tracer| {
@@ -109,6 +108,12 @@ impl Ports {
 
     pub fn output<F: OutputField>(&mut self, name: &str, value: F::Twin) {
         write(layout::<F::Twin>(name), &leaves(&value));
+    }
+}
+
+impl ParameterPorts for Ports {
+    fn parameter<P: Traceable>(&mut self, name: &str) -> P::Twin {
+        from_leaves(&self.parameter_leaves(name, &layout::<P::Twin>("")))
     }
 }
 

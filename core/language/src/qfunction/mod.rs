@@ -1,5 +1,7 @@
 //! A QFunction with its types erased: what the macro makes, and what operators consume.
 
+mod check;
+mod derived;
 #[allow(missing_docs, reason = "what is public here is hidden, and only generated code uses it")]
 pub(crate) mod entry;
 pub(crate) mod native;
@@ -7,8 +9,12 @@ mod parameter;
 
 use std::sync::Arc;
 
-use crate::ir::{Block, Callee, Function, Parameters};
-use crate::{Mode, Part, Result};
+use quadrille_base::Result;
+use quadrille_ir::{Block, Builder, Callee, Function, Parameters, Port, Type};
+
+pub use native::Closure;
+
+use crate::{Mode, Part};
 
 /// Which way an argument's data flows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,17 +49,20 @@ impl Argument {
     }
 
     /// Whether the library supplies all of it, so that it needs no vector.
-    pub(crate) fn is_geometric(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_geometric(&self) -> bool {
         self.parts
             .iter()
             .all(|part| matches!(part.mode, Mode::Weight | Mode::Position | Mode::Normal))
     }
 
-    pub(crate) fn is_read(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_read(&self) -> bool {
         matches!(self.role, Role::Input | Role::State)
     }
 
-    pub(crate) fn is_written(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_written(&self) -> bool {
         matches!(self.role, Role::Output | Role::State)
     }
 }
@@ -64,7 +73,8 @@ pub struct QFunction {
     pub(crate) arguments: Arc<[Argument]>,
     /// Its inputs are the scalars of the arguments that are read, in order; its outputs are those of
     /// the arguments that are written; and it has a block for each parameter.
-    pub(crate) callee: Arc<Callee>,
+    #[doc(hidden)]
+    pub callee: Arc<Callee>,
 }
 
 impl QFunction {
@@ -83,8 +93,40 @@ impl QFunction {
         self.callee.body.as_ref()
     }
 
-    pub(crate) fn blocks(&self) -> &[Block] {
+    #[doc(hidden)]
+    pub fn blocks(&self) -> &[Block] {
         self.ir().map_or(&[], Function::blocks)
+    }
+
+    /// A function that does nothing but call this one.
+    #[doc(hidden)]
+    pub fn caller(&self) -> Function {
+        let mut builder = Builder::new(self.name());
+        let blocks: Vec<_> =
+            self.blocks().iter().map(|block| builder.block(block.clone())).collect();
+        let names = self.scalar_names(Argument::is_read, Function::inputs);
+        let inputs: Vec<_> = names.iter().map(|name| builder.input(name, Type::Float)).collect();
+        let outcome = builder.call(&self.callee, &inputs, &blocks);
+        let names = self.scalar_names(Argument::is_written, Function::outputs);
+        for (name, value) in names.iter().zip(outcome.outputs) {
+            builder.output(name, value);
+        }
+        builder.fail_on(outcome.status);
+        builder.finish()
+    }
+
+    fn scalar_names(
+        &self,
+        wanted: fn(&Argument) -> bool,
+        ports: fn(&Function) -> &[Port],
+    ) -> Vec<String> {
+        if let Some(body) = self.ir() {
+            return ports(body).iter().map(|port| port.name.to_string()).collect();
+        }
+        let arguments = self.arguments().iter().filter(|argument| wanted(argument));
+        arguments
+            .flat_map(|argument| (0..argument.scalars()).map(|i| format!("{}_{i}", argument.name)))
+            .collect()
     }
 }
 
@@ -101,7 +143,7 @@ pub trait ParameterSource: Send + Sync {
     }
 
     /// Brings `encoded`, which an earlier call filled or which is empty, up to date. The words must
-    /// match [`ParameterSource::block`]. A changed table needs a new version, from `crate::version::next`.
+    /// match [`ParameterSource::block`]. A changed table needs a new version, from `quadrille_base::version::next`.
     #[doc(hidden)]
     fn encode(&self, encoded: &mut Parameters) -> Result<()>;
 

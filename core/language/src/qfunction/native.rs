@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result};
+use quadrille_ir::{Callee, Function, Native, Parameters, Plain, Type};
+
 use super::entry::Prepared;
 use crate::field::{FieldType, InputField, OutputField};
-use crate::ir::{Callee, Function, Native, Parameters, Plain, Type};
 use crate::trace::words::{Sink, Source};
-use crate::{Argument, Error, Part, QFunction, Result, Role};
+use crate::{Argument, Part, QFunction, Role};
 
 /// The arguments that have been declared, and where their scalars go.
 #[derive(Default)]
@@ -87,7 +89,7 @@ impl QFunction {
         let arguments = std::mem::take(&mut signature.arguments).into();
         let outputs = vec![Type::Float; signature.outputs];
         let native: Box<dyn Native> = Box::new(Compiled { signature, code });
-        let callee = Callee { name: name.into(), outputs, body, native: Some(native), rule: None };
+        let callee = Callee::new(name.into(), outputs, body, Some(native), None);
         Self { arguments, callee: Arc::new(callee) }
     }
 

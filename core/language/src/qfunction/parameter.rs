@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::ir::{Block, Parameters, Port};
+use quadrille_base::Result;
+use quadrille_ir::{Block, Parameters, Port};
+
 use crate::trace::traceable::{Kind, Layout, Traceable, layout};
 use crate::trace::words::{Sink, Source};
-use crate::{ParameterSource, Result, Shared};
+use crate::{ParameterSource, Shared};
 
 /// The words of a parameter argument, from the layout of its type with no name.
 pub(crate) fn block(name: &str, layout: &Layout) -> Block {

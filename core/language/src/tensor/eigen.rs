@@ -4,9 +4,9 @@
 //! elastic materials live: `F = I` has three.
 
 use nalgebra::{SMatrix, SVector};
+use quadrille_macros::qfunction;
 
 use super::Sym;
-use crate::qfunction;
 
 /// Convergence is quadratic, so a 3 × 3 matrix needs about four sweeps.
 const MOST_SWEEPS: usize = 30;

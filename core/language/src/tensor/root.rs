@@ -1,6 +1,6 @@
 //! A root of a function of one number, within a bracket.
 
-use crate::qfunction;
+use quadrille_macros::qfunction;
 
 /// Bisection alone takes 2,100 steps from the greatest float to the least.
 const MOST_STEPS: usize = 5000;

@@ -6,10 +6,10 @@ use std::ops::{
 };
 
 use nalgebra::{SMatrix, SVector};
+use quadrille_macros::qfunction;
 
 use super::eigen::{Eigen, decompose_symmetric_tensor};
 use super::triangle::Triangle;
-use crate::qfunction;
 use crate::trace::twin::dense;
 
 /// A symmetric `D` × `D` matrix. Only its distinct entries are computed and stored.

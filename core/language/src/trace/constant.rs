@@ -1,10 +1,11 @@
 //! Constants, which are computed as plain Rust and then handed to the tracer.
 
+use quadrille_ir::{Parameters, Scalar};
+
 use super::traceable::{Kind, Layout, Leaves, Traceable, from_leaves, keep, layout};
 use super::tracer::{Leaf, with};
 use super::twin::array::{Array, Constants, Slice};
 use super::words::Sink;
-use crate::ir::{Parameters, Scalar};
 
 /// A value that is computed as plain Rust while tracing.
 #[diagnostic::on_unimplemented(

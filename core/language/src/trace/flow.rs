@@ -4,12 +4,12 @@
 //! others have not, what follows is recorded in a *guard*: the second arm of a branch on those
 //! flags, which stays open until the exit's target, or the enclosing arm, ends.
 
+use quadrille_ir::{Binary, Region, Scalar, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::traceable::{Leaves, Traced, leaves, undefined};
 use super::tracer::{Key, Mark, Tracer, Write, with};
 use super::twin::compare::Bool;
-use crate::ir::{Binary, Region, Scalar, Type, Unary, Value};
 
 /// How many times one function may be running before it is taken to be recursive. A closure can
 /// lead back into the helper that calls it, so once is too few.

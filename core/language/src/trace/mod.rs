@@ -16,7 +16,7 @@ pub(crate) mod missing;
 pub(crate) mod naming;
 pub(crate) mod repeat;
 pub(crate) mod rule;
-pub(crate) mod traceable;
+pub mod traceable;
 pub(crate) mod tracer;
 pub(crate) mod twin;
 pub(crate) mod words;

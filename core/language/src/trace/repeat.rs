@@ -5,6 +5,7 @@
 //! loop of the IR. Its variables are the places that the body writes, which only running the body
 //! reveals: so the body is recorded again until a pass writes no place that the last one did not.
 
+use quadrille_ir::{self, Binary, Scalar, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::flow::{Branch, Flow, Scope};
@@ -12,7 +13,6 @@ use super::tracer::{Key, Mark, Tracer, Write, with};
 use super::twin::compare::{Bool, lt};
 use super::twin::integer::{Int, int};
 use super::twin::sequence::Sequence;
-use crate::ir::{self, Binary, Scalar, Type, Unary, Value};
 
 /// The most iterations that are unrolled, and the most values that they may make.
 const MOST_ITERATIONS: usize = 4096;
@@ -281,8 +281,10 @@ impl Recording {
         // A place that is only ever given its own value keeps what is known about it.
         let is_kept: Vec<_> = carried.iter().zip(&next).map(|(old, new)| old == new).collect();
         let body = tracer.builder.close(next);
-        let mut results =
-            tracer.builder.repeat(ir::Loop { carried, initial, body, repeat }).into_iter();
+        let mut results = tracer
+            .builder
+            .repeat(quadrille_ir::Loop { carried, initial, body, repeat })
+            .into_iter();
         for ((place, is_kept), result) in self.places.into_iter().zip(is_kept).zip(&mut results) {
             tracer.set(place.latest, if is_kept { place.before } else { Some(result) });
             tracer.log(place);

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use quadrille_ir::{Builder, Callee, Function, Rule, Scalar, Type};
+
 use super::traceable::{Traced, from_leaves, layout, leaves, undefined};
 use super::tracer::{Leaf, Tracer, record, with};
 use super::twin::compare::Bool;
 use super::twin::option::choose;
-use crate::ir::{Builder, Callee, Function, Rule, Scalar, Type};
 
 /// One scalar of a helper's arguments or result.
 struct RuleScalar {
@@ -67,13 +68,8 @@ pub fn with_rule<A: Traced, R: Traced>(
         return undefined();
     };
     let types = outputs.iter().map(|slot| slot.ty).collect();
-    let callee = Arc::new(Callee {
-        name: name.into(),
-        outputs: types,
-        body: Some(body),
-        native: None,
-        rule: Some(Rule::Tangent(rule)),
-    });
+    let callee =
+        Arc::new(Callee::new(name.into(), types, Some(body), None, Some(Rule::Tangent(rule))));
     let unknown = inputs.iter().zip(actual).filter(|(slot, _)| slot.known.is_none());
     let call = || from_leaves(&with(|tracer| call(tracer, &callee, unknown.map(|(_, leaf)| leaf))));
     if !body_is_open && !rule_is_open {

@@ -9,15 +9,20 @@ use std::fmt::{Display, Write as _};
 use std::marker::PhantomData;
 
 use parking_lot::Mutex;
+use quadrille_ir::Type;
 use smallvec::SmallVec;
 
 use super::tracer::{Leaf, with};
 use super::words::{Sink, Source};
-use crate::ir::Type;
-use crate::qfunction::entry::Ports;
 
 /// The type that stands for `T` in a twin.
 pub type Twin<T> = <T as Traceable>::Twin;
+
+/// The signature of a function that is being traced.
+pub trait ParameterPorts {
+    /// Declares its next parameter.
+    fn parameter<P: Traceable>(&mut self, name: &str) -> P::Twin;
+}
 
 /// A type of the QFunction language.
 #[diagnostic::on_unimplemented(
@@ -44,7 +49,7 @@ pub trait Traceable: Sized + 'static {
 
     /// Declares a parameter of this type. Generated code reaches every type through this trait, so
     /// that rustc reports one that lacks it in the same words each time, and so only once.
-    fn parameter(ports: &mut Ports, name: &str) -> Self::Twin {
+    fn parameter(ports: &mut impl ParameterPorts, name: &str) -> Self::Twin {
         ports.parameter::<Self>(name)
     }
 

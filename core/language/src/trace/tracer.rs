@@ -16,11 +16,11 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result};
+use quadrille_ir::{Binary, Builder, Failure, Scalar, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::flow::{Arm, Flow};
-use crate::ir::{Binary, Builder, Failure, Scalar, Type, Unary, Value};
-use crate::{Error, Result};
 
 /// How many scalar values a trace may make, folded ones included. A run-time index counts as one
 /// for each value that it chooses among.
@@ -191,7 +191,7 @@ impl Tracer {
     }
 
     /// The function that has been recorded.
-    pub(crate) fn finish(mut self) -> Result<crate::ir::Function> {
+    pub(crate) fn finish(mut self) -> Result<quadrille_ir::Function> {
         if let Some(fault) = self.fault {
             return Err(fault);
         }
@@ -203,7 +203,7 @@ impl Tracer {
     /// Gives the trace up, blaming the twin that is running.
     pub(super) fn give_up(&mut self, reason: &str) {
         let function = self.calls.last().copied().unwrap_or(&self.function).to_string();
-        self.fault.get_or_insert(Error::Translation { function, reason: reason.into() });
+        self.fault.get_or_insert(Error::translation(function, reason.into()));
     }
 
     pub(super) fn cell(&mut self, leaf: Leaf) -> &mut LeafCell {

@@ -3,9 +3,10 @@
 //! A parameter keeps its integers as integers, and its tables in a heap of their own. A field's
 //! words are all floats.
 
+use quadrille_base::version;
+use quadrille_ir::Parameters;
+
 use super::traceable::Traceable;
-use crate::ir::Parameters;
-use crate::version;
 
 pub(crate) const NOT_A_VARIANT: &str = "a field holds a number that is no variant of its enum";
 pub(crate) const NOT_AN_INTEGER: &str = "a field holds a number that its integer or enum type cannot: a fraction, a NaN, or one out of range";

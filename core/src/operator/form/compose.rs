@@ -2,20 +2,20 @@
 
 use std::rc::Rc;
 
-use super::bind::Bound;
-use super::form::{Form, FormBuilder, Source};
+use quadrille_base::{Error, Result, ensure_size};
+use quadrille_ir::Value;
+
 use super::frame::Frame;
 use super::sites::Site;
-use crate::error::ensure_size;
-use crate::ir::Value;
+use super::{Form, FormBuilder, Source};
+use crate::operator::bind::Bound;
 use crate::space::{Data, ElementBlock};
 use crate::{
-    Argument, Backend, Binding, Error, Field, Mode, Part, PointData, QFunction, Quantity, Result,
-    Role, Space,
+    Argument, Backend, Binding, Field, Mode, Part, PointData, QFunction, Quantity, Role, Space,
 };
 
 /// The form of one block.
-pub(super) fn compose(
+pub(crate) fn compose(
     backend: &Backend,
     site: &Site<'_>,
     function: &QFunction,
@@ -39,7 +39,7 @@ pub(super) fn compose(
 }
 
 /// The forms of an operator with no blocks, which only overwrite its passive fields with zeros.
-pub(super) fn cleared_outputs(function: &QFunction, bindings: &[Binding]) -> Result<Vec<Form>> {
+pub(crate) fn cleared_outputs(function: &QFunction, bindings: &[Binding]) -> Result<Vec<Form>> {
     let mut forms = Vec::new();
     for (argument, Binding(bound)) in function.arguments().iter().zip(bindings) {
         if let (true, Bound::Field(field)) = (argument.is_written(), bound) {
@@ -111,7 +111,8 @@ impl Composer<'_> {
                 (Role::State, _) => {
                     return refuse(argument, "is a `State`; bind it to a `PointState`");
                 }
-                (Role::Output, _) => {}
+                // Outputs are written after the call.
+                _ => {}
             }
         }
         let outcome = self.form.ir.call(&function.callee, &inputs, &blocks);

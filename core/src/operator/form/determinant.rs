@@ -6,18 +6,19 @@
 
 use std::collections::BTreeMap;
 
-use super::form::{FormBuilder, ScalarRef, Source};
+use quadrille_ir::Value;
+
 use super::frame::adjugate;
 use super::geometry::{horner, per_element, reference_coordinate};
-use crate::ir::Value;
+use super::{FormBuilder, ScalarRef, Source};
 use crate::space::Data;
 use crate::{Basis, Cell, Geometry, Quantity};
 
 /// What marks a geometry's scalar as its determinant.
-pub(super) const QUANTITY: Quantity = Quantity::Divergence;
+pub(crate) const QUANTITY: Quantity = Quantity::Divergence;
 
 /// The number of coefficients.
-pub(super) const TERMS: usize = 20;
+pub(crate) const TERMS: usize = 20;
 
 /// The determinant as a scalar of its own, if `jacobian` was read from a trilinear map.
 pub(super) fn beside(form: &mut FormBuilder, jacobian: &[Vec<Value>]) -> Option<Value> {

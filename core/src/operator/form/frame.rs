@@ -1,13 +1,14 @@
 //! The pullbacks between reference and physical quantities at a point.
 
-use crate::ir::{Binary, Builder, Op, Unary, Value};
-use crate::{Mapping, Quantity};
+use quadrille_ir::{Binary, Builder, Op, Unary, Value};
+
+use crate::{Mapping, Piola, Quantity};
 
 type Matrix = Vec<Vec<Value>>;
 
 /// The derivative of an element's map at a point, and what follows from it. All of it is recorded;
 /// what a QFunction does not need is dead code.
-pub(super) struct Frame {
+pub(crate) struct Frame {
     /// `[space][reference]`
     jacobian: Matrix,
     /// `[reference][space]`. Times `reciprocal`, it is the Jacobian's left inverse.
@@ -36,7 +37,7 @@ enum Factor {
 }
 
 impl Frame {
-    pub(super) fn new(
+    pub(crate) fn new(
         ir: &mut Builder,
         jacobian: Matrix,
         lone_determinant: Option<Value>,
@@ -93,16 +94,11 @@ impl Frame {
     }
 
     fn pushforward(&self, mapping: Mapping, quantity: Quantity) -> Pushforward {
-        let (matrix, factor) = match (mapping, quantity) {
-            (Mapping::Identity, Quantity::Value) => (None, Factor::One),
-            (Mapping::Covariant, Quantity::Value) | (_, Quantity::Gradient) => {
-                (Some(transpose(&self.adjugate)), Factor::Reciprocal)
-            }
-            (_, Quantity::Divergence) => (None, Factor::InverseDeterminant),
-            (_, Quantity::Curl) if self.adjugate.len() == 2 => (None, Factor::InverseDeterminant),
-            (_, Quantity::Value | Quantity::Curl) => {
-                (Some(self.jacobian.clone()), Factor::InverseDeterminant)
-            }
+        let (matrix, factor) = match mapping.piola(quantity, self.adjugate.len()) {
+            Piola::None => (None, Factor::One),
+            Piola::Covariant => (Some(transpose(&self.adjugate)), Factor::Reciprocal),
+            Piola::Contravariant => (Some(self.jacobian.clone()), Factor::InverseDeterminant),
+            Piola::Density => (None, Factor::InverseDeterminant),
         };
         Pushforward { matrix, factor }
     }
@@ -147,7 +143,7 @@ impl Frame {
     }
 
     /// The physical quantity of a trial function.
-    pub(super) fn push(
+    pub(crate) fn push(
         &self,
         ir: &mut Builder,
         mapping: Mapping,

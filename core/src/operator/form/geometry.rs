@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
-use super::stage::Computed;
-use super::{determinant, frame};
-use crate::ir::{Builder, Port, Value};
+use quadrille_ir::{Builder, Port, Value};
+
+use super::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps, determinant, frame};
+use crate::operator::run::stage::Computed;
 use crate::plugin::{Evaluation, Profile, Step};
 use crate::space::Data;
 use crate::{Basis, Geometry, Quadrature, Quantity};
@@ -47,17 +47,17 @@ fn axis(form: &mut FormBuilder, direction: usize, values: &[f64], is_weight: boo
 }
 
 /// The sweeps by which each of an element's nodes is a channel of one point.
-pub(super) fn each_node(nodes: usize) -> Sweeps {
+pub(crate) fn each_node(nodes: usize) -> Sweeps {
     let steps = (0..nodes).map(|first| Step::Nodes { first, shape: [1; 3] }).collect();
     Sweeps::Channels(Arc::new(Evaluation { steps, channels: (0..nodes).collect() }))
 }
 
-pub(super) fn coordinates(geometry: &Geometry) -> Data {
+pub(crate) fn coordinates(geometry: &Geometry) -> Data {
     Data::Shared(geometry.coordinates().clone(), "the coordinates".into())
 }
 
 /// The position or the Jacobian at the points of `basis`, with a row for each coordinate of space.
-pub(super) fn read_map(
+pub(crate) fn read_map(
     form: &mut FormBuilder,
     geometry: &Geometry,
     basis: &Basis,
@@ -77,7 +77,7 @@ pub(super) fn read_map(
 
 /// How a multilinear map reaches the points.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Route {
+pub(crate) enum Route {
     /// From the nodes by sweeps, as any map can.
     Sweeps,
     /// From a polynomial that is kept for each element.
@@ -86,13 +86,13 @@ pub(super) enum Route {
 
 impl Route {
     /// The route for the terms of an apply.
-    pub(super) fn of_terms(profile: Profile) -> Self {
+    pub(crate) fn of_terms(profile: Profile) -> Self {
         if profile.runs_plain_functions { Self::Sweeps } else { Self::Polynomial }
     }
 }
 
 /// The form with each scalar of a geometry replaced by scalars of real data.
-pub(super) fn expand(form: &Form, route: Route) -> Form {
+pub(crate) fn expand(form: &Form, route: Route) -> Form {
     if !form.inputs.iter().any(|scalar| matches!(scalar.source, Source::Geometry { .. })) {
         return form.clone();
     }
@@ -118,7 +118,7 @@ pub(super) fn expand(form: &Form, route: Route) -> Form {
 }
 
 /// Whether a form reads any entry of a geometry's Jacobian.
-pub(super) fn needs_jacobian(form: &Form) -> bool {
+pub(crate) fn needs_jacobian(form: &Form) -> bool {
     let is_entry = |scalar: &ScalarRef| {
         matches!(scalar.source, Source::Geometry { .. }) && scalar.quantity == Quantity::Gradient
     };

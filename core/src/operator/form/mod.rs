@@ -3,14 +3,27 @@
 //! A [`Form`] is a function whose every input and output is a [`ScalarRef`]: one scalar of some [`Source`].
 //! Transposing, linearising, storing factors and assembling all just rearrange scalars around an IR pass.
 
+pub(crate) mod compose;
+pub(crate) mod determinant;
+pub(crate) mod frame;
+pub(crate) mod geometry;
+pub(crate) mod piece;
+mod reader;
+mod scattered;
+pub(crate) mod screen;
+pub(crate) mod sites;
+pub(crate) mod sparse;
+
 use std::sync::Arc;
 
-use crate::ir::{Block, Builder, Function, Outcome, Type, Value};
+use quadrille_base::{Error, Result};
+use quadrille_device::vector::launch::ElementNumbers;
+use quadrille_element::restriction::Combinations;
+use quadrille_ir::{Block, Builder, Function, Outcome, Type, Value};
+
 use crate::plugin::Evaluation;
-use crate::restriction::Combinations;
 use crate::space::{Constraints, Data, GeometryCheck};
-use crate::vector::launch::ElementNumbers;
-use crate::{Basis, Error, Geometry, ParameterSource, Quantity, Restriction, Result};
+use crate::{Basis, Geometry, ParameterSource, Quantity, Restriction};
 
 /// How nodes reach the points.
 #[derive(Clone, PartialEq)]

@@ -1,14 +1,14 @@
 //! A form on some of its elements.
 
+use quadrille_base::Result;
+use quadrille_device::vector::launch::ElementNumbers;
 use rayon::prelude::*;
 
-use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source};
-use super::sparse;
-use super::stage::Computed;
+use super::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source, sparse};
+use crate::operator::run::stage::Computed;
 use crate::plugin::PointLayout;
 use crate::space::{Data, distinct};
-use crate::vector::launch::ElementNumbers;
-use crate::{Backend, Geometry, Layout, Quantity, Restriction, Result};
+use crate::{Backend, Geometry, Layout, Quantity, Restriction};
 
 impl Form {
     /// The number of elements at whose multiples a run of them is cheapest to cut out.
@@ -54,7 +54,7 @@ impl Form {
     }
 
     /// Whether it can run on an element whose active input is wrong, if the results are dropped.
-    pub(super) fn takes_any_input(&self) -> bool {
+    pub(crate) fn takes_any_input(&self) -> bool {
         let active = self.active_inputs();
         self.function.is_affine_in(&active)
             && (self.function.failures().is_empty() || self.function.is_linear_in(&active))
@@ -125,7 +125,7 @@ impl Form {
             return Ok(Computed::of(copy.map_active(read, |scalar_ref| Ok(scalar_ref.clone()))?));
         }
         let what = "the length of stored data that is cut up";
-        crate::error::checked_product(what, &[len], Restriction::MAX_NODES)?;
+        quadrille_base::checked_product(what, &[len], Restriction::MAX_NODES)?;
         let points: usize = shape.iter().product();
         let offsets = elements.iter().flat_map(|&element| {
             (0..points).map(move |point| layout.index(element, point, 0) as u32)

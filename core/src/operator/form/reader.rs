@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
+use quadrille_base::{Result, ensure_size};
+use quadrille_ir::Value;
+
 use super::compose::{Composer, ensure_scalars, refuse};
-use super::form::{FormBuilder, Nodes, Sweeps};
 use super::frame::Frame;
-use super::{determinant, geometry, scattered};
-use crate::error::ensure_size;
-use crate::ir::Value;
+use super::{FormBuilder, Nodes, Sweeps, determinant, geometry, scattered};
 use crate::space::{Data, ElementBlock, Points};
-use crate::{Argument, Mapping, Mode, Part, Quantity, Result};
+use crate::{Argument, Mapping, Mode, Part, Quantity};
 
 /// One reference quantity of a field, as the form sees it.
 pub(super) struct FieldReader {

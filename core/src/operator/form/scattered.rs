@@ -1,10 +1,12 @@
 //! Shape functions at one arbitrary point of each element. The point's share of them is data, so the
 //! contraction with the nodes is part of the pointwise function.
 
-use super::form::{FormBuilder, Source};
-use crate::ir::{Builder, Value};
+use quadrille_base::Result;
+use quadrille_ir::{Builder, Value};
+
+use super::{FormBuilder, Source};
 use crate::space::{Data, Scattered};
-use crate::{Backend, Element, Mapping, Quantity, Result, Shared, Vector};
+use crate::{Backend, Element, Mapping, Quantity, Shared, Vector};
 
 /// Each entry of a quantity of each shape function, at the form's point: `[entry][node]`.
 pub(super) fn shape_functions(

@@ -3,13 +3,16 @@
 //! It is the first test of [`MapBounds`]: with A the Jacobian at the centre, and E a bound on each entry
 //! of A⁻¹J − I over the cell, J is nowhere singular if I − E is an M-matrix.
 
-use super::form::{Domain, FormBuilder, Nodes};
+use quadrille_base::{Error, Result};
+use quadrille_element::map::{ColumnWeights, MapBounds};
+use quadrille_ir::{Binary, Builder, Unary, Value};
+
 use super::frame::adjugate;
 use super::geometry::each_node;
-use super::stage::Computed;
-use crate::ir::{Binary, Builder, Unary, Value};
-use crate::space::{ColumnWeights, Data, MapBounds};
-use crate::{Error, Geometry, Quantity, Restriction, Result, Shared, Vector};
+use super::{Domain, FormBuilder, Nodes};
+use crate::operator::run::stage::Computed;
+use crate::space::Data;
+use crate::{Geometry, Quantity, Restriction, Shared, Vector};
 
 /// With fewer cells than this, the host is done before a kernel would be compiled.
 const FEWEST_CELLS: usize = 1000;

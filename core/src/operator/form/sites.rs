@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::bind::Bound;
-use super::form::Domain;
-use crate::error::ensure_size;
+use quadrille_base::{Error, Result, ensure_size};
+use quadrille_device::vector::launch::ElementNumbers;
+
+use super::Domain;
+use crate::operator::bind::Bound;
 use crate::space::{ElementBlock, GeometryCheck, Points};
-use crate::vector::launch::ElementNumbers;
-use crate::{Binding, Error, Geometry, QFunction, Quadrature, Result, Space};
+use crate::{Binding, Geometry, QFunction, Quadrature, Space};
 
 /// Every space that `bindings` name, at any depth, with the field that names it. Active ones come
 /// first, so that an operator has their geometry whatever the order of its arguments.
-pub(super) fn spaces<'a>(
+pub(crate) fn spaces<'a>(
     function: &'a QFunction,
     bindings: &'a [Binding],
 ) -> Vec<(&'a str, &'a Space)> {
@@ -39,7 +40,7 @@ fn listed<'a>(
 }
 
 /// What the fields of one block of an operator have in common.
-pub(super) struct Site<'a> {
+pub(crate) struct Site<'a> {
     /// The block's place among the operator's, and how many there are.
     pub block: (usize, usize),
     pub domain: Domain,
@@ -60,7 +61,7 @@ impl Site<'_> {
 }
 
 /// The site of each block of an operator.
-pub(super) fn sites<'a>(
+pub(crate) fn sites<'a>(
     function: &QFunction,
     spaces: &[(&str, &'a Space)],
 ) -> Result<Vec<Site<'a>>> {
@@ -127,7 +128,7 @@ fn same_part(other: &str) -> String {
 }
 
 /// Refuses the geometries of `what` unless their elements meet at the same vertices.
-pub(super) fn ensure_same_mesh(
+pub(crate) fn ensure_same_mesh(
     a: Option<&Geometry>,
     b: Option<&Geometry>,
     what: impl std::fmt::Display,
@@ -142,7 +143,7 @@ pub(super) fn ensure_same_mesh(
     )))
 }
 
-pub(super) fn same_rule(a: &Quadrature, b: &Quadrature) -> bool {
+pub(crate) fn same_rule(a: &Quadrature, b: &Quadrature) -> bool {
     let is_near = |(p, q): (&[f64; 3], &[f64; 3])| (0..3).all(|d| (p[d] - q[d]).abs() < 1e-12);
     a.cell() == b.cell() && a.points().iter().zip(b.points()).all(is_near)
 }

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef};
+use quadrille_base::{Result, checked_product};
+use quadrille_comm::GhostLayout;
+use quadrille_element::restriction::Terms;
+
 use super::scattered::upload;
-use super::schedule::{ActiveVector, ActiveVectors};
-use super::{Factors, Operator};
-use crate::error::checked_product;
-use crate::parallel::GhostLayout;
-use crate::restriction::Terms;
+use super::{Domain, Form, FormBuilder, Nodes, ScalarRef};
+use crate::operator::run::schedule::{ActiveVector, ActiveVectors};
+use crate::operator::{Factors, Operator};
 use crate::space::{Constraints, Data, GlobalNumbering, StackedPart, distinct};
-use crate::{Backend, Layout, Quantity, Restriction, Result};
+use crate::{Backend, Layout, Quantity, Restriction};
 
 /// The most entries that a copy gives to one element. Backends keep a record for each, so the fewer the better.
 const WIDEST: usize = 32;
@@ -66,7 +67,7 @@ pub(crate) fn slice(range: Range<usize>, len: usize) -> Result<Form> {
 }
 
 /// The form that copies each vector to its range of an output of `len` entries.
-pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
+pub(crate) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
     checked_product("the length of a vector with constraints", &[len], Restriction::MAX_NODES)?;
     let longest = parts.iter().map(|(_, range)| range.len()).max().unwrap_or(0);
     let elements = longest.div_ceil(WIDEST);
@@ -86,7 +87,7 @@ pub(super) fn stacked(parts: &[StackedPart], len: usize) -> Result<Form> {
 
 /// The operator from a side's vector to one of `len` entries, with each of the `rows` at its place. It
 /// heeds the side's fixed entries, and not its ties. Collective, if the numbering spans ranks.
-pub(super) fn rows(
+pub(crate) fn rows(
     backend: &Backend,
     side: &ActiveVector,
     numbering: &GlobalNumbering,
@@ -123,7 +124,7 @@ pub(super) fn rows(
 }
 
 /// The operator that copies a side's vector, with zero in its fixed and tied entries.
-pub(super) fn unconstrained_entries(backend: &Backend, side: &ActiveVector) -> Result<Operator> {
+pub(crate) fn unconstrained_entries(backend: &Backend, side: &ActiveVector) -> Result<Operator> {
     let bulk = side.len / WIDEST * WIDEST;
     let mut forms = Vec::new();
     for range in [0..bulk, bulk..side.len].into_iter().filter(|range| !range.is_empty()) {
@@ -153,7 +154,7 @@ fn operator(backend: &Backend, forms: Vec<Form>, input: ActiveVector, len: usize
 }
 
 /// The rows of the constrained entries that are kept: x less the prescribed value, where there is one.
-pub(super) fn identity_rows(
+pub(crate) fn identity_rows(
     constraints: &Constraints,
     len: usize,
     is_kept: impl Fn(usize) -> bool,

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use super::form::{Form, Nodes, ScalarRef, Source, Sweeps};
-use super::geometry::{self, Route};
-use crate::basis::SignedChannels;
-use crate::ir::{Builder, Type, Value};
+use quadrille_base::Result;
+use quadrille_element::basis::SignedChannels;
+use quadrille_ir::{Builder, Type, Value};
+
+use crate::Quantity;
+use crate::operator::form::geometry::{self, Route};
+use crate::operator::form::{Form, Nodes, ScalarRef, Source, Sweeps};
 use crate::plugin::{Evaluation, Input, Nodal, Output, Plan, PointLayout, Profile};
 use crate::space::Data;
-use crate::{Quantity, Result};
 
 /// A vector that a plan's argument stands for.
-pub(super) struct PlanVector {
+pub(crate) struct PlanVector {
     pub data: Data,
     pub is_written: bool,
     pub extent: Extent,
@@ -19,13 +21,13 @@ pub(super) struct PlanVector {
 
 /// What decides a slot's length.
 #[derive(Clone, Copy)]
-pub(super) enum Extent {
+pub(crate) enum Extent {
     Restricted(usize),
     Stored { points: [usize; 3], scalars: usize },
 }
 
 impl Extent {
-    pub(super) fn len(
+    pub(crate) fn len(
         self,
         elements: usize,
         layout: impl Fn([usize; 3], usize) -> PointLayout,
@@ -125,7 +127,7 @@ struct Lowering<'a> {
 }
 
 /// The plan of a form, and the vector behind each of its arguments.
-pub(super) fn lower(
+pub(crate) fn lower(
     form: &Form,
     route: Route,
     profile: Profile,
@@ -156,7 +158,7 @@ pub(super) fn lower(
     if !profile.runs_plain_functions {
         function = function.with_selects();
     }
-    Ok((Plan { elements, points, inputs, outputs, function }, lowering.slots))
+    Ok((Plan::new(elements, points, inputs, outputs, function), lowering.slots))
 }
 
 impl Lowering<'_> {
@@ -178,7 +180,9 @@ impl Lowering<'_> {
             .as_ref()
             .filter(|_| !is_written && nodes.restriction.addressing().constrained);
         let prescribed = prescribed.map(|data| self.slot(data, false, extent));
-        Nodal { argument, prescribed, restriction: nodes.restriction.clone(), evaluation }
+        let mut nodal = Nodal::new(argument, nodes.restriction.clone(), evaluation);
+        nodal.prescribed = prescribed;
+        nodal
     }
 
     fn input(&mut self, group: &SourceGroup<'_>, arguments: &mut [Value]) -> Result<Input> {

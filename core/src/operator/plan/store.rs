@@ -1,10 +1,10 @@
 //! Deciding what an operator stores at its points, and what it works out again in each apply.
 
-use super::determinant;
-use super::form::{Form, FormBuilder, ScalarRef, Source, Sweeps};
-use super::geometry::needs_jacobian;
-use super::stage::Computed;
-use crate::ir::{Builder, Function, Split, Supply, Value};
+use quadrille_ir::{Builder, Function, Split, Supply, Value};
+
+use crate::operator::form::geometry::needs_jacobian;
+use crate::operator::form::{Form, FormBuilder, ScalarRef, Source, Sweeps, determinant};
+use crate::operator::run::stage::Computed;
 use crate::plugin::{Profile, Step};
 use crate::space::Data;
 use crate::{Geometry, Quantity};
@@ -27,7 +27,7 @@ pub enum Factors {
 const WORTHWHILE: f64 = 0.9;
 
 /// The form that an apply runs. What it stores is computed on first use.
-pub(super) fn plan(form: &Form, factors: Factors, profile: Profile) -> Form {
+pub(crate) fn plan(form: &Form, factors: Factors, profile: Profile) -> Form {
     if is_opaque(form, profile) || factors == Factors::Recomputed || !form.reads_active() {
         return form.clone();
     }
@@ -69,7 +69,7 @@ fn flat_geometry(form: &Form) -> Option<&Geometry> {
 }
 
 /// A faster form than a planned one, which is right for as long as the geometry stays flat.
-pub(super) fn shortcut(form: &Form, profile: Profile) -> Option<(Geometry, Form)> {
+pub(crate) fn shortcut(form: &Form, profile: Profile) -> Option<(Geometry, Form)> {
     if is_opaque(form, profile) {
         return None;
     }

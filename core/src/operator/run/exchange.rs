@@ -3,16 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::form::{Domain, Form, FormBuilder, Nodes, ScalarRef};
-use super::geometry::Route;
+use quadrille_base::{Error, Reduction, Result};
+use quadrille_comm::{GhostLayout, HaloDirection};
+use quadrille_device::vector::HaloExchange;
+
 use super::schedule::{ActiveVector, ActiveVectors, sum};
-use super::sparse::listed;
 use super::stage::Stage;
-use crate::parallel::{GhostLayout, HaloDirection};
-use crate::plugin::{Access, Reduction};
+use crate::operator::form::geometry::Route;
+use crate::operator::form::sparse::listed;
+use crate::operator::form::{Domain, Form, FormBuilder, Nodes, ScalarRef};
+use crate::plugin::Access;
 use crate::space::Data;
-use crate::vector::HaloExchange;
-use crate::{Backend, Error, Quantity, Result, Vector};
+use crate::{Backend, Quantity, Vector};
 
 /// The outcome of work that has sent and received all its messages, even if it failed. The ranks can
 /// then go on.
@@ -87,8 +89,27 @@ impl Packed {
         self.halo.send().map(|()| outcome)
     }
 
+    /// Waits for the messages of other ranks, and for its own to leave.
+    ///
+    /// # Safety
+    /// No work that was queued since the send may use the ghost vector.
+    unsafe fn receive(&mut self) -> Result<()> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.halo.receive() }?;
+        self.halo.finish()
+    }
+
     /// Starts the ghosts' sums on their way. An integral, which every rank gets, takes the `outcome` too.
-    fn send_sums(&mut self, outcome: InStep) -> Result<InStep> {
+    /// If no term wrote them they are zeros, and after a failure NaNs.
+    fn send_sums(&mut self, is_written: bool, mut outcome: InStep) -> Result<InStep> {
+        if is_written {
+            outcome = outcome.and_then(|()| self.halo.values().check());
+        }
+        if outcome.is_err() {
+            self.halo.values_mut()?.fill(f64::NAN)?;
+        } else if !is_written {
+            self.halo.values_mut()?.fill(0.0)?;
+        }
         if self.ghost_layout.first.is_some() {
             return self.halo.send().map(|()| outcome);
         }
@@ -97,18 +118,43 @@ impl Packed {
     }
 }
 
-/// Whether a form's active inputs, and its active outputs, are in a ghost vector.
-fn crossings(form: &Form) -> [bool; 2] {
-    let crosses = |scalar: &ScalarRef| scalar.is_active() && scalar.is_in_ghost_vector();
-    [&form.inputs, &form.outputs].map(|scalars| scalars.iter().any(crosses))
+/// Whether a term's active inputs, and its active outputs, lie in a ghost vector.
+#[derive(Clone, Copy)]
+struct GhostUse {
+    reads_ghosts: bool,
+    writes_ghosts: bool,
+}
+
+impl GhostUse {
+    fn of(form: &Form) -> Self {
+        let is_ghost = |scalar: &ScalarRef| scalar.is_active() && scalar.is_in_ghost_vector();
+        Self {
+            reads_ghosts: form.inputs.iter().any(is_ghost),
+            writes_ghosts: form.outputs.iter().any(is_ghost),
+        }
+    }
+
+    fn is_interior(self) -> bool {
+        !self.reads_ghosts && !self.writes_ghosts
+    }
+}
+
+/// One apply that is under way.
+struct Apply<'a, 'y> {
+    backend: &'a Backend,
+    stages: &'a mut [Stage],
+    x: Option<&'a Vector>,
+    /// The output, and what the next term that writes it does.
+    y: Option<(&'y mut Vector, Access)>,
+    /// What the next term that writes the output's ghost vector does.
+    ghost_access: Access,
 }
 
 /// What an apply needs beyond its terms when a side spans ranks.
 pub(super) struct Exchange {
     input: Option<Packed>,
     output: Option<Packed>,
-    /// The [`crossings`] of each term.
-    terms: Vec<[bool; 2]>,
+    terms: Vec<GhostUse>,
     /// The terms that run once the ghosts have come, and before the sums leave. No others read the
     /// ghost vector, and no later ones write it.
     between: Range<usize>,
@@ -147,83 +193,95 @@ impl Exchange {
         let between = if sides.is_ordered {
             0..forms.len()
         } else if returns_sums && backend.device().memory().is_none() {
-            let is_interior = |form: &&Form| crossings(form) == [false; 2];
+            let is_interior = |form: &&Form| GhostUse::of(form).is_interior();
             forms.sort_by_key(is_interior);
             0..forms.partition_point(|form| !is_interior(form))
         } else {
-            forms.sort_by_key(|form| crossings(form)[0]);
-            forms.partition_point(|form| !crossings(form)[0])..forms.len()
+            forms.sort_by_key(|form| GhostUse::of(form).reads_ghosts);
+            forms.partition_point(|form| !GhostUse::of(form).reads_ghosts)..forms.len()
         };
-        let terms = forms.iter().map(|form| crossings(form)).collect();
+        let terms = forms.iter().map(|form| GhostUse::of(form)).collect();
         Ok((input.is_some() || output.is_some()).then_some(Self { input, output, terms, between }))
     }
 
-    /// Runs the terms, unless the `outcome` so far is an error. Then, or if one fails, the exchange is
-    /// still completed, so that the ranks stay in step.
+    /// Runs the terms in three groups, around two exchanges:
+    ///
+    /// 1. Owners send their shared values. The terms that read no ghost run meanwhile.
+    /// 2. The ghosts arrive, and the terms on the partition's boundary run.
+    /// 3. The sums at ghosts go back to their owners. The remaining terms run meanwhile.
+    ///
+    /// Once `outcome` is an error, no further term runs. Every message is still sent and received, so that the
+    /// ranks stay in step.
     #[track_caller]
     pub(super) fn run(
         &mut self,
         backend: &Backend,
         stages: &mut [Stage],
         x: Option<&Vector>,
-        mut y: Option<(&mut Vector, Access)>,
+        y: Option<(&mut Vector, Access)>,
         mut outcome: InStep,
     ) -> Result<()> {
         let Range { start, end } = self.between;
-        let mut sums_access = Access::Overwrite;
-        let mut run = |own: &mut Self,
-                       terms: Range<usize>,
-                       y: &mut Option<(&mut Vector, Access)>|
-         -> Result<()> {
-            for term in terms {
-                let stage = &mut stages[term];
-                let [reads_ghosts, writes_ghosts] = own.terms[term];
-                let ghosts = own.input.as_ref().filter(|_| reads_ghosts);
-                let target = match (&mut own.output, &mut *y) {
-                    _ if stage.output_len().is_none() => None,
-                    (Some(sums), _) if writes_ghosts => {
-                        Some((sums.halo.values_mut()?, &mut sums_access))
-                    }
-                    (_, y) => y.as_mut().map(|(y, access)| (&mut **y, access)),
-                };
-                // The first term to write a vector starts it.
-                let target =
-                    target.map(|(y, access)| (y, std::mem::replace(access, Access::Update)));
-                stage.run(backend, ghosts.map(|input| input.halo.values()).or(x), target)?;
-            }
-            Ok(())
-        };
+        let mut apply = Apply { backend, stages, x, y, ghost_access: Access::Overwrite };
+
         if let Some(input) = &mut self.input {
             outcome = outcome.and(input.send(backend, x)?);
         }
-        outcome = outcome.and_then(|()| run(self, 0..start, &mut y));
-        if let Some(Packed { halo, .. }) = &mut self.input {
+        outcome = outcome.and_then(|()| self.run_terms(&mut apply, 0..start));
+
+        if let Some(input) = &mut self.input {
             // SAFETY: the terms that were queued since the send do not read the ghost vector.
-            unsafe { halo.receive() }?;
-            halo.finish()?;
+            unsafe { input.receive() }?;
         }
-        outcome = outcome.and_then(|()| run(self, start..end, &mut y));
+        outcome = outcome.and_then(|()| self.run_terms(&mut apply, start..end));
+
         if let Some(output) = &mut self.output {
-            let is_written = self.terms.iter().any(|&[_, writes_ghosts]| writes_ghosts);
-            outcome = outcome
-                .and_then(|()| if is_written { output.halo.values().check() } else { Ok(()) });
-            if outcome.is_err() || !is_written {
-                output.halo.values_mut()?.fill(if outcome.is_ok() { 0.0 } else { f64::NAN })?;
-            }
-            outcome = output.send_sums(outcome)?;
+            let is_written = self.terms.iter().any(|term| term.writes_ghosts);
+            outcome = output.send_sums(is_written, outcome)?;
         }
-        outcome = outcome.and_then(|()| run(self, end..self.terms.len(), &mut y));
-        if let Some(Packed { halo, .. }) = &mut self.output {
+        outcome = outcome.and_then(|()| self.run_terms(&mut apply, end..self.terms.len()));
+
+        if let Some(output) = &mut self.output {
             // SAFETY: the terms that were queued since the send do not write the ghost vector.
-            unsafe { halo.receive() }?;
-            halo.finish()?;
+            unsafe { output.receive() }?;
         }
         outcome?;
-        let Some((y, access)) = y else { return Ok(()) };
+        self.add_received_sums(apply)
+    }
+
+    /// Runs each term on the vectors that it addresses: the operator's own, or the ghost vectors.
+    #[track_caller]
+    fn run_terms(&mut self, apply: &mut Apply, terms: Range<usize>) -> Result<()> {
+        for term in terms {
+            let stage = &mut apply.stages[term];
+            let GhostUse { reads_ghosts, writes_ghosts } = self.terms[term];
+            let source = match &self.input {
+                Some(input) if reads_ghosts => Some(input.halo.values()),
+                _ => apply.x,
+            };
+            let target = match (&mut self.output, &mut apply.y) {
+                _ if stage.output_len().is_none() => None,
+                (Some(sums), _) if writes_ghosts => {
+                    Some((sums.halo.values_mut()?, &mut apply.ghost_access))
+                }
+                (_, Some((y, access))) => Some((&mut **y, access)),
+                (_, None) => None,
+            };
+            // The first term to write a vector starts it, and later ones add to it.
+            let target = target.map(|(y, access)| (y, std::mem::replace(access, Access::Update)));
+            stage.run(apply.backend, source, target)?;
+        }
+        Ok(())
+    }
+
+    /// Adds to the output what other ranks, and this one's boundary terms, have summed in the ghost vector.
+    #[track_caller]
+    fn add_received_sums(&mut self, apply: Apply) -> Result<()> {
+        let Some((y, access)) = apply.y else { return Ok(()) };
         if access == Access::Overwrite {
             y.fill(0.0)?;
         }
         let Some(Packed { stages, halo, .. }) = &mut self.output else { return Ok(()) };
-        sum(backend, stages, Some(halo.values()), y, Access::Update)
+        sum(apply.backend, stages, Some(halo.values()), y, Access::Update)
     }
 }

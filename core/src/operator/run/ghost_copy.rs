@@ -3,17 +3,18 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use quadrille_base::Result;
+use quadrille_comm::HaloDirection;
+use quadrille_device::vector::HaloExchange;
+use quadrille_element::restriction::Combinations;
 
 use super::exchange::{InStep, Packed, packing};
-use super::form::ScalarRef;
 use super::schedule::ActiveVector;
 use super::stage::ensure_fits;
 use super::ties::{Gather, Wanted};
-use crate::parallel::HaloDirection;
-use crate::restriction::Combinations;
+use crate::operator::form::ScalarRef;
 use crate::space::Data;
-use crate::vector::HaloExchange;
-use crate::{Backend, Result, Shared, Vector};
+use crate::{Backend, Shared, Vector};
 
 /// What is derived from a passive vector, which each apply brings up to date.
 pub(crate) struct GhostCopy {
@@ -49,7 +50,7 @@ impl GhostCopy {
     }
 
     /// The copy that stands in for an operator's input, whose scalars may have `combinations`.
-    pub(super) fn of_input(
+    pub(crate) fn of_input(
         backend: &Backend,
         source: &Shared<Vector>,
         side: &ActiveVector,
@@ -71,12 +72,12 @@ impl GhostCopy {
     }
 
     /// Whether scalars read the source itself, so that there is nothing to bring up to date.
-    pub(super) fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.side.constraints.ghost_layout.is_none() && self.state.lock().gathers.is_empty()
     }
 
     /// The scalar that reads from the source what an `active` one reads from the input.
-    pub(super) fn scalar(&self, backend: &Backend, active: &ScalarRef) -> Result<ScalarRef> {
+    pub(crate) fn scalar(&self, backend: &Backend, active: &ScalarRef) -> Result<ScalarRef> {
         if active.is_in_ghost_vector() {
             return Ok(active.with_data(&self.data(backend)?));
         }
@@ -98,7 +99,7 @@ impl GhostCopy {
         Ok(Data::Shared(self.values(backend)?.clone(), "a field's ghosts".into()))
     }
 
-    pub(super) fn holds(&self, vector: &Shared<Vector>) -> bool {
+    pub(crate) fn holds(&self, vector: &Shared<Vector>) -> bool {
         self.values.get().is_some_and(|values| values.is(vector))
             || self.state.lock().gathers.iter().any(|gather| gather.values.is(vector))
     }

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
+use quadrille_base::{Error, Result};
+use quadrille_comm::HaloDirection;
+use quadrille_device::vector::PendingErrors;
+use quadrille_element::restriction::Combinations;
+
 use super::exchange::{Exchange, packing};
-use super::form::{Form, ScalarRef};
-use super::geometry::Route;
 use super::ghost_copy::GhostCopy;
-use super::piece::Replacements;
-use super::sparse;
 use super::stage::Stage;
 use super::ties::Ties;
-use crate::parallel::HaloDirection;
+use crate::operator::form::geometry::Route;
+use crate::operator::form::piece::Replacements;
+use crate::operator::form::{Form, ScalarRef, sparse};
 use crate::plugin::Access;
-use crate::restriction::Combinations;
 use crate::space::Constraints;
-use crate::vector::PendingErrors;
-use crate::{Backend, Error, Result, Shared, Vector};
+use crate::{Backend, Shared, Vector};
 
 /// An operator's input or output vector.
 #[derive(Clone)]
@@ -29,7 +30,7 @@ impl ActiveVector {
         Self { len, constraints: Arc::default() }
     }
 
-    pub(super) fn homogeneous(&self) -> Self {
+    pub(crate) fn homogeneous(&self) -> Self {
         Self { len: self.len, constraints: self.constraints.homogeneous() }
     }
 }
@@ -84,7 +85,7 @@ impl ActiveVectors {
     }
 }
 
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     pub terms: Vec<Stage>,
     ties: Ties,
     identity_rows: Vec<Stage>,
@@ -93,7 +94,7 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub(super) fn new(backend: &Backend, forms: &[Form], sides: &ActiveVectors) -> Result<Self> {
+    pub(crate) fn new(backend: &Backend, forms: &[Form], sides: &ActiveVectors) -> Result<Self> {
         let route = Route::of_terms(backend.device().profile());
         let mut forms = forms.to_vec();
         let mut pack = packing(sides.input.as_ref(), HaloDirection::ToGhosts)?;
@@ -121,38 +122,62 @@ impl Schedule {
     /// Applies the operator. `x` and `y` have been checked. Its outputs stand or fall together: if any
     /// kernel refuses a point, or the apply stops half way, none of them reads as valid.
     #[track_caller]
-    pub(super) fn run(
+    pub(crate) fn run(
         &mut self,
         backend: &Backend,
         x: Option<&Vector>,
         mut y: Option<&mut Vector>,
         access: Access,
     ) -> Result<()> {
-        let runs = |terms: &[Stage]| terms.iter().map(Stage::runs).sum::<u64>();
-        let before = runs(&self.terms);
+        let runs_before = self.runs();
         let outcome = self.run_stages(backend, x, y.as_deref_mut(), access);
-        let passive = || self.terms.iter().flat_map(Stage::passive_outputs);
-        let mut errors = PendingErrors::default();
-        let outcome = match outcome {
-            Ok(()) if passive().next().is_none() => return Ok(()),
-            Ok(()) => (y.iter().try_for_each(|y| y.pass_pending(&mut errors))).and_then(|()| {
-                passive().try_for_each(|output| output.read()?.pass_pending(&mut errors))
-            }),
-            Err(error @ Error::PointFailure { .. }) => Err(error),
-            Err(error) if runs(&self.terms) == before => return Err(error),
-            Err(error) => Err(error),
+        let needs_sharing = match &outcome {
+            // With one output, each kernel has already left its verdict there.
+            Ok(()) => self.passive_outputs().next().is_some(),
+            Err(Error::PointFailure { .. }) => true,
+            // An error before any term has run leaves every output as it was.
+            Err(_) => self.runs() != runs_before,
         };
+        if !needs_sharing {
+            return outcome;
+        }
+        backend.postponed(self.share_outcome(y, outcome))
+    }
+
+    /// Makes every output as valid as the least valid of them. A GPU's verdicts may still be pending.
+    fn share_outcome(&self, y: Option<&mut Vector>, outcome: Result<()>) -> Result<()> {
+        let mut errors = PendingErrors::default();
+        let outcome = outcome.and_then(|()| self.collect_pending(y.as_deref(), &mut errors));
         if let Err(error) = &outcome {
             errors.invalidate(error.clone());
         }
         // An output that cannot be borrowed is why the apply failed, and was not written.
-        for mut output in passive().filter_map(|output| output.write().ok()) {
+        for mut output in self.passive_outputs().filter_map(|output| output.write().ok()) {
             output.set_pending(errors.clone());
         }
         if let Some(y) = y {
-            y.set_pending(errors.clone());
+            y.set_pending(errors);
         }
-        backend.postponed(outcome)
+        outcome
+    }
+
+    fn collect_pending(&self, y: Option<&Vector>, errors: &mut PendingErrors) -> Result<()> {
+        if let Some(y) = y {
+            y.pass_pending(errors)?;
+        }
+        for output in self.passive_outputs() {
+            output.read()?.pass_pending(errors)?;
+        }
+        Ok(())
+    }
+
+    fn passive_outputs(&self) -> impl Iterator<Item = &Shared<Vector>> {
+        self.terms.iter().flat_map(Stage::passive_outputs)
+    }
+
+    /// How many terms have run to their end, in all applies.
+    fn runs(&self) -> u64 {
+        self.terms.iter().map(Stage::runs).sum()
     }
 
     #[track_caller]

@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use quadrille_base::{Result, ensure_size};
+use quadrille_device::vector::launch::{Launcher, Operand};
+use quadrille_ir::{Op, Parameters};
 use smallvec::SmallVec;
 
-use super::form::Form;
-use super::geometry::Route;
-use super::lower::{Extent, PlanVector, lower};
-use super::sparse::{self};
-use super::{screen, store};
-use crate::error::ensure_size;
-use crate::ir::{Op, Parameters};
+use crate::operator::form::geometry::Route;
+use crate::operator::form::sparse::{self};
+use crate::operator::form::{Form, screen};
+use crate::operator::plan::lower::{Extent, PlanVector, lower};
+use crate::operator::plan::store;
 use crate::plugin::{Access, Plan};
 use crate::space::{Data, GeometryCheck, Refresh, StackedPart};
-use crate::vector::launch::{Launcher, Operand};
-use crate::{Backend, Geometry, ParameterSource, Result, Shared, SharedMut, SharedRef, Vector};
+use crate::{Backend, Geometry, ParameterSource, Shared, SharedMut, SharedRef, Vector};
 
 /// A plan, tied to the data that it reads and writes.
-pub(super) struct Stage {
+pub(crate) struct Stage {
     launcher: Launcher,
     arguments: Vec<BoundVector>,
     parameters: Vec<BoundParameter>,
@@ -108,7 +108,7 @@ impl Stage {
         })
     }
 
-    pub(super) fn plan(&self) -> Option<&Plan> {
+    pub(crate) fn plan(&self) -> Option<&Plan> {
         self.current().launcher.as_plan()
     }
 
@@ -137,7 +137,7 @@ impl Stage {
     }
 
     /// The number of values in the passive vectors that it reads or writes.
-    pub(super) fn passive_len(&self) -> usize {
+    pub(crate) fn passive_len(&self) -> usize {
         self.current()
             .arguments
             .iter()
@@ -240,7 +240,7 @@ impl BoundVector {
 }
 
 /// Checks the passive vector that errors call `label`.
-pub(super) fn ensure_fits(
+pub(crate) fn ensure_fits(
     backend: &Backend,
     label: &str,
     vector: &Vector,

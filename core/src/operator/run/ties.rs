@@ -6,14 +6,16 @@
 
 use std::sync::Arc;
 
-use super::form::{Form, ScalarRef};
-use super::piece::Replacements;
+use quadrille_base::Result;
+use quadrille_element::restriction::{Combinations, Terms};
+
 use super::schedule::{ActiveVector, ActiveVectors};
-use super::{Operator, sparse};
+use crate::operator::Operator;
+use crate::operator::form::piece::Replacements;
+use crate::operator::form::{Form, ScalarRef, sparse};
 use crate::plugin::Access;
-use crate::restriction::{Combinations, Terms};
 use crate::space::{Constraints, Data, GlobalNumbering};
-use crate::{Backend, Result, Shared, Vector};
+use crate::{Backend, Shared, Vector};
 
 /// Pieces that read more than one part in so many of the input cost more than a copy of it.
 const COPY_RATIO: usize = 16;

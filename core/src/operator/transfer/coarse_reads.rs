@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
-use super::piece::Replacements;
-use super::{geometry, transfer};
-use crate::error::ensure_size;
+use quadrille_base::{Error, Result, ensure_size};
+
+use crate::operator::form::piece::Replacements;
+use crate::operator::form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps, geometry};
+use crate::operator::transfer;
 use crate::space::Data;
-use crate::{Basis, Error, Quantity, Result, Space};
+use crate::{Basis, Quantity, Space};
 
 /// A weighted sum of scalars.
 pub(super) type Sum = Vec<(f64, ScalarRef)>;

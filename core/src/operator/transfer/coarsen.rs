@@ -7,16 +7,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quadrille_base::{Result, ensure_size};
+use quadrille_element::restriction::{Combinations, Terms};
+
 use super::coarse_reads::lowering;
-use super::form::{Form, ScalarRef};
 use super::interpolant::Interpolant;
-use super::piece::Replacements;
-use super::schedule::{ActiveVector, ActiveVectors};
-use super::{GhostCopy, Operator, sparse, transfer};
-use crate::error::ensure_size;
-use crate::restriction::{Combinations, Terms};
+use crate::operator::form::piece::Replacements;
+use crate::operator::form::{Form, ScalarRef, sparse};
+use crate::operator::run::schedule::{ActiveVector, ActiveVectors};
+use crate::operator::{GhostCopy, Operator, transfer};
 use crate::space::{Constraints, merged};
-use crate::{Restriction, Result, Shared, Space, Vector};
+use crate::{Restriction, Shared, Space, Vector};
 
 /// A change with no more weight than this in all does not slow multigrid if it is left out.
 const SLIGHT: f64 = 0.1;

@@ -1,11 +1,12 @@
 //! Rows of the interpolation between two spaces, on the host, and the constraints that it carries over.
 
+use quadrille_base::{Error, Result};
+use quadrille_element::restriction::Terms;
 use rustc_hash::FxHashMap;
 
-use super::{Operator, transfer};
-use crate::restriction::Terms;
+use crate::operator::{Operator, transfer};
 use crate::space::{Constraints, ElementBlock, GlobalNumbering, distinct, merged};
-use crate::{Error, Restriction, Result, Space, Tie};
+use crate::{Restriction, Space, Tie};
 
 /// Global numbers for whatever a space's restrictions reach.
 pub(super) struct Numbers {
@@ -219,7 +220,12 @@ impl Space {
     /// This space with the constraints of another on the same vector too.
     #[doc(hidden)]
     pub fn with_constraints_of(&self, other: &Self) -> Result<Self> {
-        crate::ensure_size("the length of a space", other.len(), "the other has", self.len())?;
+        quadrille_base::ensure_size(
+            "the length of a space",
+            other.len(),
+            "the other has",
+            self.len(),
+        )?;
         let mut space = self.clone();
         space.constraints = Constraints::merge(&self.constraints, &other.constraints)?;
         Ok(space)
@@ -232,7 +238,7 @@ impl Operator {
     #[doc(hidden)]
     pub fn constrained_space(&self, space: &Space) -> Result<Option<Space>> {
         let (input, _) = self.both_sides("a space with an operator's constraints")?;
-        crate::ensure_size(
+        quadrille_base::ensure_size(
             "the length of the space",
             space.len(),
             "the operator's input has",

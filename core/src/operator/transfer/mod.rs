@@ -1,19 +1,23 @@
 //! Operators that take a function from one space to another on the same elements.
 
+mod coarse_reads;
+mod coarsen;
+mod interpolant;
+
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
+use quadrille_base::{Error, Result, ensure_size};
 
 use super::Operator;
 use super::density::Density;
 use super::form::{Domain, Form, FormBuilder, Nodes, Sweeps};
-use super::schedule::{ActiveVector, ActiveVectors};
-use crate::error::ensure_size;
+use super::run::schedule::{ActiveVector, ActiveVectors};
 use crate::plugin::Transform;
 use crate::space::{Data, ElementBlock, GeometryCheck};
 use crate::{
-    Backend, Basis, Cell, Element, Error, Mapping, Quadrature, Quantity, Restriction, Result,
-    Shared, Space, Vector,
+    Backend, Basis, Cell, Element, Mapping, Quadrature, Quantity, Restriction, Shared, Space,
+    Vector,
 };
 
 impl Operator {
@@ -50,7 +54,7 @@ impl Operator {
 /// The reciprocal of the number of elements at each entry, of the vector and of its ghost vector.
 fn shares(backend: &Backend, space: &Space) -> Result<[Data; 2]> {
     let ghost_layout = space.constraints.ghost_layout.as_ref();
-    crate::ensure_host_memory(space.len() as u128 * size_of::<f64>() as u128)?;
+    quadrille_base::ensure_host_memory(space.len() as u128 * size_of::<f64>() as u128)?;
     let mut counts = [space.len(), ghost_layout.map_or(0, |ghost_layout| ghost_layout.len())]
         .map(|len| vec![0.0; len]);
     for ElementBlock { restriction, .. } in &*space.blocks {
@@ -84,7 +88,11 @@ pub(super) fn ensure_alike(a: &Space, b: &Space) -> Result<()> {
         if !a.numbers.agree(&b.numbers) {
             return Err(Error::invalid("the two spaces are on different elements; cut both alike"));
         }
-        super::sites::ensure_same_mesh(a.geometry.as_ref(), b.geometry.as_ref(), "the two spaces")
+        super::form::sites::ensure_same_mesh(
+            a.geometry.as_ref(),
+            b.geometry.as_ref(),
+            "the two spaces",
+        )
     })
 }
 
@@ -151,7 +159,7 @@ fn values(basis: &Basis) -> Result<DMatrix<f64>> {
 }
 
 pub(super) fn have_same_points(a: &Basis, b: &Basis) -> bool {
-    a.points() == b.points() && super::sites::same_rule(a.quadrature(), b.quadrature())
+    a.points() == b.points() && super::form::sites::same_rule(a.quadrature(), b.quadrature())
 }
 
 /// The basis whose value at each of its points is one coefficient of the result.

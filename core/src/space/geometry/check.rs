@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result};
+use quadrille_element::map::vectors::{blend, magnitude, minus};
 
 use super::Geometry;
 use super::validity::{Defect, Screen, nodes};
-use super::vectors::{blend, magnitude, minus};
-use crate::{Error, Quantity, Result};
+use crate::Quantity;
 
 /// The geometry that one block of an operator reads, and those that must agree with it.
 pub(crate) struct GeometryCheck {
@@ -55,13 +56,7 @@ impl GeometryCheck {
             found => found,
         };
         let Some(Defect { element, message }) = defect else { return Ok(()) };
-        Err(Error::PointFailure {
-            function: function.into(),
-            message,
-            element,
-            point: 0,
-            rank: None,
-        })
+        Err(Error::point_failure(function.into(), message, element, 0, None))
     }
 
     fn disagreement(&self) -> Result<Option<Defect>> {

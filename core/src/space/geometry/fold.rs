@@ -1,7 +1,8 @@
 //! Finding two cells of a curve or a surface that lie on one another.
 
+use quadrille_element::map::vectors::{Point, dot, length, magnitude, minus, unit};
+
 use super::validity::{Cells, nodes, position};
-use super::vectors::{Point, dot, length, magnitude, minus, unit};
 
 const NONE: usize = usize::MAX;
 

@@ -1,25 +1,20 @@
 //! Where elements lie.
 
-mod bernstein;
-mod bounds;
 mod check;
 mod fold;
 mod validity;
-pub mod vectors;
 
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use quadrille_base::{Error, Result, ensure_size};
+use quadrille_element::map::vectors::{magnitude, minus};
 
-pub(crate) use self::bounds::ColumnWeights;
-pub use self::bounds::MapBounds;
 pub(crate) use self::check::GeometryCheck;
 pub use self::fold::find_fold;
 use self::validity::{Cells, Condition, Validity};
-use self::vectors::{magnitude, minus};
 use super::{Data, ElementBlock, Points, Scattered};
-use crate::error::ensure_size;
-use crate::{Basis, Element, Error, Mapping, Restriction, Result, Shared, Vector};
+use crate::{Basis, Element, Mapping, Restriction, Shared, Vector};
 
 /// The map from the reference cell to each element of one block. It is cheap to clone.
 ///

@@ -1,12 +1,13 @@
 //! Checking, once for each change of some coordinates, that no cell on them is tangled or folded.
 
 use parking_lot::Mutex;
+use quadrille_base::Result;
+use quadrille_element::map::MapBounds;
+use quadrille_element::map::vectors::Point;
 
-use super::bounds::MapBounds;
 use super::fold::find_fold;
-use super::vectors::Point;
 use crate::space::Data;
-use crate::{Element, Restriction, Result, Shared, Vector};
+use crate::{Element, Restriction, Shared, Vector};
 
 /// With fewer cells than this, coordinates that may never change are not worth compiling a kernel.
 const MANY_CELLS: usize = 200_000;

@@ -1,6 +1,10 @@
 //! The error type of meshes, spaces, solvers and files.
 
+mod report;
+
 use std::path::{Path, PathBuf};
+
+pub use report::{Progress, Report};
 
 /// The result of a fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -74,7 +78,7 @@ pub enum Error {
         /// The likely cause, and the fix.
         cause: String,
         /// Its residuals.
-        report: crate::solve::Report,
+        report: report::Report,
     },
 
     /// A load could not be raised further, even in the shortest steps.
@@ -171,17 +175,31 @@ impl Error {
         Self::Other(error.into())
     }
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    // The crates above cannot write these variants as literals, since fields may be added to them.
+    #[doc(hidden)]
+    pub fn bad_file(path: PathBuf, at: Option<FilePosition>, cause: String) -> Self {
+        Self::BadFile { path, at, cause }
+    }
+
+    #[doc(hidden)]
+    pub fn load_limit(reached: f64, cause: Box<Self>) -> Self {
+        Self::LoadLimit { reached, cause }
+    }
+
+    #[doc(hidden)]
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid { message: message.into() }
     }
 
-    pub(crate) fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+    #[doc(hidden)]
+    pub fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }
 }
 
 /// Checks that `found` is at most `limit`; the error reads "{what} is {found}, over the limit".
-pub(crate) fn ensure_limit(what: impl std::fmt::Display, found: u128, limit: usize) -> Result<()> {
+#[doc(hidden)]
+pub fn ensure_limit(what: impl std::fmt::Display, found: u128, limit: usize) -> Result<()> {
     let limit = limit as u128;
     if found > limit {
         return Err(quadrille_core::Error::Limit { what: what.to_string(), found, limit }.into());
@@ -190,7 +208,8 @@ pub(crate) fn ensure_limit(what: impl std::fmt::Display, found: u128, limit: usi
 }
 
 /// The core's check that two sizes agree, with this crate's error.
-pub(crate) fn ensure_size(
+#[doc(hidden)]
+pub fn ensure_size(
     what: &str,
     found: usize,
     reason: impl std::fmt::Display,

@@ -15,6 +15,13 @@ pub struct Progress {
     pub target: f64,
 }
 
+impl Progress {
+    #[doc(hidden)]
+    pub fn new(method: &'static str, iteration: usize, residual: f64, target: f64) -> Self {
+        Self { method, iteration, residual, target }
+    }
+}
+
 impl std::fmt::Display for Progress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { method, iteration, residual, target } = self;
@@ -33,6 +40,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// The report of a solve by `solver` that has not begun.
+    #[doc(hidden)]
+    pub fn new(solver: &str) -> Self {
+        Self { history: Vec::new(), solver: solver.into() }
+    }
     /// The number of iterations.
     pub fn iterations(&self) -> usize {
         self.history.last().map_or(0, |last| last.iteration)
@@ -44,13 +56,15 @@ impl Report {
     }
 
     /// Adds a measurement, in place of any earlier one after as many iterations.
-    pub(super) fn record(&mut self, progress: Progress) {
+    #[doc(hidden)]
+    pub fn record(&mut self, progress: Progress) {
         self.history.pop_if(|last| last.iteration == progress.iteration);
         self.history.push(progress);
     }
 
     /// The error of a solve that ends here, short of its target.
-    pub(super) fn into_error(self, method: &'static str, cause: impl Into<String>) -> crate::Error {
+    #[doc(hidden)]
+    pub fn into_error(self, method: &'static str, cause: impl Into<String>) -> crate::Error {
         crate::Error::NotConverged { method, cause: cause.into(), report: self }
     }
 }

@@ -115,12 +115,14 @@ impl CellBlock {
         &self.tags
     }
 
-    pub(crate) fn cell_nodes(&self, index: usize) -> &[u32] {
+    #[doc(hidden)]
+    pub fn cell_nodes(&self, index: usize) -> &[u32] {
         &self.nodes[index * self.nodes_per_cell..][..self.nodes_per_cell]
     }
 
     /// The nodes at the vertices of a cell, padded with `u32::MAX`.
-    pub(crate) fn vertices(&self, index: usize) -> [u32; 8] {
+    #[doc(hidden)]
+    pub fn vertices(&self, index: usize) -> [u32; 8] {
         let nodes = self.cell_nodes(index);
         let mut vertices = [u32::MAX; 8];
         for (vertex, &corner) in vertices.iter_mut().zip(&self.corners) {

@@ -17,13 +17,15 @@ use crate::error::ensure_limit;
 use crate::{Error, Result};
 
 /// The label of a node that no other rank can have.
-pub(crate) const PRIVATE: u128 = 0;
+#[doc(hidden)]
+pub const PRIVATE: u128 = 0;
 
 /// Ranks are dealt about this many cells at the least, if refinement is to make them anyway.
 const DEALT_CELLS: usize = 64;
 
 /// What a rank's share knows of the whole mesh.
-pub(crate) struct Distribution {
+#[doc(hidden)]
+pub struct Distribution {
     pub world: Communicator,
     /// One for each node.
     pub labels: Vec<u128>,
@@ -53,7 +55,8 @@ struct Selection {
 }
 
 /// The label of something that lies between labelled vertices, and that `index` tells from its like.
-pub(crate) fn joint_label(labels: &mut [u128], index: usize) -> u128 {
+#[doc(hidden)]
+pub fn joint_label(labels: &mut [u128], index: usize) -> u128 {
     if labels.contains(&PRIVATE) {
         return PRIVATE;
     }
@@ -166,12 +169,14 @@ impl Mesh {
         }
     }
 
-    pub(crate) fn distribution(&self) -> Option<&Distribution> {
+    #[doc(hidden)]
+    pub fn distribution(&self) -> Option<&Distribution> {
         self.distribution.as_deref()
     }
 
     /// Does `work` unless this is the share of a rank other than the first.
-    pub(crate) fn on_first_rank(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    #[doc(hidden)]
+    pub fn on_first_rank(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         if self.distribution().is_none_or(|whole| whole.world.rank() == 0) {
             work()
         } else {
@@ -180,7 +185,8 @@ impl Mesh {
     }
 
     /// Makes any rank's error the outcome on all, once all have come this far. Collective.
-    pub(crate) fn together<T>(&self, outcome: Result<T>) -> Result<T> {
+    #[doc(hidden)]
+    pub fn together<T>(&self, outcome: Result<T>) -> Result<T> {
         let Some(Distribution { world, .. }) = self.distribution() else { return outcome };
         let own = outcome.as_ref().err().map(|error| format!("{}:{error}\0", world.rank()));
         let all =
@@ -196,7 +202,8 @@ impl Mesh {
     }
 
     /// Refuses `what` on a rank's share.
-    pub(crate) fn ensure_whole(&self, what: &str) -> Result<()> {
+    #[doc(hidden)]
+    pub fn ensure_whole(&self, what: &str) -> Result<()> {
         match self.distribution {
             Some(_) => Err(Error::invalid(format!("{what} needs the whole mesh; run on one rank"))),
             None => Ok(()),
@@ -204,7 +211,8 @@ impl Mesh {
     }
 
     /// Each cell's place in the order of tags, among the cells of all ranks.
-    pub(crate) fn tag_places(&self) -> Vec<usize> {
+    #[doc(hidden)]
+    pub fn tag_places(&self) -> Vec<usize> {
         if let Some(whole) = self.distribution() {
             return whole.places.clone();
         }

@@ -22,7 +22,7 @@ pub struct Group {
 }
 
 impl Group {
-    pub(super) fn new(dimension: usize, tag: i32, name: String, mut entities: Vec<Entity>) -> Self {
+    pub(crate) fn new(dimension: usize, tag: i32, name: String, mut entities: Vec<Entity>) -> Self {
         entities.sort_unstable();
         entities.dedup();
         Self { dimension, tag, name, entities, is_boundary: false }
@@ -44,7 +44,8 @@ impl Group {
         }
     }
 
-    pub(crate) fn id(&self) -> GroupId {
+    #[doc(hidden)]
+    pub fn id(&self) -> GroupId {
         GroupId(self.dimension, self.tag)
     }
 
@@ -149,7 +150,8 @@ mod sealed {
 
 /// The dimension and tag of a group.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct GroupId(usize, i32);
+#[doc(hidden)]
+pub struct GroupId(usize, i32);
 
 impl Mesh {
     /// Every group, by rising dimension and tag.

@@ -3,10 +3,12 @@
 use quadrille_core::Cell;
 
 /// A node of a cell of order `n`: its reference coordinates times `n`.
-pub(crate) type Point = [usize; 3];
+#[doc(hidden)]
+pub type Point = [usize; 3];
 
 /// The nodes of a complete Lagrange cell, first coordinate fastest.
-pub(crate) fn points(cell: Cell, order: usize) -> Vec<Point> {
+#[doc(hidden)]
+pub fn points(cell: Cell, order: usize) -> Vec<Point> {
     let extent = |axis| if axis < cell.dimension() { order } else { 0 };
     let mut points = Vec::new();
     for k in 0..=extent(2) {
@@ -32,7 +34,8 @@ pub(crate) fn vertex(cell: Cell, order: usize, vertex: usize) -> Point {
 }
 
 /// The index of a point among [`points`], which must hold it.
-pub(crate) fn index(points: &[Point], [i, j, k]: Point) -> usize {
+#[doc(hidden)]
+pub fn index(points: &[Point], [i, j, k]: Point) -> usize {
     points
         .binary_search_by_key(&[k, j, i], |&[i, j, k]| [k, j, i])
         .expect("the point is in the lattice")
@@ -72,7 +75,8 @@ pub(crate) fn barycentric(
 }
 
 /// The vertices of the lowest entity that holds a point, as a set of bits. Not for pyramids.
-pub(crate) fn support(cell: Cell, order: usize, point: Point) -> u8 {
+#[doc(hidden)]
+pub fn support(cell: Cell, order: usize, point: Point) -> u8 {
     let weighs = |&vertex: &usize| barycentric(cell, order, point, vertex).all(|share| share > 0);
     (0..cell.vertices().len()).filter(weighs).map(|vertex| 1 << vertex).sum()
 }

@@ -9,7 +9,8 @@ const SAME_TURN: f64 = 1e-4;
 
 /// x ↦ `to` + `turn` (x − `from`).
 #[derive(Clone, Copy)]
-pub(crate) struct LinkMotion {
+#[doc(hidden)]
+pub struct LinkMotion {
     /// A rotation or a reflection. For a translation it is exactly the identity.
     pub turn: Matrix3<f64>,
     from: Vector3<f64>,
@@ -40,7 +41,8 @@ impl LinkMotion {
 
 impl Mesh {
     /// The motion that takes the originals of each periodic link to its copies, in the whole mesh.
-    pub(crate) fn link_motions(&self) -> Vec<LinkMotion> {
+    #[doc(hidden)]
+    pub fn link_motions(&self) -> Vec<LinkMotion> {
         if let Some(whole) = self.distribution() {
             return whole.motions.clone();
         }
@@ -50,7 +52,8 @@ impl Mesh {
 
     /// Motions that take any point to each of its periodic images, the identity first. A point lies on
     /// three seams at most.
-    pub(crate) fn periodic_images(&self) -> Vec<LinkMotion> {
+    #[doc(hidden)]
+    pub fn periodic_images(&self) -> Vec<LinkMotion> {
         let steps = Vec::from_iter(self.link_motions().into_iter().flat_map(|m| [m, m.inverse()]));
         let [low, high] = self.bounds().map(Vector3::from);
         let tolerance = steps.iter().map(|step| step.tolerance).fold(SAME_TURN, f64::min);
@@ -82,13 +85,15 @@ impl Mesh {
     }
 
     /// The faces on both sides of every periodic link.
-    pub(crate) fn linked_faces(&self) -> Vec<Entity> {
+    #[doc(hidden)]
+    pub fn linked_faces(&self) -> Vec<Entity> {
         let own = self.periodic_links().iter().flat_map(|link| link.faces().as_flattened());
         own.chain(self.distribution().iter().flat_map(|whole| &whole.periodic)).copied().collect()
     }
 
     /// The unit normal of each of those.
-    pub(crate) fn linked_normals(&self) -> Vec<Vector3<f64>> {
+    #[doc(hidden)]
+    pub fn linked_normals(&self) -> Vec<Vector3<f64>> {
         let normal = |face| {
             let vertices = self.entity_vertices(self.dimension() - 1, face);
             self.outward(

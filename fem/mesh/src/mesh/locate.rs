@@ -28,14 +28,16 @@ pub struct Location {
 
 /// How far outside a cell a point is sought, beyond rounding.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Margin {
+#[doc(hidden)]
+pub enum Margin {
     /// As far as a curved cell may be from the shape that it approximates.
     Curvature,
     Distance(f64),
 }
 
 /// The nearest point of one cell.
-pub(crate) struct Hit {
+#[doc(hidden)]
+pub struct Hit {
     pub location: Location,
     pub distance: f64,
     /// How much of that distance may be rounding.
@@ -44,7 +46,8 @@ pub(crate) struct Hit {
 
 impl Hit {
     /// Whether it is as near as the nearest, which is at `least`.
-    pub(crate) fn ties(&self, least: f64) -> bool {
+    #[doc(hidden)]
+    pub fn ties(&self, least: f64) -> bool {
         self.distance <= least + self.rounding
     }
 }
@@ -89,7 +92,8 @@ impl Locator {
     }
 
     /// The cells that are nearest to a point, in rising order, unless they are out of reach.
-    pub(crate) fn nearest(&self, point: &[f64], reach: Margin) -> Result<Vec<Hit>> {
+    #[doc(hidden)]
+    pub fn nearest(&self, point: &[f64], reach: Margin) -> Result<Vec<Hit>> {
         let point = self.padded(point)?;
         let rounding = 4.0 * f64::EPSILON * magnitude(point);
         let given = if let Margin::Distance(distance) = reach { distance } else { 0.0 };

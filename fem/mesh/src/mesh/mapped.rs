@@ -62,7 +62,8 @@ impl Mesh {
     }
 
     /// A face that one of `links` makes a copy of a face of another shape.
-    pub(crate) fn unlike_periodic_face(&self, links: &[PeriodicLink]) -> Result<Option<Entity>> {
+    #[doc(hidden)]
+    pub fn unlike_periodic_face(&self, links: &[PeriodicLink]) -> Result<Option<Entity>> {
         let marks = FaceMarks::new(self)?;
         for link in links {
             for &[copy, original] in link.faces() {

@@ -1,29 +1,19 @@
-//! Meshes: cells, the nodes that shape them, and named groups of their parts.
-//!
-//! A [`Mesh`] is a list of [`CellBlock`]s over one array of nodes. A block holds cells of one shape
-//! and one geometric order, and cells are numbered through the blocks in turn. A cell lists the
-//! nodes of a complete, equispaced Lagrange element in lattice order: first coordinate fastest,
-//! skipping the lattice points that lie outside the reference cell. The nodes at its corners are
-//! its vertices, and cells are neighbours when they share vertices.
-//!
-//! Every part of a mesh is an [`Entity`]: a cell, with the local number of one of its faces, edges
-//! or vertices. A [`Group`] is a list of entities of one dimension.
+//! The mesh, and all that is done to it without a file or a field.
 
 mod block;
 mod boxes;
 mod conform;
 mod distribute;
-mod gmsh;
 mod group;
-pub(crate) mod lattice;
+pub mod lattice;
 mod links;
 mod locate;
 mod mapped;
 mod measure;
 mod nearest;
 mod nodes;
-mod orient;
-pub(crate) mod outline;
+pub(crate) mod orient;
+pub mod outline;
 mod part;
 mod partition;
 mod periodic;
@@ -33,8 +23,8 @@ mod reorder;
 mod sides;
 mod split;
 #[cfg(test)]
-mod tests;
-mod topology;
+pub(crate) mod tests;
+pub(crate) mod topology;
 
 use std::sync::{Arc, OnceLock};
 
@@ -42,17 +32,16 @@ use quadrille_core::plugin::Threads;
 use quadrille_core::{Cell, Element, Layout, PointData, Restriction};
 
 pub use block::CellBlock;
-pub(crate) use distribute::{Distribution, PRIVATE, joint_label};
-pub use gmsh::GmshReader;
-pub(crate) use group::GroupId;
+pub use distribute::{Distribution, PRIVATE, joint_label};
+pub use group::GroupId;
 pub use group::{Group, GroupKey};
-pub(crate) use links::LinkMotion;
-pub(crate) use locate::{Hit, Margin};
+pub use links::LinkMotion;
+pub use locate::{Hit, Margin};
 pub use locate::{Location, Locator};
-pub(crate) use nodes::LatticeNodes;
+pub use nodes::LatticeNodes;
 pub use periodic::PeriodicLink;
 pub use topology::Entity;
-pub(crate) use topology::{Numbering, local_count, local_vertices};
+pub use topology::{Numbering, local_count, local_vertices};
 
 use crate::error::{ensure_limit, ensure_size};
 use crate::{Error, Result};
@@ -69,8 +58,8 @@ pub struct Mesh {
     space_dimension: usize,
     coordinates: Arc<Vec<f64>>,
     blocks: Arc<Vec<CellBlock>>,
-    groups: Arc<Vec<Group>>,
-    periodic: Arc<Vec<PeriodicLink>>,
+    pub(crate) groups: Arc<Vec<Group>>,
+    pub(crate) periodic: Arc<Vec<PeriodicLink>>,
     /// The numbers of the vertices, edges and faces, made when first asked for.
     numberings: Arc<[OnceLock<Numbering>; 3]>,
     /// If this is one rank's share of a mesh.
@@ -136,19 +125,22 @@ impl Mesh {
     }
 
     /// The same mesh with its nodes elsewhere. Its cells are not checked again.
-    pub(crate) fn with_coordinates(&self, coordinates: &[f64]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn with_coordinates(&self, coordinates: &[f64]) -> Result<Self> {
         self.check_new_coordinates(coordinates)?;
         Ok(Self { coordinates: Arc::new(coordinates.to_vec()), ..self.clone() })
     }
 
-    pub(crate) fn check_new_coordinates(&self, coordinates: &[f64]) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check_new_coordinates(&self, coordinates: &[f64]) -> Result<()> {
         let expected = self.coordinates.len();
         ensure_size("the number of coordinates", coordinates.len(), "the mesh has", expected)?;
         check_coordinates(self.space_dimension, coordinates)
     }
 
     /// For each block, where its cells' nodes are among the coordinates, and the element that joins them.
-    pub(crate) fn block_maps(&self) -> Result<Vec<(Restriction, Element)>> {
+    #[doc(hidden)]
+    pub fn block_maps(&self) -> Result<Vec<(Restriction, Element)>> {
         let layout = Layout::interleaved(self.node_count(), self.space_dimension);
         let map = |block: &CellBlock| {
             Ok((Restriction::new(block.nodes(), block.nodes_per_cell(), layout)?, block.element()?))
@@ -193,13 +185,15 @@ impl Mesh {
     }
 
     /// The coordinates of a node, padded with zeros.
-    pub(crate) fn point(&self, node: u32) -> [f64; 3] {
+    #[doc(hidden)]
+    pub fn point(&self, node: u32) -> [f64; 3] {
         let own = &self.coordinates[node as usize * self.space_dimension..][..self.space_dimension];
         std::array::from_fn(|axis| own.get(axis).copied().unwrap_or(0.0))
     }
 
     /// The sum of some nodes' positions, each times a weight.
-    pub(crate) fn blend(&self, nodes: &[u32], weights: &[f64]) -> [f64; 3] {
+    #[doc(hidden)]
+    pub fn blend(&self, nodes: &[u32], weights: &[f64]) -> [f64; 3] {
         let mut sum = [0.0; 3];
         for (&node, weight) in nodes.iter().zip(weights) {
             let first = node as usize * self.space_dimension;
@@ -217,7 +211,8 @@ impl Mesh {
     }
 
     /// Each cell's block and its index there, by rising tag: an order that survives reordering.
-    pub(crate) fn cells_by_tag(&self) -> Vec<(usize, usize)> {
+    #[doc(hidden)]
+    pub fn cells_by_tag(&self) -> Vec<(usize, usize)> {
         let of_block =
             |block: usize| (0..self.blocks[block].len()).map(move |index| (block, index));
         let mut cells: Vec<_> = (0..self.blocks.len()).flat_map(of_block).collect();
@@ -229,7 +224,8 @@ impl Mesh {
     }
 
     /// Checks that a field on `other` is one on this mesh.
-    pub(crate) fn ensure_same_cells(&self, other: &Self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn ensure_same_cells(&self, other: &Self) -> Result<()> {
         let same = || self.blocks == other.blocks && self.coordinates == other.coordinates;
         let is_clone = Arc::ptr_eq(&self.blocks, &other.blocks)
             && Arc::ptr_eq(&self.coordinates, &other.coordinates);
@@ -242,7 +238,8 @@ impl Mesh {
     }
 
     /// Checks that point data is on cells of this mesh, as far as how they meet shows. Collective.
-    pub(crate) fn ensure_holds(&self, data: &PointData) -> Result<()> {
+    #[doc(hidden)]
+    pub fn ensure_holds(&self, data: &PointData) -> Result<()> {
         self.ensure_working_memory()?;
         let vertices = |cell: usize| {
             let cell = (cell < self.cell_count()).then(|| Entity::new(cell, 0));
@@ -258,7 +255,8 @@ impl Mesh {
     }
 
     /// The values of point data. Collective: a point that has spoilt them fails every rank.
-    pub(crate) fn point_values(&self, data: &PointData) -> Result<Vec<f64>> {
+    #[doc(hidden)]
+    pub fn point_values(&self, data: &PointData) -> Result<Vec<f64>> {
         let values = data.to_vec();
         if let Some(whole) = self.distribution() {
             whole.world.agree(values.as_ref().map(drop).map_err(Clone::clone))?;
@@ -268,7 +266,8 @@ impl Mesh {
 
     /// Checks that there is room for a pass over the whole mesh: a table of its faces, a search tree, or a
     /// copy in another order.
-    pub(crate) fn ensure_working_memory(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn ensure_working_memory(&self) -> Result<()> {
         let of_block = |block: &CellBlock| {
             block.len() as u128
                 * (48 * block.cell().faces().len() + 4 * block.nodes_per_cell()) as u128
@@ -279,7 +278,8 @@ impl Mesh {
     }
 
     /// The block of a cell that is known to exist, and its index there.
-    pub(crate) fn cell(&self, cell: usize) -> (&CellBlock, usize) {
+    #[doc(hidden)]
+    pub fn cell(&self, cell: usize) -> (&CellBlock, usize) {
         let (block, index) = self.block_of(cell).expect("entities lie in their own mesh");
         (&self.blocks[block], index)
     }
@@ -303,7 +303,8 @@ impl std::fmt::Debug for Mesh {
 }
 
 /// The lower and upper corners of the least box around some points.
-pub(crate) fn bounds(points: impl Iterator<Item = [f64; 3]>) -> [[f64; 3]; 2] {
+#[doc(hidden)]
+pub fn bounds(points: impl Iterator<Item = [f64; 3]>) -> [[f64; 3]; 2] {
     points.fold([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], |[low, high], x| {
         [[0, 1, 2].map(|i| low[i].min(x[i])), [0, 1, 2].map(|i| high[i].max(x[i]))]
     })

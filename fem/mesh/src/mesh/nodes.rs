@@ -84,23 +84,27 @@ impl Patch {
 const UNSEEN: u32 = u32::MAX;
 
 /// The nodes of one order, numbered as cells first reach them. Not for pyramids.
-pub(crate) struct LatticeNodes<'a> {
+#[doc(hidden)]
+pub struct LatticeNodes<'a> {
     mesh: &'a Mesh,
     order: usize,
     /// For each dimension below the mesh's, the first node inside each entity.
     firsts: [Vec<u32>; 3],
     /// The coordinates of the nodes that have been listed.
-    pub(crate) coordinates: Vec<f64>,
+    #[doc(hidden)]
+    pub coordinates: Vec<f64>,
     count: u32,
 }
 
 impl<'a> LatticeNodes<'a> {
-    pub(crate) fn new(mesh: &'a Mesh, order: usize) -> Self {
+    #[doc(hidden)]
+    pub fn new(mesh: &'a Mesh, order: usize) -> Self {
         Self { mesh, order, firsts: Default::default(), coordinates: Vec::new(), count: 0 }
     }
 
     /// The nodes at some places of the lattice, for each cell of a block in turn.
-    pub(crate) fn list(&mut self, number: usize, places: &[usize]) -> Result<Vec<u32>> {
+    #[doc(hidden)]
+    pub fn list(&mut self, number: usize, places: &[usize]) -> Result<Vec<u32>> {
         let block = &self.mesh.blocks[number];
         let patches = Patch::all(block, self.order)?;
         let entities: Vec<_> = patches.iter().map(|patch| self.entities(number, patch)).collect();

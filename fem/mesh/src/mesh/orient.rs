@@ -76,7 +76,7 @@ impl Mesh {
 }
 
 /// The pairs of nodes that trade places when a line is reversed, or x and y are exchanged.
-pub(super) fn mirror_swaps(cell: Cell, order: usize) -> Vec<(usize, usize)> {
+pub(crate) fn mirror_swaps(cell: Cell, order: usize) -> Vec<(usize, usize)> {
     let points = lattice::points(cell, order);
     let mirror = |&[i, j, k]: &lattice::Point| {
         if cell == Cell::Line { [order - i, j, k] } else { [j, i, k] }

@@ -5,11 +5,15 @@ use quadrille_core::Cell;
 use super::lattice::{self, Point};
 
 /// A format's vertices, edges and faces, each in its order and direction but in our vertex numbers.
-pub(crate) struct Outline {
-    pub(crate) vertices: &'static [usize],
-    pub(crate) edges: &'static [[usize; 2]],
+#[doc(hidden)]
+pub struct Outline {
+    #[doc(hidden)]
+    pub vertices: &'static [usize],
+    #[doc(hidden)]
+    pub edges: &'static [[usize; 2]],
     /// A face's shape; its origin and the ends of its two axes.
-    pub(crate) faces: &'static [(Cell, [usize; 3])],
+    #[doc(hidden)]
+    pub faces: &'static [(Cell, [usize; 3])],
 }
 
 impl Outline {
@@ -25,7 +29,8 @@ impl Outline {
     }
 
     /// All nodes. `inside` lists those strictly inside a face's shape, or inside the solid.
-    pub(crate) fn nodes(
+    #[doc(hidden)]
+    pub fn nodes(
         &self,
         cell: Cell,
         order: usize,
@@ -48,7 +53,8 @@ impl Outline {
 
 /// The nodes strictly inside a cell, in the order that `nodes` gives to a whole cell of lower
 /// order. Not for prisms, whose inside is no prism.
-pub(crate) fn nested(cell: Cell, order: usize, nodes: fn(Cell, usize) -> Vec<Point>) -> Vec<Point> {
+#[doc(hidden)]
+pub fn nested(cell: Cell, order: usize, nodes: fn(Cell, usize) -> Vec<Point>) -> Vec<Point> {
     let shell = match cell {
         Cell::Tetrahedron => 4,
         Cell::Triangle | Cell::Pyramid => 3,

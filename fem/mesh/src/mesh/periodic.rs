@@ -24,7 +24,7 @@ pub struct PeriodicLink {
 
 impl PeriodicLink {
     /// Pairs the faces of `mesh` that `vertices`, a list of `[copy, original]`, maps onto faces.
-    pub(super) fn new(mesh: &Mesh, mut vertices: Vec<[u32; 2]>) -> Self {
+    pub(crate) fn new(mesh: &Mesh, mut vertices: Vec<[u32; 2]>) -> Self {
         vertices.sort_unstable();
         vertices.dedup_by_key(|pair| pair[0]);
         let mut link = Self { faces: Vec::new(), vertices };

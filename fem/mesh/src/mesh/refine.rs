@@ -29,7 +29,8 @@ impl Mesh {
         (0..times).try_fold(self.clone(), |mesh, _| mesh.refined_once())
     }
 
-    pub(crate) fn highest_order(&self) -> usize {
+    #[doc(hidden)]
+    pub fn highest_order(&self) -> usize {
         self.blocks.iter().map(CellBlock::order).max().unwrap_or(1)
     }
 

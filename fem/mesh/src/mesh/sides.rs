@@ -16,7 +16,7 @@ pub(super) type Sides = [Option<Entity>; 2];
 
 impl Mesh {
     /// For each key, the first cell on each side of that entity.
-    pub(super) fn find_sides(&self, dimension: usize, keys: &[Key]) -> Vec<Sides> {
+    pub(crate) fn find_sides(&self, dimension: usize, keys: &[Key]) -> Vec<Sides> {
         self.find_with(dimension, keys, |sides: &mut Sides, entity| {
             let is_face = dimension + 1 == self.dimension();
             sides[usize::from(is_face && self.side(entity))].get_or_insert(entity);
@@ -33,7 +33,7 @@ impl Mesh {
 
     /// The side whose outward normal is the one that `vertices` have by their order, or the opposite if
     /// they are `reversed`. On the boundary there is no choice.
-    pub(super) fn facing(&self, sides: Sides, vertices: &[u32], reversed: bool) -> Option<Entity> {
+    pub(crate) fn facing(&self, sides: Sides, vertices: &[u32], reversed: bool) -> Option<Entity> {
         let [Some(first), Some(second)] = sides else { return sides[0].or(sides[1]) };
         let (block, index) = self.cell(first.cell());
         let face = block.cell().faces()[first.local()];
@@ -73,7 +73,8 @@ impl Mesh {
     }
 
     /// The members of a group of faces as parts of a group of cells, in rising order. Collective.
-    pub(crate) fn faces_seen_from(&self, faces: &Group, cells: &Group) -> Result<Vec<Entity>> {
+    #[doc(hidden)]
+    pub fn faces_seen_from(&self, faces: &Group, cells: &Group) -> Result<Vec<Entity>> {
         let far = match self.distribution() {
             Some(whole) => whole.far_sides.iter().find(|far| far.tag() == faces.tag()).cloned(),
             None => self.far_sides(&[faces]).pop(),

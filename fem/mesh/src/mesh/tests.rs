@@ -12,7 +12,7 @@ const SHAPES: [Cell; 6] = [
 ];
 
 /// The signed measure of each cell of a mesh that fills its space.
-pub(super) fn measures(mesh: &Mesh) -> Vec<f64> {
+pub(crate) fn measures(mesh: &Mesh) -> Vec<f64> {
     let mut measures = Vec::new();
     for block in mesh.blocks() {
         let rule = Quadrature::gauss(block.cell(), 2 * block.order()).unwrap();
@@ -31,7 +31,7 @@ pub(super) fn measures(mesh: &Mesh) -> Vec<f64> {
     measures
 }
 
-pub(super) fn measure(mesh: &Mesh) -> f64 {
+pub(crate) fn measure(mesh: &Mesh) -> f64 {
     let measures = measures(mesh);
     assert!(measures.iter().all(|&measure| measure > 0.0), "a cell is inside out");
     measures.iter().sum()

@@ -34,7 +34,8 @@ impl Entity {
 }
 
 /// How many entities of a dimension a cell has.
-pub(crate) fn local_count(cell: Cell, dimension: usize) -> usize {
+#[doc(hidden)]
+pub fn local_count(cell: Cell, dimension: usize) -> usize {
     match dimension {
         _ if dimension >= cell.dimension() => usize::from(dimension == cell.dimension()),
         0 => cell.vertices().len(),
@@ -44,7 +45,8 @@ pub(crate) fn local_count(cell: Cell, dimension: usize) -> usize {
 }
 
 /// The local vertices of one of them, in the order of its own reference cell.
-pub(crate) fn local_vertices(cell: Cell, dimension: usize, local: usize) -> &'static [usize] {
+#[doc(hidden)]
+pub fn local_vertices(cell: Cell, dimension: usize, local: usize) -> &'static [usize] {
     static ALL: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
     match dimension {
         _ if dimension == cell.dimension() => &ALL[..cell.vertices().len()],
@@ -57,7 +59,7 @@ pub(crate) fn local_vertices(cell: Cell, dimension: usize, local: usize) -> &'st
 /// The nodes at the vertices of a vertex, edge or face: sorted, and padded with `u32::MAX`.
 pub(super) type Key = [u32; 4];
 
-pub(super) fn key(vertices: impl IntoIterator<Item = u32>) -> Key {
+pub(crate) fn key(vertices: impl IntoIterator<Item = u32>) -> Key {
     let mut key = [u32::MAX; 4];
     for (slot, vertex) in key.iter_mut().zip(vertices) {
         *slot = vertex;
@@ -111,16 +113,20 @@ impl KeySet {
 
 /// Dense numbers for the entities of one dimension, in the order in which cells first use them.
 /// Periodic links play no part.
-pub(crate) struct Numbering {
+#[doc(hidden)]
+pub struct Numbering {
     /// The number of distinct entities.
-    pub(crate) count: usize,
+    #[doc(hidden)]
+    pub count: usize,
     /// For each block, the numbers of each cell's entities in turn.
-    pub(crate) blocks: Vec<Vec<u32>>,
+    #[doc(hidden)]
+    pub blocks: Vec<Vec<u32>>,
 }
 
 impl Mesh {
     /// The numbering of the vertices, edges or faces; `dimension` is below that of the cells.
-    pub(crate) fn numbering(&self, dimension: usize) -> &Numbering {
+    #[doc(hidden)]
+    pub fn numbering(&self, dimension: usize) -> &Numbering {
         self.numberings[dimension].get_or_init(|| {
             let mut set = KeySet::new(self.node_count());
             let mut blocks: Vec<Vec<u32>> = (self.blocks.iter())
@@ -147,7 +153,8 @@ impl Mesh {
     }
 
     /// The nodes at an entity's vertices, in the order of its own reference cell.
-    pub(crate) fn entity_vertices(
+    #[doc(hidden)]
+    pub fn entity_vertices(
         &self,
         dimension: usize,
         entity: Entity,
@@ -238,7 +245,8 @@ impl Mesh {
     }
 
     /// The faces that belong to one cell only, periodic or not, in rising order.
-    pub(crate) fn outer_faces(&self) -> Vec<Entity> {
+    #[doc(hidden)]
+    pub fn outer_faces(&self) -> Vec<Entity> {
         if let Some(whole) = self.distribution() {
             return whole.boundary.clone();
         }

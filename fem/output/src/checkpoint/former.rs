@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use quadrille_core::PointData;
+use quadrille_fem::Result;
+use quadrille_fem::space::FunctionSpace;
 
 use super::matching::{self, Matching};
 use super::npz::{Array, Kind};
 use super::{Checkpoint, floats, unsigned};
-use crate::Result;
-use crate::space::FunctionSpace;
 
 impl Checkpoint {
     /// Makes the file's cells the former ones, on which all its fields lie.

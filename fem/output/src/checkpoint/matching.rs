@@ -9,6 +9,8 @@ use std::ops::Range;
 
 use quadrille_core::vectors::{Point, magnitude, minus};
 use quadrille_core::{Cell, PointData, Quantity};
+use quadrille_fem::space::FunctionSpace;
+use quadrille_fem::{Mesh, Result};
 use rstar::RTree;
 use rstar::primitives::GeomWithData;
 use rustc_hash::FxHashMap;
@@ -16,8 +18,6 @@ use rustc_hash::FxHashMap;
 use super::points::COLUMNS;
 use super::symmetry::{Symmetry, on_face};
 use super::{MARK, mark_tolerance};
-use crate::space::FunctionSpace;
-use crate::{Mesh, Result};
 
 /// The most that matching takes, for each cell or element of the file.
 pub(super) const BYTES: u128 = 256;

@@ -14,15 +14,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use quadrille_core::{Mapping, PointData, Quantity, Vector, ensure_host_memory};
+use quadrille_fem::space::FunctionSpace;
+use quadrille_fem::{Error, Mesh, Result};
+use quadrille_mesh::mesh::CellBlock;
 
 use self::matching::Matching;
 use self::npz::{Array, Held, Kind, Reading};
 use self::points::PointOrder;
 use self::ranks::Runs;
 use super::atomic;
-use crate::mesh::CellBlock;
-use crate::space::FunctionSpace;
-use crate::{Error, Mesh, Result};
 
 /// The version of the layout that [`Checkpoint`] describes. Every earlier one must stay readable.
 const FORMAT: u64 = 2;
@@ -344,7 +344,7 @@ impl Checkpoint {
 
     fn fault(&self, cause: impl Into<String>) -> Error {
         match self.path.clone() {
-            Some(path) => Error::BadFile { path, at: None, cause: cause.into() },
+            Some(path) => Error::bad_file(path, None, cause.into()),
             None => Error::invalid(cause),
         }
     }

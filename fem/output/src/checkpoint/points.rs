@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use quadrille_core::PointData;
+use quadrille_fem::{Error, Mesh, Result};
 use rustc_hash::FxHashMap;
 
 use super::ranks::Runs;
-use crate::{Error, Mesh, Result};
 
 /// The width of the [`PointOrder::table`].
 pub(super) const COLUMNS: usize = 4;

@@ -3,8 +3,9 @@
 
 use std::ops::Range;
 
+use quadrille_fem::{Mesh, Result};
+
 use super::npz::{Array, Held, Kind};
-use crate::{Mesh, Result};
 
 /// The most numbers of an array that pass through a rank at once.
 const WINDOW: usize = 1 << 19;

@@ -3,9 +3,9 @@
 use nalgebra::DMatrix;
 use quadrille_core::vectors::{Point, combine, dot, dual_axes, magnitude, minus};
 use quadrille_core::{Cell, Element, Mapping, Quantity};
+use quadrille_fem::Result;
 
 use super::points::ROUNDING;
-use crate::Result;
 
 /// The highest degree of a polynomial that is fitted to values at points.
 const MAX_FIT: usize = 16;

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use nalgebra::Vector3;
 use quadrille_core::ensure_host_memory;
-
-use crate::Result;
+use quadrille_fem::Result;
 
 /// Samples per pixel, along each axis.
 const SAMPLES: usize = 2;
@@ -45,7 +44,7 @@ impl Canvas {
     pub(super) fn draw(triangles: &[Triangle], pixels: usize) -> Result<Self> {
         let corners = || triangles.iter().flat_map(|triangle| &triangle.corners);
         let extent = |c: &Corner| [c.position.x, c.position.y, c.value];
-        let [low, high] = crate::mesh::bounds(corners().map(extent));
+        let [low, high] = quadrille_mesh::mesh::bounds(corners().map(extent));
         let width = pixels * SAMPLES;
         let margin = pixels * SAMPLES / 24;
         let size = [0, 1].map(|axis| (high[axis] - low[axis]).max(f64::MIN_POSITIVE));

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use nalgebra::{Matrix3, Vector3};
 use quadrille_core::{Quantity, Vector};
+use quadrille_fem::space::FunctionSpace;
+use quadrille_fem::{Error, Result};
 
 use self::canvas::{Canvas, Triangle};
 use super::{Source, atomic};
-use crate::space::FunctionSpace;
-use crate::{Error, Result};
 
 /// A PNG picture of a field, coloured by its value or, for a vector, by its length.
 ///

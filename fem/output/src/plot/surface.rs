@@ -2,12 +2,12 @@
 
 use nalgebra::Vector3;
 use quadrille_core::{Cell, ensure_host_memory};
+use quadrille_fem::{Mesh, Result};
+use quadrille_mesh::mesh::{CellBlock, bounds};
 use rayon::prelude::*;
 
 use super::canvas::{BACKGROUND, Corner, Triangle};
 use super::{EYE, Plot};
-use crate::mesh::{CellBlock, bounds};
-use crate::{Mesh, Result};
 
 /// About how many pieces of cells are drawn between checks of memory.
 const BATCH: usize = 1 << 12;

@@ -1,9 +1,8 @@
 //! VTK's Lagrange cells, and the order in which it lists their nodes in a file of version 1.0.
 
 use quadrille_core::Cell;
-
-use crate::mesh::lattice::{self, Point};
-use crate::mesh::outline::{Outline, nested};
+use quadrille_mesh::mesh::lattice::{self, Point};
+use quadrille_mesh::mesh::outline::{Outline, nested};
 
 /// VTK's number for a cell of an order.
 pub(super) fn code(cell: Cell, order: usize) -> u8 {

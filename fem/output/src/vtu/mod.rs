@@ -8,15 +8,15 @@ use std::path::Path;
 
 use quadrille_core::plugin::Threads;
 use quadrille_core::{Backend, Cell, Communicator, Element, Quantity, Vector, ensure_host_memory};
+use quadrille_fem::space::FunctionSpace;
+use quadrille_fem::{Error, Mesh, Result};
+use quadrille_mesh::error::ensure_limit;
+use quadrille_mesh::mesh::{CellBlock, LatticeNodes, MAX_ENTITIES, lattice};
 use rayon::prelude::*;
 
 use self::xml::Grid;
 pub(super) use self::xml::escape;
 use super::{Source, atomic};
-use crate::error::ensure_limit;
-use crate::mesh::{CellBlock, LatticeNodes, MAX_ENTITIES, lattice};
-use crate::space::FunctionSpace;
-use crate::{Error, Mesh, Result};
 
 /// What goes into one VTU file, which ParaView, VisIt and meshio read.
 ///

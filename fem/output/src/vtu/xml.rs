@@ -5,9 +5,8 @@ use std::io::{self, Write};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use quadrille_core::ensure_host_memory;
+use quadrille_fem::Result;
 use rayon::prelude::*;
-
-use crate::Result;
 
 /// The bytes that are compressed together.
 const BLOCK: usize = 1 << 18;
@@ -155,7 +154,7 @@ fn compressed(bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
 }
 
 /// Text for an attribute. XML cannot hold most control characters, even escaped.
-pub(in crate::output) fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let escape = |character: char| match character {
         '&' | '<' | '>' | '"' | '\'' | '\t' | '\n' | '\r' => format!("&#{};", character as u32),
         ..' ' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER.into(),

@@ -8,7 +8,7 @@ use super::aggregate::{self, NearNullspace, dot};
 use super::dense::NO_ENERGY;
 use super::sparse::{FACTORED_ROWS, Sparse};
 use super::{filter, inverse};
-use crate::solve::noise;
+use crate::noise::noise;
 use crate::{Error, Result};
 
 pub(super) struct Coarsening {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::NullSpace;
 use crate::Result;
-use crate::solve::noise;
+use crate::noise::noise;
 
 /// The rows of each component that statistics are taken over.
 const SAMPLES: usize = 2048;

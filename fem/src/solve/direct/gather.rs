@@ -3,9 +3,9 @@
 
 use quadrille_core::{Communicator, HostMatrix, RankPart, ensure_node_memory};
 use quadrille_direct::{Error, Kind, Summary};
+use quadrille_mesh::error::ensure_limit;
 
 use crate::Result;
-use crate::error::ensure_limit;
 
 /// The bytes that the first rank holds for each entry while it sorts them.
 const BYTES_FOR_AN_ENTRY: u128 = 48;

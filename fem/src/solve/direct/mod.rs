@@ -79,8 +79,9 @@ impl Direct {
     /// Solves A x = b, where A is the operator's linear part, to the default tolerance of [`Krylov`].
     pub fn solve(&self, b: &Vector, x: &mut Vector) -> Result<Report> {
         let mut refinement = Krylov::gmres(RESTART[0]).max_iterations(REFINEMENTS);
-        let report = refinement.solve(&self.operator, self, b, x)?;
-        Ok(Report { solver: self.to_string(), ..report })
+        let mut report = refinement.solve(&self.operator, self, b, x)?;
+        report.solver = self.to_string();
+        Ok(report)
     }
 
     /// The memory that the factors take, on the rank that has them.

@@ -11,6 +11,7 @@ mod refine;
 use std::sync::Arc;
 
 use quadrille_core::{Norm, Operator, Vector};
+use quadrille_mesh::error::ensure_size;
 
 use self::cg::Cg;
 use self::gmres::Gmres;
@@ -20,7 +21,6 @@ use super::convergence::{Components, Scales, Tolerance, ensure_balanced, ensure_
 use super::monitor::Callback;
 use super::problem::{constant_part, ensure_solvable};
 use super::{LinearOperator, Progress, Report};
-use crate::error::ensure_size;
 use crate::{Error, Result};
 
 pub(super) const MAX_ITERATIONS: usize = 10_000;
@@ -199,7 +199,7 @@ impl<'a> Krylov<'a> {
                 call(progress);
             }
         };
-        let mut report = Report { solver: self.method.name().into(), ..Report::default() };
+        let mut report = Report::new(self.method.name());
         let mut pass = Pass::counted(self.method.name(), iterations, &mut report, &mut monitor);
         if pass.start(vectors[0].norm(Norm::Two)?) {
             self.method.run(system, vectors, x, &mut pass)?;
@@ -250,7 +250,7 @@ impl<'a> Krylov<'a> {
         ensure_null(components, system.a)?;
         let control =
             Control { components, tolerance: self.tolerance, patience: None, monitor: &mut |_| () };
-        let mut report = Report { solver: self.name().into(), ..Report::default() };
+        let mut report = Report::new(self.name());
         match self.converge(system, x, control, &mut report)? {
             Ok(()) => {
                 ensure_balanced(components, system.a, system.b, x, self.tolerance).map(|()| report)

@@ -93,10 +93,9 @@ impl<'p> Pass<'p> {
     pub fn look(&mut self, iterations: usize, residual: f64) -> Next {
         let iteration = self.report.iterations() + iterations;
         if !residual.is_finite() {
-            self.report.record(Progress {
-                iteration,
-                ..self.report.history[self.report.history.len() - 1]
-            });
+            let mut last = self.report.history[self.report.history.len() - 1];
+            last.iteration = iteration;
+            self.report.record(last);
             self.failure = Some(Failure::Breakdown);
             return Next::Stop;
         }
@@ -180,8 +179,7 @@ impl<'p> Pass<'p> {
             .goal
             .as_ref()
             .map_or(0.0, |goal| goal.tolerance.absolute.max(unit * goal.tolerance.relative));
-        let progress =
-            Progress { method: self.method, iteration, residual: unit * residual, target };
+        let progress = Progress::new(self.method, iteration, unit * residual, target);
         self.report.record(progress);
         (self.monitor)(&progress);
     }

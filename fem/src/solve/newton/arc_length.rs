@@ -61,7 +61,7 @@ impl Newton<'_> {
                 if greatest_load(&history) > load {
                     never_reached(&history)
                 } else {
-                    Error::LoadLimit { reached: load, cause: cause.into() }
+                    Error::load_limit(load, cause.into())
                 }
             };
             let tangent = self.tangent(set_load, &mut metric, last.as_ref());
@@ -205,5 +205,5 @@ fn greatest_load(history: &[LoadStep]) -> f64 {
 /// The error for a path that turns back for good, or levels off.
 fn never_reached(history: &[LoadStep]) -> Error {
     let cause = format!("the path rose no higher in {} steps", history.len());
-    Error::LoadLimit { reached: greatest_load(history), cause: Error::invalid(cause).into() }
+    Error::load_limit(greatest_load(history), Error::invalid(cause).into())
 }

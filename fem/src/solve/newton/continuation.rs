@@ -92,7 +92,7 @@ impl Newton<'_> {
                 }
                 Err(error) if self.is_inexact => return Err(error),
                 Err(cause) if walk.is_shortest() => {
-                    return Err(Error::LoadLimit { reached: walk.reached(), cause: cause.into() });
+                    return Err(Error::load_limit(walk.reached(), cause.into()));
                 }
                 Err(_) => walk.cut(),
             }
@@ -103,7 +103,7 @@ impl Newton<'_> {
     /// Starts the record of a new load, and returns the state to go back to.
     pub(super) fn begin(&mut self, load: f64) -> Result<Vector> {
         self.equation.load = load;
-        self.report = Report { solver: METHOD.into(), ..Report::default() };
+        self.report = Report::new(METHOD);
         self.iterations = 0;
         self.forgiven = 0;
         self.stability = Stability::default();
@@ -167,7 +167,7 @@ impl Newton<'_> {
                 }
                 Ok(())
             }
-            Err(Error::NotConverged { method: METHOD, cause, report }) if reached > 0.0 => Err(report.into_error(
+            Err(Error::NotConverged { method: METHOD, cause, report, .. }) if reached > 0.0 => Err(report.into_error(
                 METHOD,
                 format!(
                     "{cause}. In parts it got {:.0}% of the way, so the load may be more than the problem \

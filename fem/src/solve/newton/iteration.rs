@@ -183,12 +183,7 @@ impl Newton<'_> {
         let residual = self.scales.norm(&self.r)?;
         let unit = self.scales.unit();
         let target = tolerance.absolute.max(unit * tolerance.relative);
-        let progress = Progress {
-            method: METHOD,
-            iteration: self.iterations,
-            residual: unit * residual,
-            target,
-        };
+        let progress = Progress::new(METHOD, self.iterations, unit * residual, target);
         self.report.record(progress);
         self.problem.monitor.record(&progress);
         if plain <= tolerance.absolute {

@@ -14,13 +14,13 @@ mod search;
 mod stability;
 
 use quadrille_core::{Operator, PointState, Shared, Vector};
+use quadrille_mesh::error::ensure_size;
 
 use self::equation::Equation;
 use self::stability::Stability;
 use super::convergence::Scales;
 use super::problem::Problem;
 use super::{Krylov, Method, Preconditioner, Progress, Report, Solver, Unknowns};
-use crate::error::ensure_size;
 use crate::{Error, FunctionSpace, Result};
 
 const METHOD: &str = "Newton's method";

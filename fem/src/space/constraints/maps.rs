@@ -2,8 +2,8 @@
 
 use nalgebra::{Matrix3, Vector3};
 use quadrille_core::{Basis, Element, Quadrature, Quantity};
+use quadrille_mesh::mesh::CellBlock;
 
-use crate::mesh::CellBlock;
 use crate::{Mesh, Result};
 
 /// The maps at the same reference points of each cell.

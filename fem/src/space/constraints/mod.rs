@@ -6,6 +6,8 @@ mod seam;
 mod slip;
 
 use quadrille_core::{Mapping, Operator, Quantity, Shared, Space, Tie, Vector, ensure_host_memory};
+use quadrille_mesh::error::ensure_size;
+use quadrille_mesh::mesh::{GroupId, GroupKey};
 
 pub(super) use seam::{SeamNode, has_turning_link};
 pub(super) use slip::wall_directions;
@@ -14,8 +16,6 @@ use super::interpolate::Function;
 use super::nodes::Nodes;
 use super::ranks::to_owners;
 use super::{FunctionSpace, PointValue};
-use crate::error::ensure_size;
-use crate::mesh::{GroupId, GroupKey};
 use crate::{Error, Result};
 
 /// What is fixed in a space.

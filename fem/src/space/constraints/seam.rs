@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use nalgebra::{Matrix3, Vector3};
 use quadrille_core::{Halo, Layout, Restriction};
+use quadrille_mesh::mesh::LinkMotion;
 
 use super::maps::Maps;
-use crate::mesh::LinkMotion;
 use crate::space::nodes::{NodeBlock, Nodes};
 use crate::space::pattern::closure;
 use crate::space::ranks::global_numbers;

@@ -8,10 +8,10 @@ use std::collections::btree_map::Entry;
 
 use nalgebra::Vector3;
 use quadrille_core::{Quadrature, Quantity};
+use quadrille_mesh::mesh::{Entity, GroupId};
 
 use super::maps::Maps;
 use crate::Result;
-use crate::mesh::{Entity, GroupId};
 use crate::space::nodes::Nodes;
 use crate::space::pattern::closure;
 

@@ -9,7 +9,7 @@ mod double;
 mod exponential;
 mod logarithm;
 
-use quadrille_core::ir::Math;
+use quadrille_device::ir::Math;
 
 pub(super) use circular::atan2;
 pub(super) use logarithm::pow;

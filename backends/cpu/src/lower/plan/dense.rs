@@ -1,6 +1,6 @@
 //! Applying a table that is too large for straight-line code, a block of rows at a time.
 
-use quadrille_core::plugin::Table;
+use quadrille_device::plugin::Table;
 
 use super::storage::{Position, Storage};
 use crate::program::{Address, Binary, Builder, Index, Op, Value, WORD};

@@ -1,6 +1,6 @@
 //! Recording a batch's tasks in the loops that its schedule gives them.
 
-use quadrille_core::plugin::Plan;
+use quadrille_device::plugin::Plan;
 
 use super::Batch;
 use super::dense::{Blocked, Product, TOGETHER};

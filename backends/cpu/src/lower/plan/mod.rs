@@ -14,8 +14,8 @@ mod storage;
 
 use std::mem::offset_of;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::{Input, Nodal, Output, Plan, PointLayout, Step};
+use quadrille_device::Result;
+use quadrille_device::plugin::{Input, Nodal, Output, Plan, PointLayout, Step};
 
 use super::function;
 use crate::batches::Batches;

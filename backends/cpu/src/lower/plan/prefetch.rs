@@ -1,6 +1,6 @@
 //! What to fetch from memory for the next batch while this one is worked on.
 
-use quadrille_core::plugin::{Input, Nodal, Output, Plan};
+use quadrille_device::plugin::{Input, Nodal, Output, Plan};
 
 use super::{Batch, nodal_fields};
 use crate::batches::Batches;

@@ -1,6 +1,6 @@
 //! Where each of the function's inputs and outputs is.
 
-use quadrille_core::plugin::{Input, Output, Plan};
+use quadrille_device::plugin::{Input, Output, Plan};
 
 use super::{Batch, point_layout};
 use crate::program::{Address, Binding, Builder, WORD};

@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 
-use quadrille_core::ir::{Function, Op};
-use quadrille_core::plugin::{Input, Nodal, Plan, Table};
+use quadrille_device::ir::{Function, Op};
+use quadrille_device::plugin::{Input, Nodal, Plan, Table};
 
 use super::stages::Stage;
 use crate::batches::Batches;

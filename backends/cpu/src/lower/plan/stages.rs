@@ -1,7 +1,7 @@
 //! A plan's fields as tasks on tensors, leaving out whatever the function does not need.
 
-use quadrille_core::ir::{self, Function, Op, Scalar, Type};
-use quadrille_core::plugin::{Evaluation, Input, Nodal, Output, Plan, Step, Table};
+use quadrille_device::ir::{self, Function, Op, Scalar, Type};
+use quadrille_device::plugin::{Evaluation, Input, Nodal, Output, Plan, Step, Table};
 
 use super::schedule::{LineMethod, LineTable, Nodes, Schedule, Task};
 use crate::batches::Batches;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quadrille_core::ir::{Function, If, Loop, Op, Region, Scalar, Type, Value};
+use quadrille_ir::{Function, If, Loop, Op, Region, Scalar, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::expression::{Expression, type_name};

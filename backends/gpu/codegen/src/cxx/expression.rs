@@ -3,7 +3,7 @@
 //! An integer is a `u64`, so that it wraps; the signed operations cast. What C++ leaves undefined
 //! goes through a [`Helper`].
 
-use quadrille_core::ir::{Binary, Math, Scalar, Type, Unary};
+use quadrille_ir::{Binary, Math, Scalar, Type, Unary};
 
 use super::helper::{Helper, Helpers};
 

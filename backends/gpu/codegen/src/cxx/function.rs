@@ -1,23 +1,23 @@
 //! The user's function as a device function, and calls to it.
 
-use quadrille_core::ir::{Function, Op, Prologue, Type};
-use quadrille_core::{Error, Result};
+use quadrille_base::{Error, Result};
+use quadrille_ir::{Function, Op, Prologue, Type};
 use rustc_hash::FxHashMap;
 
 use super::body::{self, Surroundings};
 use super::expression::{Expression, type_name};
 use super::names::{Names, identifier};
-use super::program::STATUS_BITS;
 use super::text::put;
 use super::unit::{KernelText, Unit};
-use super::{ArgumentSource, Target};
+use crate::program::STATUS_BITS;
+use crate::{ArgumentSource, Target};
 
 /// A function that reads more parameter words than this reads them from memory, since a kernel's
 /// arguments must fit in 4 KiB.
 const MOST_WORDS_BY_VALUE: usize = 256;
 
 /// `function` with no calls left in it, and with its work on parameters alone left to the host.
-pub(super) fn prepare(
+pub(crate) fn prepare(
     function: &Function,
     target: &Target,
 ) -> Result<(Function, Option<Prologue>)> {
@@ -44,7 +44,7 @@ pub fn accepts(function: &Function, target: &Target) -> Result<()> {
 }
 
 /// Checks that `found` is below `end`.
-pub(super) fn ensure_within(what: &str, found: usize, end: usize) -> Result<()> {
+pub(crate) fn ensure_within(what: &str, found: usize, end: usize) -> Result<()> {
     if found < end {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Dialect;
+use crate::Dialect;
 
 /// A device function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

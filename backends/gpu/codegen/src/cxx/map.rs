@@ -4,16 +4,16 @@
 //! the points; each block leaves its partial results in memory, and the last to finish combines
 //! them in the order of the blocks. So one launch gives a result that no timing can change.
 
-use quadrille_core::Result;
-use quadrille_core::ir::Scalar;
-use quadrille_core::plugin::{Map, MapInput, Reduction};
+use quadrille_base::{Reduction, Result};
+use quadrille_element::plan::{Map, MapInput};
+use quadrille_ir::Scalar;
 
 use super::expression::Expression;
 use super::function::{PointFunction, prepare};
 use super::helper::{COMBINE_THREADS as THREADS, COMBINE_VALUES, Helper};
 use super::text::{linear, put};
 use super::unit::{KernelText, Unit};
-use super::{ArgumentSource, Entry, Grid, Program, Target};
+use crate::{ArgumentSource, Entry, Grid, Program, Target};
 
 /// The most blocks that share a reduction. It fixes the order of the sum, so it is the same on every device.
 const REDUCING_BLOCKS: usize = 1024;

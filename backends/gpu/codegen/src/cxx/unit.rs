@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::helper::Helpers;
 use super::text::Text;
-use super::{ArgumentSource, Constant, Dialect, Entry, Grid, Program, Step, Target};
+use crate::{ArgumentSource, Constant, Dialect, Entry, Grid, Program, Step, Target};
 
 /// A program whose source is still in parts.
 pub(super) struct Unit<'a> {

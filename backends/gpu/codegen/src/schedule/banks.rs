@@ -1,6 +1,6 @@
 //! Keeping threads that are served together out of each other's banks of shared memory.
 
-use super::schedule::{ELEMENT, Task};
+use super::tasks::{ELEMENT, Task};
 
 /// The eight-byte banks of shared memory, which is also how many threads are served together.
 const BANKS: usize = 16;
@@ -10,7 +10,7 @@ const MOST_TILES: usize = 320;
 
 /// How a task's threads run over a buffer.
 #[derive(Clone, PartialEq)]
-pub(super) struct Walk {
+pub(crate) struct Walk {
     spread: Vec<(usize, usize)>,
     /// Whether any thread may take any tile.
     is_free: bool,

@@ -1,14 +1,14 @@
 //! What one way of cutting up a plan asks of a thread and of a block.
 
-use quadrille_core::ir::{self, Function};
-use quadrille_core::plugin::Input;
+use quadrille_element::plan::Input;
+use quadrille_ir::{self as ir, Function};
 
 use super::factor::Factored;
 use super::lower::{groups, lower};
-use super::schedule::{COMPONENT, Op, Schedule, Task, Work};
-use super::shape::{Components, Tiling};
 use super::storage::{Padding, Storage};
-use crate::codegen::Limits;
+use super::tasks::{COMPONENT, Op, Schedule, Task, Work};
+use crate::Limits;
+use crate::shape::{Components, Tiling};
 
 /// A thread's 255 registers hold no more values than this.
 const MOST_VALUES: usize = 128;

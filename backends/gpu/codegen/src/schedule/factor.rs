@@ -4,11 +4,11 @@
 //! a plan came with, a channel is one table for each direction, and the generator is free to take
 //! the directions in the order that suits a GPU.
 
-use quadrille_core::ir::Function;
-use quadrille_core::plugin::{Input, Nodal, Output, Plan, Step, Table};
+use quadrille_element::plan::{Input, Nodal, Output, Plan, Step, Table};
+use quadrille_ir::Function;
 
 /// One channel of a [`Run`].
-pub(super) struct Channel {
+pub(crate) struct Channel {
     /// Its place among the channels of its field.
     pub index: usize,
     /// For each direction an index into [`Factored::tables`], or `None` for the identity.
@@ -16,7 +16,7 @@ pub(super) struct Channel {
 }
 
 /// The channels that stem from one run of a field's nodes.
-pub(super) struct Run<'a> {
+pub(crate) struct Run<'a> {
     /// The field's place among the plan's inputs, or among its outputs.
     pub field: usize,
     pub nodal: &'a Nodal,
@@ -26,7 +26,7 @@ pub(super) struct Run<'a> {
 }
 
 /// A plan, ready to be scheduled.
-pub(super) struct Factored<'a> {
+pub(crate) struct Factored<'a> {
     pub plan: &'a Plan,
     /// The plan's function, with no calls.
     pub function: Function,
@@ -108,7 +108,7 @@ impl Run<'_> {
 }
 
 /// The place of `item` in a list, to which it is added unless it is there.
-pub(super) fn intern<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+pub(crate) fn intern<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     list.iter().position(|other| *other == item).unwrap_or_else(|| {
         list.push(item);
         list.len() - 1

@@ -3,14 +3,12 @@
 //! The directions are cut into groups, each of which is a phase on the way to the points and
 //! another on the way back. The last group is the innermost: it has one phase, with the function in its middle.
 
-use quadrille_core::plugin::{Input, Output};
+use quadrille_element::plan::{Input, Output};
 
 use super::factor::{Factored, Run};
-use super::schedule::{
-    AXES, COMPONENT, ELEMENT, Op, Pass, Schedule, Sweep, Task, Tensor, Term, Work,
-};
-use super::shape::{Components, Tiling};
-use crate::codegen::point_layout;
+use super::tasks::{AXES, COMPONENT, ELEMENT, Op, Pass, Schedule, Sweep, Task, Tensor, Term, Work};
+use crate::point_layout;
+use crate::shape::{Components, Tiling};
 
 /// The longest that a line and its image may be together, for a thread to hold both.
 const LONGEST_LINES: usize = 44;

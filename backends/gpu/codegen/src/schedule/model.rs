@@ -1,16 +1,18 @@
 //! Choosing how a plan runs. The thresholds are fitted to sweeps of launch shapes on an H100.
 
-use quadrille_core::ir::Function;
+use quadrille_ir::Function;
 
 use super::cost::TilingCost;
 use super::factor::{Factored, Run};
 use super::lower::{groups, lower, stages};
-use super::schedule::Schedule;
-use super::shape::{Components, LaunchOverrides, Tiling};
 use super::split::one_component;
 use super::storage::{Padding, Storage};
-use super::zero_small;
-use crate::codegen::{Fusion, Limits, Target, point_layout};
+use super::tasks::Schedule;
+use crate::shape::{Components, LaunchOverrides, Tiling};
+use crate::{Fusion, Limits, Target, point_layout};
+
+/// With more entries than this, a fill costs little beside the apply.
+const SMALL_OUTPUT: usize = 1 << 18;
 
 /// The threads that a block should have, other things being equal.
 const THREADS: usize = 128;
@@ -28,7 +30,7 @@ const MOST_RESIDENT: usize = 16;
 const EARLY_LOADS: usize = 24;
 
 /// All that is decided before any text is written.
-pub(super) struct KernelShape {
+pub(crate) struct KernelShape {
     pub form: Fusion,
     pub schedule: Schedule,
     pub storage: Storage,
@@ -47,7 +49,7 @@ pub(super) struct KernelShape {
 
 /// When a summed output is to be zeroed.
 #[derive(Clone, Copy)]
-pub(super) enum Zero {
+pub(crate) enum Zero {
     /// Before the launch.
     Beforehand,
     /// By the first blocks of the launch.
@@ -57,7 +59,7 @@ pub(super) enum Zero {
 }
 
 /// The shape with one kernel for each stage.
-pub(super) fn staged(factored: &Factored) -> KernelShape {
+pub(crate) fn staged(factored: &Factored) -> KernelShape {
     let elements = THREADS.div_ceil(factored.plan.point_count());
     let schedule = lower(factored, &stages(factored), Components::Spread, elements);
     KernelShape {
@@ -74,7 +76,7 @@ pub(super) fn staged(factored: &Factored) -> KernelShape {
 }
 
 /// The ways to fuse a plan.
-pub(super) struct Choices<'a> {
+pub(crate) struct Choices<'a> {
     factored: &'a Factored<'a>,
     limits: &'a Limits,
     /// Those of a multiprocessor, if a thread's may be capped.
@@ -144,7 +146,7 @@ impl<'a> Choices<'a> {
         let lens = self.factored.outputs.iter().map(|run| run.nodal.restriction.vector_len());
         match overrides.zero_ahead {
             Some(true) => Zero::Ahead,
-            None if lens.max() <= Some(zero_small::MOST_ENTRIES) => Zero::AtStart,
+            None if lens.max() <= Some(SMALL_OUTPUT) => Zero::AtStart,
             None if cut.gains_by_zeroing(self.factored) => Zero::Ahead,
             _ => Zero::Beforehand,
         }

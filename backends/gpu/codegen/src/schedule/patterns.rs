@@ -18,17 +18,17 @@ const FEWEST_OFFSETS: usize = 1 << 12;
 const FEWEST_USES: usize = 8;
 
 /// The bit of a head that marks a seam with the previous element.
-pub(super) const SEAM_BEFORE: u32 = 32;
+pub(crate) const SEAM_BEFORE: u32 = 32;
 
 /// The bit of a head that marks a seam with the next element.
-pub(super) const SEAM_AFTER: u32 = 33;
+pub(crate) const SEAM_AFTER: u32 = 33;
 
 /// The lowest bit of the number of a head's pattern.
-pub(super) const PATTERN: u32 = 34;
+pub(crate) const PATTERN: u32 = 34;
 
 /// Offset `n` of an element is the low half of its head plus entry `n` of its pattern, wrapping.
 #[derive(Clone)]
-pub(super) struct Patterns {
+pub(crate) struct Patterns {
     /// 64 bits for each element, the low half first.
     pub heads: Arc<Vec<u32>>,
     pub patterns: Arc<Vec<u32>>,

@@ -1,7 +1,7 @@
 //! Finding out that a function does the same to each component, and couples none.
 
-use quadrille_core::ir::{Builder, Function, Value};
-use quadrille_core::plugin::{Input, Output, Plan};
+use quadrille_element::plan::{Input, Output, Plan};
+use quadrille_ir::{Builder, Function, Value};
 
 /// The number of components that every nodal field has, if it is one number and only they are written.
 pub(super) fn common_components(plan: &Plan) -> Option<usize> {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::banks::{self, Walk};
-use super::schedule::{COMPONENT, Schedule, Work};
+use super::tasks::{COMPONENT, Schedule, Work};
 
 /// Room for one tensor at a time. A thread may put a line that it made where it found one that it
 /// has read, with no barrier, so a chain of sweeps can stay in one buffer.
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     pub start: usize,
     /// The distance between neighbours along each axis.
     pub strides: [usize; 5],
@@ -21,7 +21,7 @@ pub(super) struct Buffer {
 }
 
 /// The work memory of a block.
-pub(super) struct Storage {
+pub(crate) struct Storage {
     buffers: Vec<Buffer>,
     /// The buffer of each tensor that has one.
     buffer_of: Vec<Option<usize>>,
@@ -31,7 +31,7 @@ pub(super) struct Storage {
 
 /// Whether strides are padded to avoid bank conflicts.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Padding {
+pub(crate) enum Padding {
     None,
     Banks,
 }

@@ -7,16 +7,16 @@
 use std::ops::Range;
 
 /// The axis of components, after the three directions.
-pub(super) const COMPONENT: usize = 3;
+pub(crate) const COMPONENT: usize = 3;
 
 /// The axis of a block's elements, which is always spread.
-pub(super) const ELEMENT: usize = 4;
+pub(crate) const ELEMENT: usize = 4;
 
 /// The index variable of each axis.
-pub(super) const AXES: [&str; 5] = ["x", "y", "z", "c", "e"];
+pub(crate) const AXES: [&str; 5] = ["x", "y", "z", "c", "e"];
 
 /// Values on each element.
-pub(super) struct Tensor {
+pub(crate) struct Tensor {
     pub name: String,
     /// In each direction, and the number of components.
     pub extents: [usize; 4],
@@ -24,20 +24,20 @@ pub(super) struct Tensor {
 
 /// A tensor with a table, or the identity, applied to its lines.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Term {
+pub(crate) struct Term {
     pub source: usize,
     pub table: Option<usize>,
 }
 
 /// Makes a tensor the sum of some terms.
-pub(super) struct Sweep {
+pub(crate) struct Sweep {
     pub direction: usize,
     pub terms: Vec<Term>,
     pub target: usize,
 }
 
 /// Something that is done to one line, or to one entry if its pass has no direction.
-pub(super) enum Op {
+pub(crate) enum Op {
     /// Reads the nodes of one of the input runs.
     Gather {
         run: usize,
@@ -54,7 +54,7 @@ pub(super) enum Op {
 }
 
 /// Operations that a thread does to each line of its tile in turn.
-pub(super) struct Pass {
+pub(crate) struct Pass {
     pub direction: Option<usize>,
     /// The extents of its tensors, which differ only along its direction.
     pub extents: [usize; 3],
@@ -62,7 +62,7 @@ pub(super) struct Pass {
 }
 
 /// Work in straight-line code on tiles in registers.
-pub(super) struct Task {
+pub(crate) struct Task {
     /// Whether a tile holds all of each axis.
     pub held: [bool; 4],
     /// The other axes and their extents, the one that neighbouring threads differ in first.
@@ -71,7 +71,7 @@ pub(super) struct Task {
 }
 
 /// One part of a phase.
-pub(super) enum Work {
+pub(crate) enum Work {
     Task(Task),
     /// Sweeps of one direction and one shape, as loops over tables in memory.
     Contraction(Vec<Sweep>),
@@ -82,7 +82,7 @@ pub(super) type Channels = Vec<Vec<Option<usize>>>;
 
 /// The work of one block.
 #[derive(Default)]
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     pub tensors: Vec<Tensor>,
     pub phases: Vec<Vec<Work>>,
     /// What the function reads.
@@ -92,7 +92,7 @@ pub(super) struct Schedule {
 }
 
 /// The tensors that one operation reads and those that it writes.
-pub(super) struct Access {
+pub(crate) struct Access {
     pub reads: Vec<usize>,
     pub writes: Vec<usize>,
 }

@@ -10,15 +10,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ThreadId};
 
 use parking_lot::Mutex;
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 use smallvec::SmallVec;
 
 pub(crate) use replay::Replays;
 
+use super::module::Module;
+use super::queue::Queue;
+use super::stream::Stream;
 use crate::driver::Launch;
-use crate::module::Module;
-use crate::queue::Queue;
-use crate::stream::Stream;
 
 /// Past this much work, a batch is sent as it comes.
 const MOST_HELD: usize = 4096;

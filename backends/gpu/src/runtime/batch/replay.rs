@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use quadrille_core::Result;
+use quadrille_device::Result;
 use smallvec::smallvec;
 
 use super::{Work, pointers};
-use crate::context::Context;
 use crate::driver::{Graphs, Handle};
-use crate::module::{Function, Module, Shape};
-use crate::queue::Queue;
-use crate::stream::Stream;
+use crate::runtime::context::Context;
+use crate::runtime::module::{Function, Module, Shape};
+use crate::runtime::queue::Queue;
+use crate::runtime::stream::Stream;
 
 /// How many different batches are remembered.
 const REMEMBERED: usize = 8;

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use quadrille_core::Result;
+use quadrille_device::Result;
 use rustc_hash::FxHashMap;
 
-use super::Statistics;
+use crate::counters::Statistics;
 use crate::driver::Usage;
-use crate::queue::Queue;
-use crate::stream::Event;
+use crate::runtime::queue::Queue;
+use crate::runtime::stream::Event;
 
 /// How many timed launches may be in flight before the host waits for the oldest.
 const UNSETTLED: usize = 1024;

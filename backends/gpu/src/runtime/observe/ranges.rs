@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 
-use quadrille_core::{Error, Result};
+use quadrille_device::{Error, Result};
 
 use crate::driver::{Driver, Library};
 

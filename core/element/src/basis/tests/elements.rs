@@ -1,6 +1,8 @@
+use quadrille_base::Result;
+
 use super::*;
 use crate::basis::lattice::{lattice, place};
-use crate::{Element, Mapping, Quadrature, Quantity, Result};
+use crate::{Element, Mapping, Quadrature, Quantity};
 
 /// Every family on every cell that has it.
 pub fn elements(order: usize) -> Vec<Element> {

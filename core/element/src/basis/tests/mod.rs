@@ -31,7 +31,7 @@ fn assert_close(found: &[f64], expected: &[f64], tolerance: f64, case: impl std:
 }
 
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: crate::Result<T>, words: &str) {
+fn assert_refused<T: std::fmt::Debug>(result: quadrille_base::Result<T>, words: &str) {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(words), "{message}");
 }

@@ -1,6 +1,8 @@
+use quadrille_base::Result;
+
 use super::*;
+use crate::Quadrature;
 use crate::basis::lattice::{check_inside, lattice};
-use crate::{Quadrature, Result};
 
 /// The integral of xⁱ yʲ zᵏ over the cell.
 fn moment(cell: Cell, [i, j, k]: [usize; 3]) -> f64 {

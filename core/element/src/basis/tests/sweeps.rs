@@ -1,7 +1,9 @@
+use quadrille_base::Result;
+
 use super::elements::elements;
 use super::*;
-use crate::plugin::{Evaluation, Step};
-use crate::{Basis, Element, Mapping, Quadrature, Quantity, Result};
+use crate::plan::{Evaluation, Step};
+use crate::{Basis, Element, Mapping, Quadrature, Quantity};
 
 /// The tensor of every step.
 fn run(evaluation: &Evaluation, nodes: &[f64]) -> Vec<Vec<f64>> {

@@ -18,9 +18,9 @@ use rustc_hash::FxHashMap;
 
 use super::model::Moving;
 use super::partials::sign;
-use crate::ir::dependence::Graph;
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, Math, Op, Scalar, Type, Unary, Value};
+use crate::build::replay::Replay;
+use crate::dependence::Graph;
+use crate::{Binary, Builder, Function, Math, Op, Scalar, Type, Unary, Value};
 use scaled::Scaled;
 
 /// An exponent far beyond the range of every exponential.

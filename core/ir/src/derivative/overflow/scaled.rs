@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::ir::derivative::model::with_rule;
-use crate::ir::derivative::partials::{is_zero, sign};
-use crate::ir::{Binary, Builder, Callee, Math, Rule, Scalar, Type, Unary, Value};
+use crate::derivative::model::with_rule;
+use crate::derivative::partials::{is_zero, sign};
+use crate::{Binary, Builder, Callee, Math, Rule, Scalar, Type, Unary, Value};
 
 /// `mantissa * scale`. The mantissa has all the derivatives. The scale counts as a constant, and is
 /// anywhere from 0 to infinity.

@@ -13,9 +13,9 @@ use rustc_hash::FxHashMap;
 
 use super::iteration::Test;
 use super::passes::{Pass, Passes};
-use crate::ir::derivative::model::Moving;
-use crate::ir::replay::Replay;
-use crate::ir::{
+use crate::build::replay::Replay;
+use crate::derivative::model::Moving;
+use crate::{
     Binary, Builder, Callee, Function, Loop, Op, Region, Rule, Scalar, Type, Unary, Value,
 };
 
@@ -263,7 +263,7 @@ impl Continuation {
 
 impl Builder {
     /// A loop's condition, hidden so that a higher derivative does not model the loop a second time.
-    pub(in crate::ir) fn sealed(&mut self, condition: Value) -> Value {
+    pub(crate) fn sealed(&mut self, condition: Value) -> Value {
         static CALLEE: LazyLock<Arc<Callee>> = LazyLock::new(|| {
             let mut body = Builder::new("sealed");
             let condition = body.input("condition", Type::Bool);

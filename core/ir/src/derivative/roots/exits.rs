@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ir::{Binary, Function, Loop, Op, Scalar, Unary, Value};
+use crate::{Binary, Function, Loop, Op, Scalar, Unary, Value};
 
 /// The most work, in conditions visited, that goes into the cases of one condition.
 const MOST_STEPS: usize = 20_000;

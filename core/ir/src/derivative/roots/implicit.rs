@@ -1,10 +1,11 @@
 //! The tangent of a root `y` of `r(y, p)`: `dy = −(∂r/∂y)⁻¹ (∂r/∂p) dp`.
 
-use crate::Result;
-use crate::ir::derivative::forward::{BlockSeed, Dual, Forward, Loops, Seeds};
-use crate::ir::derivative::partials::{is_zero, over_unless_zero, simplified};
-use crate::ir::derivative::term::Term;
-use crate::ir::{Binary, Builder, Function, Math, Op, Type, Unary, Value};
+use quadrille_base::Result;
+
+use crate::derivative::forward::{BlockSeed, Dual, Forward, Loops, Seeds};
+use crate::derivative::partials::{is_zero, over_unless_zero, simplified};
+use crate::derivative::term::Term;
+use crate::{Binary, Builder, Function, Math, Op, Type, Unary, Value};
 
 /// Stands for an infinite slope. It outweighs any other, and its product with 0 is 0.
 const STEEP: f64 = 1e100;
@@ -40,7 +41,7 @@ impl Function {
 impl Forward<'_> {
     /// Gives `roots` their tangents. They are the results of a call with these inputs, and so meet
     /// this rule again in a second derivative.
-    pub(in crate::ir::derivative) fn implicitly(
+    pub(in crate::derivative) fn implicitly(
         &mut self,
         residual: &Function,
         mut roots: Vec<Dual>,

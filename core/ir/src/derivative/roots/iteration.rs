@@ -17,8 +17,8 @@ use super::continuation::Continuation;
 use super::exits::{Case, Exits, agree};
 use super::passes::{Pass, Passes};
 use super::residual::{Reader, Residual};
-use crate::ir::dependence::Graph;
-use crate::ir::{Binary, Function, Loop, Op, Region, Type, Value};
+use crate::dependence::Graph;
+use crate::{Binary, Function, Loop, Op, Region, Type, Value};
 
 /// The most ways out of a loop that are looked at.
 const MOST_EXITS: usize = 32;

@@ -15,8 +15,8 @@ mod residual;
 use std::collections::BTreeMap;
 
 use super::model::{Moving, with_rule};
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, Loop, Op, Region, Rule, Scalar, Type, Value};
+use crate::build::replay::Replay;
+use crate::{Binary, Builder, Function, Loop, Op, Region, Rule, Scalar, Type, Value};
 use iteration::{Convergence, Exit, Iteration};
 
 /// The helper behind `find_root`. It takes a root, and the residual that was computed from it.

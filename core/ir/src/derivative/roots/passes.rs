@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::exits::Exits;
-use crate::ir::replay::Replay;
-use crate::ir::{Binary, Builder, Function, Loop, Op, Type, Value};
+use crate::build::replay::Replay;
+use crate::{Binary, Builder, Function, Loop, Op, Type, Value};
 
 /// One of the two passes.
 #[derive(Clone, Copy, PartialEq)]

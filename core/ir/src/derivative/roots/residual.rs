@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::passes::Passes;
-use crate::ir::{Binary, Function, Math, Op, Scalar, Type, Unary, Value};
+use crate::{Binary, Function, Math, Op, Scalar, Type, Unary, Value};
 
 /// The numbers that a test finds small.
 #[derive(Clone, Default)]

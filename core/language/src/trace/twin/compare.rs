@@ -1,8 +1,9 @@
 //! The twin of `bool`, and comparisons.
 
+use quadrille_ir::{Binary, Builder, Op, Scalar, Type, Unary, Value};
+
 use super::integer::Primitive;
 use super::option::Maybe;
-use crate::ir::{Binary, Builder, Op, Scalar, Type, Unary, Value};
 use crate::trace::traceable::{
     Data, Erased, Factory, Kind, Leaves, Place, Traceable, Traced, from_leaves, leaves,
 };

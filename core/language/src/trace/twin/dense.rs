@@ -3,8 +3,7 @@
 //! Up to 3 × 3 these use cofactors, in nalgebra's order, and beyond that elimination with row pivoting.
 
 use nalgebra::SMatrix;
-
-use crate::qfunction;
+use quadrille_macros::qfunction;
 
 /// `det A`. Unlike nalgebra's method, it needs no bounds where `N` is generic.
 #[qfunction]

@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use quadrille_ir::{Binary, Scalar, Unary};
+
 use super::compare::{Bool, Equal, Ordered, eq, gt, le, lt, ne};
 use super::option::Maybe;
-use crate::ir::{Binary, Scalar, Unary};
 use crate::trace::flow::require;
 use crate::trace::repeat::Loop;
 use crate::trace::traceable::{

@@ -2,10 +2,11 @@
 
 use std::f64::consts::PI;
 
+use quadrille_ir::{Binary, Math, Scalar, Unary};
+use quadrille_macros::qfunction;
+
 use super::compare::{Bool, Equal, Ordered, eq, gt, le, lt, ne};
 use super::integer::{Int, Integer, Primitive, cast};
-use crate::ir::{Binary, Math, Scalar, Unary};
-use crate::qfunction;
 use crate::trace::flow::require;
 use crate::trace::traceable::{Data, Factory, Kind, Place, Traceable, Traced};
 use crate::trace::tracer::{Leaf, compute};

@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use quadrille_ir::{Scalar, Type};
+
 use super::array::{Slice, slice_methods};
 use super::integer::{Int, int};
-use crate::ir::{Scalar, Type};
 use crate::trace::traceable::{
     Factory, Kind, Layout, Leaves, Place, Traceable, Traced, from_leaves, keep, layout,
 };

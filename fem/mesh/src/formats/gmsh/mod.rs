@@ -22,7 +22,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use self::build::Builder;
 use self::contents::Contents;
 use self::cursor::{Cursor, Encoding, excerpt};
-use super::Mesh;
+use crate::mesh::Mesh;
 use crate::{Error, Result};
 
 impl Mesh {

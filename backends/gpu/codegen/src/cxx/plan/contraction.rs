@@ -3,9 +3,9 @@
 //! A thread sums a few rows of a few lines at once, so that each value it loads serves several
 //! products. Neighbouring threads take neighbouring rows.
 
-use super::schedule::{AXES, COMPONENT, ELEMENT, Sweep};
 use super::writer::Writer;
-use crate::codegen::text::{linear, put};
+use crate::cxx::text::{linear, put};
+use crate::schedule::tasks::{AXES, COMPONENT, ELEMENT, Sweep};
 
 /// The most sums that a thread keeps.
 const MOST_SUMS: usize = 24;

@@ -1,13 +1,14 @@
 //! Reading and writing a field's nodes, through any addressing.
 
-use quadrille_core::plugin::{Addressing, Nodal, Output, Plan, Transform};
+use quadrille_element::plan::{Nodal, Output, Plan};
+use quadrille_element::restriction::{Addressing, Transform};
 
-use super::factor::Run;
-use super::patterns::{PATTERN, Patterns, SEAM_AFTER, SEAM_BEFORE};
-use crate::codegen::helper::Helper;
-use crate::codegen::text::{linear, put};
-use crate::codegen::unit::{KernelText, Unit};
-use crate::codegen::{ArgumentSource, Constant};
+use crate::cxx::helper::Helper;
+use crate::cxx::text::{linear, put};
+use crate::cxx::unit::{KernelText, Unit};
+use crate::schedule::factor::Run;
+use crate::schedule::patterns::{PATTERN, Patterns, SEAM_AFTER, SEAM_BEFORE};
+use crate::{ArgumentSource, Constant};
 
 /// How the nodes of an output reach its vector.
 #[derive(Clone, Copy, PartialEq)]

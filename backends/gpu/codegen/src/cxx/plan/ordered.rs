@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use quadrille_core::plugin::{Nodal, Transform};
-use quadrille_core::{Restriction, Result};
+use quadrille_base::Result;
+use quadrille_element::Restriction;
+use quadrille_element::plan::Nodal;
+use quadrille_element::restriction::Transform;
 
-use crate::codegen::function::ensure_within;
-use crate::codegen::text::put;
-use crate::codegen::unit::{KernelText, Unit};
-use crate::codegen::{ArgumentSource, Constant, Entry, Grid};
+use crate::cxx::function::ensure_within;
+use crate::cxx::text::put;
+use crate::cxx::unit::{KernelText, Unit};
+use crate::{ArgumentSource, Constant, Entry, Grid};
 
 const THREADS: usize = 256;
 

@@ -1,13 +1,13 @@
 //! The call of the function at each point of a line, and where its arguments are.
 
-use quadrille_core::plugin::{Input, Output};
+use quadrille_element::plan::{Input, Output};
 
-use super::schedule::{AXES, COMPONENT, Pass, Task};
 use super::task::{Tile, place};
 use super::writer::Writer;
-use crate::codegen::helper::Helper;
-use crate::codegen::point_layout;
-use crate::codegen::text::{linear, put};
+use crate::cxx::helper::Helper;
+use crate::cxx::text::{linear, put};
+use crate::point_layout;
+use crate::schedule::tasks::{AXES, COMPONENT, Pass, Task};
 
 /// One scalar of one of a plan's inputs.
 #[derive(Clone, Copy, PartialEq)]

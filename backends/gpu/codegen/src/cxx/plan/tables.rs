@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use quadrille_core::ir::{Builder, Function, Op, Scalar, Type};
-use quadrille_core::plugin::Table;
+use quadrille_element::plan::Table;
+use quadrille_ir::{Builder, Function, Op, Scalar, Type};
 use rustc_hash::FxHashMap;
 
-use super::factor::intern;
-use crate::codegen::Constant;
-use crate::codegen::body::{self, Surroundings};
-use crate::codegen::expression::Expression;
-use crate::codegen::names::Names;
-use crate::codegen::text::linear;
-use crate::codegen::unit::Unit;
+use crate::Constant;
+use crate::cxx::body::{self, Surroundings};
+use crate::cxx::expression::Expression;
+use crate::cxx::names::Names;
+use crate::cxx::text::linear;
+use crate::cxx::unit::Unit;
+use crate::schedule::factor::intern;
 
 /// Constant memory holds 64 KiB. Coefficients beyond this many are literals.
 const MOST_COEFFICIENTS: usize = 6144;

@@ -1,10 +1,10 @@
 //! A task as device code.
 
-use super::factor::Run;
 use super::nodes::{Delivery, Field};
-use super::schedule::{AXES, COMPONENT, Op, Pass, Sweep, Task};
 use super::writer::Writer;
-use crate::codegen::text::{linear, put};
+use crate::cxx::text::{linear, put};
+use crate::schedule::factor::Run;
+use crate::schedule::tasks::{AXES, COMPONENT, Op, Pass, Sweep, Task};
 
 /// The current indices.
 const HERE: [&str; 4] = ["x", "y", "z", "c"];

@@ -2,24 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use quadrille_core::Result;
-use quadrille_core::plugin::{Nodal, Output};
+use quadrille_base::Result;
+use quadrille_element::plan::{Nodal, Output};
 
-use super::banks::Walk;
-use super::factor::Factored;
-use super::model::{KernelShape, Zero};
 use super::nodes::{Delivery, is_one_to_one};
 use super::point::Scalar;
-use super::schedule::{AXES, Schedule, Task, Work};
-use super::storage::Storage;
 use super::tables::Tables;
 use super::zero_large::{self, Zeroing};
 use super::zero_small::Clearing;
 use super::{contraction, ordered, task};
-use crate::codegen::function::PointFunction;
-use crate::codegen::text::{linear, put};
-use crate::codegen::unit::{Finished, KernelText, Unit};
-use crate::codegen::{ArgumentSource, Entry, Fusion, Grid, Program, Step, Target};
+use crate::cxx::function::PointFunction;
+use crate::cxx::text::{linear, put};
+use crate::cxx::unit::{Finished, KernelText, Unit};
+use crate::schedule::banks::Walk;
+use crate::schedule::factor::Factored;
+use crate::schedule::model::{KernelShape, Zero};
+use crate::schedule::storage::Storage;
+use crate::schedule::tasks::{AXES, Schedule, Task, Work};
+use crate::{ArgumentSource, Entry, Fusion, Grid, Program, Step, Target};
 
 /// The staged form takes as many elements at a time as keep its work memory within this many values.
 const MOST_STAGED_VALUES: usize = 1 << 24;
@@ -59,7 +59,7 @@ pub(super) struct Writer<'a> {
 }
 
 /// The program that carries out a shape.
-pub(super) fn write(factored: &Factored, shape: &KernelShape, target: &Target) -> Result<Program> {
+pub(crate) fn write(factored: &Factored, shape: &KernelShape, target: &Target) -> Result<Program> {
     let plan = factored.plan;
     let written = plan.outputs.iter().map(|output| match *output {
         Output::Nodal(ref nodal) => nodal.argument,

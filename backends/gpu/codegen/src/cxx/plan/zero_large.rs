@@ -9,12 +9,13 @@
 //! scatters, a block sees to it that all it needs is done, zeroing any stretch that nobody has
 //! claimed. So it waits only on blocks that are running, in whatever order they are started.
 
-use quadrille_core::Restriction;
-use quadrille_core::plugin::{Addressing, Nodal};
+use quadrille_element::Restriction;
+use quadrille_element::plan::Nodal;
+use quadrille_element::restriction::Addressing;
 
-use crate::codegen::text::put;
-use crate::codegen::unit::{KernelText, Unit};
-use crate::codegen::{ArgumentSource, Entry, Grid, Step};
+use crate::cxx::text::put;
+use crate::cxx::unit::{KernelText, Unit};
+use crate::{ArgumentSource, Entry, Grid, Step};
 
 /// A block looks at this many words of 32 bits, with a thread for each.
 const WINDOW: usize = 32;

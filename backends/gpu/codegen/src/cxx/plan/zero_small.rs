@@ -5,14 +5,11 @@
 //! Shares are handed out by a counter. Before it scatters, a block waits until all are done, and takes
 //! any that are left. So it waits only on blocks that are running, in whatever order they are started.
 
-use quadrille_core::plugin::Nodal;
+use quadrille_element::plan::Nodal;
 
-use crate::codegen::ArgumentSource;
-use crate::codegen::text::put;
-use crate::codegen::unit::{KernelText, Unit};
-
-/// With more entries than this, a fill costs little beside the apply.
-pub(super) const MOST_ENTRIES: usize = 1 << 18;
+use crate::ArgumentSource;
+use crate::cxx::text::put;
+use crate::cxx::unit::{KernelText, Unit};
 
 /// The zeros that a thread writes.
 const STORES: usize = 8;

@@ -1,0 +1,11 @@
+//! Printing: IR functions, maps and scheduled plans as CUDA or HIP source. Nothing is decided here.
+
+mod body;
+mod expression;
+pub(crate) mod function;
+mod helper;
+pub(crate) mod map;
+mod names;
+pub(crate) mod plan;
+mod text;
+mod unit;

@@ -1,0 +1,12 @@
+//! Reference cells, their bases, the restrictions that place them in a vector, and the plans that a backend
+//! compiles from those.
+
+pub mod basis;
+pub mod cell;
+pub mod map;
+pub mod plan;
+pub mod restriction;
+
+pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
+pub use cell::Cell;
+pub use restriction::{Layout, Restriction};

@@ -1,0 +1,7 @@
+//! The map from a reference cell to a physical one: bounds on its Jacobian, and arithmetic on points.
+
+mod bernstein;
+mod bounds;
+pub mod vectors;
+
+pub use bounds::{ColumnWeights, MapBounds};

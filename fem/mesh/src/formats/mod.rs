@@ -1,0 +1,3 @@
+//! The file formats of meshes.
+
+pub(crate) mod gmsh;

@@ -1,0 +1,34 @@
+//! How generated items are named, and which of the user's names the macro knows.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote_spanned};
+use syn::Path;
+use syn::spanned::Spanned;
+
+use crate::context::text;
+
+/// The field types whose generic arguments may be left out.
+pub const WITH_DEFAULTS: &[&str] =
+    &["Value", "Curl", "Div", "RefValue", "RefCurl", "RefDiv", "Weight", "Uniform", "Sum", "Max"];
+/// Those that take a size.
+const WITH_SIZES: &[&str] =
+    &["Grad", "VectorGrad", "RefGrad", "RefVectorGrad", "Position", "Normal"];
+/// Those that take a type.
+pub const WITH_DATA: &[&str] = &["Stored", "PerElement", "State"];
+
+pub fn is_field_name(name: &str) -> bool {
+    [WITH_DEFAULTS, WITH_SIZES, WITH_DATA].iter().any(|names| names.contains(&name))
+}
+
+/// The path of the twin of the free function at `path`.
+pub fn twin_path(path: &Path) -> TokenStream {
+    let mut module = path.clone();
+    let last = module.segments.last_mut().expect("a path has a segment");
+    let generics = std::mem::take(&mut last.arguments);
+    quote_spanned!(path.span()=> #module::Twin::call #generics)
+}
+
+/// The name of the twin of the associated function `name`.
+pub fn associated_name(name: &Ident) -> Ident {
+    format_ident!("traced_{}", text(name), span = name.span())
+}
