@@ -202,6 +202,94 @@ pub enum Error {
         rule: String,
     },
 
+    /// A field or a parameter is bound to something that does not suit it, or is not bound.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadBinding {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// An element, a basis or a quadrature rule cannot be made as asked, or lacks what is asked of it.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadElement {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A restriction or a space cannot be made as asked, or does not suit its use.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadSpace {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// Fixed entries, prescribed values or ties contradict each other, or do not suit their space.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadConstraint {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// Coordinates tangle a cell, or do not describe the cells that they are given for.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadGeometry {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// One space cannot be interpolated in another, or be its coarse space.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadTransfer {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A sparsity pattern, or the structure of a matrix, is not what a call needs.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadMatrix {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A call does not suit the way in which its data is spread over ranks, or the ranks disagree.
+    #[error("{message}")]
+    #[non_exhaustive]
+    WrongRanks {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A call needs a linear operator, and was given another.
+    #[error("{message}")]
+    #[non_exhaustive]
+    NotLinear {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A function's derivatives disagree with its differences.
+    #[error("{message}")]
+    #[non_exhaustive]
+    WrongDerivative {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A `Shared` value is borrowed. The same call succeeds once that guard is dropped.
+    #[error("{message}")]
+    #[non_exhaustive]
+    InUse {
+        /// The cause and the fix.
+        message: String,
+    },
+
     /// An argument makes no sense, for a reason that no other variant covers.
     #[error("{message}")]
     Invalid {
@@ -274,10 +362,35 @@ impl Error {
     pub fn offset_out_of_range(element: usize, node: usize, entry: usize, len: usize) -> Self {
         Self::OffsetOutOfRange { element, node, entry, len }
     }
+}
 
-    pub fn invalid(message: impl Into<String>) -> Self {
-        Self::Invalid { message: message.into() }
-    }
+/// Defines a constructor for each variant of an error type that holds only a message.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! message_constructors {
+    ($($name:ident: $Variant:ident,)*) => {
+        #[doc(hidden)]
+        impl Error {$(
+            pub fn $name(message: impl Into<String>) -> Self {
+                Self::$Variant { message: message.into() }
+            }
+        )*}
+    };
+}
+
+message_constructors! {
+    bad_binding: BadBinding,
+    bad_element: BadElement,
+    bad_space: BadSpace,
+    bad_constraint: BadConstraint,
+    bad_geometry: BadGeometry,
+    bad_transfer: BadTransfer,
+    bad_matrix: BadMatrix,
+    wrong_ranks: WrongRanks,
+    not_linear: NotLinear,
+    wrong_derivative: WrongDerivative,
+    in_use: InUse,
+    invalid: Invalid,
 }
 
 /// Checks that two sizes agree; the error reads "{what} is {found}, but {reason} {expected}".

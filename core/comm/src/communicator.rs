@@ -201,7 +201,7 @@ impl Communicator {
     }
 
     pub(super) fn out_of_step(&self, other: usize) -> Error {
-        Error::invalid(format!(
+        Error::wrong_ranks(format!(
             "ranks {} and {other} are out of step; every rank must make the same collective calls \
              in the same order",
             self.rank()
@@ -211,7 +211,7 @@ impl Communicator {
     /// The lock under which the transport is used.
     fn open(&self) -> Result<MutexGuard<'_, State>> {
         Some(self.0.state.lock()).filter(|state| !state.is_closed).ok_or_else(|| {
-            Error::invalid(
+            Error::wrong_ranks(
                 "the ranks' run has ended; do collective work inside the closure that it ran",
             )
         })

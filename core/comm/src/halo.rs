@@ -44,7 +44,7 @@ impl Halo {
         for (node, &number) in (owned as u32..).zip(ghosts) {
             let owner = starts.partition_point(|&start| start <= number) - 1;
             if owner == world.rank() || owner == world.size() {
-                return Err(Error::invalid(format!("no other rank owns node {number}")));
+                return Err(Error::wrong_ranks(format!("no other rank owns node {number}")));
             }
             wanted[owner].push(number - starts[owner]);
             partners.received.entry(owner).or_default().push(node);
@@ -161,7 +161,7 @@ fn check_shared(nodes: usize, shared: &[(usize, u128)]) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::invalid(format!("a halo's shared nodes list {fault}")))
+    Err(Error::wrong_ranks(format!("a halo's shared nodes list {fault}")))
 }
 
 /// Local nodes by the rank that borrows or owns them, in an order on which both ranks agree.

@@ -79,7 +79,7 @@ impl Pointwise {
     pub fn apply<V: Vectors>(&self, vectors: V) -> Result<()> {
         let theirs = V::qfunction()?;
         if !std::sync::Arc::ptr_eq(&theirs.callee, &self.function.callee) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_binding(format!(
                 "this `Pointwise` applies `{}`, but was given the `Vectors` of another function, `{}`; \
                  make it from that function's `qfunction()`, with the same generic arguments",
                 self.function.name(),
@@ -152,7 +152,7 @@ impl Pointwise {
             let types = |block: &Block| Vec::from_iter(block.words.iter().map(|word| word.ty));
             if *checked != source.type_name() && types(&source.block()) != types(block) {
                 let name = &block.name;
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_binding(format!(
                     "parameter `{name}` is given a value of another type"
                 )));
             }
@@ -227,7 +227,7 @@ impl MapField {
             || misplaced(Mode::Sum, Role::Output)
             || misplaced(Mode::Max, Role::Output)
         {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_binding(format!(
                 "field `{}` cannot be applied: `Uniform` is for inputs, `Sum` and `Max` are for outputs, \
                  and none of them shares a field with another mode",
                 argument.name

@@ -56,7 +56,7 @@ fn in_use<T>(how: &str) -> Error {
     let name = std::any::type_name::<T>();
     let name =
         if name.contains(['<', '[', '(']) { name } else { name.rsplit(':').next().unwrap_or(name) };
-    Error::invalid(format!(
+    Error::in_use(format!(
         "a shared `{name}` is being {how}; drop that guard, or let that apply end, first"
     ))
 }

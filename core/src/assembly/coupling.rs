@@ -40,7 +40,7 @@ impl Bilinear {
     pub(super) fn terms(operator: &Operator) -> Result<Vec<Self>> {
         let (input, output) = operator.both_sides("assembly")?;
         if operator.ghost_layout().is_some() {
-            return Err(quadrille_base::Error::invalid(
+            return Err(quadrille_base::Error::wrong_ranks(
                 "this matrix spans ranks; assemble each one's term of it, from `Operator::rank_part`",
             ));
         }

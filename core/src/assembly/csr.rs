@@ -49,7 +49,9 @@ impl<'a, O: SparseIndex, C: SparseIndex> Pattern<'a, O, C> {
             rows + 1,
         )?;
         if row_offsets[0].index() != 0 || !row_offsets.is_sorted_by_key(|offset| offset.index()) {
-            return Err(Error::invalid("a pattern's row offsets must start at 0 and never fall"));
+            return Err(Error::bad_matrix(
+                "a pattern's row offsets must start at 0 and never fall",
+            ));
         }
         ensure_size(
             "the pattern's number of columns",
@@ -61,7 +63,7 @@ impl<'a, O: SparseIndex, C: SparseIndex> Pattern<'a, O, C> {
             columns.iter().position(|column| column.index() >= operator.input_len())
         {
             let count = operator.input_len();
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_matrix(format!(
                 "entry {place} of the pattern is outside the operator's {count} columns, counted from 0"
             )));
         }
@@ -75,7 +77,7 @@ impl<'a, O: SparseIndex, C: SparseIndex> Pattern<'a, O, C> {
         let found = columns.binary_search_by_key(&column, |other| other.index()).ok();
         let found = found.or_else(|| columns.iter().position(|other| other.index() == column));
         found.map(|place| start + place).ok_or_else(|| {
-            Error::invalid(format!("the pattern lacks the entry at row {row}, column {column}, which the operator has; add it"))
+            Error::bad_matrix(format!("the pattern lacks the entry at row {row}, column {column}, which the operator has; add it"))
         })
     }
 }
@@ -177,7 +179,7 @@ impl CsrMatrix {
         let (rows, columns) = self.shape();
         let values = self.values.read()?;
         if rows % 2 == 1 || columns % 2 == 1 {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_matrix(format!(
                 "a {rows} × {columns} matrix is not complex; interleave real and imaginary parts"
             )));
         }
@@ -189,7 +191,7 @@ impl CsrMatrix {
         }
         let entry = |((row, column), [[a, b], [c, d]]): ((usize, usize), [[f64; 2]; 2])| {
             if (a - d).abs().max((b + c).abs()) > 1e-10 * sizes[row] {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_matrix(format!(
                     "the block at complex row {row}, column {column} is not a complex number; use the real form, \
                      or interleave real and imaginary parts"
                 )));
@@ -227,6 +229,6 @@ impl CsrMatrix {
             columns,
             self.values.to_vec()?,
         )
-        .map_err(|error| Error::invalid(error.to_string()))
+        .map_err(|error| Error::bad_matrix(error.to_string()))
     }
 }

@@ -40,7 +40,7 @@ impl Operator {
     /// it. It follows the operator's data, and must lie on one rank.
     pub fn as_faer(&self) -> Result<FaerOperator> {
         if self.ghost_layout().is_some() {
-            return Err(Error::invalid(
+            return Err(Error::wrong_ranks(
                 "this operator spans ranks, and faer's inner products do not; use `fem::solve`",
             ));
         }

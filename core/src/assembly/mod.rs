@@ -70,7 +70,7 @@ impl Assembler {
             .map(Restriction::node_blocks);
         let first = layouts.next().flatten();
         let Some(layout) = first.filter(|_| layouts.all(|other| other == first)) else {
-            return Err(Error::invalid(
+            return Err(Error::bad_matrix(
                 "a point-block diagonal needs all active fields in one space, whose layout is blocked or \
                  interleaved, as a whole or element by element",
             ));

@@ -89,7 +89,7 @@ impl<'a> ExtendedVector<'a> {
         let ghost_layout =
             constraints.ghost_layout.as_deref().filter(|ghost_layout| ghost_layout.first.is_some());
         let ghost_layout = ghost_layout.ok_or_else(|| {
-            Error::invalid("a rank's part needs spaces from `Space::distributed`")
+            Error::wrong_ranks("a rank's part needs spaces from `Space::distributed`")
         })?;
         let numbering = GlobalNumbering::new(side.len, Some(ghost_layout))?;
         let ghost_numbers = numbering.of_ghost_layout(Some(ghost_layout))?;

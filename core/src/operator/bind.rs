@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use quadrille_base::Result;
+use quadrille_base::{Error, Result};
 use quadrille_language::trace::traceable::Traceable;
 
-use crate::{Expression, Field, ParameterSource, PointData, PointState, QFunction, Shared, Space};
+use crate::{
+    Backend, Expression, Field, Operator, ParameterSource, PointData, PointState, QFunction,
+    Shared, Space,
+};
 
 /// Data that an operator can give to an argument of its QFunction.
 pub trait Bind {
@@ -124,5 +127,37 @@ impl<P: Traceable + Send + Sync> Parameter<P> for Shared<P> {}
 impl<P: ParameterSource> Bind for P {
     fn binding(&self) -> Binding {
         Binding(Bound::Parameter(self.handle()))
+    }
+}
+
+impl Operator {
+    /// The operator of a QFunction that was chosen or derived at run time, with the data of each argument
+    /// given by its name, in any order: `&[("u", &space), ("mu", &2.0), ("out", &space)]`.
+    pub fn bind(
+        backend: &Backend,
+        function: &QFunction,
+        data: &[(&str, &dyn Bind)],
+    ) -> Result<Self> {
+        let names: Vec<_> = function.arguments().iter().map(|argument| &*argument.name).collect();
+        let refuse = |fault: String| {
+            Error::bad_binding(format!(
+                "{fault}; the arguments of `{}` are `{}`",
+                function.name(),
+                names.join("`, `")
+            ))
+        };
+        if let Some((unknown, _)) = data.iter().find(|(name, _)| !names.contains(name)) {
+            return Err(refuse(format!("no argument is called `{unknown}`")));
+        }
+        let mut bindings = Vec::new();
+        for name in &names {
+            let mut given = data.iter().filter(|(other, _)| other == name);
+            match (given.next(), given.next()) {
+                (Some((_, data)), None) => bindings.push(data.binding()),
+                (None, _) => return Err(refuse(format!("`{name}` is not bound"))),
+                (Some(_), Some(_)) => return Err(refuse(format!("`{name}` is bound twice"))),
+            }
+        }
+        Self::bound(backend, function, &bindings)
     }
 }

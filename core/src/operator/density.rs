@@ -28,7 +28,7 @@ impl Density {
         nodes: &Quadrature,
     ) -> Result<Self> {
         let geometry = from.geometry.as_ref().or(to.geometry.as_ref()).ok_or_else(|| {
-            Error::invalid(
+            Error::bad_geometry(
                 "a scalar derivative depends on the cells' sizes; use `Space::with_geometry`",
             )
         })?;

@@ -32,9 +32,9 @@ impl Operator {
                 (&mut sides.input, &operator.sides.input),
                 (&mut sides.output, &operator.sides.output),
             ] {
-                other.iter().try_for_each(|other| {
-                    merge(side, other, format_args!("a vector length of operator `{name}`"))
-                })?;
+                if let Some(other) = other {
+                    merge(side, other, format_args!("a vector length of operator `{name}`"))?;
+                }
             }
             let earlier: Vec<_> = written_at_points(&forms).collect();
             if let Some(data) = written_at_points(&operator.forms).find(|own| earlier.contains(own))
@@ -95,7 +95,7 @@ impl Operator {
     /// Says that `purpose` needs a linear operator, and that a term of this one is not.
     pub(crate) fn not_linear(form: &Form, purpose: &str) -> Error {
         let name = form.function.name();
-        Error::invalid(format!(
+        Error::not_linear(format!(
             "{purpose} needs a linear operator, and `{name}` is not; call `linearize` on it first"
         ))
     }
@@ -116,6 +116,28 @@ impl Operator {
                 active.iter().map(|&input| (&form.inputs[input], &form.function.inputs()[input]));
             form.state_free(&adjoint, &form.outputs, results, ["transposed", "a transpose"])
         })
+    }
+
+    /// The gradient of an operator that gives one number, such as the force of an energy. It maps the space of the
+    /// active input to itself, so it can be solved, linearised or added to other terms. It has no passive outputs.
+    ///
+    /// For the integral of a density, bind the QFunction's output to `constants(1)` of the space.
+    pub fn gradient(&self) -> Result<Self> {
+        let (input, output) = self.both_sides("a gradient")?;
+        if output.len != 1 {
+            return Err(Error::bad_binding(format!(
+                "`{}` gives {} numbers, and only a single one has a gradient; bind its output to `constants(1)` of the space",
+                self.name(),
+                output.len
+            )));
+        }
+        let one = Data::Shared(
+            Shared::new(Vector::from_slice(&self.backend, &[1.0])?),
+            "the seed".into(),
+        );
+        let forms = self.forms.iter().map(|form| form.active_part().gradient(&one));
+        let sides = ActiveVectors { output: Some(input.clone()), ..self.sides.clone() };
+        Ok(self.sibling(forms.collect::<Result<_>>()?, sides))
     }
 
     /// x ↦ A(x) − A(0), for an operator that is linear but for a source or prescribed values. It shares
@@ -223,6 +245,24 @@ fn written_at_points(forms: &[Form]) -> impl Iterator<Item = &Data> {
 }
 
 impl Form {
+    /// The form that gives the derivative of this one's single output by its active input. `one` holds a 1.
+    fn gradient(&self, one: &Data) -> Result<Self> {
+        let active = self.active_inputs();
+        let adjoint = self.function.adjoint(&active)?;
+        let mut builder =
+            FormBuilder::named_like(&format!("{}_gradient", self.function.name()), self);
+        let seeds = self.outputs.iter().map(|scalar| scalar.with_data(one));
+        let scalars = self.inputs.iter().cloned().chain(seeds);
+        let arguments: Vec<_> = scalars
+            .zip(adjoint.inputs())
+            .map(|(scalar, port)| builder.read(scalar, &port.name))
+            .collect();
+        for (&input, value) in active.iter().zip(builder.splice(&adjoint, &arguments)) {
+            builder.write(self.inputs[input].clone(), &self.function.inputs()[input].name, value);
+        }
+        Ok(builder.finish())
+    }
+
     /// The form of a `derivative` of this one that does not depend on the active input, as `purpose`
     /// needs. It reads `seeds` after this one's inputs, writes `results`, and is named with `suffix`.
     fn state_free<'a>(

@@ -30,7 +30,9 @@ impl Space {
     /// their own geometric factors from its `RefGrad`.
     pub fn coordinates(&self) -> Result<Field> {
         let missing = || {
-            Error::invalid("the space has no coordinates; give it some with `Space::with_geometry`")
+            Error::bad_geometry(
+                "the space has no coordinates; give it some with `Space::with_geometry`",
+            )
         };
         let first =
             self.blocks.first().and_then(|block| block.geometry.as_ref()).ok_or_else(missing)?;

@@ -73,7 +73,7 @@ impl Operator {
     pub fn on(space: &dyn Bind, fields: impl Fields) -> Result<Self> {
         let binding = space.binding();
         let backend = binding.space().and_then(|space| space.backend.as_ref()).ok_or_else(|| {
-        Error::invalid(
+        Error::bad_binding(
             "`on` takes a space that has a geometry; for anything else, use `Operator::new` and the function's `Fields`",
         )
     })?;
@@ -131,7 +131,7 @@ impl Operator {
             if let Some((Data::Shared(_, label), _)) =
                 written.iter().find(|(data, _)| read.iter().any(|(other, _)| other == data))
             {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_binding(format!(
                     "{label} is written while another field reads the same data; use a `PointState`, or a copy"
                 )));
             }
@@ -230,12 +230,12 @@ impl Operator {
         match (x, &self.sides.input) {
             (Some(x), Some(side)) => self.ensure_fits("input", x, side.len)?,
             (None, Some(_)) => {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_binding(format!(
                     "`{name}` has an active input; use `apply`, or bind that field to `Space::field`"
                 )));
             }
             (Some(_), None) => {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_binding(format!(
                     "`{name}` has no active input; use `evaluate`"
                 )));
             }
@@ -311,7 +311,7 @@ impl ActiveVectors {
                     continue;
                 }
                 (Bound::Field(Field { ghost_copy: Some(_), .. }), _) if with_outputs => {
-                    return Err(Error::invalid(format!(
+                    return Err(Error::wrong_ranks(format!(
                         "field `{}` is a passive output in a distributed space; make it the active one",
                         argument.name
                     )));
@@ -363,7 +363,7 @@ impl Expression {
         let written: Vec<_> =
             function.arguments().iter().filter(|argument| argument.is_written()).collect();
         if !matches!(written[..], [only] if only.role == Role::Output) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_binding(format!(
                 "`{}` cannot be an expression: it must have one output, and no state",
                 function.name()
             )));

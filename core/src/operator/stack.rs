@@ -93,7 +93,7 @@ fn stacked_ghosts(spaces: &[&Space]) -> Result<Option<Arc<GhostLayout>>> {
         let ghost_layout = ghost_layout
             .filter(|ghost_layout| ghost_layout.first.is_some() && ghost_layout.world == any.world);
         let ghost_layout = ghost_layout.ok_or_else(|| {
-            Error::invalid(
+            Error::wrong_ranks(
                 "on several ranks, every space of a stack must be distributed over them; keep \
                      constants and point values in vectors of their own",
             )

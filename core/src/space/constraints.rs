@@ -117,7 +117,7 @@ impl Constraints {
     /// The prescribed values of whichever has any.
     fn common_prescribed(&self, other: &Self) -> Result<Option<Data>> {
         match (&self.prescribed, &other.prescribed) {
-            (Some(own), Some(others)) if own != others => Err(Error::invalid(
+            (Some(own), Some(others)) if own != others => Err(Error::bad_constraint(
                 "two spaces on one vector take prescribed values from different vectors; give both the same one",
             )),
             (own, others) => Ok(own.as_ref().or(others.as_ref()).cloned()),
@@ -128,7 +128,7 @@ impl Constraints {
     fn common_ghost_layout(&self, other: &Self) -> Result<Option<Arc<GhostLayout>>> {
         match (&self.ghost_layout, &other.ghost_layout) {
             (Some(own), Some(others)) if !Arc::ptr_eq(own, others) && own != others => {
-                Err(Error::invalid(
+                Err(Error::wrong_ranks(
                     "two spaces on one vector were distributed apart; derive both from one distributed space",
                 ))
             }
@@ -228,7 +228,7 @@ fn flags<'a>(entries: impl IntoIterator<Item = &'a usize>, len: usize) -> Result
 
 pub(super) fn ensure_entries(mut entries: impl Iterator<Item = usize>, len: usize) -> Result<()> {
     entries.find(|&entry| entry >= len).map_or(Ok(()), |entry| {
-        Err(Error::invalid(format!(
+        Err(Error::bad_constraint(format!(
             "entry {entry} cannot be constrained: the space has {len}, counted from 0"
         )))
     })
@@ -244,7 +244,7 @@ impl Space {
     pub fn with_fixed(&self, entries: &[usize]) -> Result<Self> {
         ensure_entries(entries.iter().copied(), self.len)?;
         if let Some(entry) = entries.iter().find(|entry| !self.range().contains(entry)) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_constraint(format!(
                 "entry {entry} is not among this stacked space's own, {:?}; fix it before stacking",
                 self.range()
             )));

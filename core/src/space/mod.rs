@@ -125,7 +125,7 @@ impl ElementBlock {
     /// The block's shape functions, which `purpose` needs.
     pub(crate) fn element(&self, purpose: &str) -> Result<&Element> {
         self.shape_functions().ok_or_else(|| {
-            Error::invalid(format!(
+            Error::bad_space(format!(
                 "{purpose} needs shape functions, so make the space's basis with `Basis::new`"
             ))
         })
@@ -175,12 +175,12 @@ impl Space {
     /// The space placed in a mesh, so that its fields can be physical. It must have one block.
     pub fn with_geometry(&self, geometry: &Geometry) -> Result<Self> {
         let [block] = &*self.blocks else {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "a geometry describes one block; give each its own before `Space::join`",
             ));
         };
         if matches!(block.numbers, ElementNumbers::Listed(_)) {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "a part of a space takes its geometry from the whole; call `with_geometry` before \
                  `subset`, `faces` or `at_points`",
             ));
@@ -195,7 +195,7 @@ impl Space {
         {
             let found = geometry.element().cell();
             let expected = basis.cell();
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_space(format!(
                 "the geometry's cell is a {found}, but the space's is a {expected}"
             )));
         }
@@ -209,7 +209,7 @@ impl Space {
     pub fn join(spaces: impl IntoIterator<Item = Self>) -> Result<Self> {
         let mut spaces = spaces.into_iter();
         let mut whole =
-            spaces.next().ok_or_else(|| Error::invalid("there are no spaces to join"))?;
+            spaces.next().ok_or_else(|| Error::bad_space("there are no spaces to join"))?;
         for space in spaces {
             ensure_size(
                 "the vector length of a joined space",

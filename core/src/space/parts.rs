@@ -50,7 +50,7 @@ impl Space {
         // A point may have strayed a little, but one that is further off is in other coordinates.
         let is_near = |position: &[f64; 3]| position.iter().all(|x| (-1.0..=2.0).contains(x));
         if let Some(place) = points.iter().position(|(_, position)| !is_near(position)) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_space(format!(
                 "point {place} lies at {:?}, which is not finite or is far from its cell; give reference \
                  coordinates, which run from 0 to 1",
                 points[place].1
@@ -119,7 +119,7 @@ impl Space {
             }
             let basis = block
                 .basis()
-                .ok_or_else(|| Error::invalid("an integral needs a space with a basis"))?;
+                .ok_or_else(|| Error::bad_space("an integral needs a space with a basis"))?;
             let rule = basis.quadrature();
             let cell = basis.cell();
             let basis = match cell.is_tensor() && basis.is_tensor() {
@@ -195,7 +195,7 @@ impl Space {
         let mut groups = BTreeMap::<_, BlockPart>::new();
         for (place, (element, key)) in elements.enumerate() {
             if element >= count {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_space(format!(
                     "there is no element {element}: the space has {count}, counted from 0"
                 )));
             }
@@ -220,7 +220,7 @@ impl Space {
 impl ElementBlock {
     fn subset(&self, elements: &[usize]) -> Result<Self> {
         if matches!(self.points, Points::Scattered(_)) {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "a space at scattered points cannot be cut up; pass fewer points to `at_points`",
             ));
         }
@@ -251,6 +251,6 @@ pub(super) fn face_rule(
 ) -> Result<Quadrature> {
     let count = cell.faces().len();
     let missing =
-        || Error::invalid(format!("a {cell} has no face {face}: it has {count}, counted from 0"));
+        || Error::bad_space(format!("a {cell} has no face {face}: it has {count}, counted from 0"));
     rule(cell.face_cell(face).ok_or_else(missing)?)?.on_face(cell, face)
 }

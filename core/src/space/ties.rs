@@ -31,7 +31,7 @@ impl Tie {
             len,
         )?;
         if self.terms.iter().any(|(_, weight)| !weight.is_finite()) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_constraint(format!(
                 "the tie of entry {entry} has a weight that is not finite"
             )));
         }
@@ -147,7 +147,7 @@ impl Constraints {
                 return Ok((entries, ties));
             }
             if rounds == 0 {
-                return Err(Error::invalid(
+                return Err(Error::bad_constraint(
                     "an entry is tied to itself by way of other ranks; leave one entry of the ring free",
                 ));
             }
@@ -172,7 +172,7 @@ pub(super) fn insert_tie(
     terms: Terms,
 ) -> Result<()> {
     if ties.get(&entry).is_some_and(|other| *other != terms) {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_constraint(format!(
             "entry {entry} is tied twice, in different ways; keep one tie, since chains of them are followed"
         )));
     }
@@ -203,7 +203,7 @@ pub(super) fn resolve_chains(mut ties: BTreeMap<usize, Terms>) -> Result<BTreeMa
         ties.extend(substituted);
     }
     match ties.values().flatten().find(|(other, _)| ties.contains_key(other)) {
-        Some((entry, _)) => Err(Error::invalid(format!(
+        Some((entry, _)) => Err(Error::bad_constraint(format!(
             "entry {entry} is tied to itself; leave one entry of the ring free"
         ))),
         None => Ok(ties),

@@ -31,7 +31,7 @@ impl TimeSeries {
         let stem =
             if is_pvd { path.file_stem() } else { path.file_name() }.and_then(|own| own.to_str());
         let stem = stem.filter(|stem| !stem.contains(char::is_control)).ok_or_else(|| {
-            Error::invalid(format!(
+            Error::bad_output(format!(
                 "a time series needs a printable name in UTF-8, unlike {path:?}"
             ))
         })?;
@@ -42,7 +42,7 @@ impl TimeSeries {
     /// take rounding.
     pub fn resume(path: impl AsRef<Path>, time: f64) -> Result<Self> {
         if time.is_nan() {
-            return Err(Error::invalid(
+            return Err(Error::bad_output(
                 "a series cannot resume at NaN; give the time of the restart",
             ));
         }
@@ -65,7 +65,7 @@ impl TimeSeries {
     /// Writes the state at a time, which must be later than the last.
     pub fn write(&mut self, time: f64, state: &Vtu) -> Result<()> {
         if !time.is_finite() || self.steps.last().is_some_and(|last| time <= last.0) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_output(format!(
                 "the times of a series must be finite and rise, but the next is {time}"
             )));
         }

@@ -28,7 +28,7 @@ impl FunctionSpace {
         let Some((width, out, binding)) = only.and_then(|(argument, own)| {
             Some((argument.scalars(), own.space()?.without_constraints(), own))
         }) else {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_binding(format!(
                 "to recover a field from `{}`, it must have one output on a space, which is a `Value`",
                 function.name()
             )));

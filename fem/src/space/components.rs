@@ -21,7 +21,7 @@ impl FunctionSpace {
     pub fn with_components(self, components: usize) -> Result<Self> {
         let may_be_vector = components > 1 && components == self.mesh().space_dimension();
         if self.is_continuous() && may_be_vector && has_turning_link(self.mesh()) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_space(format!(
                 "a periodic link of the mesh rotates, and {components} components may or may not turn with \
                  it; call `with_vector_components()` for a displacement or a velocity, or \
                  `with_scalar_components({components})` for separate quantities"
@@ -35,7 +35,7 @@ impl FunctionSpace {
     /// same on both sides of any periodic link.
     pub fn with_scalar_components(self, components: usize) -> Result<Self> {
         if components == 0 {
-            return Err(Error::invalid("a space has 0 components; give it at least one"));
+            return Err(Error::bad_space("a space has 0 components; give it at least one"));
         }
         ensure_limit("the number of components", components as u128, MAX_COMPONENTS)?;
         self.reshaped(components, false)

@@ -12,7 +12,7 @@ pub(crate) fn mass(backend: &Backend, space: &Space, width: usize) -> Result<Ope
         ($($width:literal)*) => {
             match width {
                 $($width => mass_term::qfunction::<$width>()?,)*
-                _ => return Err(Error::invalid(format!(
+                _ => return Err(Error::bad_space(format!(
                     "a field of {width} numbers is too wide for this; split it into fields of up to 9"
                 ))),
             }

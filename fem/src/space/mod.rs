@@ -101,7 +101,7 @@ impl FunctionSpace {
 
     fn new(backend: &Backend, mesh: &Mesh, family: Family, order: usize) -> Result<Self> {
         if backend.communicator() != mesh.distribution().map(|whole| &whole.world) {
-            return Err(Error::invalid(
+            return Err(Error::wrong_ranks(
                 "the backend and the mesh do not span the same ranks; pass that backend to \
                  `Mesh::distributed`, after any other change to the mesh's cells",
             ));

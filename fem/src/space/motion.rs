@@ -119,7 +119,7 @@ impl FunctionSpace {
                 return Ok(());
             };
             directions.has_vectors = had_vectors;
-            Err(Error::invalid(message))
+            Err(Error::bad_geometry(message))
         });
         self.mesh().together(checked)?;
         Ok(self)
@@ -160,7 +160,7 @@ impl FunctionSpace {
     pub fn common_mesh<'a>(mesh: &Mesh, spaces: impl Iterator<Item = &'a Self>) -> Result<Mesh> {
         let common = |meshes: Vec<Mesh>| {
             if meshes.array_windows().any(|[a, b]| a.ensure_same_cells(b).is_err()) {
-                return Err(Error::invalid(
+                return Err(Error::bad_geometry(
                     "the fields are on spaces whose coordinates differ; move them together with \
                      `FunctionSpace::move_to`, or write them apart",
                 ));

@@ -43,7 +43,7 @@ pub(super) struct NodeBlock {
 impl Nodes {
     pub fn new(mesh: &Mesh, family: Family, order: usize) -> Result<Self> {
         if family == Family::HDiv && mesh.dimension() < mesh.space_dimension() {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "an H(div) space needs cells that fill their space; on a surface use H(curl), \
                  whose fields are the same ones turned by a right angle",
             ));
@@ -78,7 +78,7 @@ impl Nodes {
         };
         let closures: Vec<_> = self.blocks.iter().map(closures).collect();
         if closures.iter().flatten().all(Vec::is_empty) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_group(format!(
                 "group {group} holds no node of {}; impose that condition weakly, or use a group \
                  of higher dimension",
                 self.blocks[0].element

@@ -96,13 +96,13 @@ impl FunctionSpace {
     pub(super) fn with_null_modes(mut self) -> Result<Self> {
         let Some(null_space) = self.null_space else { return Ok(self) };
         if !matches!(self.nodes.family, Family::H1 | Family::Discontinuous) {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "a null space is for H¹ and discontinuous spaces; a gauge needs none",
             ));
         }
         if null_space == NullSpace::RigidMotions && self.components != self.mesh().space_dimension()
         {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "rigid motions need a component for each coordinate; call `with_vector_components` first",
             ));
         }

@@ -168,7 +168,7 @@ fn nearest_cells(mesh: &Mesh, points: &[Vec<f64>], reach: Margin) -> Result<Vec<
         let point = &points[index];
         let bounds = mesh.bounds();
         let [low, high] = bounds.each_ref().map(|corner| &corner[..point.len()]);
-        return Err(Error::invalid(format!(
+        return Err(Error::outside_mesh(format!(
             "point {index} of the probe, {point:?}, is in no cell; the mesh lies between {low:?} and \
              {high:?}, and `probe_within` reads points at a given distance from it"
         )));

@@ -34,7 +34,7 @@ impl FunctionSpace {
         for (cell, points) in data.elements() {
             let fits = |&(block, _): &(usize, usize)| projectors[block].nrows() == points;
             let (block, index) = self.mesh().block_of(cell).filter(fits).ok_or_else(|| {
-                Error::invalid(format!(
+                Error::bad_space(format!(
                     "the data has {points} point(s) in cell {cell}, unlike this space; make it on \
                      this space or on some of its cells"
                 ))
@@ -53,7 +53,7 @@ impl FunctionSpace {
         }
         for rule in data.quadratures() {
             if !has_same_points(rule, &self.integration.rule(self.mesh(), rule.cell())?) {
-                return Err(Error::invalid(
+                return Err(Error::bad_space(
                     "the data is at the points of another quadrature; make it on this space or on some \
                      of its cells",
                 ));
@@ -81,7 +81,7 @@ fn projector(element: &Element, rule: &Quadrature) -> Result<DMatrix<f64>> {
     let is_regular = |factor: &Cholesky<f64, Dyn>| factor.l_dirty().diagonal().min() > floor;
     let factor = mass.cholesky().filter(|factor| points >= nodes && is_regular(factor));
     let factor = factor.ok_or_else(|| {
-        Error::invalid(format!("{rule} does not determine {element}; project to a lower order"))
+        Error::bad_space(format!("{rule} does not determine {element}; project to a lower order"))
     })?;
     Ok(factor.solve(&weighted).transpose())
 }

@@ -38,7 +38,7 @@ impl FunctionSpace {
         group: impl GroupKey,
     ) -> Result<Vec<f64>> {
         if !self.is_continuous() {
-            return Err(Error::invalid(
+            return Err(Error::bad_constraint(
                 "a reaction needs an H¹ space; integrate the flux over the faces instead",
             ));
         }
@@ -59,7 +59,7 @@ impl FunctionSpace {
         }
         let loose = self.sum_over(&nodes, |entry| f64::from(!is_held[entry]))?;
         if !loose.contains(&0.0) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_constraint(format!(
                 "nothing is fixed on the whole of group {group}, so it has no reaction; for a spring or a \
                  penalty, integrate its force over the faces"
             )));
@@ -88,10 +88,10 @@ impl FunctionSpace {
         }
         match Vec::from_iter(fields.into_iter().filter(|field| field.is(&self.space))).as_slice() {
             [field] => Ok(field.range.clone()),
-            [] => Err(Error::invalid(
+            [] => Err(Error::bad_constraint(
                 "this space is not in the operator's stack; use the very one that was stacked",
             )),
-            _ => Err(Error::invalid(
+            _ => Err(Error::bad_constraint(
                 "this space is in the operator's stack twice; make a space for each field",
             )),
         }
@@ -157,7 +157,7 @@ impl FunctionSpace {
         {
             return Ok(());
         }
-        Err(Error::invalid(
+        Err(Error::bad_constraint(
             "u does not solve residual(u) = 0 beside the group, so the reaction would be wrong; if a load there \
              was a right-hand side, pass `Operator::sum([&operator, &load.scaled(-1.0)?])` instead",
         ))

@@ -63,7 +63,7 @@ impl Backend {
     /// are collective. With one rank nothing changes.
     pub fn across(self, world: &Communicator) -> Result<Self> {
         if world.size() > 1 && self.0.world.get_or_init(|| world.clone()) != world {
-            return Err(Error::invalid("this backend already spans other ranks; open another"));
+            return Err(Error::wrong_ranks("this backend already spans other ranks; open another"));
         }
         Ok(self)
     }

@@ -90,7 +90,7 @@ impl Element {
         let padded: Vec<_> = nodes.iter().map(|&x| [x, 0.0, 0.0]).collect();
         check_inside(Cell::Line, &padded, "node")?;
         if nodes.is_empty() || !line::are_distinct(nodes) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "an element needs one or more nodes, all distinct, not {nodes:?}"
             )));
         }
@@ -168,7 +168,7 @@ impl Element {
             _ => Mapping::Contravariant,
         };
         if target.cell() != self.cell() || target.mapping() != maps_as {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "the {quantity} of {self} cannot be interpolated in {target}; that takes an element \
                  on the same cell whose mapping is {maps_as:?}"
             )));
@@ -212,7 +212,7 @@ impl Element {
     fn components(&self, quantity: Quantity) -> Result<usize> {
         self.mapping().components(quantity, self.cell().dimension()).ok_or_else(|| {
             let derivative = self.mapping().derivative();
-            Error::invalid(format!("{self} has a value and a {derivative}, but no {quantity}"))
+            Error::bad_element(format!("{self} has a value and a {derivative}, but no {quantity}"))
         })
     }
 
@@ -241,7 +241,7 @@ impl Element {
                     if jumps { open.clone() } else { closed.clone() }
                 }))
             }
-            _ => Err(Error::invalid(format!(
+            _ => Err(Error::bad_element(format!(
                 "there is no {family} element on a {cell}; use triangles, quadrilaterals, \
                  tetrahedra or hexahedra"
             ))),
@@ -323,7 +323,7 @@ impl Family {
 
     fn check(self, cell: Cell, order: usize) -> Result<()> {
         if order == 0 && self != Self::Discontinuous {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "the lowest order of a {self} element is 1; only discontinuous ones have order 0"
             )));
         }
@@ -336,7 +336,7 @@ fn refuse_pyramid(cell: Cell) -> Result<()> {
     if cell != Cell::Pyramid {
         return Ok(());
     }
-    Err(Error::invalid(
+    Err(Error::bad_element(
         "a pyramid can be measured but has no element to solve with; mesh the domain without pyramids",
     ))
 }

@@ -138,7 +138,7 @@ pub(super) fn check_inside(cell: Cell, points: &[[f64; 3]], noun: &str) -> Resul
     };
     match points.iter().position(|point| !inside(point)) {
         None => Ok(()),
-        Some(index) => Err(Error::invalid(format!(
+        Some(index) => Err(Error::bad_element(format!(
             "{noun} {index} is {:?}, outside the reference {cell}, whose coordinates run from 0 to \
              1 and are padded with zeros",
             points[index]

@@ -66,7 +66,7 @@ impl Basis {
     /// The shape functions of `element` at the points of `quadrature`, which must be on its cell.
     pub fn new(element: &Element, quadrature: &Quadrature) -> Result<Self> {
         if element.cell() != quadrature.cell() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "{element} cannot be tabulated on {quadrature}; use a rule on the same cell, or \
                  place this one on a face with `Quadrature::on_face`"
             )));
@@ -117,7 +117,7 @@ impl Basis {
         let cell = quadrature.cell();
         let points = quadrature.len();
         if mapping != Mapping::Identity && cell.dimension() < 2 {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "vector shape functions need two or three dimensions; on a {cell} use \
                  `Mapping::Identity`"
             )));
@@ -150,7 +150,7 @@ impl Basis {
         let is_power =
             |lines: &[&[f64]; 3]| lines[..dimension].iter().all(|line| *line == lines[0]);
         let Some([points, ..]) = quadrature.lines().filter(is_power) else {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "one-dimensional tables need a tensor rule with the same points in every \
                  direction, not {quadrature}; use `Basis::from_tables`"
             )));
@@ -328,7 +328,7 @@ impl Basis {
                 Some(_) => format!("a value and a {}", self.mapping().derivative()),
                 None => "only a value".to_owned(),
             };
-            Error::invalid(format!("{self} has no {quantity}; it has {others}"))
+            Error::bad_element(format!("{self} has no {quantity}; it has {others}"))
         })
     }
 }
@@ -370,7 +370,7 @@ fn dense_terms(entries: &[f64], points: usize, nodes: usize) -> Vec<Vec<Term>> {
 fn check_table(quantity: Quantity, entries: &[f64], sizes: [usize; 3]) -> Result<()> {
     let [components, points, nodes] = sizes;
     if nodes == 0 {
-        return Err(Error::invalid("a basis needs at least one node"));
+        return Err(Error::bad_element("a basis needs at least one node"));
     }
     let what = format!("the length of the {quantity}'s table");
     let expected = checked_product(&what, &sizes, MAX_TABLE_ENTRIES)?;
@@ -378,7 +378,7 @@ fn check_table(quantity: Quantity, entries: &[f64], sizes: [usize; 3]) -> Result
     ensure_size(&what, entries.len(), reason, expected)?;
     match entries.iter().position(|entry| !entry.is_finite()) {
         None => Ok(()),
-        Some(index) => Err(Error::invalid(format!(
+        Some(index) => Err(Error::bad_element(format!(
             "entry {index} of the {quantity}'s table is {}; all must be finite",
             entries[index]
         ))),

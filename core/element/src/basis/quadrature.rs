@@ -97,12 +97,12 @@ impl Quadrature {
     pub fn on_face(&self, cell: Cell, face: usize) -> Result<Self> {
         let Some(face_cell) = cell.face_cell(face) else {
             let count = cell.faces().len();
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "a {cell} has no face {face}: its {count} faces count from 0"
             )));
         };
         if self.cell() != face_cell || self.face().is_some() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_element(format!(
                 "face {face} of a {cell} takes a rule over a whole {face_cell}, not {self}"
             )));
         }
@@ -268,14 +268,14 @@ pub(super) fn require_tensor(cell: Cell, what: &str, instead: &str) -> Result<()
     if cell.is_tensor() {
         return Ok(());
     }
-    Err(Error::invalid(format!(
+    Err(Error::bad_element(format!(
         "{what} needs a line, quadrilateral or hexahedron; on a {cell} use `{instead}`"
     )))
 }
 
 fn check_count(count: usize, least: usize, name: &str) -> Result<usize> {
     if count < least {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_element(format!(
             "a {name} rule needs {least} or more points per direction, not {count}"
         )));
     }
@@ -286,10 +286,13 @@ fn check_count(count: usize, least: usize, name: &str) -> Result<usize> {
 fn check_points(cell: Cell, points: &[[f64; 3]], weights: &[f64]) -> Result<()> {
     ensure_size("the number of weights", weights.len(), "the number of points is", points.len())?;
     if points.is_empty() {
-        return Err(Error::invalid("a rule needs at least one point"));
+        return Err(Error::bad_element("a rule needs at least one point"));
     }
     if let Some(index) = weights.iter().position(|weight| !weight.is_finite()) {
-        return Err(Error::invalid(format!("weight {index} of the rule is {}", weights[index])));
+        return Err(Error::bad_element(format!(
+            "weight {index} of the rule is {}",
+            weights[index]
+        )));
     }
     super::lattice::check_inside(cell, points, "point")
 }

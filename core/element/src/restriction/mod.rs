@@ -132,7 +132,7 @@ impl Restriction {
         let offsets = offsets.into();
         if nodes == 0 || !offsets.len().is_multiple_of(nodes) {
             let count = offsets.len();
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_space(format!(
                 "{count} offsets do not make whole elements of {nodes} nodes; give every element as many, and at least one"
             )));
         }
@@ -164,7 +164,7 @@ impl Restriction {
         layout: Layout,
     ) -> Result<Self> {
         if nodes == 0 {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "a restriction's elements have 0 nodes; give them at least one",
             ));
         }
@@ -202,7 +202,7 @@ impl Restriction {
     fn checked(self, farthest: Option<(usize, usize)>) -> Result<Self> {
         let Layout { len, components, .. } = self.layout;
         if components == 0 {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "a restriction has 0 components; give its layout at least one",
             ));
         }
@@ -271,7 +271,7 @@ impl Restriction {
         )?;
         let leaks = |rows: &[[i8; 3]]| rows[0][0] != 0 || rows[self.nodes - 1][2] != 0;
         if let Some(element) = rows.chunks(self.nodes).position(leaks) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_space(format!(
                 "the transform of element {element} reaches outside it; its first row must start with 0, and its last end with 0"
             )));
         }

@@ -68,7 +68,7 @@ impl QFunction {
         for (number, inputs) in self.points(inputs)?.into_iter().enumerate() {
             check.at(&Point { inputs, parameters: parameters.clone() }).map_err(|fault| {
                 let name = self.name();
-                Error::invalid(format!(
+                Error::wrong_derivative(format!(
                     "the derivatives of `{name}` fail their check at point {number}: {fault}"
                 ))
             })?;
@@ -109,7 +109,7 @@ impl QFunction {
                 || encoded.words.len() != block.words.len()
             {
                 let name = &block.name;
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_binding(format!(
                     "parameter `{name}` is given a value of another type"
                 )));
             }

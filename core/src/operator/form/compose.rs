@@ -61,7 +61,7 @@ pub(super) struct Composer<'a> {
 }
 
 pub(super) fn refuse<T>(argument: &Argument, why: impl std::fmt::Display) -> Result<T> {
-    Err(Error::invalid(format!("field `{}` {why}", argument.name)))
+    Err(Error::bad_binding(format!("field `{}` {why}", argument.name)))
 }
 
 pub(super) fn ensure_scalars(
@@ -92,7 +92,7 @@ impl Composer<'_> {
                         .iter()
                         .map(|word| word.ty))
                     {
-                        return Err(Error::invalid(format!(
+                        return Err(Error::bad_binding(format!(
                             "parameter `{}` is bound to a value of another type",
                             argument.name
                         )));

@@ -180,7 +180,7 @@ impl ScalarRef {
         };
         let prescribed = constraints.prescribed.clone();
         if prescribed.is_some() && nodes.restriction.has_absent() {
-            return Err(Error::invalid(
+            return Err(Error::bad_constraint(
                 "a space with absent nodes cannot have prescribed values; fix those nodes instead",
             ));
         }

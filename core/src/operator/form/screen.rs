@@ -25,7 +25,7 @@ impl Geometry {
     #[doc(hidden)]
     pub fn ensure_untangled(&self) -> Result<()> {
         let Some((element, message)) = self.tangled_cell(signs)? else { return Ok(()) };
-        Err(Error::invalid(format!("at element {element}, {message}")))
+        Err(Error::bad_geometry(format!("at element {element}, {message}")))
     }
 }
 

@@ -66,7 +66,7 @@ pub(crate) fn sites<'a>(
     spaces: &[(&str, &'a Space)],
 ) -> Result<Vec<Site<'a>>> {
     let Some(&(first_name, first)) = spaces.first() else {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_binding(format!(
             "no field of `{}` is bound to a space, so it has no elements; bind one, or use `Pointwise`",
             function.name()
         )));
@@ -97,7 +97,7 @@ fn site<'a>(block: (usize, usize), blocks: &[(&str, &'a ElementBlock)]) -> Resul
             format_args!("all fields need the same quadrature, and field `{model_name}` has");
         ensure_size(what, block.point_count(), same, model.point_count())?;
         if !same_points(block, model) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_binding(format!(
                 "fields `{name}` and `{model_name}` are evaluated at different places; \
                  give their spaces the same elements and the same quadrature"
             )));
@@ -137,7 +137,7 @@ pub(crate) fn ensure_same_mesh(
     if a.is(b) || a.meets_like(b) {
         return Ok(());
     }
-    Err(Error::invalid(format!(
+    Err(Error::bad_binding(format!(
         "{what} are on different meshes, or on other parts or orderings of one; make them from \
          the same cells"
     )))

@@ -180,7 +180,7 @@ impl Exchange {
             has(true) && has(false)
         };
         if forms.iter().any(|form| straddles(&form.inputs) || straddles(&form.outputs)) {
-            return Err(Error::invalid(
+            return Err(Error::wrong_ranks(
                 "a block has ghost nodes in one of an operator's stacked spaces and none in another; \
                  give the spaces a vector each",
             ));

@@ -85,14 +85,14 @@ fn coarse_nodes(form: &Form, scalar: &ScalarRef, fine: &Space, coarse: &Space) -
     let Nodes { sweeps, restriction, .. } = scalar.nodes().expect("an active scalar is nodal");
     let is_scattered = *sweeps == geometry::each_node(restriction.nodes());
     if matches!(sweeps, Sweeps::Channels(_)) && !is_scattered {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_transfer(format!(
             "`{name}` cannot be coarsened: an active field of it has no basis"
         )));
     }
     let what = format_args!("the number of components of an active field of `{name}`");
     ensure_size(what, restriction.components(), "the coarse space has", coarse.components())?;
     let Some((index, elements)) = fine.locate(restriction, &form.domain.numbers) else {
-        return Err(Error::invalid(if fine.range().len() < fine.len() {
+        return Err(Error::bad_transfer(if fine.range().len() < fine.len() {
             format!(
                 "`{name}` has an active field in another of the stacked spaces; coarsen an operator on one"
             )
@@ -108,7 +108,7 @@ fn coarse_nodes(form: &Form, scalar: &ScalarRef, fine: &Space, coarse: &Space) -
         false => block.restriction.subset(&elements)?,
     };
     if own.nodes() > restriction.nodes() {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_transfer(format!(
             "the coarse space is finer than the other, with {} nodes an element for {}; give the fine space first",
             own.nodes(),
             restriction.nodes()
@@ -122,7 +122,7 @@ fn coarse_nodes(form: &Form, scalar: &ScalarRef, fine: &Space, coarse: &Space) -
     let lower = match block.basis().filter(|own| own.element().is_none()) {
         Some(tables) if transfer::have_same_points(tables, basis) => tables.clone(),
         Some(tables) => {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_transfer(format!(
                 "the coarse space has {tables}, at other points than `{name}`; tabulate it on {}",
                 basis.quadrature()
             )));
@@ -130,17 +130,17 @@ fn coarse_nodes(form: &Form, scalar: &ScalarRef, fine: &Space, coarse: &Space) -
         None => Basis::new(block.element("a coarse operator")?, basis.quadrature())?,
     };
     if lower.mapping() != basis.mapping() {
-        return Err(Error::invalid(format!("{lower} is not of the same family as {basis}")));
+        return Err(Error::bad_transfer(format!("{lower} is not of the same family as {basis}")));
     }
     let has_tables = lower.element().is_none() || basis.element().is_none();
     if has_tables && !transfer::spans(basis, &lower)? {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_transfer(format!(
             "{lower} has functions that {basis} lacks; give a coarse basis that lies in the fine one"
         )));
     }
     let lower = if lower.point_shape() == form.domain.points { lower } else { lower.dense()? };
     if lower.point_shape() != form.domain.points {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_transfer(format!(
             "{lower} is dense, and `{name}` is not; make the coarse basis with `Basis::from_line_tables`"
         )));
     }

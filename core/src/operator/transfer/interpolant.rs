@@ -143,7 +143,7 @@ impl<'a> Interpolant<'a> {
                     let mean: f64 =
                         entries.map(|(e, sign)| f64::from(sign) * given[e][0] / given[e][1]).sum();
                     if (mean - value).abs() > 1e-6 * (1.0 + value.abs()) {
-                        return Err(Error::invalid(
+                        return Err(Error::bad_transfer(
                             "the coarse space has functions that the fine one lacks, such as ones that jump \
                              between elements; give both the same continuity and the same absent nodes",
                         ));

@@ -86,7 +86,9 @@ pub(super) fn ensure_alike(a: &Space, b: &Space) -> Result<()> {
             b.elements(),
         )?;
         if !a.numbers.agree(&b.numbers) {
-            return Err(Error::invalid("the two spaces are on different elements; cut both alike"));
+            return Err(Error::bad_transfer(
+                "the two spaces are on different elements; cut both alike",
+            ));
         }
         super::form::sites::ensure_same_mesh(
             a.geometry.as_ref(),
@@ -123,12 +125,12 @@ fn fitted_matrix(from: &ElementBlock, to: &ElementBlock) -> Result<Vec<f64>> {
     ) {
         (Some(own), _) => Ok(own.clone()),
         (None, Some(other)) => Basis::new(block.element("interpolation")?, other.quadrature()),
-        (None, None) => Err(Error::invalid("interpolation needs spaces that have a basis")),
+        (None, None) => Err(Error::bad_transfer("interpolation needs spaces that have a basis")),
     };
     let source = tabulated(from)?;
     let target = tabulated(to)?;
     if !have_same_points(&source, &target) || source.mapping() != target.mapping() {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_transfer(format!(
             "{source} cannot be interpolated in {target}; give tables of one family, at the same points"
         )));
     }
@@ -137,7 +139,7 @@ fn fitted_matrix(from: &ElementBlock, to: &ElementBlock) -> Result<Vec<f64>> {
     let is_regular = r.is_square() && pivots.min() > 1e-10 * pivots.max();
     let projected = q.transpose() * values(&source)?;
     let matrix = is_regular.then(|| r.solve_upper_triangular(&projected)).flatten().ok_or_else(|| {
-        Error::invalid(format!(
+        Error::bad_transfer(format!(
             "the values at its points do not determine a function of {target}; tabulate it at more points"
         ))
     })?;
@@ -253,7 +255,7 @@ pub(super) fn dual(restriction: &Restriction) -> Result<Restriction> {
             || determinant.abs() != 1
             || [a, b, c, d].contains(&i8::MIN.into())
         {
-            return Err(Error::invalid(
+            return Err(Error::bad_transfer(
                 "interpolation needs a transform made of 1 × 1 and 2 × 2 blocks, each with determinant 1 or -1",
             ));
         }

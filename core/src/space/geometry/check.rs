@@ -46,7 +46,7 @@ impl GeometryCheck {
 
     /// Refuses spaces that lie in different places now.
     pub(crate) fn ensure_agreement(&self) -> Result<()> {
-        self.disagreement()?.map_or(Ok(()), |defect| Err(Error::invalid(defect.message)))
+        self.disagreement()?.map_or(Ok(()), |defect| Err(Error::bad_geometry(defect.message)))
     }
 
     /// Fails as a point of `function` would, so that ranks stay in step and a line search can go back.

@@ -52,12 +52,12 @@ impl Geometry {
         let dimension = restriction.components();
         let cell = element.cell();
         if element.mapping() != Mapping::Identity || element.order() == 0 {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_geometry(format!(
                 "{element} cannot describe a geometry; use a Lagrange element"
             )));
         }
         if !(cell.dimension().max(1)..=3).contains(&dimension) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_geometry(format!(
                 "a {cell} cannot lie in {dimension} dimension(s); give the coordinates' layout from {} to 3 components",
                 cell.dimension()
             )));
@@ -265,7 +265,7 @@ impl Geometry {
                 Points::Scattered(Arc::new(Scattered { element, positions }))
             }
             Points::Nodes => {
-                return Err(Error::invalid(
+                return Err(Error::bad_geometry(
                     "a space with no basis does not say where its points lie",
                 ));
             }

@@ -111,6 +111,46 @@ pub enum Error {
     )]
     Singular,
 
+    /// Cells, nodes or periodic faces do not make a mesh, or the mesh does not suit a call.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadMesh {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A group cannot be made as asked, or holds nothing that a call can use.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadGroup {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A point lies in no cell.
+    #[error("{message}")]
+    #[non_exhaustive]
+    OutsideMesh {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// A field, a name or a time cannot be written as asked.
+    #[error("{message}")]
+    #[non_exhaustive]
+    BadOutput {
+        /// The cause and the fix.
+        message: String,
+    },
+
+    /// The load on a problem with a null space is not balanced, so it has no solution.
+    #[error("{message}")]
+    #[non_exhaustive]
+    NoSolution {
+        /// The cause and the fix.
+        message: String,
+    },
+
     /// An argument makes no sense, for a reason that no other variant covers.
     #[error("{message}")]
     #[non_exhaustive]
@@ -187,13 +227,41 @@ impl Error {
     }
 
     #[doc(hidden)]
-    pub fn invalid(message: impl Into<String>) -> Self {
-        Self::Invalid { message: message.into() }
-    }
-
-    #[doc(hidden)]
     pub fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+}
+
+quadrille_base::message_constructors! {
+    bad_mesh: BadMesh,
+    bad_group: BadGroup,
+    outside_mesh: OutsideMesh,
+    bad_output: BadOutput,
+    no_solution: NoSolution,
+    invalid: Invalid,
+}
+
+// The faults that the core has variants for.
+#[doc(hidden)]
+impl Error {
+    pub fn bad_binding(message: impl Into<String>) -> Self {
+        Self::Core(quadrille_core::Error::bad_binding(message))
+    }
+
+    pub fn bad_constraint(message: impl Into<String>) -> Self {
+        Self::Core(quadrille_core::Error::bad_constraint(message))
+    }
+
+    pub fn bad_geometry(message: impl Into<String>) -> Self {
+        Self::Core(quadrille_core::Error::bad_geometry(message))
+    }
+
+    pub fn bad_space(message: impl Into<String>) -> Self {
+        Self::Core(quadrille_core::Error::bad_space(message))
+    }
+
+    pub fn wrong_ranks(message: impl Into<String>) -> Self {
+        Self::Core(quadrille_core::Error::wrong_ranks(message))
     }
 }
 

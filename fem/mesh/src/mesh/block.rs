@@ -25,13 +25,13 @@ impl CellBlock {
     /// is the order of [`Cell::vertices`]: a quadrilateral's nodes do not run in a ring.
     pub fn new(cell: Cell, order: usize, nodes: Vec<u32>) -> Result<Self> {
         if !(1..=MAX_GEOMETRIC_ORDER).contains(&order) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_mesh(format!(
                 "the geometric order is {order}, but must be from 1 to {MAX_GEOMETRIC_ORDER}"
             )));
         }
         let points = lattice::points(cell, order);
         if !nodes.len().is_multiple_of(points.len()) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_mesh(format!(
                 "{} nodes do not make whole cells: a {cell} of order {order} has {}",
                 nodes.len(),
                 points.len()
@@ -48,7 +48,7 @@ impl CellBlock {
     /// tag is its index in the mesh that it first joins.
     pub fn with_tags(mut self, tags: Vec<u64>) -> Result<Self> {
         if tags.len() != self.len() {
-            return Err(Error::invalid(format!("{} tags for {} cells", tags.len(), self.len())));
+            return Err(Error::bad_mesh(format!("{} tags for {} cells", tags.len(), self.len())));
         }
         self.tags = tags;
         Ok(self)

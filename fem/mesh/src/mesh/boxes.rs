@@ -56,14 +56,14 @@ impl Mesh {
 fn check_extents(cell: Cell, divisions: &[usize], lower: &[f64], upper: &[f64]) -> Result<()> {
     let d = cell.dimension();
     if d == 0 || [divisions.len(), lower.len(), upper.len()] != [d; 3] {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_mesh(format!(
             "a box needs cells of 1 to 3 dimensions, and as many divisions and bounds; got a \
              {cell}, {divisions:?}, {lower:?} and {upper:?}"
         )));
     }
     let spans = |(a, b): (&f64, &f64)| a < b && (b - a).is_finite();
     if divisions.contains(&0) || !lower.iter().zip(upper).all(spans) {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_mesh(format!(
             "a box needs a positive length and at least one division along each axis; got \
              {divisions:?} from {lower:?} to {upper:?}"
         )));
@@ -75,7 +75,7 @@ fn check_extents(cell: Cell, divisions: &[usize], lower: &[f64], upper: &[f64]) 
 fn check_spacing(divisions: &[usize], lower: &[f64], upper: &[f64]) -> Result<()> {
     for ((&count, a), b) in divisions.iter().zip(lower).zip(upper) {
         if (b - a) / count as f64 <= 4.0 * f64::EPSILON * a.abs().max(b.abs()) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_mesh(format!(
                 "{count} cells from {a} to {b} would be lost in the rounding of their coordinates; \
                  move the box nearer the origin"
             )));

@@ -26,7 +26,7 @@ impl Mesh {
             let triples = self.lone_triples();
             if let Some(pair) = self.partly_shared(&triples).or_else(|| self.crossed(&triples)) {
                 let [first, second] = pair.map(|face| self.tag(face.cell()));
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_mesh(format!(
                     "the cells tagged {first} and {second} meet at faces that do not match, which \
                      leaves a crack; mesh the domain again so that neighbours share whole faces"
                 )));
@@ -118,7 +118,7 @@ impl Mesh {
             let [own, theirs] = [face, other].map(|face| marks.of(face, |vertex| vertex));
             if length(minus(own.mark, theirs.mark)) > own.tolerance() {
                 let [first, second] = [other, face].map(|face| self.tag(face.cell()));
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_mesh(format!(
                     "the cells tagged {first} and {second} share the vertices of a face but curve it \
                      differently, which leaves a crack; give them the same nodes there"
                 )));

@@ -83,7 +83,7 @@ impl Mesh {
             return backend.threads().install(|| self.reordered()).refined(refinements);
         };
         if self.distribution.is_some() {
-            return Err(Error::invalid(
+            return Err(Error::wrong_ranks(
                 "this mesh is a rank's share already; distribute the whole",
             ));
         }
@@ -160,7 +160,7 @@ impl Mesh {
             if !is_scarce
                 && (left == 0 || whole.cell_count() >> (2 * self.dimension()) >= self.cell_count())
             {
-                return Err(Error::invalid(
+                return Err(Error::wrong_ranks(
                     "on several ranks, a periodic mesh must be three cells or more across each period; \
                      refine it, or run on one rank",
                 ));
@@ -205,7 +205,9 @@ impl Mesh {
     #[doc(hidden)]
     pub fn ensure_whole(&self, what: &str) -> Result<()> {
         match self.distribution {
-            Some(_) => Err(Error::invalid(format!("{what} needs the whole mesh; run on one rank"))),
+            Some(_) => {
+                Err(Error::wrong_ranks(format!("{what} needs the whole mesh; run on one rank")))
+            }
             None => Ok(()),
         }
     }

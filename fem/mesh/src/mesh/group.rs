@@ -180,7 +180,7 @@ impl Mesh {
     fn group_of(&self, key: Query, dimension: usize, members: &str) -> Result<&Group> {
         let matches = self.matching(key)?;
         let mut fitting = matches.iter().filter(|group| group.dimension == dimension);
-        Err(Error::invalid(match (fitting.next(), fitting.next()) {
+        Err(Error::bad_group(match (fitting.next(), fitting.next()) {
             (Some(group), None) => return Ok(group),
             (Some(one), Some(other)) => {
                 format!("the groups {one} and {other} share a name; give their tags instead")
@@ -233,7 +233,7 @@ impl Mesh {
         let count = self.cell_count();
         let entity = |cell| match cell < count {
             true => Ok(Entity::new(cell, 0)),
-            false => Err(Error::invalid(format!(
+            false => Err(Error::bad_group(format!(
                 "group `{name}` lists cell {cell}, but there are {count}, counted from 0"
             ))),
         };
@@ -257,7 +257,7 @@ impl Mesh {
         self.distribution().map(|whole| whole.world.sum(&mut count)).transpose()?;
         if count == [0.0] {
             let [low, high] = self.bounds();
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_group(format!(
                 "no boundary face has all its vertices in group `{name}`; the mesh lies between {low:?} \
                  and {high:?}, a test of its coordinates should allow for rounding, and periodic \
                  faces are no boundary"
@@ -281,7 +281,7 @@ impl Mesh {
         let dimension = shape.dimension();
         let count = shape.vertices().len();
         if dimension >= self.dimension() || !vertices.len().is_multiple_of(count) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_group(format!(
                 "group `{name}` needs a shape below {}D, and {count} vertices for each {shape}",
                 self.dimension()
             )));
@@ -291,7 +291,7 @@ impl Mesh {
         let mut seen = FxHashSet::default();
         for (own, sides) in vertices.chunks(count).zip(self.find_sides(dimension, &keys)) {
             let entity = self.facing(sides, own, false).ok_or_else(|| {
-                Error::invalid(format!(
+                Error::bad_group(format!(
                     "group `{name}` lists a {shape} with vertices {own:?}, which no cell has"
                 ))
             })?;
@@ -316,7 +316,7 @@ impl Mesh {
     fn new_group(&self, name: &str, dimension: usize, entities: Vec<Entity>) -> Result<Group> {
         if let Some(twin) = self.groups.iter().find(|group| group.name == name && !name.is_empty())
         {
-            return Err(Error::invalid(format!("the mesh already has the group {twin}")));
+            return Err(Error::bad_group(format!("the mesh already has the group {twin}")));
         }
         let free = |tag: &i32| self.groups.iter().all(|group| group.tag != *tag);
         let tag = (1..).find(free).expect("there are fewer groups than tags");

@@ -28,7 +28,7 @@ impl Mesh {
             mesh.ensure_unfolded()?;
         }
         if mesh.blocks != as_mapped {
-            return Err(Error::invalid(
+            return Err(Error::bad_mesh(
                 "the map turns cells inside out; exchange two coordinates of its result",
             ));
         }
@@ -53,7 +53,7 @@ impl Mesh {
         let links: Vec<_> =
             self.periodic.iter().map(|link| link.renumbered(|face| face, &numbers)).collect();
         if mapped.unlike_periodic_face(&links)?.is_some() {
-            return Err(Error::invalid(
+            return Err(Error::bad_mesh(
                 "the map gives periodic faces different shapes; map the mesh first, and then link \
                  the sides that are still alike",
             ));
@@ -80,7 +80,7 @@ impl Mesh {
     pub fn embedded(&self, space_dimension: usize) -> Result<Self> {
         self.ensure_whole("an embedded mesh")?;
         if !(self.space_dimension..=3).contains(&space_dimension) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_mesh(format!(
                 "a mesh with {0} coordinates can be embedded in {0} to 3 dimensions, not {space_dimension}",
                 self.space_dimension
             )));
@@ -94,7 +94,7 @@ impl Mesh {
     /// The coordinates and blocks of the mesh interpolated at `order`.
     fn at_order(&self, order: usize) -> Result<(Vec<f64>, Vec<CellBlock>)> {
         if self.blocks.iter().any(|block| block.cell() == Cell::Pyramid) {
-            return Err(Error::invalid("pyramids cannot be mapped; mesh the domain without them"));
+            return Err(Error::bad_mesh("pyramids cannot be mapped; mesh the domain without them"));
         }
         let mut listed = 0;
         let mut blocks = Vec::new();

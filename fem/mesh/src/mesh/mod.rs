@@ -232,7 +232,7 @@ impl Mesh {
         if is_clone || same() {
             return Ok(());
         }
-        Err(Error::invalid(
+        Err(Error::bad_space(
             "a field's space is on another mesh; use the one that `space.mesh()` gives",
         ))
     }
@@ -247,7 +247,7 @@ impl Mesh {
         };
         self.together(match data.meets_like(vertices) {
             true => Ok(()),
-            false => Err(Error::invalid(
+            false => Err(Error::bad_space(
                 "the point data is on another mesh, or another ordering of this one; make it from a \
                  space on this mesh",
             )),
@@ -312,41 +312,41 @@ pub fn bounds(points: impl Iterator<Item = [f64; 3]>) -> [[f64; 3]; 2] {
 
 fn check_coordinates(space_dimension: usize, coordinates: &[f64]) -> Result<()> {
     if !(1..=3).contains(&space_dimension) {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_mesh(format!(
             "a node has 1, 2 or 3 coordinates, not {space_dimension}"
         )));
     }
     if !coordinates.len().is_multiple_of(space_dimension) {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_mesh(format!(
             "{} coordinates do not make whole nodes of {space_dimension} each",
             coordinates.len()
         )));
     }
     if let Some(at) = coordinates.iter().position(|x| !x.is_finite()) {
         let node = at / space_dimension;
-        return Err(Error::invalid(format!("node {node} has the coordinate {}", coordinates[at])));
+        return Err(Error::bad_mesh(format!("node {node} has the coordinate {}", coordinates[at])));
     }
     ensure_limit("the number of nodes", (coordinates.len() / space_dimension) as u128, MAX_ENTITIES)
 }
 
 fn check_blocks(space_dimension: usize, node_count: usize, blocks: &[CellBlock]) -> Result<()> {
     let Some(first) = blocks.first().map(CellBlock::cell) else {
-        return Err(Error::invalid("a mesh needs at least one block of cells"));
+        return Err(Error::bad_mesh("a mesh needs at least one block of cells"));
     };
     if first == Cell::Point || first.dimension() > space_dimension {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_mesh(format!(
             "a {first} cannot be a cell of a mesh in {space_dimension}D"
         )));
     }
     for (index, block) in blocks.iter().enumerate() {
         if block.cell().dimension() != first.dimension() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_mesh(format!(
                 "a {first} and a {} cannot be cells of one mesh; give boundaries as groups",
                 block.cell()
             )));
         }
         if let Some(at) = block.nodes().iter().position(|&node| node as usize >= node_count) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_mesh(format!(
                 "cell {} of block {index} uses node {}, but there are {node_count}, counted from 0",
                 at / block.nodes_per_cell(),
                 block.nodes()[at]

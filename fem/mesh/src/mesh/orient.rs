@@ -55,7 +55,7 @@ impl Mesh {
 
     fn folded(&self, cells: [usize; 2]) -> Error {
         let [first, second] = cells.map(|cell| self.tag(cell));
-        Error::invalid(format!(
+        Error::bad_mesh(format!(
             "the cells tagged {first} and {second} overlap, since the mesh folds over at the face \
              that they share; move the nodes there, or mesh it again"
         ))

@@ -21,7 +21,7 @@ impl Mesh {
         self.ensure_whole("a group's own mesh")?;
         let group = self.group(group)?;
         if group.dimension() == 0 || group.entities().is_empty() {
-            return Err(Error::invalid(format!("group {group} has no cell, face or edge")));
+            return Err(Error::bad_group(format!("group {group} has no cell, face or edge")));
         }
         let mut lists: BTreeMap<_, (Vec<u32>, Vec<Entity>)> = BTreeMap::new();
         for block in self.blocks() {

@@ -10,7 +10,7 @@ impl Mesh {
     pub(super) fn partition(&self, world: &Communicator) -> Result<Vec<u32>> {
         let sizes = world.concatenate(&[self.cell_count() as f64, self.node_count() as f64])?;
         if let Some(other) = sizes.chunks(2).position(|size| size != &sizes[..2]) {
-            return Err(Error::invalid(format!(
+            return Err(Error::wrong_ranks(format!(
                 "ranks 0 and {other} distribute different meshes; every rank must pass the whole one"
             )));
         }

@@ -78,7 +78,7 @@ impl Mesh {
     /// leave the [`boundary`](Self::boundary), and the groups that were made from it.
     pub fn with_periodic(mut self, copy: impl GroupKey, original: impl GroupKey) -> Result<Self> {
         if self.distribution().is_some() {
-            return Err(Error::invalid("make a mesh periodic before `Mesh::distributed`"));
+            return Err(Error::wrong_ranks("make a mesh periodic before `Mesh::distributed`"));
         }
         let copy = self.face_group(copy)?;
         let original = self.face_group(original)?;
@@ -91,7 +91,7 @@ impl Mesh {
             .map(|vertices| PeriodicLink::new(&self, vertices))
             .filter(|link| link.faces.len() == copy.entities().len())
             .ok_or_else(|| {
-                Error::invalid(format!(
+                Error::bad_mesh(format!(
                     "the faces of {copy} are not those of {original} translated, \
                      so they cannot be periodic; for a link that rotates, link a box first and then bend it \
                      with `mapped`"

@@ -36,7 +36,9 @@ impl Mesh {
 
     pub(super) fn check_refinement(&self, times: usize) -> Result<()> {
         if self.blocks.iter().any(|block| block.cell() == Cell::Pyramid) {
-            return Err(Error::invalid("pyramids cannot be refined; mesh the domain without them"));
+            return Err(Error::bad_mesh(
+                "pyramids cannot be refined; mesh the domain without them",
+            ));
         }
         let dimension = self.dimension();
         let order = self.highest_order();

@@ -86,7 +86,7 @@ impl Mesh {
         if self.are_same_faces(faces.entities(), &seen)? {
             return Ok(seen);
         }
-        Err(Error::invalid(format!(
+        Err(Error::bad_group(format!(
             "the faces of {faces} cannot be seen from {cells}: each must have one of those cells on \
              one side only; choose other cells, or fewer faces"
         )))

@@ -230,7 +230,7 @@ impl Mesh {
             return Ok(());
         };
         let [first, second] = [0, 1].map(|at| self.tag(pair[at].1));
-        Err(Error::invalid(format!(
+        Err(Error::bad_mesh(format!(
             "the cells tagged {first} and {second} have the same nodes; list each cell once"
         )))
     }

@@ -313,7 +313,7 @@ impl Checkpoint {
     fn set(&mut self, folder: &str, name: &str, array: Array) -> Result<()> {
         let is_special = |character: char| character.is_control() || "/\\".contains(character);
         if !(1..=200).contains(&name.len()) || name.contains(is_special) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_output(format!(
                 "a name in a checkpoint has 1 to 200 bytes, and no slash or control character, \
                  unlike {name:?}"
             )));
@@ -345,7 +345,7 @@ impl Checkpoint {
     fn fault(&self, cause: impl Into<String>) -> Error {
         match self.path.clone() {
             Some(path) => Error::bad_file(path, None, cause.into()),
-            None => Error::invalid(cause),
+            None => Error::bad_output(cause),
         }
     }
 }

@@ -45,7 +45,7 @@ impl PointOrder {
             data.elements().zip(data.faces()).zip(data.reference_points())
         {
             let rank = *ranks.get(cell).ok_or_else(|| {
-                Error::invalid(format!(
+                Error::bad_output(format!(
                     "the point data has values on cell {cell}, but the checkpoint's mesh has {} cells",
                     ranks.len()
                 ))

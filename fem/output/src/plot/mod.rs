@@ -59,7 +59,7 @@ impl<'a> Plot<'a> {
         let mut triangles = surface::triangles(self)?;
         let mut corners = triangles.iter().flat_map(|triangle| &triangle.corners);
         if triangles.is_empty() || corners.any(|c| !(c.value + c.position.sum()).is_finite()) {
-            return Err(Error::invalid(
+            return Err(Error::bad_output(
                 "there is nothing to plot: the field is not finite, or the cut removes the mesh",
             ));
         }
@@ -73,13 +73,13 @@ impl<'a> Plot<'a> {
         mesh.ensure_whole("a plot")?;
         self.source.check(mesh)?;
         if !(200..=4000).contains(&self.width) || self.cut.is_some_and(|(axis, _)| axis > 2) {
-            return Err(Error::invalid(
+            return Err(Error::bad_output(
                 "a plot is 200 to 4000 pixels wide, and cut on axis 0, 1 or 2",
             ));
         }
         let Some((displacement, _)) = &self.displacement else { return Ok(()) };
         if displacement.width() != mesh.space_dimension() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_output(format!(
                 "a displacement in {}D needs as many components, not {}",
                 mesh.space_dimension(),
                 displacement.width()

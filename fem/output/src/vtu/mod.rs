@@ -159,7 +159,7 @@ impl<'a> Vtu<'a> {
 
     fn check(&self) -> Result<()> {
         if self.mesh.blocks().iter().any(|block| block.cell() == Cell::Pyramid) {
-            return Err(Error::invalid(
+            return Err(Error::bad_output(
                 "VTK has no Lagrange pyramid; mesh the domain without them",
             ));
         }
@@ -169,7 +169,7 @@ impl<'a> Vtu<'a> {
         let cells = self.mesh.cell_count();
         for (name, values) in &self.cell_values {
             if (values.is_empty() && cells > 0) || !values.len().is_multiple_of(cells) {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_output(format!(
                     "`{name}` has {} values, which is no multiple of the {cells} cells",
                     values.len()
                 )));
@@ -179,7 +179,7 @@ impl<'a> Vtu<'a> {
         let fields = self.fields.iter().map(|field| &*field.0);
         for name in fields.chain(self.cell_values.iter().map(|values| &*values.0)) {
             if names.contains(&name) {
-                return Err(Error::invalid(format!("the name `{name}` is empty or taken")));
+                return Err(Error::bad_output(format!("the name `{name}` is empty or taken")));
             }
             names.push(name);
         }

@@ -99,7 +99,7 @@ pub(in crate::solve) fn ensure_null(components: &Components, a: &dyn LinearOpera
         let terms = image.norm(Norm::One)?;
         a.apply(mode, &mut image)?;
         if mode.dot(&image)?.abs() > NO_ENERGY * terms {
-            return Err(Error::invalid(
+            return Err(Error::bad_space(
                 "the operator resists a field of the declared null space, as a mass term or a spring does, so \
                  the problem has a single solution; leave out `with_null_space`",
             ));
@@ -131,7 +131,7 @@ pub(in crate::solve) fn ensure_balanced(
         let share = imbalance / terms.norm(Norm::One)?;
         // A load that has no part in this field leaves only rounding on both sides of that ratio.
         if share > IMBALANCE && imbalance * scales.norm(dual)? > tolerance.correction().max(1e-8) {
-            return Err(Error::invalid(format!(
+            return Err(Error::no_solution(format!(
                 "the problem has no solution: {:.0}% of the load pushes along the declared null space, as a \
                  net force, moment or inflow does; balance the loads, or hold the field somewhere and leave \
                  out `with_null_space`",

@@ -39,7 +39,7 @@ impl Constraints {
         let is_by_group =
             self.prescribed.is_none() && self.by_entry.is_none() && self.slip.is_empty();
         if !is_by_group || self.groups.iter().any(|(_, one)| one.is_some()) {
-            return Err(Error::invalid(
+            return Err(Error::bad_constraint(
                 "call `with_components` before prescribing values, fixing single components, or adding \
                  ties or slip",
             ));
@@ -161,12 +161,12 @@ impl FunctionSpace {
         let mesh = self.mesh();
         let dimension = self.mesh().space_dimension();
         if self.mapping() == Mapping::Contravariant {
-            return Err(Error::invalid(
+            return Err(Error::bad_constraint(
                 "in H(div), `with_fixed` is the call that stops flow across faces",
             ));
         }
         if !self.is_continuous() || self.components != dimension || mesh.dimension() != dimension {
-            return Err(Error::invalid(
+            return Err(Error::bad_constraint(
                 "slip needs an H¹ space with a component for each coordinate, on cells that fill their \
                  space; call `with_vector_components` first, or impose the condition weakly",
             ));
@@ -266,7 +266,7 @@ impl FunctionSpace {
             Constraints { prescribed: None, by_entry: None, ..other.constraints.clone() };
         if let Some(finer) = &other.constraints.by_entry {
             if self.order() > other.order() {
-                return Err(Error::invalid(
+                return Err(Error::bad_constraint(
                     "ties say nothing of the further nodes of a higher order; call `with_order` before `with_ties`",
                 ));
             }
@@ -304,7 +304,7 @@ impl FunctionSpace {
 
     fn ensure_component(&self, component: usize) -> Result<()> {
         if component >= self.components {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_constraint(format!(
                 "there is no component {component} to fix: the space has {}, counted from 0",
                 self.components
             )));
@@ -320,7 +320,7 @@ impl FunctionSpace {
         function: &Function,
     ) -> Result<()> {
         let prescribed = self.prescribed().ok_or_else(|| {
-            Error::invalid(
+            Error::bad_constraint(
                 "this space holds its fixed unknowns at zero for good; build it with \
                  `with_prescribed` or `with_changing_values`",
             )
@@ -336,7 +336,7 @@ impl FunctionSpace {
             counts[1] = own.len() as f64;
             self.backend.communicator().map(|world| world.sum(&mut counts)).transpose()?;
             if counts[0] > 0.0 && counts[1] == 0.0 {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_constraint(format!(
                     "nothing is fixed on group {group}; name it in `with_prescribed` first"
                 )));
             }

@@ -38,7 +38,7 @@ impl Nodes {
     /// These H¹ nodes, with those on periodic links split by how their images are turned. Collective.
     pub(in crate::space) fn split_at_seams(&self) -> Result<Self> {
         if !self.mesh.link_motions().iter().all(|motion| motion.is_known) {
-            return Err(Error::invalid(
+            return Err(Error::bad_constraint(
                 "the straight periodic seam of this bent surface does not show how far a vector turns \
                  across it; call `with_scalar_components` if the link is a translation, or mesh the whole",
             ));
