@@ -9,4 +9,6 @@ pub mod restriction;
 
 pub use basis::{Basis, Element, Mapping, Quadrature, Quantity, Tabulation};
 pub use cell::Cell;
+#[doc(hidden)]
+pub use quadrille_base::{Error, Result};
 pub use restriction::{Layout, Restriction};

@@ -17,5 +17,7 @@ mod shared;
 pub use field::mode::{Mode, Part};
 pub use nalgebra;
 pub use qfunction::{Argument, Closure, ParameterSource, QFunction, Role};
+#[doc(hidden)]
+pub use quadrille_base::{Error, Result};
 pub use quadrille_macros::qfunction;
 pub use shared::{Shared, SharedMut, SharedRef};

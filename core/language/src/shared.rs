@@ -12,7 +12,7 @@ use quadrille_base::{Error, Result, version};
 /// nothing recompiled. Access never blocks: what would wait for a guard, perhaps for ever, is an error.
 ///
 /// ```
-/// # use quadrille_core as quadrille;
+/// # use quadrille_language as quadrille;
 /// let density = quadrille::Shared::new(1.0);
 /// let seen_by_operator = density.clone();
 /// *density.write()? = 5.0;

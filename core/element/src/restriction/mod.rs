@@ -95,7 +95,7 @@ pub type Combinations = Arc<Vec<Terms>>;
 /// The map G from an L-vector to the nodes of each element. It belongs to no backend, and is cheap to clone.
 ///
 /// ```
-/// # use quadrille_core as quadrille;
+/// # use quadrille_element as quadrille;
 /// use quadrille::{Layout, Restriction};
 ///
 /// // Two line elements that share node 1.

@@ -18,7 +18,7 @@ pub fn flatten<T: Data>(values: &[T]) -> Vec<f64> {
 /// The values that `scalars` holds, one after another: the inverse of [`flatten`].
 ///
 /// ```
-/// # use quadrille_core as quadrille;
+/// # use quadrille_language as quadrille;
 /// use quadrille::field::{flatten, unflatten};
 ///
 /// let values = [(0.5, 3_u8, true), (2.0, 7, false)];

@@ -32,7 +32,7 @@ impl QFunction {
     /// such a point, but its loops must end there.
     ///
     /// ```
-    /// # use quadrille_core as quadrille;
+    /// # use quadrille_language as quadrille;
     /// use quadrille::field::Value;
     /// use quadrille::qfunction;
     ///

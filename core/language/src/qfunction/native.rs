@@ -98,7 +98,7 @@ impl QFunction {
     /// The closure takes input fields, which `fields` names in order, and returns the field `out`.
     ///
     /// ```
-    /// # use quadrille_core as quadrille;
+    /// # use quadrille_language as quadrille;
     /// use quadrille::QFunction;
     /// use quadrille::field::Value;
     ///

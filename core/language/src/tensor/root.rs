@@ -12,7 +12,7 @@ const MOST_STEPS: usize = 5000;
 /// respect to whatever `function` captures. They do not depend on the steps or on the bracket.
 ///
 /// ```
-/// # use quadrille_core as quadrille;
+/// # use quadrille_language as quadrille;
 /// use quadrille::field::Value;
 /// use quadrille::qfunction;
 /// use quadrille::tensor::find_root;

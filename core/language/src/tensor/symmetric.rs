@@ -17,7 +17,7 @@ use crate::trace::twin::dense;
 /// In a field they are in Voigt's order, unscaled: `00 11 01` in 2D, and `00 11 22 12 02 01` in 3D.
 ///
 /// ```
-/// # use quadrille_core as quadrille;
+/// # use quadrille_language as quadrille;
 /// use quadrille::nalgebra::Matrix2;
 /// use quadrille::tensor::Sym;
 ///
