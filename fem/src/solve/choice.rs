@@ -25,6 +25,10 @@ pub(super) const RESTART: [usize; 2] = [30, 200];
 /// How far beyond the tolerance Jacobi goes, where it was not the caller's choice.
 const JACOBI_MARGIN: f64 = 1e-5;
 
+/// How often conjugate gradients gets another try after a breakdown. Newton's method may pass through an
+/// indefinite Jacobian on its way to a stable state.
+const CG_RETRIES: usize = 3;
+
 /// The kind of linear solver.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -88,7 +92,7 @@ struct Strategy {
 }
 
 /// Solves a series of systems with one operator, whose values may change. A strategy that has failed is
-/// not tried again, unless all have.
+/// not tried again unless all have, but for conjugate gradients after a breakdown.
 pub(super) struct LinearSolver<'a> {
     space: Option<&'a FunctionSpace>,
     choices: SolverOptions<'a>,
@@ -105,6 +109,9 @@ struct State<'a> {
     krylov: Option<Krylov<'a>>,
     /// What the strategy in use took when its preconditioner was last made or updated.
     iterations: Option<usize>,
+    /// The conjugate gradients that broke down in the last solve, and the history before that.
+    suspended: Option<(Strategy, String)>,
+    breakdowns: usize,
     /// What went before it, in words.
     history: String,
     /// The seconds that a factorisation is expected to take.
@@ -149,6 +156,7 @@ impl<'a> LinearSolver<'a> {
             self.state.plan = self.plan(task.components)?;
             self.state.history.clear();
         }
+        self.resume_cg();
         if let Some(last) = self.state.iterations.filter(|_| task.change == Change::Slight)
             && self.choices.krylov.is_none()
             && self.iterate(&mut task, Some(2 * last + 3), x, report)?.is_ok()
@@ -254,6 +262,24 @@ impl<'a> LinearSolver<'a> {
             plan.extend(with(Preconditioning::Jacobi, None));
         }
         Ok(plan)
+    }
+
+    /// Goes back to conjugate gradients, if that broke down in the last solve and its preconditioner is still in use.
+    fn resume_cg(&mut self) {
+        let state = &mut self.state;
+        if let Some((strategy, history)) = state.suspended.take()
+            && state.breakdowns <= CG_RETRIES
+            && state
+                .plan
+                .front()
+                .is_some_and(|now| !now.is_cg && now.preconditioning == strategy.preconditioning)
+        {
+            state.plan.push_front(strategy);
+            state.history = history;
+            state.krylov = None;
+            // The operator may have lost its symmetry, which only a full solve checks.
+            state.iterations = None;
+        }
     }
 
     /// Makes or updates the preconditioner.
@@ -396,6 +422,8 @@ impl<'a> LinearSolver<'a> {
             _ if is_direct => self.drop_strategies(|_| true, None),
             Failure::NotFinite => self.drop_strategies(|_| true, None),
             Failure::Breakdown if failed.is_cg => {
+                self.state.breakdowns += 1;
+                self.state.suspended = Some((failed, self.state.history.clone()));
                 self.drop_strategies(|other| other.is_cg, words("broke down"))
             }
             Failure::Stall => {
