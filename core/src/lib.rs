@@ -13,6 +13,8 @@ pub use assembly::{Assembler, CsrMatrix, DenseMatrices, RankPart, SparseIndex};
 pub use nalgebra;
 #[cfg(feature = "nalgebra-sparse")]
 pub use nalgebra_sparse;
+#[doc(hidden)]
+pub use operator::custom;
 pub use operator::{Bind, Binding, Cost, Delegation, Expression, Factors, Field, Fields, Operator};
 pub use quadrille_base::{Error, OtherError, Result};
 #[doc(hidden)]

@@ -8,7 +8,7 @@ use quadrille_ir as ir;
 use super::form::{Form, FormBuilder, Nodes, ScalarRef, Source};
 use super::run::schedule::{ActiveVector, ActiveVectors};
 use super::run::stage::ensure_fits;
-use super::{GhostCopy, Operator, merge};
+use super::{GhostCopy, Operator, merge, recipe};
 use crate::space::Data;
 use crate::{ParameterSource, Precision, Shared, Vector};
 
@@ -24,6 +24,7 @@ impl Operator {
             *operators.peek().ok_or_else(|| Error::invalid("a sum needs at least one operator"))?;
         let mut forms = Vec::new();
         let mut planned = Vec::new();
+        let mut recipes = Vec::new();
         let mut precision = Precision::Single;
         let mut sides = ActiveVectors { zero_rows: true, ..ActiveVectors::default() };
         for operator in operators {
@@ -57,9 +58,11 @@ impl Operator {
             }
             forms.extend_from_slice(&operator.forms);
             planned.extend_from_slice(operator.planned());
+            recipes.push(operator.recipe.clone());
         }
         sides.is_ordered = passed_between(&forms).is_some();
-        Ok(Self { planned: planned.into(), precision, ..first.sibling(forms, sides) })
+        let recipe = recipe::of_sum(recipes);
+        Ok(Self { planned: planned.into(), precision, recipe, ..first.sibling(forms, sides) })
     }
 
     pub(super) fn sibling(&self, forms: Vec<Form>, sides: ActiveVectors) -> Self {
@@ -113,14 +116,15 @@ impl Operator {
             output: Some(input.homogeneous()),
             ..self.sides.clone()
         };
-        self.sharing(sides, |form| {
+        let transpose = self.sharing(sides, |form| {
             let form = form.active_part();
             let active = form.active_inputs();
             let adjoint = form.function.adjoint(&active)?;
             let results =
                 active.iter().map(|&input| (&form.inputs[input], &form.function.inputs()[input]));
             form.state_free(&adjoint, &form.outputs, results, ["transposed", "a transpose"])
-        })
+        })?;
+        Ok(transpose.derived_by(self, Self::transpose))
     }
 
     /// The gradient of an operator that gives one number, such as the force of an energy. It maps the space of the
@@ -142,7 +146,7 @@ impl Operator {
         );
         let forms = self.forms.iter().map(|form| form.active_part().gradient(&one));
         let sides = ActiveVectors { output: Some(input.clone()), ..self.sides.clone() };
-        Ok(self.sibling(forms.collect::<Result<_>>()?, sides))
+        Ok(self.sibling(forms.collect::<Result<_>>()?, sides).derived_by(self, Self::gradient))
     }
 
     /// x ↦ A(x) − A(0), for an operator that is linear but for a source or prescribed values. It shares
@@ -151,21 +155,23 @@ impl Operator {
         let (input, output) = self.both_sides("a linear part")?;
         let input = Some(input.homogeneous());
         let output = Some(output.homogeneous());
-        self.sharing(ActiveVectors { input, output, ..self.sides.clone() }, |whole| {
-            let form = whole.active_part();
-            let active = form.active_inputs();
-            if form.function.is_linear_in(&active) {
-                return Ok(if whole.outputs.iter().all(ScalarRef::is_active) {
-                    whole.clone()
-                } else {
-                    form
-                });
-            }
-            let tangent = form.function.tangent(&active, &[])?;
-            let directions = active.iter().map(|&input| &form.inputs[input]);
-            let results = form.outputs.iter().zip(form.function.outputs());
-            form.state_free(&tangent, directions, results, ["linear", "a linear part"])
-        })
+        let linear =
+            self.sharing(ActiveVectors { input, output, ..self.sides.clone() }, |whole| {
+                let form = whole.active_part();
+                let active = form.active_inputs();
+                if form.function.is_linear_in(&active) {
+                    return Ok(if whole.outputs.iter().all(ScalarRef::is_active) {
+                        whole.clone()
+                    } else {
+                        form
+                    });
+                }
+                let tangent = form.function.tangent(&active, &[])?;
+                let directions = active.iter().map(|&input| &form.inputs[input]);
+                let results = form.outputs.iter().zip(form.function.outputs());
+                form.state_free(&tangent, directions, results, ["linear", "a linear part"])
+            })?;
+        Ok(linear.derived_by(self, Self::linear_part))
     }
 
     /// The Jacobian dA/dx at `state`, derived from the QFunctions. It follows `state` as that changes,
@@ -208,7 +214,7 @@ impl Operator {
             .map(|form| tangent(&form.active_part(), at, passive, &self.sides.ghost_copies))
             .collect::<Result<_>>()?;
         let ghost_copy = Some(ghost_copy).filter(|ghost_copy| !ghost_copy.is_idle());
-        Ok(self.sibling(
+        let jacobian = self.sibling(
             forms,
             ActiveVectors {
                 input: Some(input.homogeneous()),
@@ -216,7 +222,16 @@ impl Operator {
                 ghost_copies: self.sides.ghost_copies.iter().cloned().chain(ghost_copy).collect(),
                 ..self.sides.clone()
             },
-        ))
+        );
+        let state = state.clone();
+        let passive: Vec<_> =
+            passive.iter().map(|&(vector, weight)| (vector.clone(), weight.clone())).collect();
+        Ok(jacobian.derived_by(self, move |other| {
+            other.linearize_with(
+                &state,
+                &Vec::from_iter(passive.iter().map(|(vector, weight)| (vector, weight))),
+            )
+        }))
     }
 }
 

@@ -4,12 +4,15 @@
 //! is split into what is stored and what is applied, lowered to a plan, and compiled.
 
 pub(crate) mod bind;
+#[allow(missing_docs, reason = "it is hidden, and what needs words has them")]
+pub mod custom;
 mod density;
 mod derived;
 mod describe;
 mod field;
 pub(crate) mod form;
 mod plan;
+mod recipe;
 mod run;
 mod stack;
 mod transfer;
@@ -59,6 +62,7 @@ pub struct Operator {
     sides: ActiveVectors,
     factors: Factors,
     precision: Precision,
+    recipe: Option<recipe::Recipe>,
     backend: Backend,
 }
 
@@ -92,7 +96,8 @@ impl Operator {
         if sites.is_empty() {
             forms = compose::cleared_outputs(function, bindings)?;
         }
-        let operator = Self::from_forms(backend, forms, sides);
+        let recipe = recipe::of_function(backend, function, bindings);
+        let operator = Self { recipe, ..Self::from_forms(backend, forms, sides) };
         operator.check_data()?;
         Ok(operator)
     }
@@ -105,6 +110,7 @@ impl Operator {
             sides,
             factors: Factors::Auto,
             precision: Precision::Double,
+            recipe: None,
             backend: backend.clone(),
         }
     }
@@ -144,8 +150,7 @@ impl Operator {
     /// The same operator, with another choice of what it stores.
     #[must_use]
     pub fn with_factors(self, factors: Factors) -> Self {
-        let precision = self.precision;
-        Self { factors, precision, ..Self::from_forms(&self.backend, self.forms, self.sides) }
+        Self { factors, planned: OnceLock::new(), schedule: Mutex::default(), ..self }
     }
 
     /// The same operator, applied in another precision. Operators that are made from it inherit that,
@@ -300,7 +305,11 @@ impl Operator {
 impl Clone for Operator {
     fn clone(&self) -> Self {
         let planned = self.planned().to_vec().into();
-        Self { planned, ..self.sibling(self.forms.clone(), self.sides.clone()) }
+        Self {
+            planned,
+            recipe: self.recipe.clone(),
+            ..self.sibling(self.forms.clone(), self.sides.clone())
+        }
     }
 }
 

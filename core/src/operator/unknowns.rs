@@ -161,16 +161,18 @@ impl Operator {
     #[doc(hidden)]
     pub fn prescribing(&self, values: &Shared<Vector>) -> Result<Self> {
         let (input, _) = self.both_sides("a change of prescribed values")?;
-        let values = Data::Shared(values.clone(), "the prescribed values".into());
-        let constraints = Arc::new(input.constraints.prescribing(Some(values)));
+        let data = Data::Shared(values.clone(), "the prescribed values".into());
+        let constraints = Arc::new(input.constraints.prescribing(Some(data)));
         let sides = ActiveVectors {
             input: Some(ActiveVector { len: input.len, constraints }),
             ..self.sides.clone()
         };
-        Ok(Self {
+        let changed = Self {
             planned: self.planned().to_vec().into(),
             ..self.sibling(self.forms.clone(), sides)
-        })
+        };
+        let values = values.clone();
+        Ok(changed.derived_by(self, move |other| other.prescribing(&values)))
     }
 
     /// The operator with no passive outputs.
@@ -213,6 +215,7 @@ impl Operator {
             }
             builder.finish()
         };
-        Ok(self.sibling(self.forms.iter().map(scale).collect(), self.sides.clone()))
+        let scaled = self.sibling(self.forms.iter().map(scale).collect(), self.sides.clone());
+        Ok(scaled.derived_by(self, move |other| other.scaled(factor)))
     }
 }

@@ -28,7 +28,7 @@ pub use direct::Direct;
 pub use krylov::Krylov;
 pub use newton::{LoadStep, Newton};
 
-pub use precondition::{BlockJacobi, Chebyshev, FieldSplit, Jacobi, Multigrid};
+pub use precondition::{BlockJacobi, Chebyshev, FieldSplit, Jacobi, Multigrid, Schwarz};
 pub use problem::Unknowns;
 pub use quadrille_mesh::error::{Progress, Report};
 pub use solver::{Solver, linear};

@@ -5,6 +5,7 @@ mod choices;
 mod conditioning;
 mod direct;
 mod meshes;
+mod multigrid;
 mod newton;
 mod results;
 mod units;

@@ -40,6 +40,7 @@ pub use locate::{Hit, Margin};
 pub use locate::{Location, Locator};
 pub use nodes::LatticeNodes;
 pub use periodic::PeriodicLink;
+pub use split::child_vertices;
 pub use topology::Entity;
 pub use topology::{Numbering, local_count, local_vertices};
 
@@ -75,13 +76,13 @@ impl Mesh {
     ///
     /// ```
     /// use quadrille_core::Cell;
-    /// use quadrille_fem::mesh::{CellBlock, Mesh};
+    /// use quadrille_mesh::mesh::{CellBlock, Mesh};
     ///
     /// let corners = vec![0., 0., 1., 0., 0., 1., 1., 1.];
     /// let triangles = CellBlock::new(Cell::Triangle, 1, vec![0, 1, 2, 3, 2, 1])?;
     /// let mesh = Mesh::new(2, corners, vec![triangles])?.with_boundary_group("all", |_| true)?;
     /// assert_eq!(mesh.group("all")?.entities().len(), 4);
-    /// # Ok::<(), quadrille_fem::Error>(())
+    /// # Ok::<(), quadrille_mesh::Error>(())
     /// ```
     pub fn new(
         space_dimension: usize,

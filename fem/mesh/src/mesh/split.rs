@@ -32,6 +32,11 @@ const TETRAHEDRA: [[Point; 4]; 8] = [
     [[1, 0, 1], [1, 1, 0], [0, 1, 0], [0, 1, 1]],
 ];
 
+/// The vertices of each child of a cell in turn, as places in the cell's lattice of order 2.
+pub fn child_vertices(cell: Cell) -> Vec<usize> {
+    Split::new(cell).child_nodes(1)
+}
+
 impl Split {
     pub(super) fn new(cell: Cell) -> Self {
         let step = |mut point: Point, axis: usize, length: usize| {

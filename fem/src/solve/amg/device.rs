@@ -17,7 +17,7 @@ use super::coarsening::Coarsening;
 use super::sparse::{CHUNK, Sparse};
 use crate::Result;
 use crate::solve::Chebyshev;
-use crate::solve::precondition::level::Level;
+use crate::solve::precondition::level::OperatorLevel as Level;
 
 /// The host cycles through a matrix of this many entries in the time that launching kernels takes.
 const HOST_ENTRIES: usize = 20_000;

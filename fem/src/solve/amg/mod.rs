@@ -26,7 +26,7 @@ use self::device::DeviceLevel;
 use self::hierarchy::Hierarchy;
 use self::ranks::Gather;
 use self::sparse::Sparse;
-use super::precondition::level::Start;
+use super::precondition::cycle::{Level as _, Start};
 use super::{LinearOperator, Preconditioner, ensure_lengths};
 use crate::{FunctionSpace, Result};
 
@@ -122,7 +122,11 @@ fn cycle(
     let [DeviceLevel { level, visits }, coarser @ ..] = levels else { return rest(b, x, cycles) };
     (0..cycles).try_for_each(|index| {
         let start = if index == 0 { Start::Zero } else { Start::Guess };
-        level.cycle(b, x, start, |b, x| cycle(coarser, b, x, *visits, rest))
+        let mut cb = Vector::zeros(b.backend(), level.prolongation.input_len())?;
+        let mut cx = cb.try_clone()?;
+        level.descend(b, x, start, &mut cb)?;
+        cycle(coarser, &cb, &mut cx, *visits, rest)?;
+        level.ascend(b, x, &mut cx)
     })
 }
 

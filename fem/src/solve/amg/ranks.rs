@@ -14,7 +14,7 @@ use super::device::{DeviceLevel, SMOOTHING_DEGREE, product_across};
 use super::rows::{Numbers, Rows};
 use super::sparse::Sparse;
 use crate::solve::Chebyshev;
-use crate::solve::precondition::level::Level;
+use crate::solve::precondition::level::OperatorLevel as Level;
 use crate::{Error, FunctionSpace, Result};
 
 /// The host cycles through a matrix of this many entries in about a millisecond.

@@ -6,7 +6,7 @@ use quadrille_core::{Operator, Pointwise, Vector, qfunction};
 
 use super::cycle::Start;
 use super::spectrum::largest_eigenvalue;
-use crate::solve::{Jacobi, LinearOperator, Preconditioner, ensure_lengths};
+use crate::solve::{Jacobi, LinearOperator, Preconditioner, Schwarz, ensure_lengths};
 use crate::{Error, Result};
 
 /// How far above its estimate the largest eigenvalue is taken to be.
@@ -20,12 +20,17 @@ const SAFETY: f64 = 1.1;
 /// linear part.
 pub struct Chebyshev {
     operator: Operator,
-    jacobi: Jacobi,
+    relaxation: Relaxation,
     degree: usize,
     largest: f64,
-    start: Pointwise,
-    step: Pointwise,
     scratch: Mutex<Scratch>,
+}
+
+/// The approximate inverse in each step, with the kernels that do the step's vector work around it.
+#[expect(clippy::large_enum_variant, reason = "there is one for each level")]
+enum Relaxation {
+    Jacobi { jacobi: Jacobi, start: Pointwise, step: Pointwise },
+    Schwarz { schwarz: Schwarz, advance: Pointwise },
 }
 
 /// The residual is updated, never computed afresh. The apply then adds straight into it, with no vector to zero
@@ -47,22 +52,34 @@ impl Chebyshev {
     }
 
     /// For an operator that does not change, and whose diagonal is at hand.
-    pub(in crate::solve) fn with_diagonal(operator: Operator, diagonal: Vector, degree: usize) -> Result<Self> {
+    pub(in crate::solve) fn with_diagonal(
+        operator: Operator,
+        diagonal: Vector,
+        degree: usize,
+    ) -> Result<Self> {
         Self::with_jacobi(Jacobi::of_diagonal(diagonal)?, operator, degree)
     }
 
+    /// The smoother with `schwarz` in place of the diagonal.
+    pub(super) fn with_schwarz(
+        operator: &Operator,
+        schwarz: Schwarz,
+        degree: usize,
+    ) -> Result<Self> {
+        let advance = Pointwise::new(operator.backend(), &advance::qfunction()?)?;
+        Self::with(Relaxation::Schwarz { schwarz, advance }, operator.linear_part()?, degree)
+    }
+
     fn with_jacobi(jacobi: Jacobi, operator: Operator, degree: usize) -> Result<Self> {
-        let backend = operator.backend();
-        let zeros = || Vector::zeros(backend, operator.output_len());
-        let mut smoother = Self {
-            jacobi,
-            degree,
-            largest: 1.0,
-            start: Pointwise::new(backend, &start::qfunction()?)?,
-            step: Pointwise::new(backend, &step::qfunction()?)?,
-            scratch: Mutex::new(Scratch { residual: zeros()?, decrement: zeros()? }),
-            operator,
-        };
+        let start = Pointwise::new(operator.backend(), &start::qfunction()?)?;
+        let step = Pointwise::new(operator.backend(), &step::qfunction()?)?;
+        Self::with(Relaxation::Jacobi { jacobi, start, step }, operator, degree)
+    }
+
+    fn with(relaxation: Relaxation, operator: Operator, degree: usize) -> Result<Self> {
+        let zeros = || Vector::zeros(operator.backend(), operator.output_len());
+        let scratch = Mutex::new(Scratch { residual: zeros()?, decrement: zeros()? });
+        let mut smoother = Self { operator, relaxation, degree, largest: 1.0, scratch };
         smoother.estimate().map(|()| smoother)
     }
 
@@ -77,7 +94,14 @@ impl Chebyshev {
     }
 
     /// Smooths `x`, and sets `coarse_b` to the `restriction` of the residual.
-    pub(super) fn smooth_and_restrict(&self, b: &Vector, x: &mut Vector, start: Start, restriction: &Operator, coarse_b: &mut Vector) -> Result<()> {
+    pub(super) fn smooth_and_restrict(
+        &self,
+        b: &Vector,
+        x: &mut Vector,
+        start: Start,
+        restriction: &Operator,
+        coarse_b: &mut Vector,
+    ) -> Result<()> {
         let scratch = &mut *self.scratch.lock();
         self.smooth_from(start, b, x, scratch)?;
         self.operator.apply_add(&scratch.decrement, &mut scratch.residual)?;
@@ -85,7 +109,12 @@ impl Chebyshev {
     }
 
     /// Goes on from [`Self::smooth_and_restrict`]: adds the `prolongation` of `coarse_x`, which it negates, and smooths.
-    pub(super) fn correct_and_smooth(&self, x: &mut Vector, prolongation: &Operator, coarse_x: &mut Vector) -> Result<()> {
+    pub(super) fn correct_and_smooth(
+        &self,
+        x: &mut Vector,
+        prolongation: &Operator,
+        coarse_x: &mut Vector,
+    ) -> Result<()> {
         let scratch = &mut *self.scratch.lock();
         coarse_x.scale(-1.0)?;
         prolongation.apply(coarse_x, &mut scratch.decrement)?;
@@ -94,16 +123,26 @@ impl Chebyshev {
         self.later_steps(x, scratch)
     }
 
-    fn smooth_from(&self, from: Start, b: &Vector, x: &mut Vector, scratch: &mut Scratch) -> Result<()> {
+    fn smooth_from(
+        &self,
+        from: Start,
+        b: &Vector,
+        x: &mut Vector,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         ensure_lengths(self.operator.input_len(), b, x)?;
         let Scratch { residual, decrement } = scratch;
-        match from {
-            Start::Zero => {
-                let inverse = &self.jacobi.inverse;
+        match (from, &self.relaxation) {
+            (Start::Zero, Relaxation::Jacobi { jacobi: Jacobi { inverse, .. }, start, .. }) => {
                 let weight = &self.weights(0).1;
-                self.start.apply(start::Vectors { inverse, b, weight, x, residual, decrement })?;
+                start.apply(start::Vectors { inverse, b, weight, x, residual, decrement })?;
             }
-            Start::Guess => {
+            (Start::Zero, _) => {
+                residual.copy_from(b)?;
+                x.fill(0.0)?;
+                self.step(0, false, x, scratch)?;
+            }
+            (Start::Guess, _) => {
                 self.operator.apply(x, residual)?;
                 residual.axpby(1.0, b, -1.0)?;
                 self.step(0, false, x, scratch)?;
@@ -121,19 +160,65 @@ impl Chebyshev {
     }
 
     /// Takes step number `index`. If the last change `is_pending`, x has yet to get that too.
-    fn step(&self, index: usize, is_pending: bool, x: &mut Vector, scratch: &mut Scratch) -> Result<()> {
+    fn step(
+        &self,
+        index: usize,
+        is_pending: bool,
+        x: &mut Vector,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         let Scratch { residual, decrement } = scratch;
-        let inverse = &self.jacobi.inverse;
         let (kept, weight) = &self.weights(index);
-        let is_pending = &is_pending;
-        Ok(self.step.apply(step::Vectors { inverse, residual, kept, weight, is_pending, x, decrement })?)
+        match &self.relaxation {
+            Relaxation::Jacobi { jacobi: Jacobi { inverse, .. }, step, .. } => {
+                let is_pending = &is_pending;
+                step.apply(step::Vectors {
+                    inverse,
+                    residual,
+                    kept,
+                    weight,
+                    is_pending,
+                    x,
+                    decrement,
+                })?;
+            }
+            // The decrement is `decay` W `sum`. With the decay kept apart, the inverses add straight into the sum.
+            Relaxation::Schwarz { schwarz, advance } => {
+                if is_pending {
+                    x.axpy(-1.0, decrement)?;
+                }
+                let sum = &mut *schwarz.sum.lock();
+                let decay: &f64 = &(1..=index).map(|step| self.weights(step).0).product();
+                schwarz.weigh(-weight / decay, residual, decrement)?;
+                match index {
+                    0 => schwarz.inverse.operator.apply(decrement, sum)?,
+                    _ => schwarz.inverse.operator.apply_add(decrement, sum)?,
+                }
+                advance.apply(advance::Vectors {
+                    scale: &schwarz.scale,
+                    sum,
+                    decay,
+                    x,
+                    out: decrement,
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// xᵀ A x for another operator, by way of the smoother's scratch.
+    pub(super) fn energy(&self, operator: &Operator, x: &Vector) -> Result<f64> {
+        let image = &mut self.scratch.lock().residual;
+        operator.apply(x, image)?;
+        Ok(x.dot(image)?)
     }
 
     fn estimate(&mut self) -> Result<()> {
         let Scratch { residual, decrement } = self.scratch.get_mut();
         let mut third = Vector::zeros(residual.backend(), residual.len())?;
         let scratch = [&mut third, residual, decrement];
-        self.largest = SAFETY * largest_eigenvalue(&self.operator, &self.jacobi, scratch)?;
+        self.largest =
+            SAFETY * largest_eigenvalue(&self.operator, self.relaxation.inverse(), scratch)?;
         Ok(())
     }
 
@@ -145,6 +230,15 @@ impl Chebyshev {
     }
 }
 
+impl Relaxation {
+    fn inverse(&mut self) -> &mut dyn Preconditioner {
+        match self {
+            Self::Jacobi { jacobi, .. } => jacobi,
+            Self::Schwarz { schwarz, .. } => schwarz,
+        }
+    }
+}
+
 impl LinearOperator for Chebyshev {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
         self.smooth_from(Start::Zero, b, x, &mut self.scratch.lock())
@@ -153,21 +247,36 @@ impl LinearOperator for Chebyshev {
 
 impl Preconditioner for Chebyshev {
     fn update(&mut self) -> Result<()> {
-        self.jacobi.update()?;
+        self.relaxation.inverse().update()?;
         self.estimate()
     }
 }
 
 /// The first step from x = 0.
 #[qfunction]
-fn start(inverse: Stored<f64>, b: Stored<f64>, weight: &f64, x: &mut Stored<f64>, residual: &mut Stored<f64>, decrement: &mut Stored<f64>) {
+fn start(
+    inverse: Stored<f64>,
+    b: Stored<f64>,
+    weight: &f64,
+    x: &mut Stored<f64>,
+    residual: &mut Stored<f64>,
+    decrement: &mut Stored<f64>,
+) {
     x.0 = *weight * inverse.0 * b.0;
     residual.0 = b.0;
     decrement.0 = -x.0;
 }
 
 #[qfunction]
-fn step(inverse: Stored<f64>, residual: Stored<f64>, kept: &f64, weight: &f64, is_pending: &bool, x: &mut State<f64>, decrement: &mut State<f64>) {
+fn step(
+    inverse: Stored<f64>,
+    residual: Stored<f64>,
+    kept: &f64,
+    weight: &f64,
+    is_pending: &bool,
+    x: &mut State<f64>,
+    decrement: &mut State<f64>,
+) {
     if *is_pending {
         x.0 -= decrement.0;
     }
@@ -175,6 +284,13 @@ fn step(inverse: Stored<f64>, residual: Stored<f64>, kept: &f64, weight: &f64, i
     let momentum = if *kept == 0.0 { 0.0 } else { *kept * decrement.0 };
     decrement.0 = momentum - *weight * inverse.0 * residual.0;
     x.0 -= decrement.0;
+}
+
+#[qfunction]
+fn advance(scale: Stored<f64>, sum: Stored<f64>, decay: &f64, x: &mut State<f64>) -> Stored<f64> {
+    let decrement = *decay * scale.0 * sum.0;
+    x.0 -= decrement;
+    Stored(decrement)
 }
 
 impl std::fmt::Debug for Chebyshev {

@@ -1,143 +1,229 @@
-//! Multigrid over polynomial orders.
+//! Multigrid over polynomial orders, and what it does when its short cuts do not serve.
 
-use quadrille_core::{Operator, Vector};
+use parking_lot::Mutex;
+use quadrille_core::{Operator, Precision, Vector};
 
-use super::level::{Level, Start};
-use crate::solve::amg::Algebraic;
-use crate::solve::{Chebyshev, Direct, LinearOperator, Preconditioner, ensure_on};
+use super::hierarchy::{Hierarchy, OrderOne};
+use crate::solve::convergence::on_all_ranks;
+use crate::solve::{LinearOperator, Preconditioner, ensure_lengths, ensure_on};
 use crate::{Error, FunctionSpace, Result};
 
-/// The cost of a solve hardly depends on the smoother's degree. One that grows with the order keeps
-/// the iterations level, and with them the work on order 1.
-fn smoothing_degree(order: usize) -> usize {
-    (order + 1).min(6)
-}
+/// An exact cycle M gives an x = M b with xᵀA x ≤ xᵀb. One that exceeds this multiple is not close to it.
+const MOST_OVERSHOOT: f64 = 3.0;
 
-/// One V-cycle of p-multigrid, for a symmetric positive definite operator on an H¹ space.
+/// One V-cycle of multigrid, for a symmetric positive definite operator on an H¹ space.
 ///
-/// The order is halved from level to level. Each level above order 1 is matrix-free, and smoothed
-/// before and after by [`Chebyshev`]. Order 1 is assembled and goes to algebraic multigrid,
-/// which takes a field with one component for each coordinate to be a displacement. A source or
-/// prescribed values in the operator play no part.
+/// The order is halved from level to level, and each level is matrix-free. It is smoothed before and after by
+/// [`Chebyshev`](super::Chebyshev), over the diagonal or, on stretched cells, over [`Schwarz`](super::Schwarz). Below
+/// order 1 come the parents of a refined mesh's cells, and then algebraic multigrid, which takes a field with one
+/// component for each coordinate to be a displacement. A source or prescribed values in the operator play no part.
+///
+/// For speed, the levels run in single precision, and with no more quadrature points than their orders need. From time
+/// to time a cycle's result is checked against the operator itself. If it is off, as it is at a very high contrast or
+/// with a coefficient that those points miss, the levels are made again as Pᵀ A P in double precision.
 pub struct Multigrid {
-    /// From the finest down.
-    levels: Vec<Level>,
-    coarsest: Box<dyn Preconditioner + Send + Sync>,
+    /// The linear part of the finest operator, in double precision.
+    operator: Operator,
+    /// From the finest down to order 1.
+    spaces: Vec<FunctionSpace>,
+    /// The caller's operator for each space, if they gave any.
+    given: Option<Vec<Operator>>,
+    state: Mutex<State>,
 }
 
-/// What solves order 1.
-#[derive(Clone, Copy)]
-enum Coarsest {
-    Algebraic,
-    Direct,
+struct State {
+    /// Absent only if making it has failed.
+    hierarchy: Option<Hierarchy>,
+    is_exact: bool,
+    /// The cycles since it was made or updated.
+    cycles: usize,
 }
 
 impl Multigrid {
-    /// The cycle whose coarse operators are Pᵀ A P. They work at the points of `operator` and share
-    /// its stored factors, so any coefficient or point state is seen on every level.
+    /// The cycle for `operator`, whose terms and data it takes to every level.
     pub fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
-        Self::galerkin(operator, space, Coarsest::Algebraic)
+        Self::unbuilt(operator, space)?.built(Precision::Single)
     }
 
-    /// The same cycle, with order 1 solved by [`Direct`]. That takes more memory, and copes with what
-    /// algebraic multigrid does not, such as a very high contrast.
+    /// The same, but in double precision from the start, and with the coarse operators Pᵀ A P. It is then linear and
+    /// symmetric to rounding, as a method that is less forgiving than conjugate gradients may need.
+    pub fn exact(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
+        Self::unbuilt(operator, space)?.built(Precision::Double)
+    }
+
+    /// The [exact](Self::exact) cycle, with order 1 solved by [`Direct`](crate::solve::Direct). That takes more memory,
+    /// and copes with what algebraic multigrid does not, such as a very high contrast.
     pub fn with_direct_coarse(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
-        Self::galerkin(operator, space, Coarsest::Direct)
+        let mut multigrid = Self::unbuilt(operator, space)?;
+        multigrid.state.get_mut().hierarchy = Some(multigrid.exact_hierarchy(OrderOne::Direct)?);
+        Ok(multigrid)
     }
 
-    fn galerkin(operator: &Operator, space: &FunctionSpace, coarsest: Coarsest) -> Result<Self> {
-        let fine = &Self::space_of(operator, space)?;
-        if !fine.is_constrained_by_entry() {
-            return Self::build(operator, fine, coarsest, &mut |coarse| {
-                Ok(operator.with_coarse_basis(fine.space(), coarse.space())?)
-            });
-        }
-        let linear = operator.linear_part()?;
-        Self::build(operator, fine, coarsest, &mut |coarse| {
-            Ok(linear.coarsen_nearly(fine.space(), coarse.space())?)
-        })
-    }
-
-    /// The cycle whose coarse operators `discretize` makes on the spaces that it is given. Those have
-    /// fewer points, so a cycle is cheaper than with [`Multigrid::new`].
+    /// The cycle whose coarse operators `discretize` makes on the spaces that it is given.
     pub fn rediscretized(
         operator: &Operator,
         space: &FunctionSpace,
         mut discretize: impl FnMut(&FunctionSpace) -> Result<Operator>,
     ) -> Result<Self> {
-        Self::build(
-            operator,
-            &Self::space_of(operator, space)?,
-            Coarsest::Algebraic,
-            &mut discretize,
-        )
+        let mut multigrid = Self::unbuilt(operator, space)?;
+        let mut given = vec![operator.clone()];
+        for space in &multigrid.spaces[1..] {
+            let coarse = discretize(space)?;
+            ensure_on(&coarse, space)?;
+            given.push(coarse);
+        }
+        multigrid.given = Some(given);
+        multigrid.built(Precision::Single)
     }
 
-    /// The space with all the operator's constraints, which may be more than its own.
-    fn space_of(operator: &Operator, space: &FunctionSpace) -> Result<FunctionSpace> {
+    /// Whether the cycle is the [exact](Self::exact) one, as it is once a check has failed.
+    pub fn is_exact(&self) -> bool {
+        self.state.lock().is_exact
+    }
+
+    fn unbuilt(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
         if !space.is_continuous() {
-            return Err(Error::invalid("multigrid needs an H¹ space; use `Jacobi` or `Chebyshev`"));
+            return Err(Error::bad_space(
+                "multigrid needs an H¹ space; use `Jacobi` or `Chebyshev`",
+            ));
         }
         ensure_on(operator, space)?;
-        space.constrained_as(operator)
-    }
-
-    fn build(
-        finest: &Operator,
-        space: &FunctionSpace,
-        coarsest: Coarsest,
-        discretize: &mut dyn FnMut(&FunctionSpace) -> Result<Operator>,
-    ) -> Result<Self> {
-        let mut lower = None;
-        let mut space = space.clone();
-        let mut levels = Vec::new();
-        loop {
-            let operator = lower.as_ref().unwrap_or(finest);
-            ensure_on(operator, &space)?;
-            if space.order() == 1 {
-                let coarsest: Box<dyn Preconditioner + Send + Sync> = match coarsest {
-                    Coarsest::Algebraic => Box::new(Algebraic::new(operator, &space)?),
-                    Coarsest::Direct => Box::new(Direct::new(operator)?),
-                };
-                return Ok(Self { levels, coarsest });
-            }
-            let coarse = space.with_order(space.order().div_ceil(2))?;
-            let prolongation =
-                Operator::interpolation(space.backend(), coarse.space(), space.space())?;
-            let smoother = Chebyshev::new(operator, smoothing_degree(space.order()))?;
-            levels.push(Level::new(smoother, prolongation)?);
-            (lower, space) = (Some(discretize(&coarse)?), coarse);
+        // The operator's constraints may be more than the space's own.
+        let mut spaces = vec![space.constrained_as(operator)?];
+        while let Some(fine) = spaces.last().filter(|space| space.order() > 1) {
+            spaces.push(fine.with_order(fine.order().div_ceil(2))?);
         }
+        let operator = operator.linear_part()?.with_precision(Precision::Double);
+        Ok(Self {
+            operator,
+            spaces,
+            given: None,
+            state: Mutex::new(State { hierarchy: None, is_exact: true, cycles: 0 }),
+        })
     }
 
-    fn cycle(&self, depth: usize, b: &Vector, x: &mut Vector) -> Result<()> {
-        let Some(level) = self.levels.get(depth) else { return self.coarsest.apply(b, x) };
-        level.cycle(b, x, Start::Zero, |b, x| self.cycle(depth + 1, b, x))
+    fn built(self, precision: Precision) -> Result<Self> {
+        let mut state = self.state.lock();
+        if precision == Precision::Single {
+            match self.quick_hierarchy() {
+                Ok(hierarchy) => {
+                    *state = State { hierarchy: Some(hierarchy), is_exact: false, cycles: 0 }
+                }
+                Err(error) if may_be_a_short_cuts_fault(&error) => self.make_exact(&mut state)?,
+                Err(error) => return Err(error),
+            }
+        } else {
+            self.make_exact(&mut state)?;
+        }
+        drop(state);
+        Ok(self)
+    }
+
+    fn quick_hierarchy(&self) -> Result<Hierarchy> {
+        Hierarchy::new(&self.operators(true)?, &self.spaces, OrderOne::Parents, Precision::Single)
+    }
+
+    fn exact_hierarchy(&self, order_one: OrderOne) -> Result<Hierarchy> {
+        Hierarchy::new(&self.operators(false)?, &self.spaces, order_one, Precision::Double)
+    }
+
+    fn make_exact(&self, state: &mut State) -> Result<()> {
+        tracing::debug!(target: "quadrille::solve", "making the exact multigrid cycle");
+        *state = State { hierarchy: None, is_exact: true, cycles: 0 };
+        state.hierarchy = Some(self.exact_hierarchy(OrderOne::Algebraic)?);
+        Ok(())
+    }
+
+    /// The operator on each space: at the points that its order needs if `has_fewer_points`, or else Pᵀ A P.
+    fn operators(&self, has_fewer_points: bool) -> Result<Vec<Operator>> {
+        if let Some(given) = &self.given {
+            return Ok(given.clone());
+        }
+        let fine = &self.spaces[0];
+        let mut operators = Vec::new();
+        for space in &self.spaces {
+            let mut operator =
+                if has_fewer_points { self.operator.with_points_for(space.order())? } else { None };
+            // A rank with none of a term's cells may judge otherwise.
+            if on_all_ranks(fine.backend(), [f64::from(operator.is_none())])? != [0.0] {
+                operator = None;
+            }
+            let operator = operator.as_ref().unwrap_or(&self.operator);
+            operators.push(if space.order() == fine.order() {
+                operator.clone()
+            } else if fine.is_constrained_by_entry() {
+                operator.coarsen_nearly(fine.space(), space.space())?
+            } else {
+                operator.with_coarse_basis(fine.space(), space.space())?
+            });
+        }
+        Ok(operators)
+    }
+
+    /// Whether `x`, which a cycle has made of `b`, has no more energy than an exact cycle could give it.
+    fn is_plausible(&self, hierarchy: &Hierarchy, b: &Vector, x: &Vector) -> Result<bool> {
+        let energy = match hierarchy.smoothers().next() {
+            Some(smoother) => smoother.energy(&self.operator, x)?,
+            None => x.dot(&self.operator.applied(x)?)?,
+        };
+        let work = x.dot(b)?;
+        tracing::debug!(target: "quadrille::solve", energy, work, "checked a multigrid cycle");
+        Ok(energy <= MOST_OVERSHOOT * work)
     }
 }
 
+/// Whether the exact cycle might not meet this error.
+fn may_be_a_short_cuts_fault(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::Singular
+            | Error::NotPositiveDefinite
+            | Error::Core(quadrille_core::Error::PointFailure { .. })
+    )
+}
+
+fn failed_earlier() -> Error {
+    Error::invalid("the last update of this `Multigrid` failed; update it again first")
+}
+
 impl LinearOperator for Multigrid {
-    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
-        self.cycle(0, x, y)
+    fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
+        ensure_lengths(self.operator.input_len(), b, x)?;
+        let state = &mut *self.state.lock();
+        state.cycles += 1;
+        let hierarchy = state.hierarchy.as_ref().ok_or_else(failed_earlier)?;
+        hierarchy.apply(b, x)?;
+        // Rounding shows more as the residual gets smoother, so the check is repeated, at cycles 1, 4, 16 and so on.
+        let is_due = state.cycles.is_power_of_two() && state.cycles.ilog2().is_multiple_of(2);
+        if state.is_exact || !is_due || self.is_plausible(hierarchy, b, x)? {
+            return Ok(());
+        }
+        self.make_exact(state)?;
+        state.hierarchy.as_ref().ok_or_else(failed_earlier)?.apply(b, x)
     }
 }
 
 impl Preconditioner for Multigrid {
     fn update(&mut self) -> Result<()> {
-        for level in &mut self.levels {
-            level.smoother.update()?;
+        let state = &mut *self.state.lock();
+        state.cycles = 0;
+        match state.hierarchy.as_mut().map(Hierarchy::update) {
+            Some(Err(error)) if !state.is_exact && may_be_a_short_cuts_fault(&error) => {
+                self.make_exact(state)
+            }
+            Some(outcome) => outcome,
+            None => self.make_exact(state),
         }
-        self.coarsest.update()
     }
 }
 
 impl std::fmt::Debug for Multigrid {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let state = self.state.lock();
+        let smoothers: Vec<_> = state.hierarchy.iter().flat_map(Hierarchy::smoothers).collect();
         f.debug_struct("Multigrid")
-            .field(
-                "smoothers",
-                &self.levels.iter().map(|level| &level.smoother).collect::<Vec<_>>(),
-            )
+            .field("is_exact", &state.is_exact)
+            .field("smoothers", &smoothers)
             .finish_non_exhaustive()
     }
 }

@@ -1,8 +1,8 @@
 //! The three problems: their spaces, operators and solvers.
 
 use quadrille::fem::mesh::MAX_ENTITIES;
-use quadrille::fem::solve::{Method, Multigrid, Progress, Report, Solver};
-use quadrille::fem::{self, FunctionSpace, Integration, Mesh};
+use quadrille::fem::solve::{Method, Progress, Report, Solver};
+use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::nalgebra::SVector;
 use quadrille::{
     Backend, Bind, Cell, Factors, Operator, Shared, Vector, ensure_host_memory, gallery,
@@ -135,7 +135,7 @@ pub fn solve(
     let f = load(arguments, space)?;
     let is_tensor = space.mesh().blocks().iter().all(|block| block.cell().is_tensor());
     let is_linear = arguments.problem != Problem::NeoHookean;
-    // Where multigrid has its own finest level, this one is applied once in an iteration, and its factors are
+    // Multigrid makes its own finest level, so this one is applied once in an iteration, and its factors are
     // not worth storing.
     let operator =
         if is_linear && is_tensor { operator.with_factors(Factors::Recomputed) } else { operator };
@@ -151,14 +151,14 @@ pub fn solve(
     let solver = solver.method(arguments.solver.into()).max_iterations(arguments.max_iterations);
 
     let solution = if is_linear {
-        let mut solver =
-            solver.preconditioner(|exact| multigrid(arguments, exact, space, is_tensor));
+        let mut solver = solver;
+
         let u = solver.solve()?;
         let report = solver.report();
         Solution {
             work: f.dot(&u)?,
             u,
-            solver: report.solver.replace("the given preconditioner", "multigrid"),
+            solver: report.solver.clone(),
             iterations: report.iterations(),
             newton_iterations: None,
             residuals: residuals(1.0, report).collect(),
@@ -178,23 +178,6 @@ pub fn solve(
     };
     watch.lap("solve");
     Ok(solution)
-}
-
-/// The cycle is as good with p + 1 points as with more, which on tensor cells is much cheaper.
-fn multigrid(
-    arguments: &Arguments,
-    exact: &Operator,
-    space: &FunctionSpace,
-    is_tensor: bool,
-) -> fem::Result<Multigrid> {
-    let cheap = |space: &FunctionSpace| {
-        operator(arguments, &space.clone().with_integration(Integration::Gauss(space.order() + 1))?)
-    };
-    if is_tensor {
-        Multigrid::rediscretized(&cheap(space)?, space, cheap)
-    } else {
-        Multigrid::rediscretized(exact, space, cheap)
-    }
 }
 
 fn residuals(load: f64, report: &Report) -> impl Iterator<Item = Value> {
