@@ -24,6 +24,8 @@ pub use quadrille_device::{
 };
 #[doc(hidden)]
 pub use quadrille_element::basis::Piola;
+#[doc(hidden)]
+pub use quadrille_element::map::{MapBounds, find_fold, vectors};
 pub use quadrille_element::{
     Basis, Cell, Element, Layout, Mapping, Quadrature, Quantity, Restriction, Tabulation,
 };
@@ -38,7 +40,7 @@ pub use {assembly::FaerOperator, faer};
 #[doc(hidden)]
 pub use {assembly::HostMatrix, operator::UnknownField, operator::Unknowns, space::NullModes};
 #[doc(hidden)]
-pub use {quadrille_element::map::MapBounds, quadrille_element::map::vectors, space::find_fold};
+pub use {quadrille_device::vector::noise, quadrille_element::parallel};
 
 /// What generated code refers to. Nothing here is part of the public API.
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quadrille_device::plugin::{
     Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout, Profile,
-    Registration, Threads,
+    Registration, Threads, parallel,
 };
 use quadrille_device::{Error, Result};
 
@@ -115,7 +115,9 @@ unsafe impl Device for Compiled {
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
-        Ok(Box::new(PlanKernel::new(plan, self.generator, self.pool.clone())))
+        let is_large = plan.elements.saturating_mul(plan.point_count()) > parallel::TASK;
+        let new = || PlanKernel::new(plan, self.generator, self.pool.clone());
+        Ok(Box::new(self.threads.install_apart(is_large, new)))
     }
 
     fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>> {

@@ -184,7 +184,9 @@ impl Release {
         }
         // NVRTC's own cache would drop the log, which is where registers and spills are read.
         options.extend((self.version >= (12, 9)).then(|| "--no-cache".into()));
-        Compiler { rtc, name, options }
+        // Less of the built-in header is then parsed, which only one thread can do at a time.
+        let for_generated = Vec::from_iter((self.version >= (12, 4)).then(|| "--minimal".into()));
+        Compiler { rtc, name, options, for_generated }
     }
 }
 

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use quadrille_codegen as codegen;
-use quadrille_codegen::{Fusion, Target};
+use quadrille_codegen::{Fusion, Program, Target};
 use quadrille_device::plugin::{
-    Buffer, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout, Profile, Threads,
+    Buffer, Capabilities, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout,
+    Profile, Started, Threads,
 };
 use quadrille_device::{Error, Result};
 
 use crate::config::Config;
 use crate::driver::{Driver, Runtime, unavailable};
-use crate::run::{Loaded, Tuned};
+use crate::run::{Loaded, Tuned, generate};
 use crate::runtime::batch::Replays;
 use crate::runtime::context::{Context, Properties};
-use crate::runtime::module::Function;
+use crate::runtime::module::{Function, Module};
 use crate::runtime::pool::Allocation;
 use crate::runtime::queue::Queue;
 use crate::runtime::stream::Stream;
@@ -96,12 +97,33 @@ impl GpuDevice {
         limits.shared_bytes = limits.shared_bytes.min(own.1.shared_bytes);
         Target { dialect, limits, form: self.form, settings: self.queue.config.settings }
     }
+
+    fn is_tuned(&self) -> bool {
+        self.queue.config.autotune && self.form == Fusion::Fused
+    }
+
+    fn start(&self, name: &str, program: Program) -> Started {
+        if !program.entries.is_empty() {
+            Module::start(&self.queue, name, &program.source);
+        }
+        let queue = self.queue.clone();
+        let name = name.to_owned();
+        Box::new(move || Ok(Box::new(Loaded::new(&queue, &name, program)?)))
+    }
 }
 
 // SAFETY: its kernels are generated for the layout given here, and its buffers are the pool's blocks.
 unsafe impl Device for GpuDevice {
     fn resource(&self) -> String {
         self.resource.clone()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.device_memory = true;
+        capabilities.indexed_maps = true;
+        capabilities.compiles_ahead = true;
+        capabilities
     }
 
     fn devices(&self) -> Result<Vec<DeviceReport>> {
@@ -133,21 +155,32 @@ unsafe impl Device for GpuDevice {
     }
 
     fn delegation(&self, plan: &Plan) -> Result<Option<String>> {
-        let reason = codegen::plan(plan, &self.target())?.unfused;
+        let reason = generate(&self.queue, plan, &self.target())?.unfused;
         Ok(reason.map(|reason| format!("runs in stages: {reason}")))
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
-        if self.queue.config.autotune && self.form == Fusion::Fused {
+        if self.is_tuned() {
             return Ok(Box::new(Tuned::new(&self.queue, plan, self.target())?));
         }
-        let program = codegen::plan(plan, &self.target())?;
+        let program = generate(&self.queue, plan, &self.target())?;
         Ok(Box::new(Loaded::new(&self.queue, plan.function.name(), program)?))
     }
 
     fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>> {
         let program = codegen::map(map, &self.target())?;
         Ok(Box::new(Loaded::new(&self.queue, map.function.name(), program)?))
+    }
+
+    fn start_plan(&self, plan: &Plan) -> Option<Started> {
+        if self.is_tuned() {
+            return None;
+        }
+        Some(self.start(plan.function.name(), generate(&self.queue, plan, &self.target()).ok()?))
+    }
+
+    fn start_map(&self, map: &Map) -> Option<Started> {
+        Some(self.start(map.function.name(), codegen::map(map, &self.target()).ok()?))
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -57,7 +57,12 @@ unsafe impl Driver for Hip {
             "-std=c++17".into(),
             "-Rpass-analysis=kernel-resource-usage".into(),
         ];
-        Ok(Compiler { rtc, name: format!("hipRTC of {}", self.version_name(version)), options })
+        Ok(Compiler {
+            rtc,
+            name: format!("hipRTC of {}", self.version_name(version)),
+            options,
+            for_generated: Vec::new(),
+        })
     }
 
     fn version_name(&self, version: i32) -> String {

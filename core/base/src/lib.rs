@@ -12,6 +12,7 @@ mod reduction;
 pub use error::{Error, OtherError, Result, checked_product, ensure_size};
 pub use memory::{
     Untouched, address_space_left, ensure_host_memory, ensure_node_memory, host_memory_left,
+    reserved, zeroed,
 };
 pub use options::{FLAG_VALUES, Options, parse_flag};
 pub use reduction::Reduction;

@@ -20,6 +20,8 @@ pub use quadrille_base::{FLAG_VALUES, launcher, parse_flag};
 pub use quadrille_base::{Options, Reduction};
 #[doc(hidden)]
 pub use quadrille_comm::{Envelope, Tag, Transport};
+#[doc(hidden)]
+pub use quadrille_element::parallel;
 pub use quadrille_element::plan::{
     Evaluation, Fault, Input, Map, MapInput, MapOutput, Nodal, Output, Plan, PointLayout, Step,
     Table,
@@ -28,7 +30,7 @@ pub use quadrille_element::restriction::{Addressing, Transform};
 
 pub use crate::device::{
     Access, Argument, Buffer, Capabilities, Device, DeviceReport, INTERFACE_VERSION, Kernel,
-    Launch, Memory, Pending, Profile, Registration, Threads, Verdict, caller,
+    Launch, Memory, Pending, Profile, Registration, Started, Threads, Verdict, caller,
 };
 #[doc(hidden)]
 pub use crate::device::{Staging, start_pool};

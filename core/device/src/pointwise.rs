@@ -14,8 +14,8 @@ use crate::{Backend, Vector};
 /// A QFunction that is applied to whole vectors, with no mesh.
 ///
 /// A field's vector holds its first scalar at every point, then its second, and so on. A `Uniform`
-/// input, or a `Sum` or `Max` output, holds each scalar once. The kernel is compiled on first use,
-/// and unloaded when this is dropped.
+/// input, or a `Sum` or `Max` output, holds each scalar once. The kernel is compiled by its first
+/// use, on a GPU in the background from now on, and is unloaded when this is dropped.
 pub struct Pointwise {
     // Declared first, so that the kernel is dropped before its device.
     state: Mutex<(Launcher, Vec<Encoded>)>,
@@ -56,11 +56,10 @@ impl Pointwise {
         let map = Self::map(function)?;
         let fields = fields(function)?;
         backend.device().accepts(&map.function)?;
+        let mut launcher = Launcher::map(map);
+        launcher.prepare(backend);
         Ok(Self {
-            state: Mutex::new((
-                Launcher::map(map),
-                vec![Encoded::default(); function.blocks().len()],
-            )),
+            state: Mutex::new((launcher, vec![Encoded::default(); function.blocks().len()])),
             function: function.clone(),
             inputs: fields.iter().filter(|field| field.argument.role == Role::Input).count(),
             fields,

@@ -4,6 +4,8 @@
 pub mod basis;
 pub mod cell;
 pub mod map;
+#[doc(hidden)]
+pub mod parallel;
 pub mod plan;
 pub mod restriction;
 

@@ -186,6 +186,12 @@ impl Operator {
         self.sides.identity_rows().is_some() || sides.all(|side| side.constraints.is_empty())
     }
 
+    /// Lets the backend compile its kernels in the background, ahead of the first apply. Collective.
+    #[doc(hidden)]
+    pub fn prepare(&self) -> Result<()> {
+        self.schedule().map(|mut schedule| schedule.prepare(&self.backend))
+    }
+
     /// y = A(x). Passive outputs are overwritten.
     #[track_caller]
     pub fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {

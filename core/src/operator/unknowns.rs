@@ -6,10 +6,10 @@ use std::sync::Arc;
 use quadrille_base::{Error, Result};
 
 use super::Operator;
-use super::form::{Form, FormBuilder, ScalarRef};
+use super::form::{Form, FormBuilder, ScalarRef, sparse};
 use super::run::schedule::{ActiveVector, ActiveVectors};
 use crate::space::{Constraints, Data, NullModes};
-use crate::{Mapping, Shared, Space, Vector};
+use crate::{Backend, Mapping, Shared, Space, Vector};
 
 /// The fields and the constraints of an operator's input.
 #[doc(hidden)]
@@ -89,6 +89,19 @@ impl Unknowns {
     /// The entries that are fixed or tied.
     pub fn constrained(&self) -> impl Iterator<Item = usize> {
         self.constraints.entries()
+    }
+
+    /// Whether an entry is among those.
+    pub fn is_constrained(&self, entry: usize) -> bool {
+        self.constraints.contains(entry)
+    }
+
+    /// A vector of `len` entries that is 1 at those and 0 elsewhere, made where the backend computes.
+    pub fn constrained_mask(&self, backend: &Backend, len: usize) -> Result<Vector> {
+        if self.constrained().next().is_none() {
+            return Vector::zeros(backend, len);
+        }
+        sparse::sum(backend, vec![sparse::ones(sparse::listed(self.constrained(), len)?)], len)
     }
 }
 

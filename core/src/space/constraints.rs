@@ -6,10 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use quadrille_base::{Error, Result, ensure_host_memory, ensure_size};
 use quadrille_comm::GhostLayout;
+use quadrille_element::parallel;
 use quadrille_element::restriction::Terms;
 
 use super::ties::{RemoteTerms, insert_tie, resolve_chains, shifted};
 use super::{Data, Space};
+use crate::plugin::Threads;
 use crate::{Restriction, Shared, Vector};
 
 /// The constraints on one vector.
@@ -30,6 +32,8 @@ pub(crate) struct Constraints {
     pub ghost_layout: Option<Arc<GhostLayout>>,
     /// What restrictions have become under these constraints, so that operators share their offsets.
     applied: Mutex<Vec<(Restriction, Vec<Restriction>)>>,
+    /// The threads that mark those: the backend's, once that is known.
+    threads: Threads,
 }
 
 impl PartialEq for Constraints {
@@ -57,6 +61,7 @@ impl Constraints {
             remote: Vec::new(),
             ghost_layout: None,
             applied: Mutex::default(),
+            threads: Threads::default(),
         })
     }
 
@@ -104,7 +109,8 @@ impl Constraints {
         let mut remote = [&a.remote[..], &b.remote].concat();
         remote.sort_by_key(|set| set.id);
         remote.dedup_by_key(|set| set.id);
-        Ok(Arc::new(Self { remote, ghost_layout, ..Self::new(fixed, prescribed, ties)? }))
+        let threads = b.threads.clone();
+        Ok(Arc::new(Self { remote, ghost_layout, threads, ..Self::new(fixed, prescribed, ties)? }))
     }
 
     /// Whether `other` adds nothing to these, given that the two do not contradict each other.
@@ -161,6 +167,7 @@ impl Constraints {
             remote: self.remote.clone(),
             ghost_layout: self.ghost_layout.clone(),
             applied,
+            threads: self.threads.clone(),
         }
     }
 
@@ -176,7 +183,11 @@ impl Constraints {
         let fixed = self.fixed.iter().map(|entry| entry + shift).collect();
         let mut remote = Vec::from_iter(self.remote.iter().map(|set| set.stacked(place, shift)));
         remote.sort_by_key(|set| set.id);
-        Ok(Self { remote, ..Self::new(fixed, prescribed, ties.collect())? })
+        Ok(Self {
+            remote,
+            threads: self.threads.clone(),
+            ..Self::new(fixed, prescribed, ties.collect())?
+        })
     }
 
     /// Gives the fixed and tied entries of `x` their values, if no tie reaches another rank.
@@ -206,7 +217,8 @@ impl Constraints {
             return Ok(parts.clone());
         }
         let is_fixed = flags(&self.fixed, restriction.vector_len())?;
-        let parts = restriction.constrained(|entry| is_fixed[entry])?;
+        let is_large = restriction.elements() * restriction.nodes() > parallel::TASK;
+        let parts = self.threads.install_apart(is_large, || restriction.constrained(&is_fixed))?;
         // Spaces on faces come and go, and must not be kept alive for ever.
         if applied.len() == 64 {
             applied.remove(0);
@@ -219,7 +231,7 @@ impl Constraints {
 /// Whether each of `len` entries is among `entries`.
 fn flags<'a>(entries: impl IntoIterator<Item = &'a usize>, len: usize) -> Result<Vec<bool>> {
     ensure_host_memory(len as u128)?;
-    let mut flags = vec![false; len];
+    let mut flags = parallel::zeroed(len);
     for &entry in entries {
         flags[entry] = true;
     }
@@ -280,7 +292,8 @@ impl Space {
         self.constraints.ties.keys().copied()
     }
 
-    pub(super) fn constrained_by(&self, added: Constraints) -> Result<Self> {
+    pub(super) fn constrained_by(&self, mut added: Constraints) -> Result<Self> {
+        added.threads = self.backend.as_ref().map(|own| own.threads().clone()).unwrap_or_default();
         Ok(Self {
             constraints: Constraints::merge(&self.constraints, &Arc::new(added))?,
             ..self.clone()

@@ -12,6 +12,9 @@ pub(crate) type StackedPart = (Data, Range<usize>);
 
 /// A vector that is computed from others, and again whenever one of them has changed.
 pub(crate) trait Refresh: Send + Sync {
+    /// Lets the backend compile what computes it, in the background.
+    fn prepare(&self, backend: &Backend);
+
     /// Brings it up to date.
     #[track_caller]
     fn refresh(&self, backend: &Backend) -> Result<()>;

@@ -19,8 +19,8 @@ use quadrille_device::vector::launch::ElementNumbers;
 
 pub(crate) use constraints::Constraints;
 pub(crate) use data::{Data, Refresh, StackedPart};
+pub use geometry::Geometry;
 pub(crate) use geometry::GeometryCheck;
-pub use geometry::{Geometry, find_fold};
 use identity::Identity;
 pub use identity::NullModes;
 pub(crate) use numbering::{GlobalNumbering, distinct, merged};

@@ -59,7 +59,8 @@ impl FunctionSpace {
         if turns && !turned {
             self.nodes = Arc::new(self.nodes.split_at_seams()?);
         } else if turned && !turns {
-            self.nodes = Arc::new(Nodes::new(self.mesh(), self.nodes.family, self.order())?);
+            let number = || Nodes::new(self.mesh(), self.nodes.family, self.order());
+            self.nodes = Arc::new(self.backend.threads().install(number)?);
         }
         Self { components, ..self }.rebuilt()
     }

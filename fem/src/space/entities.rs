@@ -42,6 +42,11 @@ impl<'a> Entities<'a> {
         entities
     }
 
+    /// Whether none is a periodic copy.
+    pub fn are_plain(&self) -> bool {
+        self.copies.is_empty()
+    }
+
     /// The number of the entity at place `at` of a block's entities, whose vertices are `labels`.
     /// If it is a periodic copy, the number and the labels become those of its original.
     pub fn identify(&self, block: usize, at: usize, labels: &mut [u32]) -> u32 {

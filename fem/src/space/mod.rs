@@ -127,7 +127,10 @@ impl FunctionSpace {
 
     /// The same space with other quadrature. All the spaces of one operator need the same.
     pub fn with_integration(self, integration: Integration) -> Result<Self> {
-        Self { integration, ..self }.rebuilt()
+        let mut space = Self { integration, ..self };
+        // Operators on the two spaces then share the offsets in which the fixed nodes are marked.
+        space.space = space.free_space()?.with_constraints_of(&space.space)?;
+        space.with_null_modes()
     }
 
     /// The same space at another order, with zero in place of any prescribed values. Quadrature

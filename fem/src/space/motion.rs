@@ -24,7 +24,7 @@ pub(super) struct Geometries {
 impl Geometries {
     pub fn new(backend: &Backend, mesh: &Mesh) -> Result<Self> {
         let coordinates = Shared::new(Vector::from_slice(backend, mesh.coordinates())?);
-        let maps = mesh.block_maps()?;
+        let maps = backend.threads().install(|| mesh.block_maps())?;
         let elements = maps.iter().map(|(_, element)| element.clone()).collect();
         let directions = Arc::new(Mutex::<Directions>::default());
         let given = mesh.clone();

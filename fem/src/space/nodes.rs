@@ -99,7 +99,8 @@ impl NodeBlock {
         BlockNodes { offsets, rows }: BlockNodes,
         count: usize,
     ) -> Result<Self> {
-        let mut restriction = Restriction::new(offsets, element.len(), Layout::scalar(count))?;
+        let mut restriction =
+            Restriction::new_in_parallel(offsets, element.len(), Layout::scalar(count))?;
         if rows.iter().any(|&[before, _, after]| before != 0 || after != 0) {
             restriction = restriction.with_tridiagonal(rows)?;
         } else if rows.iter().any(|&row| row != UNCHANGED) {

@@ -1,23 +1,17 @@
 //! Global numbers for the nodes of every cell.
 //!
 //! Each shared node first gets a *slot* from its entity's number and its place in that entity's
-//! frame, which cells work out independently and in parallel. One pass then numbers the nodes in
+//! frame, which cells work out independently and in parallel. The nodes are then numbered in
 //! the order in which cells first touch them, so that a cell's new nodes lie side by side.
 
-use quadrille_core::{Element, Mapping, ensure_host_memory};
+use quadrille_core::{Element, Mapping, ensure_host_memory, parallel};
 use quadrille_mesh::error::ensure_limit;
-use quadrille_mesh::mesh::local_count;
+use quadrille_mesh::mesh::{UNSHARED, local_count, number_by_first_use};
 use rayon::prelude::*;
 
 use super::entities::Entities;
-use super::pattern::{Piece, UNCHANGED, orientation, pieces};
+use super::pattern::{Piece, Reader, UNCHANGED, orientation, pieces};
 use crate::{Mesh, Result};
-
-/// The slot of a node inside a cell, and the number of a slot that no cell has touched yet.
-const NONE: u32 = u32::MAX;
-
-/// The most nodes that a restriction can address.
-const MAX_NODES: usize = i32::MAX as usize;
 
 /// The nodes of a whole mesh.
 pub(super) struct Numbering {
@@ -47,7 +41,11 @@ impl Numbering {
         let pieces: Vec<_> = elements.iter().map(pieces).collect();
         mesh.ensure_working_memory()?;
         let (slots, slot_count) = lay_out_slots(mesh, &pieces);
-        ensure_limit("the number of nodes that cells share", slot_count as u128, NONE as usize)?;
+        ensure_limit(
+            "the number of nodes that cells share",
+            slot_count as u128,
+            UNSHARED as usize,
+        )?;
         let sizes = mesh.blocks().iter().zip(elements).map(|(cells, element)| {
             let bytes_per_node = if element.directions().is_empty() { 4 } else { 7 };
             cells.len() as u128 * element.len() as u128 * bytes_per_node
@@ -58,12 +56,8 @@ impl Numbering {
         for (block, (element, pieces)) in elements.iter().zip(&pieces).enumerate() {
             blocks.push(BlockNodes::of_slots(mesh, block, element, pieces, &slots));
         }
-        let mut numbers = filled(slot_count, NONE);
-        let mut count = 0;
-        for block in &mut blocks {
-            count = number_by_first_touch(&mut block.offsets, &mut numbers, count);
-        }
-        ensure_limit("the number of nodes", count as u128, MAX_NODES)?;
+        let lists = blocks.iter_mut().map(|block| &mut block.offsets[..]);
+        let count = number_by_first_use(lists, slot_count)?;
         Ok(Self { count, blocks })
     }
 }
@@ -75,7 +69,7 @@ fn lay_out_slots<'a>(mesh: &'a Mesh, pieces: &[Vec<Piece>]) -> (Vec<Option<Slots
         let stride = own.map(|piece| piece.readers[0].len()).max()?;
         Some(Slots { entities: Entities::new(mesh, dimension), first: 0, stride })
     };
-    let mut all: Vec<_> = (0..mesh.dimension()).into_par_iter().map(of_dimension).collect();
+    let mut all: Vec<_> = parallel::map(0..mesh.dimension(), of_dimension);
     let mut count = 0;
     for slots in all.iter_mut().flatten() {
         slots.first = count;
@@ -95,9 +89,18 @@ impl BlockNodes {
     ) -> Self {
         let cells = &mesh.blocks()[block];
         let fill = |index: usize, offsets: &mut [u32], rows: &mut [[i8; 3]]| {
+            offsets.fill(UNSHARED);
             let vertices = cells.vertices(index);
             for piece in pieces {
                 let Some(slots) = &slots[piece.dimension] else { continue };
+                if let ([vertex], [Reader { node, row: UNCHANGED }]) =
+                    (piece.vertices, &piece.readers[0][..])
+                    && slots.entities.are_plain()
+                {
+                    offsets[*node] =
+                        (slots.first + vertices[*vertex] as usize * slots.stride) as u32;
+                    continue;
+                }
                 let mut labels = [0; 4];
                 let labels = &mut labels[..piece.vertices.len()];
                 for (label, &v) in labels.iter_mut().zip(piece.vertices) {
@@ -114,34 +117,17 @@ impl BlockNodes {
                 }
             }
         };
-        let mut offsets = filled(cells.len() * element.len(), NONE);
-        let each_cell = offsets.par_chunks_mut(element.len()).enumerate();
+        let mut offsets = parallel::zeroed(cells.len() * element.len());
         if element.mapping() == Mapping::Identity {
-            each_cell.for_each(|(index, offsets)| fill(index, offsets, &mut []));
+            parallel::for_each_row(&mut offsets, element.len(), |index, own| {
+                fill(index, own, &mut [])
+            });
             return Self { offsets, rows: Vec::new() };
         }
-        let mut rows = filled(cells.len() * element.len(), UNCHANGED);
-        let each_cell = each_cell.zip(rows.par_chunks_mut(element.len()));
-        each_cell.for_each(|((index, offsets), rows)| fill(index, offsets, rows));
+        let mut rows = parallel::from_fn(offsets.len(), |_| UNCHANGED);
+        let each_cell =
+            offsets.par_chunks_mut(element.len()).zip(rows.par_chunks_mut(element.len()));
+        each_cell.enumerate().for_each(|(index, (offsets, rows))| fill(index, offsets, rows));
         Self { offsets, rows }
     }
-}
-
-/// Replaces slots by numbers, new ones counting on from `count`, and returns the new count.
-fn number_by_first_touch(offsets: &mut [u32], numbers: &mut [u32], mut count: usize) -> usize {
-    for offset in offsets {
-        let mut unshared = NONE;
-        let number = numbers.get_mut(*offset as usize).unwrap_or(&mut unshared);
-        if *number == NONE {
-            *number = count as u32;
-            count += 1;
-        }
-        *offset = *number;
-    }
-    count
-}
-
-/// `len` copies of `value`. All threads write them, which spreads the page faults.
-fn filled<T: Copy + Send>(len: usize, value: T) -> Vec<T> {
-    rayon::iter::repeat_n(value, len).collect()
 }

@@ -4,9 +4,11 @@
 //! cannot fill repeat its first element.
 
 mod patches;
+mod runs;
 mod window;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use quadrille_device::plugin::{Input, Nodal, Output, Plan, Step, Transform};
 
@@ -37,7 +39,7 @@ pub(crate) struct Sum {
 /// batch is the first to reach, each given by its first entry.
 pub(crate) struct Batches {
     pub count: usize,
-    pub windows: Vec<Window>,
+    pub windows: Vec<Arc<Window>>,
     pub sums: Vec<Sum>,
     pub patches: Patches,
     pub records: Vec<usize>,
@@ -49,7 +51,7 @@ impl Batches {
     /// The record's word that holds the number of elements.
     pub const FILLED: usize = 0;
 
-    /// `work` is roughly the number of instructions for one batch.
+    /// `work` is roughly the number of instructions for one batch. It uses the threads of the caller's pool.
     pub fn new(plan: &Plan, lanes: usize, work: usize) -> Self {
         let count = plan.elements.div_ceil(lanes);
         let mut windows = Vec::new();
@@ -123,10 +125,10 @@ fn runs(nodal: &Nodal) -> impl Iterator<Item = (usize, usize, [usize; 3])> {
 }
 
 /// Gives the window of each of a field's runs of nodes, adding those that are new.
-fn add_windows(windows: &mut Vec<Window>, nodal: &Nodal, lanes: usize) -> Vec<usize> {
+fn add_windows(windows: &mut Vec<Arc<Window>>, nodal: &Nodal, lanes: usize) -> Vec<usize> {
     let find = |(_, first, shape)| {
         windows.iter().position(|window| window.serves(nodal, first, shape)).unwrap_or_else(|| {
-            windows.push(Window::new(nodal, first, shape, lanes));
+            windows.push(Window::get(nodal, first, shape, lanes));
             windows.len() - 1
         })
     };

@@ -7,6 +7,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
+use std::sync::Arc;
+
+use quadrille_device::plugin::parallel;
 
 use super::{BLOCK, Sum, Window};
 
@@ -46,42 +49,55 @@ pub(super) struct Fresh {
 }
 
 /// The blocks that each batch reaches, numbered through all the sums.
-struct Reach {
-    blocks: Vec<usize>,
-    /// Where each batch's blocks start, and where the last one's end.
-    starts: Vec<usize>,
+struct Reach<'a> {
+    /// The windows of each sum. One that is only stored to has none here.
+    windows: Vec<Vec<&'a Window>>,
     /// The number of each sum's first block, and the number of all the blocks.
     firsts: Vec<usize>,
 }
 
-impl Reach {
-    fn new(batches: usize, windows: &[Window], sums: &[Sum]) -> Self {
+impl<'a> Reach<'a> {
+    fn new(windows: &'a [Arc<Window>], sums: &[Sum]) -> Self {
         let mut firsts = vec![0];
         for (index, sum) in sums.iter().enumerate() {
             firsts.push(firsts[index] + if sum.is_single { 0 } else { sum.len.div_ceil(BLOCK) });
         }
-        let mut latest = vec![NOBODY; firsts[sums.len()]];
-        let mut blocks = Vec::new();
-        let mut starts = vec![0];
-        for batch in 0..batches {
-            for (sum, first) in sums.iter().zip(&firsts).filter(|(sum, _)| !sum.is_single) {
-                for &window in &sum.windows {
-                    windows[window].visit_blocks(batch, |block| {
-                        if std::mem::replace(&mut latest[first + block], batch as u32)
-                            != batch as u32
-                        {
-                            blocks.push(first + block);
-                        }
-                    });
-                }
-            }
-            starts.push(blocks.len());
-        }
-        Self { blocks, starts, firsts }
+        let of_sum = |sum: &Sum| {
+            let own =
+                (0..windows.len()).filter(|index| !sum.is_single && sum.windows.contains(index));
+            own.map(|index| &*windows[index]).collect()
+        };
+        Self { windows: sums.iter().map(of_sum).collect(), firsts }
     }
 
-    fn of(&self, batches: Range<usize>) -> &[usize] {
-        &self.blocks[self.starts[batches.start]..self.starts[batches.end]]
+    /// Gives `visit` ranges of the blocks of one sum that a batch reaches. They may overlap.
+    fn visit(&self, batch: usize, sum: usize, mut visit: impl FnMut(Range<usize>)) {
+        let first = self.firsts[sum];
+        for window in &self.windows[sum] {
+            window.visit_blocks(batch, |blocks| visit(first + blocks.start..first + blocks.end));
+        }
+    }
+
+    /// The blocks that each patch reaches, as ranges that are apart.
+    fn of_patches(&self, patches: &Patches) -> Vec<Vec<Range<usize>>> {
+        parallel::map(0..patches.batches.div_ceil(patches.size), |patch| {
+            let mut ranges = Vec::new();
+            for batch in patches.batches(patch) {
+                for sum in 0..self.windows.len() {
+                    self.visit(batch, sum, |blocks| ranges.push(blocks));
+                }
+            }
+            ranges.sort_unstable_by_key(|blocks| blocks.start);
+            ranges.dedup_by(|next, kept| {
+                let joins = next.start <= kept.end;
+                if joins {
+                    kept.end = kept.end.max(next.end);
+                }
+                joins
+            });
+            ranges.shrink_to_fit();
+            ranges
+        })
     }
 
     fn total(&self) -> usize {
@@ -91,17 +107,19 @@ impl Reach {
     /// Gives each patch the first colour that none of its blocks has seen. The last colour takes
     /// all that are left, whose order the waits then fix like any other.
     fn colour(&self, patches: &Patches) -> Vec<u32> {
-        let mut seen = vec![0_u128; self.total()];
-        let colour = |patch| {
-            let blocks = self.of(patches.batches(patch));
-            let taken = blocks.iter().fold(0, |taken, &block| taken | seen[block]);
+        let mut seen = parallel::zeroed::<u128>(self.total());
+        let colour = |ranges: Vec<Range<usize>>| {
+            let blocks = ranges.iter().flat_map(|blocks| &seen[blocks.clone()]);
+            let taken = blocks.fold(0, |taken, colours| taken | colours);
             let colour = taken.trailing_ones().min(u128::BITS - 1);
-            for &block in blocks {
-                seen[block] |= 1 << colour;
+            for blocks in ranges {
+                for colours in &mut seen[blocks] {
+                    *colours |= 1 << colour;
+                }
             }
             colour
         };
-        (0..patches.batches.div_ceil(patches.size)).map(colour).collect()
+        self.of_patches(patches).into_iter().map(colour).collect()
     }
 }
 
@@ -109,10 +127,10 @@ impl Reach {
 pub(super) fn cut(
     batches: usize,
     work: usize,
-    windows: &[Window],
+    windows: &[Arc<Window>],
     sums: &mut [Sum],
 ) -> (Patches, Fresh) {
-    let reach = Reach::new(batches, windows, sums);
+    let reach = Reach::new(windows, sums);
     let is_small = batches.saturating_mul(work) < WORTH_SHARING;
     let least = if is_small { batches.max(1) } else { LEAST_WORK.div_ceil(work) };
     let size = batches.div_ceil(PATCHES).max(least);
@@ -135,21 +153,30 @@ pub(super) fn cut(
 /// Goes through the patches by colour, noting who reached each block last, or that nobody has.
 fn follow(patches: &mut Patches, reach: &Reach, sums: &mut [Sum]) -> Fresh {
     let mut latest = vec![NOBODY; reach.total()];
-    let mut fresh = Fresh { entries: Vec::new(), lists: vec![0..0; patches.batches * sums.len()] };
+    let mut fresh = Fresh {
+        entries: parallel::reserved(reach.total()),
+        lists: vec![0..0; patches.batches * sums.len()],
+    };
     patches.waits = vec![Vec::new(); patches.by_colour.len()];
     for &patch in &patches.by_colour {
         let mut waits = Vec::new();
         for batch in patches.batches(patch) {
-            let mut blocks = reach.of(batch..batch + 1).iter().copied().peekable();
             for (index, sum) in sums.iter().enumerate() {
                 let start = fresh.entries.len();
-                while let Some(block) = blocks.next_if(|&block| block < reach.firsts[index + 1]) {
-                    let entry = (block - reach.firsts[index]) * BLOCK;
-                    match std::mem::replace(&mut latest[block], patch as u32) {
-                        NOBODY => fresh.entries.extend((entry + BLOCK <= sum.len).then_some(entry)),
-                        other => waits.extend((other as usize != patch).then_some(other as usize)),
+                reach.visit(batch, index, |blocks| {
+                    for block in blocks {
+                        let entry = (block - reach.firsts[index]) * BLOCK;
+                        match std::mem::replace(&mut latest[block], patch as u32) {
+                            NOBODY => {
+                                fresh.entries.extend((entry + BLOCK <= sum.len).then_some(entry))
+                            }
+                            other
+                                if other as usize == patch
+                                    || waits.last() == Some(&(other as usize)) => {}
+                            other => waits.push(other as usize),
+                        }
                     }
-                }
+                });
                 fresh.lists[batch * sums.len() + index] = start..fresh.entries.len();
             }
         }

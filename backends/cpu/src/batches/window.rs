@@ -4,15 +4,20 @@
 //! coefficients, a byte for each node and lane. Batches with equal patterns share one, so on a mesh
 //! with any regularity few offsets are read from memory.
 
-use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use quadrille_device::Restriction;
+use quadrille_device::plugin::parallel::{self, Classes};
 use quadrille_device::plugin::{Addressing, Nodal, Transform};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::BLOCK;
+use super::runs::Runs;
 use crate::program::WORD;
+
+/// A window of fewer nodes is made again sooner than it is found.
+const FEWEST_SHARED: usize = 1 << 12;
 
 /// What has an offset of its own in each lane. Nodes that share one are a node stride apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,10 +54,44 @@ pub(crate) struct Window {
     lists: Vec<u32>,
     /// Each batch's base entry and pattern.
     batches: Vec<(usize, usize)>,
+    /// What each pattern reaches, if offsets have 4 bytes.
+    runs: Runs,
 }
 
+/// The distinct patterns of some consecutive batches.
+#[derive(Default)]
+struct Part {
+    patterns: Vec<u8>,
+    hashes: Vec<u64>,
+    /// Each batch's base entry, and its pattern among these.
+    batches: Vec<(usize, usize)>,
+}
+
+/// The windows that are in use, so that plans on the same offsets share them.
+static WINDOWS: Mutex<Vec<Weak<Window>>> = Mutex::new(Vec::new());
+
 impl Window {
-    pub fn new(nodal: &Nodal, first: usize, shape: [usize; 3], lanes: usize) -> Self {
+    /// The window for a run of a field's nodes. It is made on the threads of the caller's pool.
+    pub fn get(nodal: &Nodal, first: usize, shape: [usize; 3], lanes: usize) -> Arc<Self> {
+        if nodal.restriction.elements() * nodal.restriction.nodes() < FEWEST_SHARED {
+            return Arc::new(Self::new(nodal, first, shape, lanes));
+        }
+        let windows = || WINDOWS.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits = |window: &Arc<Self>| {
+            let has_unused_mask = window.given.is_some() && nodal.prescribed.is_none();
+            window.lanes == lanes && !has_unused_mask && window.serves(nodal, first, shape)
+        };
+        let known = windows().iter().filter_map(Weak::upgrade).find(fits);
+        known.unwrap_or_else(|| {
+            let window = Arc::new(Self::new(nodal, first, shape, lanes));
+            let mut windows = windows();
+            windows.retain(|window| window.strong_count() > 0);
+            windows.push(Arc::downgrade(&window));
+            window
+        })
+    }
+
+    fn new(nodal: &Nodal, first: usize, shape: [usize; 3], lanes: usize) -> Self {
         let addressing = nodal.restriction.addressing();
         let margin = usize::from(matches!(addressing.transform, Some(Transform::Tridiagonal(_))));
         let is_narrow = u32::try_from(nodal.restriction.vector_len()).is_ok();
@@ -71,9 +110,10 @@ impl Window {
             patterns: Vec::new(),
             lines: 0,
             lists: Vec::new(),
+            runs: Runs::default(),
             batches: Vec::new(),
         };
-        if let Some(stand_in) = window.some_entry() {
+        if let Some(stand_in) = window.some_entry(0..nodal.restriction.elements()) {
             window.slots = window.choose_slots();
             window.lay_out(nodal.prescribed.is_some());
             window.find_patterns(stand_in);
@@ -145,11 +185,10 @@ impl Window {
         }
     }
 
-    fn some_entry(&self) -> Option<usize> {
+    fn some_entry(&self, mut elements: Range<usize>) -> Option<usize> {
         let entry = self.entries();
         let nodes = self.restriction.nodes();
-        (0..self.restriction.elements())
-            .find_map(|element| (0..nodes).find_map(|node| entry(element, node)))
+        elements.find_map(|element| (0..nodes).find_map(|node| entry(element, node)))
     }
 
     fn choose_slots(&self) -> Slots {
@@ -187,34 +226,74 @@ impl Window {
         self.size = size;
     }
 
-    fn find_patterns(&mut self, mut stand_in: usize) {
-        let mut patterns = Vec::new();
-        let mut batches = Vec::new();
+    fn batches_per_task(&self) -> usize {
+        parallel::TASK.div_ceil(self.division().0 * self.lanes)
+    }
+
+    fn find_patterns(&mut self, stand_in: usize) {
+        let count = self.restriction.elements().div_ceil(self.lanes);
+        let tasks = parallel::ranges(count, self.batches_per_task());
+        let parts = parallel::map(tasks, |batches| self.patterns_of(batches, stand_in));
+        let found = Vec::from_iter(parts.iter().flat_map(|part| part.patterns.chunks(self.size)));
+        let hashes = Vec::from_iter(parts.iter().flat_map(|part| &part.hashes).copied());
+        let Classes { mut numbers, mut firsts } =
+            Classes::of(&hashes, usize::MAX).expect("there is no limit");
+        // Two patterns may have one hash.
+        for (index, number) in (0..).zip(&mut numbers) {
+            let first = firsts[*number as usize];
+            if first != index && found[first as usize] != found[index as usize] {
+                *number = firsts.len() as u32;
+                firsts.push(index);
+            }
+        }
+        self.patterns = parallel::zeroed(firsts.len() * self.size);
+        parallel::for_each_row(&mut self.patterns, self.size, |number, pattern| {
+            pattern.copy_from_slice(found[firsts[number] as usize]);
+        });
+        self.batches.reserve_exact(count);
+        let mut numbers = &numbers[..];
+        for part in &parts {
+            self.batches
+                .extend(part.batches.iter().map(|&(base, own)| (base, numbers[own] as usize)));
+            numbers = &numbers[part.hashes.len()..];
+        }
+    }
+
+    fn patterns_of(&self, batches: Range<usize>, stand_in: usize) -> Part {
+        let mut part = Part::default();
         let mut known = FxHashMap::<u64, usize>::default();
         let mut pattern = vec![0; self.size];
-        let mut entries = vec![0; self.division().0 * self.lanes];
-        for start in (0..self.restriction.elements()).step_by(self.lanes) {
-            self.fill_entries(start, &mut entries, &mut stand_in);
+        let (slots, nodes) = self.division();
+        let places = Vec::from_iter((0..slots * nodes).map(|place| self.node(place)));
+        let leaders = Vec::from_iter(places.iter().copied().step_by(nodes));
+        let mut entries = vec![0; slots * self.lanes];
+        let elements =
+            batches.start * self.lanes..self.restriction.elements().min(batches.end * self.lanes);
+        let mut stand_in = self.some_entry(elements.clone()).unwrap_or(stand_in);
+        for start in elements.step_by(self.lanes) {
+            self.fill_entries(start, &leaders, &mut entries, &mut stand_in);
             let base = entries.iter().copied().min().unwrap_or(0);
-            for (bytes, entry) in pattern.chunks_exact_mut(self.width.into()).zip(&entries) {
-                match self.width {
-                    4 => bytes.copy_from_slice(&((entry - base) as u32).to_ne_bytes()),
-                    _ => bytes.copy_from_slice(&((entry - base) as u64).to_ne_bytes()),
+            if self.width == 4 {
+                for (bytes, entry) in pattern.as_chunks_mut().0.iter_mut().zip(&entries) {
+                    *bytes = ((entry - base) as u32).to_ne_bytes();
+                }
+            } else {
+                for (bytes, entry) in pattern.as_chunks_mut().0.iter_mut().zip(&entries) {
+                    *bytes = ((entry - base) as u64).to_ne_bytes();
                 }
             }
-            if self.free.or(self.transform).is_some() {
-                self.fill_bytes(start, &mut pattern);
-            }
-            let next = patterns.len() / self.size;
-            let index = known.entry(FxBuildHasher.hash_one(&pattern)).or_insert(next);
-            if patterns.get(*index * self.size..(*index + 1) * self.size) != Some(&pattern) {
-                patterns.extend_from_slice(&pattern);
+            self.fill_bytes(start, &places, &mut pattern);
+            let hash = parallel::hash(&pattern);
+            let next = part.hashes.len();
+            let index = known.entry(hash).or_insert(next);
+            if part.patterns.get(*index * self.size..(*index + 1) * self.size) != Some(&pattern) {
+                part.patterns.extend_from_slice(&pattern);
+                part.hashes.push(hash);
                 *index = next;
             }
-            batches.push((base, *index));
+            part.batches.push((base, *index));
         }
-        patterns.shrink_to_fit();
-        (self.patterns, self.batches) = (patterns, batches);
+        part
     }
 
     /// The element in a lane of the batch that begins with `start`.
@@ -222,50 +301,67 @@ impl Window {
         if start + lane < self.restriction.elements() { start + lane } else { start }
     }
 
-    /// A node that has no entry is masked, and borrows the latest one seen.
-    fn fill_entries(&self, start: usize, entries: &mut [usize], stand_in: &mut usize) {
+    /// `leaders` are the first nodes of the slots. One that has no entry is masked, and borrows the latest one seen.
+    fn fill_entries(
+        &self,
+        start: usize,
+        leaders: &[usize],
+        entries: &mut [usize],
+        stand_in: &mut usize,
+    ) {
         let entry = self.entries();
-        let (slots, nodes) = self.division();
         for lane in 0..self.lanes {
             let element = self.element(start, lane);
-            for slot in 0..slots {
-                *stand_in = entry(element, self.node(slot * nodes)).unwrap_or(*stand_in);
+            for (slot, &node) in leaders.iter().enumerate() {
+                *stand_in = entry(element, node).unwrap_or(*stand_in);
                 entries[slot * self.lanes + lane] = *stand_in;
             }
         }
     }
 
-    fn fill_bytes(&self, start: usize, pattern: &mut [u8]) {
+    /// Writes the masks and coefficients. `places` holds the node at each place of the tables.
+    fn fill_bytes(&self, start: usize, places: &[usize], pattern: &mut [u8]) {
         let addressing = self.restriction.addressing();
         let entry = self.entries();
         let lanes = self.lanes;
-        let (slots, nodes) = self.division();
+        let nodes = self.restriction.nodes();
         let mask = |is_set: bool| if is_set { u8::MAX } else { 0 };
+        if let Some(free) = self.free {
+            pattern[free..][..places.len() * lanes].fill(u8::MAX);
+        }
+        if let Some(given) = self.given {
+            pattern[given..][..places.len() * lanes].fill(0);
+        }
         for lane in 0..lanes {
             let element = self.element(start, lane);
-            for place in 0..slots * nodes {
-                let node = self.node(place);
-                let at = place * lanes + lane;
-                let index = element * self.restriction.nodes() + node;
-                let is_free =
-                    addressing.offsets.is_none_or(|all| all[index] < Addressing::CONSTRAINED);
-                if let Some(free) = self.free {
-                    pattern[free + at] = mask(is_free);
-                }
-                if let Some(given) = self.given {
-                    pattern[given + at] = mask(!is_free && entry(element, node).is_some());
-                }
-                match (self.transform, addressing.transform) {
-                    (Some(to), Some(Transform::Signs(signs))) => {
-                        pattern[to + at] = mask(signs[index] < 0)
+            let own = element * nodes..(element + 1) * nodes;
+            let places = || places.iter().copied().enumerate();
+            if let (Some(free), Some(offsets)) = (self.free, addressing.offsets) {
+                let offsets = &offsets[own.clone()];
+                for (place, node) in
+                    places().filter(|&(_, node)| offsets[node] >= Addressing::CONSTRAINED)
+                {
+                    pattern[free + place * lanes + lane] = 0;
+                    if let Some(given) = self.given {
+                        pattern[given + place * lanes + lane] =
+                            mask(entry(element, node).is_some());
                     }
-                    (Some(to), Some(Transform::Tridiagonal(rows))) => {
-                        for (band, &coefficient) in rows[index].iter().enumerate() {
+                }
+            }
+            match (self.transform, addressing.transform) {
+                (Some(to), Some(Transform::Signs(signs))) => {
+                    for (place, node) in places() {
+                        pattern[to + place * lanes + lane] = mask(signs[own.start + node] < 0);
+                    }
+                }
+                (Some(to), Some(Transform::Tridiagonal(rows))) => {
+                    for (place, node) in places() {
+                        for (band, &coefficient) in rows[own.start + node].iter().enumerate() {
                             pattern[to + (3 * place + band) * lanes + lane] = coefficient as u8;
                         }
                     }
-                    _ => {}
                 }
+                _ => {}
             }
         }
     }
@@ -302,14 +398,16 @@ impl Window {
         }
     }
 
-    /// Gives `visit` each block that a batch reaches, perhaps many times.
-    pub fn visit_blocks(&self, batch: usize, mut visit: impl FnMut(usize)) {
-        if let Some(&(base, pattern)) = self.batches.get(batch) {
-            self.visit_pattern(pattern, |start, len| {
-                for block in (base + start) / BLOCK..(base + start + len).div_ceil(BLOCK) {
-                    visit(block);
-                }
-            });
+    /// Gives `visit` ranges of the blocks that a batch reaches. They may overlap.
+    pub fn visit_blocks(&self, batch: usize, mut visit: impl FnMut(Range<usize>)) {
+        let Some(&(base, pattern)) = self.batches.get(batch) else { return };
+        let mut visit =
+            |first: usize, last: usize| visit((base + first) / BLOCK..(base + last) / BLOCK + 1);
+        if self.width != 4 {
+            return self.visit_pattern(pattern, |start, len| visit(start, start + len - 1));
+        }
+        for &(first, last) in self.runs.get(pattern) {
+            visit(first as usize, last as usize);
         }
     }
 
@@ -318,37 +416,21 @@ impl Window {
         if self.width != 4 {
             return;
         }
-        let mut runs = Vec::new();
-        let list = |pattern| {
-            runs.clear();
+        let count = self.patterns.len() / self.size;
+        self.runs = Runs::of(count, self.batches_per_task(), |pattern, merger| {
             self.visit_pattern(pattern, |start, len| {
-                runs.push((start as u32, (start + len - 1) as u32))
+                merger.add(start as u32, (start + len - 1) as u32)
             });
-            cover(&mut runs)
-        };
-        let lists: Vec<_> = (0..self.patterns.len() / self.size).map(list).collect();
-        let mut lengths: Vec<_> =
-            self.batches.iter().map(|&(_, pattern)| lists[pattern].len()).collect();
+        });
+        let lengths = parallel::from_fn(count, |pattern| self.runs.cover(pattern).count());
+        let mut lengths = Vec::from_iter(self.batches.iter().map(|&(_, pattern)| lengths[pattern]));
         self.lines = *lengths.select_nth_unstable(self.batches.len() * 3 / 4).1;
-        for mut list in lists {
-            list.resize(self.lines, list[0]);
-            self.lists.extend(list);
-        }
+        self.lists = parallel::zeroed(count * self.lines);
+        parallel::for_each_row(&mut self.lists, self.lines, |pattern, list| {
+            list.fill(self.runs.get(pattern)[0].0);
+            for (entry, line) in list.iter_mut().zip(self.runs.cover(pattern)) {
+                *entry = line;
+            }
+        });
     }
-}
-
-/// Entries that between them lie in every cache line of some inclusive runs, however those are aligned.
-fn cover(runs: &mut [(u32, u32)]) -> Vec<u32> {
-    const STEP: u32 = BLOCK as u32;
-    runs.sort_unstable();
-    let mut entries = Vec::new();
-    let mut runs = runs.iter().copied().peekable();
-    while let Some((start, mut last)) = runs.next() {
-        while let Some((_, further)) = runs.next_if(|&(next, _)| next <= last.saturating_add(STEP))
-        {
-            last = last.max(further);
-        }
-        entries.extend((start..last).step_by(BLOCK).chain([last]));
-    }
-    entries
 }

@@ -7,6 +7,7 @@ use quadrille_device::{Result, Vector};
 use smallvec::SmallVec;
 
 use super::{Buffer, Gpu};
+use crate::compile::Author;
 use crate::driver::Usage;
 use crate::runtime::module::{Function, Module, Shape};
 
@@ -69,7 +70,7 @@ impl Gpu {
     /// The kernel `name`, declared `extern "C" __global__` in `source`, which is compiled through
     /// the cache with this backend's options. Text that keeps to what CUDA and HIP share runs on both.
     pub fn compile(&self, source: &str, name: &str) -> Result<Kernel> {
-        let module = Module::get(&self.queue, name, source)?;
+        let module = Module::written_by(Author::Application, &self.queue, name, source)?;
         let function = Arc::new(Function::new(&self.queue, &module, name)?);
         Ok(Kernel { function, gpu: self.clone() })
     }

@@ -11,9 +11,9 @@ use crate::driver::{Handle, Rtc, text};
 /// The status, on both vendors, of a compilation that rejected its source.
 const REJECTED: i32 = 6;
 
-pub(super) fn compile(request: &Request<'_>) -> Result<Binary> {
+pub(super) fn compile(request: &Request) -> Result<Binary> {
     let rtc = request.rtc;
-    let program = Program::new(rtc, request.source, &request.file_name())?;
+    let program = Program::new(rtc, &request.source, &request.file_name())?;
     let options: Vec<_> = request.options.iter().map(|it| c_string(it)).collect::<Result<_>>()?;
     let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
     // SAFETY: the program is alive, and there are that many options.
@@ -22,10 +22,10 @@ pub(super) fn compile(request: &Request<'_>) -> Result<Binary> {
     match outcome {
         Ok(()) => Ok(Binary { code: program.code()?, log }),
         Err(status) if status.code == REJECTED || !log.is_empty() => Err(Error::Compilation {
-            kernel: request.name.into(),
+            kernel: request.name.clone(),
             options: request.options.clone(),
             log,
-            text: request.source.into(),
+            text: request.source.clone(),
         }),
         Err(status) => Err(status.into()),
     }

@@ -93,6 +93,8 @@ pub struct Compiler {
     pub name: String,
     /// The options of every compilation, among which is the architecture.
     pub options: Vec<String>,
+    /// Further options for generated source, which needs little of the vendor's library.
+    pub for_generated: Vec<String>,
 }
 
 /// A property of a device.

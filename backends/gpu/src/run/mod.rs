@@ -5,10 +5,10 @@ mod tuning;
 
 use std::sync::Arc;
 
-use quadrille_codegen::{ArgumentSource, Entry, Program, Step};
+use quadrille_codegen::{ArgumentSource, Entry, Program, Step, Target};
 use quadrille_device::Result;
 use quadrille_device::ir::Prologue;
-use quadrille_device::plugin::{Access, Argument, Kernel, Launch, Verdict};
+use quadrille_device::plugin::{Access, Argument, Kernel, Launch, Plan, Verdict, parallel};
 use smallvec::SmallVec;
 
 use status::StatusWords;
@@ -19,6 +19,12 @@ use crate::runtime::constant::{DeviceConstant, ParameterCopy};
 use crate::runtime::module::{Function, Module, Shape};
 use crate::runtime::pool::Allocation;
 use crate::runtime::queue::Queue;
+
+/// The program of a plan. Its offsets are studied on the backend's threads.
+pub(crate) fn generate(queue: &Queue, plan: &Plan, target: &Target) -> Result<Program> {
+    let is_large = plan.elements.saturating_mul(plan.point_count()) > parallel::TASK;
+    queue.config.threads.install_apart(is_large, || quadrille_codegen::plan(plan, target))
+}
 
 /// A program that is ready to run: its module is loaded, and its arrays are on the device.
 pub(crate) struct Loaded {

@@ -11,7 +11,7 @@ use quadrille_device::plugin::{Access, Argument, Kernel, Launch, Plan, Verdict};
 use quadrille_device::{Error, Result};
 use twox_hash::XxHash3_128;
 
-use super::Loaded;
+use super::{Loaded, generate};
 use crate::compile::Binary;
 use crate::runtime::module::Module;
 use crate::runtime::pool::Allocation;
@@ -44,7 +44,7 @@ struct Search {
 
 impl Tuned {
     pub fn new(queue: &Arc<Queue>, plan: &Plan, target: Target) -> Result<Self> {
-        let modelled = codegen::plan(plan, &target)?;
+        let modelled = generate(queue, plan, &target)?;
         let candidates =
             [vec![target.settings.overrides], codegen::candidates(plan, &target)?].concat();
         let device = &queue.context().properties;
@@ -86,7 +86,7 @@ impl Search {
     fn program(&self, overrides: LaunchOverrides) -> Result<Program> {
         let mut target = self.target;
         target.settings.overrides = overrides;
-        codegen::plan(&self.plan, &target)
+        generate(&self.queue, &self.plan, &target)
     }
 
     fn recall(&self) -> Option<LaunchOverrides> {

@@ -11,7 +11,7 @@ use super::batch::{Words, Work, pointers};
 use super::context::{Context, Entered};
 use super::observe::Record;
 use super::queue::Queue;
-use crate::compile::{Binary, Request};
+use crate::compile::{Author, Binary, Request};
 use crate::driver::{Handle, Launch, Status, Usage};
 
 // The numbers of a function's attributes, on both vendors.
@@ -37,12 +37,27 @@ pub(crate) struct Module {
 }
 
 impl Module {
-    /// Compiles and loads source, unless either has been done already.
+    /// Compiles and loads generated source, unless either has been done already.
     pub fn get(queue: &Queue, name: &str, source: &str) -> Result<Arc<Self>> {
+        Self::written_by(Author::Library, queue, name, source)
+    }
+
+    /// Starts to compile generated source in the background.
+    pub fn start(queue: &Queue, name: &str, source: &str) {
+        request(Author::Library, queue, name, source)
+            .start(queue.config.cache.clone(), &queue.background);
+    }
+
+    /// As [`Module::get`], for source of any author.
+    pub fn written_by(
+        author: Author,
+        queue: &Queue,
+        name: &str,
+        source: &str,
+    ) -> Result<Arc<Self>> {
         let context = queue.context();
         let _range = queue.ranges.as_ref().map(|ranges| ranges.open(c"compile"));
-        let request =
-            Request::new(context.driver, &context.compiler, name, source, queue.config.flags);
+        let request = request(author, queue, name, source);
         let digest = request.digest;
         let binary = request.binary(
             queue.config.cache.as_ref(),
@@ -64,6 +79,11 @@ impl Module {
         modules.insert(digest, Arc::downgrade(&module));
         Ok(module)
     }
+}
+
+fn request(author: Author, queue: &Queue, name: &str, source: &str) -> Request {
+    let context = queue.context();
+    Request::new(context.driver, &context.compiler, name, source, queue.config.flags, author)
 }
 
 fn refusal(context: &Context, status: Status) -> Error {

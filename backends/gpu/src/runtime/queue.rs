@@ -12,6 +12,7 @@ use super::constant::DeviceConstants;
 use super::context::Context;
 use super::observe::{Profile, Ranges};
 use super::stream::Stream;
+use crate::compile::Background;
 use crate::config::Config;
 use crate::counters::{Counters, Direction};
 use crate::driver::warn;
@@ -26,6 +27,7 @@ pub(crate) struct Queue {
     pub ranges: Option<Ranges>,
     pub constants: DeviceConstants,
     pub batch: Batch,
+    pub background: Background,
     /// The address of each vector that lies in memory of the application's.
     pub wrapped: Mutex<Vec<usize>>,
     stream: Stream,
@@ -48,6 +50,7 @@ impl Queue {
             id: NEXT.fetch_add(1, Ordering::Relaxed),
             pool_bytes: config.pool_bytes.unwrap_or(context.properties.memory_bytes / 4),
             ranges: config.ranges.then(|| Ranges::load(context.driver)).transpose()?,
+            background: Background::new(config.threads.count() - 1),
             config,
             counters: Counters::default(),
             profile: Profile::default(),

@@ -4,10 +4,13 @@
 //! only if it leaves a margin, which covers the small arrays beside them.
 
 mod linux;
+mod pages;
 
 use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+
+pub use pages::{reserved, zeroed};
 
 use crate::{Error, Result};
 

@@ -26,7 +26,7 @@ pub unsafe trait Device: Any + Send + Sync {
     /// What it can do. By default, one that works on the host's memory runs host closures.
     fn capabilities(&self) -> Capabilities {
         let device_memory = self.memory().is_some();
-        Capabilities { device_memory, host_closures: !device_memory }
+        Capabilities { device_memory, host_closures: !device_memory, ..Capabilities::default() }
     }
 
     /// The backend that it hands some of its work to, if any.
@@ -82,6 +82,17 @@ pub unsafe trait Device: Any + Send + Sync {
     /// Prepares a map. This is called once, just before its first run.
     fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>>;
 
+    /// Starts to prepare a plan that will probably run, while the caller goes on. Finishing the result takes
+    /// the place of [`Device::compile_plan`]. Only a device that claims `compiles_ahead` is asked.
+    fn start_plan(&self, _plan: &Plan) -> Option<Started> {
+        None
+    }
+
+    /// The same for a map.
+    fn start_map(&self, _map: &Map) -> Option<Started> {
+        None
+    }
+
     /// Lets the device hold back this thread's kernels until [`Device::end_batch`]. Batches nest.
     fn begin_batch(&self) {}
 
@@ -100,6 +111,9 @@ pub unsafe trait Device: Any + Send + Sync {
         Ok(())
     }
 }
+
+/// A kernel that is being prepared. Calling it waits for that, and dropping it gives the kernel up.
+pub type Started = Box<dyn FnOnce() -> Result<Box<dyn Kernel>> + Send>;
 
 /// What the planner should know of a device.
 #[derive(Clone, Copy, Debug, PartialEq)]

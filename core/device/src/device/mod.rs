@@ -12,7 +12,7 @@ pub use backend::Backend;
 pub(crate) use caller::Serving;
 pub use caller::caller;
 pub use interface::{
-    Access, Argument, Buffer, Device, Kernel, Launch, Memory, Pending, Profile, Verdict,
+    Access, Argument, Buffer, Device, Kernel, Launch, Memory, Pending, Profile, Started, Verdict,
 };
 pub use registry::{INTERFACE_VERSION, Registration};
 pub use report::{Capabilities, DeviceReport};

@@ -38,6 +38,10 @@ impl DeviceReport {
 pub struct Capabilities {
     /// Whether it computes in memory of its own, so that looking at a vector may copy it.
     pub device_memory: bool,
+    /// Whether it runs maps that are [indexed](crate::plugin::Map::is_indexed).
+    pub indexed_maps: bool,
+    /// Whether [`Device::start_plan`](super::Device::start_plan) and its like do anything.
+    pub compiles_ahead: bool,
     /// Whether it runs host closures, which have no IR.
     pub host_closures: bool,
 }

@@ -84,6 +84,27 @@ impl Threads {
         }
         on_this_thread(work)
     }
+
+    /// The same for a caller that may hold locks, with work that is parallel only where it finds a pool.
+    ///
+    /// A thread that waits in a pool takes up that pool's other tasks, and one of them could want such a
+    /// lock. So the work leaves any pool that the caller is in.
+    #[doc(hidden)]
+    pub fn install_apart<T: Send>(&self, is_large: bool, work: impl FnOnce() -> T + Send) -> T {
+        let run = || if is_large && self.count() > 1 { self.install(work) } else { work() };
+        if rayon::current_thread_index().is_none() {
+            return run();
+        }
+        std::thread::scope(|scope| scope.spawn(run).join())
+            .unwrap_or_else(|panic| resume_unwind(panic))
+    }
+}
+
+/// The caller's thread alone.
+impl Default for Threads {
+    fn default() -> Self {
+        Self::new(1)
+    }
 }
 
 /// A pool of `count` threads. Under a cap on the address space it has as many as leave half of that

@@ -1,13 +1,15 @@
 //! Arithmetic on whole vectors. Each operation is a small map, so it runs where the data is.
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use quadrille_base::{Reduction, Result, ensure_size};
+use quadrille_element::parallel;
 use quadrille_element::plan::{Map, MapInput, MapOutput};
 use quadrille_ir::{Block, Builder, Parameters, Port, Type, Unary, Value};
 use smallvec::SmallVec;
 
-use super::Vector;
 use super::launch::{Launcher, Operand};
+use super::{Vector, noise};
+use crate::Backend;
 use crate::device::Access;
 
 /// A way to measure a vector.
@@ -26,6 +28,8 @@ pub enum Norm {
 #[derive(Clone, Copy)]
 enum Builtin {
     Fill,
+    Indices,
+    Noise,
     Copy,
     Scale,
     Axpy,
@@ -44,6 +48,8 @@ impl Builtin {
     fn shape(self) -> (&'static str, usize, Access, Option<Reduction>) {
         match self {
             Self::Fill => ("fill", 0, Access::Overwrite, None),
+            Self::Indices => ("indices", 0, Access::Overwrite, None),
+            Self::Noise => ("noise", 0, Access::Overwrite, None),
             Self::Copy => ("copy", 1, Access::Overwrite, None),
             Self::Scale => ("scale", 0, Access::Update, None),
             Self::Axpy => ("axpy", 1, Access::Update, None),
@@ -56,12 +62,17 @@ impl Builtin {
         }
     }
 
-    /// The result at one entry. `v` holds the vectors that are read, then the result's old value.
+    /// The result at one entry. `v` holds the vectors that are read, then the result's old value, or else the
+    /// number of the entry.
     fn formula(self, builder: &mut Builder, v: &[Value], [a, b]: [Value; 2]) -> Value {
         let one = builder.float(1.0);
         match self {
             Self::Fill => a,
-            Self::Copy => v[0],
+            Self::Copy | Self::Indices => v[0],
+            Self::Noise => {
+                let index = builder.add(v[0], a);
+                noise::formula(builder, index)
+            }
             Self::Scale => builder.mul(a, v[0]),
             Self::Axpy => builder.dot([(one, v[1]), (a, v[0])]),
             Self::Axpby => builder.dot([(b, v[1]), (a, v[0])]),
@@ -78,12 +89,24 @@ impl Builtin {
         let block = builder.block(Block { name: "scalars".into(), words });
         let scalars = [0, 1].map(|word| builder.parameter(block, word));
         let arguments = 0..reads + usize::from(access == Access::Update);
-        let values: Vec<_> =
+        let is_indexed = matches!(self, Self::Indices | Self::Noise);
+        let mut values: Vec<_> =
             arguments.clone().map(|i| builder.input(["x", "y"][i], Type::Float)).collect();
+        values.extend(is_indexed.then(|| builder.input("index", Type::Float)));
         let result = self.formula(&mut builder, &values, scalars);
         builder.output("result", result);
         let inputs = arguments.map(|argument| MapInput::varying(argument, 1)).collect();
-        Map::new(inputs, vec![MapOutput::new(reads, 1, reduction)], builder.finish())
+        let mut map = Map::new(inputs, vec![MapOutput::new(reads, 1, reduction)], builder.finish());
+        map.is_indexed = is_indexed;
+        map
+    }
+
+    /// The backend's kernel for it, and room for its parameters.
+    fn kernel(self, backend: &Backend) -> MappedMutexGuard<'_, (Launcher, Parameters)> {
+        let slot = backend.builtins::<Builtins>().0[self as usize].lock();
+        MutexGuard::map(slot, |slot| {
+            slot.get_or_insert_with(|| (Launcher::map(self.map()), Parameters::default()))
+        })
     }
 }
 
@@ -95,6 +118,48 @@ impl Vector {
     /// Sets every entry to `value`.
     pub fn fill(&mut self, value: f64) -> Result<()> {
         self.run(Builtin::Fill, &[], [value, 0.0], self.len)
+    }
+
+    /// Sets entry i to i, where the backend computes.
+    #[doc(hidden)]
+    pub fn fill_indices(&mut self) -> Result<()> {
+        self.tabulate(Builtin::Indices, 0, |index| index as f64)
+    }
+
+    /// Sets entry i to number `first` + i of a fixed sequence of noise between −1 and 1, where the backend
+    /// computes. Those numbers must be below 2⁵³.
+    #[doc(hidden)]
+    pub fn fill_noise(&mut self, first: usize) -> Result<()> {
+        self.tabulate(Builtin::Noise, first, noise::noise)
+    }
+
+    /// Runs an indexed kernel, or else has the host compute what each `entry` is.
+    fn tabulate(
+        &mut self,
+        builtin: Builtin,
+        first: usize,
+        entry: impl Fn(usize) -> f64 + Sync,
+    ) -> Result<()> {
+        let backend = self.backend.clone();
+        if backend.capabilities().indexed_maps {
+            return self.run(builtin, &[], [first as f64, 0.0], self.len);
+        }
+        let values = &mut *self.write()?;
+        let is_large = values.len() > parallel::TASK;
+        backend
+            .threads()
+            .install_apart(is_large, || parallel::fill(values, |index| entry(first + index)));
+        Ok(())
+    }
+
+    /// Lets a backend compile, in the background, the arithmetic that every iterative solve uses.
+    #[doc(hidden)]
+    pub fn prepare_arithmetic(backend: &Backend) {
+        use Builtin::{Axpby, Axpy, Copy, Dot, Fill, Indices, Noise, Scale};
+        let indexed = [Indices, Noise].into_iter().filter(|_| backend.capabilities().indexed_maps);
+        for builtin in indexed.chain([Dot, Axpy, Axpby, Copy, Fill, Scale]) {
+            builtin.kernel(backend).0.prepare(backend);
+        }
     }
 
     /// y = x
@@ -201,9 +266,7 @@ impl Vector {
                 points,
             )?;
         }
-        let mut slot = backend.builtins::<Builtins>().0[builtin as usize].lock();
-        let (launcher, parameters) =
-            slot.get_or_insert_with(|| (Launcher::map(builtin.map()), Parameters::default()));
+        let (launcher, parameters) = &mut *builtin.kernel(&backend);
         parameters.words.clear();
         parameters.words.extend(scalars.map(f64::to_bits));
         let mut operands: SmallVec<[_; 3]> = reads.iter().map(|x| Operand::Read(x)).collect();

@@ -8,7 +8,7 @@ use quadrille_ir::{Failure, Function, Parameters, Refusal};
 use smallvec::SmallVec;
 
 use super::PendingErrors;
-use crate::device::{Access, Kernel, Launch, Serving, Verdict};
+use crate::device::{Access, Kernel, Launch, Serving, Started, Verdict};
 use crate::{Backend, Restriction, Vector};
 
 /// A vector lent to one run. The borrows prove that what is written is no other operand.
@@ -67,6 +67,7 @@ enum Work {
 pub struct Launcher {
     work: Work,
     kernel: Option<Box<dyn Kernel>>,
+    started: Option<Started>,
     explainer: Arc<Explainer>,
 }
 
@@ -74,7 +75,7 @@ impl Launcher {
     #[doc(hidden)]
     pub fn plan(plan: Plan, elements: ElementNumbers) -> Self {
         let explainer = Arc::new(Explainer { failures: plan.function.failures().into(), elements });
-        Self { work: Work::Plan(plan), kernel: None, explainer }
+        Self { work: Work::Plan(plan), kernel: None, started: None, explainer }
     }
 
     pub(crate) fn map(map: Map) -> Self {
@@ -82,7 +83,7 @@ impl Launcher {
             failures: map.function.failures().into(),
             elements: ElementNumbers::From(0),
         };
-        Self { work: Work::Map(map), kernel: None, explainer: Arc::new(explainer) }
+        Self { work: Work::Map(map), kernel: None, started: None, explainer: Arc::new(explainer) }
     }
 
     #[doc(hidden)]
@@ -93,12 +94,30 @@ impl Launcher {
         }
     }
 
+    /// Lets the backend compile it in the background, if it can. Any error is left for the first run.
+    #[doc(hidden)]
+    pub fn prepare(&mut self, backend: &Backend) {
+        let is_new = self.kernel.is_none() && self.started.is_none();
+        if is_new && backend.capabilities().compiles_ahead && self.work.check().is_ok() {
+            self.started = match &self.work {
+                Work::Plan(plan) => backend.device().start_plan(plan),
+                Work::Map(map) => backend.device().start_map(map),
+            };
+        }
+    }
+
     /// Compiles it, unless that has been done.
     #[doc(hidden)]
     pub fn compile(&mut self, backend: &Backend) -> Result<&mut dyn Kernel> {
         Ok(match &mut self.kernel {
             Some(kernel) => &mut **kernel,
-            empty => &mut **empty.insert(self.work.compile(backend)?),
+            empty => {
+                let kernel = self
+                    .started
+                    .take()
+                    .map_or_else(|| self.work.compile(backend), |finish| finish());
+                &mut **empty.insert(kernel?)
+            }
         })
     }
 
@@ -209,17 +228,20 @@ impl Work {
         }
     }
 
-    fn compile(&self, backend: &Backend) -> Result<Box<dyn Kernel>> {
+    fn check(&self) -> Result<()> {
         match self {
             Self::Plan(plan) => {
-                plan.validate()?;
-                ensure_host_memory(table_bytes(plan))?;
-                backend.device().compile_plan(plan)
+                plan.validate().and_then(|()| ensure_host_memory(table_bytes(plan)))
             }
-            Self::Map(map) => {
-                map.validate()?;
-                backend.device().compile_map(map)
-            }
+            Self::Map(map) => map.validate(),
+        }
+    }
+
+    fn compile(&self, backend: &Backend) -> Result<Box<dyn Kernel>> {
+        self.check()?;
+        match self {
+            Self::Plan(plan) => backend.device().compile_plan(plan),
+            Self::Map(map) => backend.device().compile_map(map),
         }
     }
 

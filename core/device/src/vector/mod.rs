@@ -6,6 +6,7 @@ mod copies;
 mod exchange;
 mod host;
 pub mod launch;
+mod noise;
 mod pending;
 mod typed;
 mod view;
@@ -14,11 +15,14 @@ use std::marker::PhantomData;
 
 use parking_lot::Mutex;
 use quadrille_base::{Error, Result};
+use quadrille_element::parallel;
 
 pub use algebra::Norm;
 pub use borrowed::BorrowedVector;
 use copies::Copies;
 pub use exchange::HaloExchange;
+#[doc(hidden)]
+pub use noise::noise;
 pub use pending::PendingErrors;
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
@@ -77,7 +81,12 @@ impl Vector {
     /// A copy of `values`.
     pub fn from_slice(backend: &Backend, values: &[f64]) -> Result<Self> {
         let mut vector = Self::blank(backend, values.len())?;
-        vector.write()?.copy_from_slice(values);
+        let target = &mut *vector.write()?;
+        if values.len() > parallel::TASK {
+            backend.threads().install_apart(true, || parallel::copy(values, target));
+        } else {
+            target.copy_from_slice(values);
+        }
         Ok(vector)
     }
 

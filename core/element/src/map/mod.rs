@@ -2,6 +2,9 @@
 
 mod bernstein;
 mod bounds;
+pub mod cells;
+mod fold;
 pub mod vectors;
 
 pub use bounds::{ColumnWeights, MapBounds};
+pub use fold::find_fold;

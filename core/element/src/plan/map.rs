@@ -17,12 +17,15 @@ pub struct Map {
     pub outputs: Vec<MapOutput>,
     /// The function, which names the kernel. It may hold calls: see [`Function::inlined`].
     pub function: Function,
+    /// Whether the function has one more input, the last, which is the number of the point. Only a device
+    /// that claims `indexed_maps` is given such a map.
+    pub is_indexed: bool,
 }
 
 impl Map {
     /// The map that applies `function`.
     pub fn new(inputs: Vec<MapInput>, outputs: Vec<MapOutput>, function: Function) -> Self {
-        Self { inputs, outputs, function }
+        Self { inputs, outputs, function, is_indexed: false }
     }
 }
 

@@ -93,7 +93,8 @@ impl Map {
     /// If it breaks a rule, which is a fault of whatever made it.
     pub fn validate(&self) -> Result<()> {
         self.function.validate()?;
-        let inputs = self.inputs.iter().map(|input| input.components).sum();
+        let read: usize = self.inputs.iter().map(|input| input.components).sum();
+        let inputs = read + usize::from(self.is_indexed);
         let outputs = self.outputs.iter().map(|output| output.components).sum();
         check_ports(&self.function, inputs, outputs)
             .map_err(|rule| Error::internal(self.function.name(), rule))

@@ -6,6 +6,7 @@ use quadrille_base::{Result, checked_product};
 use rustc_hash::FxHashMap;
 
 use super::{Addressing, Combinations, Layout, Restriction, Transform};
+use crate::parallel;
 
 impl Restriction {
     /// Whether two restrictions are the same, judged without reading their arrays.
@@ -174,26 +175,44 @@ impl Restriction {
     }
 
     /// The restriction that neither writes the entries for which `is_fixed` holds, nor reads them from
-    /// the vector. There is one for each component if they differ in which nodes are fixed.
+    /// the vector. There is one for each component if they differ in which nodes are fixed. It uses the
+    /// threads of the caller's pool.
     #[doc(hidden)]
-    pub fn constrained(&self, is_fixed: impl Fn(usize) -> bool) -> Result<Vec<Self>> {
+    pub fn constrained(&self, is_fixed: &[bool]) -> Result<Vec<Self>> {
         let (whole, offsets) = self.with_offsets()?;
-        let flag = |offset: u32, component| {
-            let is_free = offset & Addressing::CONSTRAINED == 0;
-            let fixed = is_free && is_fixed(whole.place(0, offset as usize, component));
-            if fixed { offset | Addressing::CONSTRAINED } else { offset }
+        let Layout { first, node_stride, component_stride, .. } = whole.layout;
+        let is_newly_fixed = |offset: u32, component: usize| {
+            offset < Addressing::CONSTRAINED
+                && is_fixed[first + offset as usize * node_stride + component * component_stride]
         };
-        let agree = |a, b| offsets.iter().all(|&offset| flag(offset, a) == flag(offset, b));
+        let differs = |&offset: &u32| {
+            (1..self.components())
+                .any(|own| is_newly_fixed(offset, own) != is_newly_fixed(offset, 0))
+        };
+        let chunks = || offsets.chunks(parallel::TASK);
         let flagged = |restriction: Self, component| {
-            if offsets.iter().all(|&offset| flag(offset, component) == offset) {
+            let mut flagged = parallel::zeroed(offsets.len());
+            let changes =
+                parallel::map(chunks().zip(flagged.chunks_mut(parallel::TASK)), |(old, new)| {
+                    for (&old, new) in old.iter().zip(&mut *new) {
+                        *new = old
+                            | if is_newly_fixed(old, component) {
+                                Addressing::CONSTRAINED
+                            } else {
+                                0
+                            };
+                    }
+                    old != new
+                });
+            if !changes.contains(&true) {
                 return restriction;
             }
-            let offsets =
-                Some(Arc::new(offsets.iter().map(|&offset| flag(offset, component)).collect()));
-            Self { offsets, constrained: true, ..restriction }
+            Self { offsets: Some(Arc::new(flagged)), constrained: true, ..restriction }
         };
         quadrille_base::ensure_host_memory(4 * offsets.len() as u128)?;
-        if (1..self.components()).all(|component| agree(0, component)) {
+        if self.components() == 1
+            || !parallel::map(chunks(), |own| own.iter().any(differs)).contains(&true)
+        {
             return Ok(vec![flagged(whole.clone(), 0)]);
         }
         quadrille_base::ensure_host_memory(4 * offsets.len() as u128 * self.components() as u128)?;

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use quadrille_base::{Error, Result, checked_product, ensure_host_memory, ensure_size};
 
+use crate::parallel;
+
 /// Where the components of each node lie in an L-vector: component `c` of node `n` is entry
 /// `first + n * node_stride + c * component_stride`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +112,8 @@ pub struct Restriction {
     layout: Layout,
     element_stride: usize,
     offsets: Option<Arc<Vec<u32>>>,
+    /// No offset names a node beyond this one.
+    last_node: usize,
     constrained: bool,
     transform: Option<Transform>,
     /// Whether it addresses its space's ghost vector, not the space's vector.
@@ -130,16 +134,30 @@ impl Restriction {
     /// The restriction whose element `e` has the nodes `offsets[e * nodes..][..nodes]`.
     pub fn new(offsets: impl Into<Vec<u32>>, nodes: usize, layout: Layout) -> Result<Self> {
         let offsets = offsets.into();
+        let extremes = extremes(&offsets);
+        Self::of_offsets(offsets, extremes, nodes, layout)
+    }
+
+    /// The same, checked on the threads of the caller's pool.
+    #[doc(hidden)]
+    pub fn new_in_parallel(offsets: Vec<u32>, nodes: usize, layout: Layout) -> Result<Self> {
+        let parts = parallel::map(offsets.chunks(parallel::TASK), extremes);
+        let whole = parts.iter().fold((1, 0), |all, part| (part.0.min(all.0), part.1.max(all.1)));
+        Self::of_offsets(offsets, whole, nodes, layout)
+    }
+
+    fn of_offsets(
+        offsets: Vec<u32>,
+        (least, end): (u32, u32),
+        nodes: usize,
+        layout: Layout,
+    ) -> Result<Self> {
         if nodes == 0 || !offsets.len().is_multiple_of(nodes) {
             let count = offsets.len();
             return Err(Error::bad_space(format!(
                 "{count} offsets do not make whole elements of {nodes} nodes; give every element as many, and at least one"
             )));
         }
-        // Adding 1 takes `ABSENT` to 0, so that one pass finds both extremes.
-        let shifted = offsets.iter().map(|offset| offset.wrapping_add(1));
-        let (least, end) =
-            shifted.fold((1, 0), |(least, end), node| (node.min(least), node.max(end)));
         checked_product("a restriction's number of nodes", &[end as usize], Self::MAX_NODES)?;
         let restriction = Self {
             elements: offsets.len() / nodes,
@@ -147,6 +165,7 @@ impl Restriction {
             layout,
             element_stride: 0,
             offsets: Some(Arc::new(offsets)),
+            last_node: end.saturating_sub(1) as usize,
             constrained: least == 0,
             transform: None,
             in_ghost_vector: false,
@@ -174,6 +193,7 @@ impl Restriction {
             layout,
             element_stride,
             offsets: None,
+            last_node: usize::MAX,
             constrained: false,
             transform: None,
             in_ghost_vector: false,
@@ -236,14 +256,17 @@ impl Restriction {
 
     /// The same nodes in a vector with another layout. The two restrictions share their offsets.
     pub fn with_layout(&self, layout: Layout) -> Result<Self> {
+        let changed = Self { layout, ..self.clone() };
+        let last_component = layout.components.saturating_sub(1);
         let farthest = match &self.offsets {
+            Some(_) if changed.place(0, self.last_node, last_component) < layout.len => None,
             Some(offsets) => {
                 let end = offsets.iter().map(|offset| offset.wrapping_add(1)).max();
                 end.and_then(|end| end.checked_sub(1)).map(|last| (0, last as usize))
             }
             None => self.elements.checked_sub(1).map(|last| (last, self.nodes - 1)),
         };
-        Self { layout, ..self.clone() }.checked(farthest)
+        changed.checked(farthest)
     }
 
     /// Negates the nodes for which `flips`, which is ordered like the offsets, is true. This takes the place of
@@ -359,6 +382,12 @@ impl Restriction {
         };
         digits.iter().try_fold(1, next) == Some(len)
     }
+}
+
+/// The least and the greatest of some offsets, each plus 1. That takes [`Restriction::ABSENT`] to 0.
+fn extremes(offsets: &[u32]) -> (u32, u32) {
+    let shifted = offsets.iter().map(|offset| offset.wrapping_add(1));
+    shifted.fold((1, 0), |(least, end), node| (node.min(least), node.max(end)))
 }
 
 impl std::fmt::Debug for Restriction {

@@ -13,7 +13,7 @@ use super::{Domain, Form, FormBuilder, Nodes, ScalarRef};
 use crate::operator::run::schedule::{ActiveVector, ActiveVectors};
 use crate::operator::{Factors, Operator};
 use crate::space::{Constraints, Data, GlobalNumbering, StackedPart, distinct};
-use crate::{Backend, Layout, Quantity, Restriction};
+use crate::{Backend, Layout, Quantity, Restriction, Vector};
 
 /// The most entries that a copy gives to one element. Backends keep a record for each, so the fewer the better.
 const WIDEST: usize = 32;
@@ -46,10 +46,21 @@ pub(crate) fn product(
 
 /// The form that adds 1 to each entry of `rows`.
 pub(crate) fn ones(rows: Restriction) -> Form {
-    let mut form = FormBuilder::new("constrained_diagonal", Domain::new(rows.elements(), [1; 3]));
+    ones_at_nodes(rows, [1; 3])
+}
+
+/// The same for elements whose nodes have this `shape`.
+pub(crate) fn ones_at_nodes(rows: Restriction, shape: [usize; 3]) -> Form {
+    let mut form = FormBuilder::new("ones", Domain::new(rows.elements(), shape));
     let one = form.ir.float(1.0);
-    form.write(Nodes::plain(Data::Active, rows, [1; 3]).scalar(0, Quantity::Value, 0), "y", one);
+    form.write(Nodes::plain(Data::Active, rows, shape).scalar(0, Quantity::Value, 0), "y", one);
     form.finish()
+}
+
+/// The sum of forms that have no input, in a vector of `len` entries.
+pub(crate) fn sum(backend: &Backend, forms: Vec<Form>, len: usize) -> Result<Vector> {
+    let sides = ActiveVectors { output: Some(ActiveVector::free(len)), ..ActiveVectors::default() };
+    Operator::from_forms(backend, forms, sides).with_factors(Factors::Recomputed).evaluate()
 }
 
 /// The form that copies a range of its input, which has `len` entries.

@@ -91,6 +91,7 @@ pub(crate) struct Schedule {
     identity_rows: Vec<Stage>,
     exchange: Option<Exchange>,
     ghost_copies: Vec<Arc<GhostCopy>>,
+    is_prepared: bool,
 }
 
 impl Schedule {
@@ -108,6 +109,7 @@ impl Schedule {
             .map(|side| sparse::identity_rows(&side.constraints, side.len, |_| true))
             .transpose()?;
         Ok(Self {
+            is_prepared: false,
             exchange,
             ghost_copies: sides.ghost_copies.clone(),
             ties,
@@ -117,6 +119,16 @@ impl Schedule {
                 .collect::<Result<_>>()?,
             identity_rows: rows.iter().flatten().map(stage).collect::<Result<_>>()?,
         })
+    }
+
+    /// Lets the backend compile all the kernels at once, in the background.
+    pub(crate) fn prepare(&mut self, backend: &Backend) {
+        if !std::mem::replace(&mut self.is_prepared, true) && backend.capabilities().compiles_ahead
+        {
+            for stage in self.terms.iter_mut().chain(&mut self.identity_rows) {
+                stage.prepare(backend);
+            }
+        }
     }
 
     /// Applies the operator. `x` and `y` have been checked. Its outputs stand or fall together: if any
@@ -129,6 +141,7 @@ impl Schedule {
         mut y: Option<&mut Vector>,
         access: Access,
     ) -> Result<()> {
+        self.prepare(backend);
         let runs_before = self.runs();
         let outcome = self.run_stages(backend, x, y.as_deref_mut(), access);
         let needs_sharing = match &outcome {

@@ -108,6 +108,21 @@ impl Stage {
         })
     }
 
+    /// Lets the backend compile its kernel and those of its inputs, in the background.
+    pub(super) fn prepare(&mut self, backend: &Backend) {
+        for argument in &self.arguments {
+            if let Data::Computed(computed) = &argument.data {
+                computed.prepare(backend);
+            }
+        }
+        self.launcher.prepare(backend);
+        if let Some((geometry, shortcut)) = &mut self.shortcut
+            && geometry.is_flat().unwrap_or(false)
+        {
+            shortcut.prepare(backend);
+        }
+    }
+
     pub(crate) fn plan(&self) -> Option<&Plan> {
         self.current().launcher.as_plan()
     }
@@ -262,8 +277,11 @@ pub(crate) struct Computed {
     parts: Vec<StackedPart>,
     value: std::sync::OnceLock<Shared<Vector>>,
     /// The stage, and the fingerprint of the inputs that `value` was computed from.
-    state: Mutex<(Option<Stage>, Option<Fingerprint>)>,
+    state: Mutex<(Option<PlacedStage>, Option<Fingerprint>)>,
 }
+
+/// A stage, and the backend that it was made for.
+type PlacedStage = (Stage, Backend);
 
 impl Computed {
     pub(crate) fn of(form: Form) -> Data {
@@ -283,6 +301,23 @@ impl Computed {
             state: Default::default(),
         }))
     }
+
+    /// The stage, which may be made for another backend until there is a value.
+    fn stage<'a>(
+        &self,
+        kept: &'a mut Option<PlacedStage>,
+        backend: &Backend,
+    ) -> Result<&'a mut Stage> {
+        if let Some(value) = self.value.get() {
+            backend.ensure_owns("a geometry that has been used", value.read()?.backend())?;
+        }
+        kept.take_if(|(_, own)| own != backend);
+        let new = || Stage::new(backend, &self.form, Route::Sweeps, &mut Vec::new());
+        Ok(match kept {
+            Some((stage, _)) => stage,
+            None => &mut kept.insert((new()?, backend.clone())).0,
+        })
+    }
 }
 
 impl Refresh for Computed {
@@ -294,19 +329,16 @@ impl Refresh for Computed {
         &self.parts
     }
 
+    fn prepare(&self, backend: &Backend) {
+        if let Ok(stage) = self.stage(&mut self.state.lock().0, backend) {
+            stage.prepare(backend);
+        }
+    }
+
     #[track_caller]
     fn refresh(&self, backend: &Backend) -> Result<()> {
         let (stage, seen) = &mut *self.state.lock();
-        match self.value.get() {
-            Some(value) => {
-                backend.ensure_owns("a geometry that has been used", value.read()?.backend())?
-            }
-            None => *stage = None,
-        }
-        let stage = match stage {
-            Some(stage) => stage,
-            None => stage.insert(Stage::new(backend, &self.form, Route::Sweeps, &mut Vec::new())?),
-        };
+        let stage = self.stage(stage, backend)?;
         stage.refresh(backend)?;
         let fingerprint = Some(stage.fingerprint()?);
         if *seen == fingerprint {

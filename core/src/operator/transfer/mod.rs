@@ -3,22 +3,22 @@
 mod coarse_reads;
 mod coarsen;
 mod interpolant;
+mod multiplicity;
 
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use quadrille_base::{Error, Result, ensure_size};
+use quadrille_ir::Binary;
 
+use self::multiplicity::multiplicities;
 use super::Operator;
 use super::density::Density;
 use super::form::{Domain, Form, FormBuilder, Nodes, Sweeps};
 use super::run::schedule::{ActiveVector, ActiveVectors};
 use crate::plugin::Transform;
 use crate::space::{Data, ElementBlock, GeometryCheck};
-use crate::{
-    Backend, Basis, Cell, Element, Mapping, Quadrature, Quantity, Restriction, Shared, Space,
-    Vector,
-};
+use crate::{Backend, Basis, Cell, Element, Mapping, Quadrature, Quantity, Restriction, Space};
 
 impl Operator {
     /// The operator that interpolates a function of `from` in `to`, averaging where elements disagree.
@@ -37,10 +37,15 @@ impl Operator {
 
     fn transfer(backend: &Backend, from: &Space, to: &Space, differentiate: bool) -> Result<Self> {
         ensure_alike(from, to)?;
-        let shares = shares(backend, to)?;
-        let forms = from.blocks.iter().zip(&*to.blocks).map(|(from, to)| {
-            form(from, to, &shares[usize::from(to.restriction.in_ghost_vector)], differentiate)
-        });
+        let blocks = || from.blocks.iter().zip(&*to.blocks);
+        let bases = blocks()
+            .map(|(from, to)| basis(from, to, differentiate))
+            .collect::<Result<Vec<_>>>()?;
+        let counts = multiplicities(backend, to, &bases)?;
+        let forms = blocks()
+            .zip(bases)
+            .zip(counts)
+            .map(|(((from, to), basis), counts)| form(from, to, basis, &counts, differentiate));
         let input = Some(ActiveVector { len: from.len(), constraints: from.constraints.clone() });
         // A tied entry of the result follows from the others: it must not be added back onto them.
         let constraints = to.constraints.homogeneous().ties_fixed()?;
@@ -49,27 +54,6 @@ impl Operator {
         Ok(Self::from_forms(backend, forms.collect::<Result<_>>()?, sides)
             .with_factors(super::Factors::Recomputed))
     }
-}
-
-/// The reciprocal of the number of elements at each entry, of the vector and of its ghost vector.
-fn shares(backend: &Backend, space: &Space) -> Result<[Data; 2]> {
-    let ghost_layout = space.constraints.ghost_layout.as_ref();
-    quadrille_base::ensure_host_memory(space.len() as u128 * size_of::<f64>() as u128)?;
-    let mut counts = [space.len(), ghost_layout.map_or(0, |ghost_layout| ghost_layout.len())]
-        .map(|len| vec![0.0; len]);
-    for ElementBlock { restriction, .. } in &*space.blocks {
-        restriction.count_into(&mut counts[usize::from(restriction.in_ghost_vector)]);
-    }
-    if let (Some(ghost_layout), [owned, copies]) = (ghost_layout, &mut counts) {
-        ghost_layout.add_into(owned, copies, ghost_layout.components)?;
-        *copies = ghost_layout.spread(owned, ghost_layout.components)?;
-    }
-    let data = |counts: &[f64]| -> Result<_> {
-        let shares =
-            Vector::from_fn(backend, counts.len(), |entry| counts[entry].max(1.0).recip())?;
-        Ok(Data::Shared(Shared::new(shares), "the shares of nodes".into()))
-    };
-    Ok([data(&counts[0])?, data(&counts[1])?])
 }
 
 /// Checks that two spaces have the same elements and components.
@@ -198,17 +182,15 @@ fn basis(from: &ElementBlock, to: &ElementBlock, differentiate: bool) -> Result<
 fn form(
     from: &ElementBlock,
     to: &ElementBlock,
-    shares: &Data,
+    basis: Basis,
+    counts: &Nodes,
     differentiate: bool,
 ) -> Result<Form> {
-    let basis = basis(from, to, differentiate)?;
     let mapping =
         |block: &ElementBlock| block.shape_functions().map_or(Mapping::Identity, Element::mapping);
     let shape = basis.point_shape();
     let nodes = basis.quadrature().clone();
     let input = Nodes::new(Data::Active, from.restriction.clone(), Sweeps::Basis(basis));
-    let share =
-        Nodes::plain(shares.clone(), to.restriction.with_transform(None).component(0), shape);
     let output = Nodes::plain(Data::Active, dual(&to.restriction)?, shape);
     let mut form = FormBuilder::new(
         "interpolate",
@@ -230,7 +212,11 @@ fn form(
         if let Some(density) = &density {
             value = density.physical(&mut form, component, value);
         }
-        let share = form.read(share.scalar(0, Quantity::Value, 0), "share");
+        let count = form.read(counts.scalar(0, Quantity::Value, 0), "multiplicity");
+        let one = form.ir.float(1.0);
+        // A fixed node may read a count of 0.
+        let count = form.ir.binary(Binary::Max, count, one);
+        let share = form.ir.div(one, count);
         let product = form.ir.mul(value, share);
         form.write(output.scalar(component, Quantity::Value, 0), "v", product);
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use quadrille_base::{Error, Result};
+use quadrille_element::map::cells::nodes;
 use quadrille_element::map::vectors::{blend, magnitude, minus};
 
 use super::Geometry;
-use super::validity::{Defect, Screen, nodes};
+use super::validity::{Defect, Screen};
 use crate::Quantity;
 
 /// The geometry that one block of an operator reads, and those that must agree with it.

@@ -1,20 +1,22 @@
 //! Where elements lie.
 
 mod check;
-mod fold;
 mod validity;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use quadrille_base::{Error, Result, ensure_size};
-use quadrille_element::map::vectors::{magnitude, minus};
+use quadrille_element::map::cells::{Cells, is_flat};
+use quadrille_element::parallel;
 
 pub(crate) use self::check::GeometryCheck;
-pub use self::fold::find_fold;
-use self::validity::{Cells, Condition, Validity};
+use self::validity::{Condition, Validity};
 use super::{Data, ElementBlock, Points, Scattered};
 use crate::{Basis, Element, Mapping, Restriction, Shared, Vector};
+
+const CELLS_PER_TASK: usize = 4096;
 
 /// The map from the reference cell to each element of one block. It is cheap to clone.
 ///
@@ -202,32 +204,17 @@ impl Geometry {
             return Ok(is_flat);
         }
         let values = coordinates.read()?;
-        // Not in parallel: callers hold locks, for which rayon's threads may all be waiting.
-        let is_flat = values.len() == self.restriction().vector_len()
-            && (0..self.elements()).all(|element| self.is_flat_at(&values, element));
+        let restriction = self.restriction();
+        let are_flat =
+            |mut own: Range<usize>| own.all(|element| is_flat(restriction, &values, element));
+        let all = || parallel::map(parallel::ranges(self.elements(), CELLS_PER_TASK), are_flat);
+        // A mesh that is not flat mostly shows it at once.
+        let is_flat = values.len() == restriction.vector_len()
+            && are_flat(0..self.elements().min(CELLS_PER_TASK))
+            && (self.elements() <= CELLS_PER_TASK
+                || !coordinates.backend().threads().install_apart(true, all).contains(&false));
         *known = Some((coordinates.version(), is_flat));
         Ok(is_flat)
-    }
-
-    fn is_flat_at(&self, coordinates: &[f64], element: usize) -> bool {
-        let restriction = self.restriction();
-        let count = self.restriction().nodes();
-        let mut x = [[0.0; 3]; 8];
-        for (vertex, point) in x.iter_mut().zip(validity::nodes(restriction, coordinates, element))
-        {
-            *vertex = point;
-        }
-        let rounding = 4.0 * f64::EPSILON * (magnitude(x[0]) + magnitude(x[count - 1]));
-        // In a thin cell, or far from the origin, even that much may be a part of its shape.
-        let edges = (0..count.ilog2()).map(|axis| magnitude(minus(x[1 << axis], x[0])));
-        let tolerance = edges.fold(rounding, |least, edge| least.min(1e-10 * edge));
-        // A vertex beyond the first few closes a parallelogram, along its lowest direction.
-        let is_true = |vertex: usize| {
-            let step = 1 << vertex.trailing_zeros();
-            let twist = minus(minus(x[vertex], x[vertex - step]), minus(x[step], x[0]));
-            twist.iter().all(|entry| entry.abs() <= tolerance)
-        };
-        restriction.addressing().transform.is_none() && (3..count).all(is_true)
     }
 
     /// The same map without its terms of higher degree.

@@ -2,20 +2,16 @@
 
 use parking_lot::Mutex;
 use quadrille_base::Result;
-use quadrille_element::map::MapBounds;
-use quadrille_element::map::vectors::Point;
+use quadrille_element::map::cells::{Cells, nodes};
+use quadrille_element::map::{MapBounds, find_fold};
 
-use super::fold::find_fold;
 use crate::space::Data;
-use crate::{Element, Restriction, Shared, Vector};
+use crate::{Restriction, Shared, Vector};
 
 /// With fewer cells than this, coordinates that may never change are not worth compiling a kernel.
 const MANY_CELLS: usize = 200_000;
 
 const ADVICE: &str = "move the nodes less, or mesh the domain again";
-
-/// The elements of one block, and where their nodes are among the coordinates.
-pub type Cells = (Restriction, Element);
 
 /// A further condition on the coordinates of a mesh. It gives a cell that breaks it, and what to say of that.
 pub type Condition = Box<dyn Fn(&Vector) -> Result<Option<(usize, String)>> + Send + Sync>;
@@ -211,25 +207,4 @@ impl Validity {
         }
         cells().zip(turned).position(|(mut entries, &own)| own && entries.any(|at| is_upright[at]))
     }
-}
-
-/// The position of one of an element's nodes. An absent node reads as zero.
-#[inline]
-pub(super) fn position(
-    restriction: &Restriction,
-    coordinates: &[f64],
-    element: usize,
-    node: usize,
-) -> Point {
-    let at = |axis| restriction.entry(element, node, axis).map_or(0.0, |entry| coordinates[entry]);
-    [at(0), at(1), at(2)]
-}
-
-/// The positions of an element's nodes.
-pub(super) fn nodes(
-    restriction: &Restriction,
-    coordinates: &[f64],
-    element: usize,
-) -> impl Iterator<Item = Point> {
-    (0..restriction.nodes()).map(move |node| position(restriction, coordinates, element, node))
 }

@@ -80,7 +80,7 @@ impl Mesh {
     pub fn distributed(&self, backend: &Backend, refinements: usize) -> Result<Self> {
         self.ensure_working_memory()?;
         let Some(world) = backend.communicator() else {
-            return backend.threads().install(|| self.reordered()).refined(refinements);
+            return backend.threads().install(|| self.reordered().refined(refinements));
         };
         if self.distribution.is_some() {
             return Err(Error::wrong_ranks(
@@ -112,7 +112,7 @@ impl Mesh {
             share.check_refinement(refinements)?;
         }
         for _ in 0..refinements {
-            let fine = share.refined(1)?;
+            let fine = backend.threads().install(|| share.refined(1))?;
             (labels, share) = (share.refined_labels(&fine, &labels), fine);
         }
         let Selection { mesh: mut share, labels, cells } = share.ghost_apart(&labels);

@@ -4,6 +4,8 @@ mod block;
 mod boxes;
 mod conform;
 mod distribute;
+mod entities;
+mod first_use;
 mod group;
 pub mod lattice;
 mod links;
@@ -29,10 +31,12 @@ pub(crate) mod topology;
 use std::sync::{Arc, OnceLock};
 
 use quadrille_core::plugin::Threads;
-use quadrille_core::{Cell, Element, Layout, PointData, Restriction};
+use quadrille_core::{Cell, Element, Layout, PointData, Restriction, parallel};
 
 pub use block::CellBlock;
 pub use distribute::{Distribution, PRIVATE, joint_label};
+pub use entities::Numbering;
+pub use first_use::{UNSHARED, number_by_first_use};
 pub use group::GroupId;
 pub use group::{Group, GroupKey};
 pub use links::LinkMotion;
@@ -41,7 +45,7 @@ pub use locate::{Location, Locator};
 pub use nodes::LatticeNodes;
 pub use periodic::PeriodicLink;
 pub use topology::Entity;
-pub use topology::{Numbering, local_count, local_vertices};
+pub use topology::{local_count, local_vertices};
 
 use crate::error::{ensure_limit, ensure_size};
 use crate::{Error, Result};
@@ -51,6 +55,9 @@ pub const MAX_ENTITIES: usize = i32::MAX as usize;
 
 /// The highest geometric order of a cell.
 pub const MAX_GEOMETRIC_ORDER: usize = 10;
+
+/// The cells that a thread takes at a time.
+const CELLS_PER_TASK: usize = 1024;
 
 /// Cells of one dimension in a space of that dimension or higher. Clones share their data.
 #[derive(Clone)]
@@ -143,9 +150,19 @@ impl Mesh {
     pub fn block_maps(&self) -> Result<Vec<(Restriction, Element)>> {
         let layout = Layout::interleaved(self.node_count(), self.space_dimension);
         let map = |block: &CellBlock| {
-            Ok((Restriction::new(block.nodes(), block.nodes_per_cell(), layout)?, block.element()?))
+            let mut nodes = parallel::zeroed(block.nodes().len());
+            parallel::copy(block.nodes(), &mut nodes);
+            Ok((
+                Restriction::new_in_parallel(nodes, block.nodes_per_cell(), layout)?,
+                block.element()?,
+            ))
         };
-        self.blocks.iter().map(map).collect()
+        self.on_threads(|| self.blocks.iter().map(map).collect())
+    }
+
+    /// Does `work` in the caller's pool of threads, or else on the process's if the mesh is large.
+    fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        Threads::shared().install_if(self.cell_count() > CELLS_PER_TASK, work)
     }
 
     /// The dimension of the cells.

@@ -1,11 +1,15 @@
 //! Equispaced nodes of any order across a mesh, each shared by the cells around it.
 
-use quadrille_core::Quantity;
+use std::ops::Range;
 
+use quadrille_core::{Cell, Quantity, parallel};
+
+use super::first_use::{Slots, UNSHARED, Use};
 use super::lattice::{self, Point};
 use super::topology::{local_count, local_vertices};
-use super::{CellBlock, Mesh};
+use super::{CELLS_PER_TASK, CellBlock, Mesh};
 use crate::Result;
+use crate::error::ensure_limit;
 
 /// A point of the lattice: where it is, and the cell's nodes that place it. It lies at one of them, plus
 /// weighted steps to the others, so a coordinate that they all share is its own exactly.
@@ -15,6 +19,20 @@ struct Site {
     within: Point,
     base: usize,
     weights: Vec<(usize, f64)>,
+}
+
+impl Site {
+    /// Where it lies in a cell whose nodes are at these `points`.
+    fn position(&self, points: &[[f64; 3]]) -> [f64; 3] {
+        let base = points[self.base];
+        let mut step = [0.0; 3];
+        for &(place, weight) in &self.weights {
+            for axis in 0..3 {
+                step[axis] += weight * (points[place][axis] - base[axis]);
+            }
+        }
+        [0, 1, 2].map(|axis| step[axis] + base[axis])
+    }
 }
 
 /// The sites inside one vertex, edge or face of a cell, or inside the cell, in lattice order.
@@ -81,94 +99,175 @@ impl Patch {
     }
 }
 
-const UNSEEN: u32 = u32::MAX;
-
 /// The nodes of one order, numbered as cells first reach them. Not for pyramids.
 #[doc(hidden)]
 pub struct LatticeNodes<'a> {
     mesh: &'a Mesh,
     order: usize,
-    /// For each dimension below the mesh's, the first node inside each entity.
-    firsts: [Vec<u32>; 3],
+    /// One for each vertex, and for each edge and face that has nodes inside it.
+    slots: Slots,
+    /// The first slot of each dimension.
+    starts: [usize; 3],
     /// The coordinates of the nodes that have been listed.
     #[doc(hidden)]
     pub coordinates: Vec<f64>,
-    count: u32,
+}
+
+/// A patch of each cell of a block.
+struct Patches<'a> {
+    patch: Patch,
+    /// The number of each cell's entity is in this list, at this distance from the last. There is none for the
+    /// inside of a cell.
+    entities: Option<(&'a [u32], usize)>,
+    first_slot: usize,
+}
+
+impl Patches<'_> {
+    #[inline]
+    fn slot(&self, cell: usize) -> u32 {
+        self.entities.map_or(UNSHARED, |(all, stride)| self.first_slot as u32 + all[cell * stride])
+    }
+
+    /// The place of a site among the patch's nodes.
+    #[inline]
+    fn rank(&self, site: usize, order: usize, vertices: &[u32; 8]) -> usize {
+        let has_orientation = self.entities.is_some() && self.patch.sites.len() > 1;
+        if has_orientation {
+            self.patch.rank(&self.patch.sites[site], order, vertices)
+        } else {
+            site
+        }
+    }
 }
 
 impl<'a> LatticeNodes<'a> {
     #[doc(hidden)]
     pub fn new(mesh: &'a Mesh, order: usize) -> Self {
-        Self { mesh, order, firsts: Default::default(), coordinates: Vec::new(), count: 0 }
+        let has_quadrilaterals = mesh.blocks.iter().any(|block| block.cell() != Cell::Tetrahedron);
+        let least_orders = [1, 2, if has_quadrilaterals { 2 } else { 3 }];
+        let mut starts = [0; 3];
+        let mut count = mesh.node_count();
+        for dimension in (1..mesh.dimension()).filter(|&dimension| order >= least_orders[dimension])
+        {
+            starts[dimension] = count;
+            count += mesh.numbering(dimension).count;
+        }
+        let slots = mesh.on_threads(|| Slots::new(count));
+        Self { mesh, order, slots, starts, coordinates: Vec::new() }
     }
 
     /// The nodes at some places of the lattice, for each cell of a block in turn.
     #[doc(hidden)]
     pub fn list(&mut self, number: usize, places: &[usize]) -> Result<Vec<u32>> {
-        let block = &self.mesh.blocks[number];
-        let patches = Patch::all(block, self.order)?;
-        let entities: Vec<_> = patches.iter().map(|patch| self.entities(number, patch)).collect();
-        let mut own = vec![0; lattice::points(block.cell(), self.order).len()];
-        let mut nodes = Vec::with_capacity(block.len() * places.len());
-        for index in 0..block.len() {
-            let vertices = block.vertices(index);
-            for (patch, entities) in patches.iter().zip(&entities) {
-                let entity = entities.map(|(all, count)| all[index * count + patch.local] as usize);
-                self.visit(patch, entity, block.cell_nodes(index), &vertices, &mut own);
-            }
-            nodes.extend(places.iter().map(|&place| own[place]));
-        }
-        Ok(nodes)
-    }
-
-    /// The numbers of a block's entities of a patch's dimension, and how many each cell has; or
-    /// `None` for the inside of a cell, which is not shared.
-    fn entities(&mut self, block: usize, patch: &Patch) -> Option<(&'a [u32], usize)> {
-        (patch.dimension < self.mesh.dimension()).then(|| {
-            let numbering = self.mesh.numbering(patch.dimension);
-            self.firsts[patch.dimension].resize(numbering.count, UNSEEN);
-            let count = local_count(self.mesh.blocks[block].cell(), patch.dimension);
-            (numbering.blocks[block].as_slice(), count)
+        let mesh = self.mesh;
+        let block = &mesh.blocks[number];
+        ensure_limit(
+            "the number of vertices, edges and faces",
+            self.slots.len() as u128,
+            UNSHARED as usize,
+        )?;
+        let of_cells = |patch: Patch| {
+            let entities = match patch.dimension {
+                own if own == mesh.dimension() => None,
+                _ if block.is_empty() => None,
+                0 => Some((&block.nodes()[block.corners()[patch.local]..], block.nodes_per_cell())),
+                own => Some((
+                    &mesh.numbering(own).blocks[number][patch.local..],
+                    local_count(block.cell(), own),
+                )),
+            };
+            Patches { entities, first_slot: self.starts[patch.dimension.min(2)], patch }
+        };
+        let patches = Vec::from_iter(Patch::all(block, self.order)?.into_iter().map(of_cells));
+        mesh.on_threads(|| {
+            let insides = self.add_nodes(block, &patches)?;
+            Ok(self.gather(block, &patches, &insides, places))
         })
     }
 
-    /// Writes the numbers of a patch's nodes into `own`, and makes the nodes if they are new.
-    fn visit(
-        &mut self,
-        patch: &Patch,
-        entity: Option<usize>,
-        nodes: &[u32],
-        vertices: &[u32; 8],
-        own: &mut [u32],
-    ) {
-        let first = entity.map_or(self.count, |entity| {
-            let first = &mut self.firsts[patch.dimension][entity];
-            *first = self.count.min(*first);
-            *first
-        });
-        let is_new = first == self.count;
-        let width = self.mesh.space_dimension;
-        if is_new {
-            self.count += patch.sites.len() as u32;
-            self.coordinates.resize(self.count as usize * width, 0.0);
-        }
-        let has_orientation = entity.is_some() && patch.sites.len() > 1;
-        for (at, site) in patch.sites.iter().enumerate() {
-            let rank = if has_orientation { patch.rank(site, self.order, vertices) } else { at };
-            own[site.place] = first + rank as u32;
-            if is_new {
-                let point = &mut self.coordinates[own[site.place] as usize * width..][..width];
-                let node = |place: usize| &self.mesh.coordinates[nodes[place] as usize * width..];
-                let base = &node(site.base)[..width];
-                for &(place, weight) in &site.weights {
-                    for ((x, y), origin) in point.iter_mut().zip(node(place)).zip(base) {
-                        *x += weight * (y - origin);
-                    }
-                }
-                for (x, origin) in point.iter_mut().zip(base) {
-                    *x += origin;
+    /// Numbers and places the nodes that are new. Returns the first that lies inside each cell, if any does.
+    fn add_nodes(&mut self, block: &CellBlock, patches: &[Patches]) -> Result<Vec<u32>> {
+        let tasks = Vec::from_iter(parallel::ranges(block.len(), CELLS_PER_TASK));
+        let ranges = self.slots.claim(tasks.len(), |task, claims| {
+            for cell in tasks[task].clone() {
+                for own in patches {
+                    claims.add(own.slot(cell), own.patch.sites.len());
                 }
             }
-        }
+        })?;
+        let Self { mesh, order, slots, .. } = &*self;
+        let width = mesh.space_dimension;
+        let mut coordinates = parallel::zeroed(slots.count * width);
+        let (old, mut new) = coordinates.split_at_mut(self.coordinates.len());
+        parallel::copy(&self.coordinates, old);
+        let with_room = |numbers: Range<u32>| {
+            let room =
+                new.split_off_mut(..numbers.len() * width).expect("the ranges cover the new nodes");
+            (numbers, room)
+        };
+        let parts = ranges.into_iter().map(with_room).enumerate();
+        let insides = parallel::map(parts, |(task, (mut left, room))| {
+            let start = left.start;
+            let mut insides = Vec::new();
+            let mut points = Vec::new();
+            for cell in tasks[task].clone() {
+                let vertices = block.vertices(cell);
+                points.clear();
+                points.extend(block.cell_nodes(cell).iter().map(|&node| mesh.point(node)));
+                for own in patches {
+                    let sites = &own.patch.sites;
+                    let Use::First(first) =
+                        slots.take(task, own.slot(cell), sites.len(), &mut left)
+                    else {
+                        continue;
+                    };
+                    insides.extend(own.entities.is_none().then_some(first));
+                    for (index, site) in sites.iter().enumerate() {
+                        let node = (first - start) as usize + own.rank(index, *order, &vertices);
+                        for (x, value) in
+                            room[node * width..][..width].iter_mut().zip(site.position(&points))
+                        {
+                            *x = value;
+                        }
+                    }
+                }
+            }
+            insides
+        });
+        self.coordinates = coordinates;
+        Ok(insides.concat())
+    }
+
+    fn gather(
+        &self,
+        block: &CellBlock,
+        patches: &[Patches],
+        insides: &[u32],
+        places: &[usize],
+    ) -> Vec<u32> {
+        let mut nodes = parallel::zeroed(block.len() * places.len());
+        let lattice_len = lattice::points(block.cell(), self.order).len();
+        let parts = parallel::ranges(block.len(), CELLS_PER_TASK)
+            .zip(nodes.chunks_mut(CELLS_PER_TASK * places.len()));
+        parallel::map(parts, |(cells, nodes)| {
+            let mut lattice = vec![0; lattice_len];
+            for (cell, nodes) in cells.zip(nodes.chunks_mut(places.len())) {
+                let vertices = block.vertices(cell);
+                for own in patches {
+                    let first = if own.entities.is_some() {
+                        self.slots.number(own.slot(cell))
+                    } else {
+                        insides[cell]
+                    };
+                    for (index, site) in own.patch.sites.iter().enumerate() {
+                        lattice[site.place] = first + own.rank(index, self.order, &vertices) as u32;
+                    }
+                }
+                for (node, &place) in nodes.iter_mut().zip(places) {
+                    *node = lattice[place];
+                }
+            }
+        });
+        nodes
     }
 }

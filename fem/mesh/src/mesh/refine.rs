@@ -5,14 +5,13 @@
 
 use std::sync::Arc;
 
-use quadrille_core::Cell;
+use quadrille_core::{Cell, parallel};
 use rustc_hash::FxHashMap;
 
-use super::lattice;
 use super::nodes::LatticeNodes;
 use super::split::Split;
 use super::topology::{Key, key};
-use super::{CellBlock, Entity, Group, MAX_ENTITIES, Mesh, PeriodicLink};
+use super::{CellBlock, Entity, Group, MAX_ENTITIES, Mesh, PeriodicLink, lattice};
 use crate::error::ensure_limit;
 use crate::{Error, Result};
 
@@ -26,7 +25,7 @@ impl Mesh {
         if times > 0 {
             self.check_refinement(times)?;
         }
-        (0..times).try_fold(self.clone(), |mesh, _| mesh.refined_once())
+        (0..times).try_fold(self.clone(), |mesh, _| mesh.on_threads(|| mesh.refined_once()))
     }
 
     #[doc(hidden)]
@@ -77,33 +76,40 @@ impl Mesh {
     }
 
     fn refined_once(&self) -> Result<Self> {
-        let order = self.highest_order();
-        let mut nodes = LatticeNodes::new(self, 2 * order);
-        let children = |(number, block): (usize, &CellBlock)| {
-            let places = Split::new(block.cell()).child_nodes(order);
-            let copies = |&tag| std::iter::repeat_n(tag, 1 << self.dimension());
-            let tags = block.tags().iter().flat_map(copies).collect();
-            CellBlock::new(block.cell(), order, nodes.list(number, &places)?)?.with_tags(tags)
-        };
-        let blocks = self.blocks.iter().enumerate().map(children).collect::<Result<_>>()?;
-        let mut fine = Self::from_checked(self.space_dimension, nodes.coordinates, blocks);
         let splits: Vec<_> = self.blocks.iter().map(|block| Split::new(block.cell())).collect();
-        let family = Refinement { coarse: self, fine: &fine, splits };
-        let groups = self.groups.iter().map(|group| family.group(group)).collect();
-        let links = self.periodic.iter().map(|link| family.link(link)).collect();
-        (fine.groups, fine.periodic) = (Arc::new(groups), Arc::new(links));
+        let family = Refinement { coarse: self, splits };
+        let groups = || parallel::map(self.groups.iter(), |group| family.group(group));
+        let (groups, fine) = rayon::join(groups, || family.cells());
+        let mut fine = fine?;
+        fine.periodic =
+            Arc::new(self.periodic.iter().map(|link| family.link(&fine, link)).collect());
+        fine.groups = Arc::new(groups);
         Ok(fine)
     }
 }
 
-/// A mesh and its refinement, for carrying groups and links from one to the other.
+/// A mesh, and how each block's cells are cut.
 struct Refinement<'a> {
     coarse: &'a Mesh,
-    fine: &'a Mesh,
     splits: Vec<Split>,
 }
 
 impl Refinement<'_> {
+    /// The fine mesh, with no groups or links.
+    fn cells(&self) -> Result<Mesh> {
+        let coarse = self.coarse;
+        let order = coarse.highest_order();
+        let dimension = coarse.dimension();
+        let mut nodes = LatticeNodes::new(coarse, 2 * order);
+        let children = |(number, block): (usize, &CellBlock)| {
+            let places = self.splits[number].child_nodes(order);
+            let tags =
+                parallel::from_fn(block.len() << dimension, |child| block.tags[child >> dimension]);
+            CellBlock::new(block.cell(), order, nodes.list(number, &places)?)?.with_tags(tags)
+        };
+        let blocks = coarse.blocks.iter().enumerate().map(children).collect::<Result<_>>()?;
+        Ok(Mesh::from_checked(coarse.space_dimension, nodes.coordinates, blocks))
+    }
     fn block(&self, entity: Entity) -> usize {
         self.coarse.block_of(entity.cell()).expect("entities lie in their own mesh").0
     }
@@ -114,29 +120,41 @@ impl Refinement<'_> {
 
     fn group(&self, group: &Group) -> Group {
         let pieces: Vec<_> = self.splits.iter().map(|s| s.pieces(group.dimension())).collect();
-        group.with_members(group.entities().iter().flat_map(|&whole| {
-            let pieces = pieces[self.block(whole)][whole.local()].iter();
-            pieces.map(move |&(child, local)| Entity::new(self.child(whole, child), local))
-        }))
+        let mut members = parallel::reserved(group.entities().len() << group.dimension());
+        // A cell's children follow those of the cells before it, so each cell's members are sorted alone.
+        for of_cell in group.entities().chunk_by(|a, b| a.cell() == b.cell()) {
+            let start = members.len();
+            for &whole in of_cell {
+                let pieces = pieces[self.block(whole)][whole.local()].iter();
+                members.extend(
+                    pieces.map(|&(child, local)| Entity::new(self.child(whole, child), local)),
+                );
+            }
+            if of_cell.len() > 1 {
+                members[start..].sort_unstable();
+            }
+        }
+        group.with_members(members.into_iter())
     }
 
-    fn link(&self, link: &PeriodicLink) -> PeriodicLink {
+    fn link(&self, fine: &Mesh, link: &PeriodicLink) -> PeriodicLink {
         let dimension = self.coarse.dimension() - 1;
         let pieces: Vec<_> = self.splits.iter().map(|split| split.pieces(dimension)).collect();
         let mut pairs = Vec::new();
         for &[copy, original] in link.faces() {
-            let originals = self.midpoints(original, &pieces, Some);
-            let copies = self.midpoints(copy, &pieces, |vertex| link.original(vertex));
+            let originals = self.midpoints(fine, original, &pieces, Some);
+            let copies = self.midpoints(fine, copy, &pieces, |vertex| link.original(vertex));
             pairs.extend(
                 copies.iter().filter_map(|(key, &node)| Some([node, *originals.get(key)?])),
             );
         }
-        PeriodicLink::new(self.fine, pairs)
+        PeriodicLink::new(fine, pairs)
     }
 
     /// The fine vertices on a face, by the images of the coarse vertices that they lie between.
     fn midpoints(
         &self,
+        fine: &Mesh,
         face: Entity,
         pieces: &[Vec<Vec<(usize, usize)>>],
         image: impl Fn(u32) -> Option<u32>,
@@ -146,7 +164,7 @@ impl Refinement<'_> {
         let corners = block.vertices(index);
         let mut midpoints = FxHashMap::default();
         for &(child, local) in &pieces[number][face.local()] {
-            let (children, index) = self.fine.cell(self.child(face, child));
+            let (children, index) = fine.cell(self.child(face, child));
             for &vertex in block.cell().faces()[local] {
                 let parents = self.splits[number].parents(child, vertex);
                 let parents = (0..8).filter(|corner| parents >> corner & 1 == 1);

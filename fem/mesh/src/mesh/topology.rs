@@ -111,32 +111,7 @@ impl KeySet {
     }
 }
 
-/// Dense numbers for the entities of one dimension, in the order in which cells first use them.
-/// Periodic links play no part.
-#[doc(hidden)]
-pub struct Numbering {
-    /// The number of distinct entities.
-    #[doc(hidden)]
-    pub count: usize,
-    /// For each block, the numbers of each cell's entities in turn.
-    #[doc(hidden)]
-    pub blocks: Vec<Vec<u32>>,
-}
-
 impl Mesh {
-    /// The numbering of the vertices, edges or faces; `dimension` is below that of the cells.
-    #[doc(hidden)]
-    pub fn numbering(&self, dimension: usize) -> &Numbering {
-        self.numberings[dimension].get_or_init(|| {
-            let mut set = KeySet::new(self.node_count());
-            let mut blocks: Vec<Vec<u32>> = (self.blocks.iter())
-                .map(|block| Vec::with_capacity(block.len() * local_count(block.cell(), dimension)))
-                .collect();
-            self.for_each_key(dimension, |block, _, key| blocks[block].push(set.insert(key)));
-            Numbering { count: set.len(), blocks }
-        })
-    }
-
     /// Visits each cell's entities of a dimension below 3, with the index of the cell's block.
     pub(super) fn for_each_key(&self, dimension: usize, mut visit: impl FnMut(usize, Entity, Key)) {
         for (number, block) in self.blocks.iter().enumerate() {

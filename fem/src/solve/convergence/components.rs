@@ -7,7 +7,6 @@ use quadrille_core::{
     Backend, Layout, Operator, Pointwise, Restriction, Space, UnknownField, Unknowns, Vector,
     qfunction,
 };
-use rayon::prelude::*;
 
 use super::NullSpace;
 use crate::Result;
@@ -98,18 +97,9 @@ impl Components {
             owners.push((0, on_all_ranks(backend, [len as f64])?[0]));
         }
 
-        let mut labels = Vector::zeros(backend, len)?;
-        let mut values = labels.write()?;
-        label(backend, &fields, &mut values);
-        for entry in unknowns.iter().flat_map(Unknowns::constrained) {
-            values[entry] = CONSTRAINED;
-        }
-        let entries = sampled_entries(&fields, &owners, &values);
-        let own: Vec<_> = entries.iter().map(|&entry| values[entry as usize].floor()).collect();
-        let sample = (!entries.is_empty()).then(|| selection(backend, entries, len)).transpose()?;
-        let sampled = concatenated(backend, own)?.into_iter().map(|label| label as usize).collect();
-        let null_space = NullSpace::new(unknowns.iter().flat_map(|own| &own.fields), backend, len)?;
+        Vector::prepare_arithmetic(backend);
         let kernel = |function: quadrille_core::Result<_>| Pointwise::new(backend, &function?);
+        let label = kernel(labelling::qfunction())?;
         let kernels = Kernels {
             random: kernel(random::qfunction())?,
             rescale: kernel(rescale::qfunction())?,
@@ -119,6 +109,17 @@ impl Components {
             weigh: kernel(weigh::qfunction())?,
             weighted_squares: kernel(weighted_squares::qfunction())?,
         };
+        let mut entries = sampled_entries(&fields, &owners, len);
+        entries.retain(|&entry| {
+            !unknowns.as_ref().is_some_and(|own| own.is_constrained(entry as usize))
+        });
+        let own =
+            Vec::from_iter(entries.iter().map(|&entry| component(&fields, entry as usize) as f64));
+        let sample = (!entries.is_empty()).then(|| selection(backend, entries, len)).transpose()?;
+        let sampled = concatenated(backend, own)?.into_iter().map(|label| label as usize).collect();
+        let null_space = NullSpace::new(unknowns.iter().flat_map(|own| &own.fields), backend, len)?;
+        sample.as_ref().map(Operator::prepare).transpose()?;
+        let labels = labels(&label, unknowns.as_ref(), &fields, backend, len)?;
         Ok(Self { unknowns, fields, owners, labels, sample, sampled, null_space, kernels })
     }
 
@@ -146,9 +147,7 @@ impl Components {
 
     /// The component of each entry, were it free.
     pub fn of_entries(&self) -> Vec<f64> {
-        let mut labels = vec![0.0; self.len()];
-        label(self.backend(), &self.fields, &mut labels);
-        labels.into_iter().map(f64::floor).collect()
+        (0..self.len()).map(|entry| component(&self.fields, entry) as f64).collect()
     }
 
     /// Fills the free entries of `out` with reproducible noise between −1 and 1.
@@ -191,7 +190,7 @@ impl Components {
     /// component 0.
     pub fn ranges(&self, x: &Vector) -> Result<Vec<[f64; 2]>> {
         let mut ranges = Vec::new();
-        let mut out = Vector::zeros(self.backend(), 2 * LANES)?;
+        let mut out = Vector::blank(self.backend(), 2 * LANES)?;
         while ranges.len() < self.count() {
             let first = &(ranges.len() as f64);
             self.kernels.extremes.apply(extremes::Vectors {
@@ -226,12 +225,24 @@ impl Components {
         Ok(concatenated(self.backend(), own?)?.into_iter().map(f64::abs).collect())
     }
 
-    /// The Euclidean norm of min(|b| · factor, limit), with a factor for each component.
-    pub(super) fn clipped_norm(&self, b: &Vector, factors: &[f64], limit: &f64) -> Result<f64> {
-        let mut out = Vector::zeros(self.backend(), 1)?;
+    /// The Euclidean norm of min(|b| · factor · `scale`, `limit`), with a factor for each component.
+    pub(super) fn clipped_norm(
+        &self,
+        b: &Vector,
+        factors: &[f64],
+        scale: &f64,
+        limit: &f64,
+    ) -> Result<f64> {
+        let mut out = Vector::blank(self.backend(), 1)?;
         let factors = &factors.to_vec();
-        let vectors =
-            clipped_squares::Vectors { label: &self.labels, factors, limit, b, out: &mut out };
+        let vectors = clipped_squares::Vectors {
+            label: &self.labels,
+            factors,
+            scale,
+            limit,
+            b,
+            out: &mut out,
+        };
         self.kernels.clipped_squares.apply(vectors)?;
         Ok(out.read()?[0].sqrt())
     }
@@ -244,7 +255,7 @@ impl Components {
 
     /// The Euclidean norm of weight · factor · r.
     pub fn weighted_norm(&self, weight: &Vector, factor: &f64, r: &Vector) -> Result<f64> {
-        let mut out = Vector::zeros(self.backend(), 1)?;
+        let mut out = Vector::blank(self.backend(), 1)?;
         self.kernels.weighted_squares.apply(weighted_squares::Vectors {
             weight,
             factor,
@@ -255,35 +266,56 @@ impl Components {
     }
 }
 
-/// Gives each entry its component and a random fraction. One in no field counts with the first component.
-fn label(backend: &Backend, fields: &[(usize, UnknownField)], labels: &mut [f64]) {
-    const TASK: usize = 1 << 16;
-    let of_entry = |entry: usize| {
-        let field = fields.iter().find(|(_, field)| field.range.contains(&entry));
-        let component = field.map_or(0, |(first, field)| match field.components {
-            1 => *first,
-            _ => first + field.component(entry),
-        });
-        component as f64 + 0.5 + 0.499 * noise(entry)
-    };
-    backend.threads().install_if(labels.len() > TASK, || {
-        let labels = labels.par_iter_mut().with_min_len(TASK).enumerate();
-        labels.for_each(|(entry, label)| {
-            *label = of_entry(entry);
-        });
-    });
+/// The component of an entry. One in no field counts with the first.
+fn component(fields: &[(usize, UnknownField)], entry: usize) -> usize {
+    let field = fields.iter().find(|(_, field)| field.range.contains(&entry));
+    field.map_or(0, |(first, field)| first + field.component(entry))
 }
 
-/// Free entries from all over each field, about [`SAMPLES`] for each component on all ranks together.
+/// The label of each entry, made where the backend computes, by the kernel of [`labelling`].
+fn labels(
+    kernel: &Pointwise,
+    unknowns: Option<&Unknowns>,
+    fields: &[(usize, UnknownField)],
+    backend: &Backend,
+    len: usize,
+) -> Result<Vector> {
+    let mut labels = unknowns
+        .map_or_else(|| Vector::zeros(backend, len), |own| own.constrained_mask(backend, len))?;
+    let mut index = Vector::blank(backend, len)?;
+    let mut noise = Vector::blank(backend, len)?;
+    index.fill_indices()?;
+    noise.fill_noise(0)?;
+    let layout = |(first, field): &(usize, UnknownField)| {
+        [field.range.start, field.range.end, field.component_stride, field.components, *first]
+            .map(|n| n as f64)
+    };
+    let whole = [0.0, len as f64, 1.0, 1.0, 0.0];
+    let is_plain = fields.iter().all(|(first, field)| first + field.components <= 1);
+    let layouts = fields.iter().rev().map(layout).filter(|_| !is_plain);
+    for (pass, layout) in [whole].into_iter().chain(layouts).enumerate() {
+        let is_first = &(pass == 0);
+        kernel.apply(labelling::Vectors {
+            index: &index,
+            noise: &noise,
+            layout: &layout,
+            is_first,
+            label: &mut labels,
+        })?;
+    }
+    Ok(labels)
+}
+
+/// Entries from all over each field, about [`SAMPLES`] for each component on all ranks together.
 fn sampled_entries(
     fields: &[(usize, UnknownField)],
     owners: &[(usize, f64)],
-    labels: &[f64],
+    len: usize,
 ) -> Vec<u32> {
     let ranges = fields
         .iter()
         .map(|(first, field)| (field.range.clone(), field.components, owners[*first].1));
-    let whole = fields.is_empty().then_some((0..labels.len(), 1, owners[0].1));
+    let whole = fields.is_empty().then_some((0..len, 1, owners[0].1));
     let mut entries = Vec::new();
     for (range, components, size) in ranges.chain(whole) {
         let stride = (size as usize).div_ceil(SAMPLES * components).max(1);
@@ -291,9 +323,7 @@ fn sampled_entries(
         let offset = |start: usize| (noise(start).abs() * stride as f64) as usize % stride;
         let end = range.end.min(Restriction::MAX_NODES);
         let chosen = range.step_by(stride).map(|start| start + offset(start));
-        entries.extend(
-            chosen.filter(|&entry| entry < end && labels[entry] >= 0.0).map(|entry| entry as u32),
-        );
+        entries.extend(chosen.filter(|&entry| entry < end).map(|entry| entry as u32));
     }
     entries
 }
@@ -326,6 +356,24 @@ fn concatenated(backend: &Backend, own: Vec<f64>) -> Result<Vec<f64>> {
 #[qfunction]
 fn select(x: RefValue) -> RefValue {
     x
+}
+
+/// Labels the free entries of one field. Before the first pass, `label` is 1 at a constrained entry and 0 elsewhere.
+#[qfunction]
+fn labelling(
+    index: Stored<f64>,
+    noise: Stored<f64>,
+    layout: &[f64; 5],
+    is_first: &bool,
+    label: &mut State<f64>,
+) {
+    let [start, end, stride, components, first] = *layout;
+    let run = ((index.0 - start) / stride).floor();
+    let component = first + run - components * (run / components).floor();
+    let is_free = if *is_first { label.0 == 0.0 } else { label.0 >= 0.0 };
+    let own =
+        if start <= index.0 && index.0 < end { component + 0.5 + 0.499 * noise.0 } else { label.0 };
+    label.0 = if is_free { own } else { CONSTRAINED };
 }
 
 /// The number for an entry's component, or 0 for a constrained entry.
@@ -361,9 +409,24 @@ fn extremes(label: Stored<f64>, first: &f64, x: Stored<f64>) -> Max<[[f64; 2]; L
 }
 
 #[qfunction]
-fn clipped_squares(label: Stored<f64>, factors: &[f64], limit: &f64, b: Stored<f64>) -> Sum<f64> {
-    let factor = look_up(label.0, factors);
-    let scaled = if factor == 0.0 { 0.0 } else { (factor * b.0.abs()).min(*limit) };
+fn clipped_squares(
+    label: Stored<f64>,
+    factors: &[f64],
+    scale: &f64,
+    limit: &f64,
+    b: Stored<f64>,
+) -> Sum<f64> {
+    let factor = look_up(label.0, factors) * *scale;
+    let scaled = factor * b.0.abs();
+    // With no limit, NaN shows wherever it is.
+    let is_clipped = *limit < f64::INFINITY;
+    let scaled = if !is_clipped {
+        scaled
+    } else if factor == 0.0 {
+        0.0
+    } else {
+        scaled.min(*limit)
+    };
     Sum(scaled * scaled)
 }
 

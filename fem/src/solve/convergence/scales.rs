@@ -1,6 +1,6 @@
 //! The scale of each component, and the weights that make a residual a pure number.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use quadrille_core::Vector;
 
@@ -42,7 +42,10 @@ pub(in crate::solve) struct Scales {
     pub reach: Vec<f64>,
     /// For each component, what the weights divide its residual by, or 0 if nothing acts on it.
     pub forces: Vec<f64>,
-    pub weights: Vector,
+    /// The weight of each component's rows, unless the load in some row exceeds the component's force.
+    common_weights: Option<Vec<f64>>,
+    /// The weight of each row. Where there are common ones, it is made only if someone asks.
+    weights: OnceLock<Vector>,
 }
 
 impl Scales {
@@ -56,8 +59,9 @@ impl Scales {
             sizes: zeros.clone(),
             spreads: zeros.clone(),
             reach: zeros.clone(),
-            forces: zeros,
-            weights: components.zeros()?,
+            forces: zeros.clone(),
+            common_weights: Some(zeros),
+            weights: OnceLock::new(),
         })
     }
 
@@ -115,7 +119,7 @@ impl Scales {
         let rows = self.evened(&rows);
         let factors: Vec<_> =
             rows.iter().map(|&row| if row > 0.0 { row.recip() } else { 0.0 }).collect();
-        let level = self.components.clipped_norm(b, &factors, &CLIP)?;
+        let level = self.components.clipped_norm(b, &factors, &1.0, &CLIP)?;
         // Where the load vanishes, the terms of the equations are all there is to compare with.
         let level = if level > 0.0 { level } else { 1.0 };
         let forces: Vec<_> = rows.iter().map(|row| level * row).collect();
@@ -123,7 +127,15 @@ impl Scales {
         if forces.iter().zip(&self.forces).all(is_alike) && self.unit() > 0.0 {
             return Ok(false);
         }
-        self.components.weigh(b, &forces, &mut self.weights)?;
+        let is_common = self.loads.iter().zip(&forces).all(|(load, force)| load <= force);
+        let weight = |&force: &f64| if force == 0.0 { 0.0 } else { force.recip() };
+        self.common_weights = is_common.then(|| forces.iter().map(weight).collect());
+        self.weights.take();
+        if !is_common {
+            let mut weights = Vector::blank(b.backend(), b.len())?;
+            self.components.weigh(b, &forces, &mut weights)?;
+            self.weights = weights.into();
+        }
         self.forces = forces;
         Ok(true)
     }
@@ -145,12 +157,31 @@ impl Scales {
 
     /// The scaled residual.
     pub fn norm(&self, r: &Vector) -> Result<f64> {
-        self.components.weighted_norm(&self.weights, &1.0, r)
+        self.scaled_norm(1.0, r)
     }
 
     /// The scaled residual of [`Scales::unit`] · `r`.
     pub fn norm_in_units(&self, r: &Vector) -> Result<f64> {
-        self.components.weighted_norm(&self.weights, &self.unit(), r)
+        self.scaled_norm(self.unit(), r)
+    }
+
+    fn scaled_norm(&self, scale: f64, r: &Vector) -> Result<f64> {
+        match &self.common_weights {
+            Some(weights) => self.components.clipped_norm(r, weights, &scale, &f64::INFINITY),
+            None => self.components.weighted_norm(self.weights()?, &scale, r),
+        }
+    }
+
+    /// The weight of each row in the scaled residual.
+    pub fn weights(&self) -> Result<&Vector> {
+        if let Some(weights) = self.weights.get() {
+            return Ok(weights);
+        }
+        let mut weights = Vector::blank(self.components.backend(), self.components.len())?;
+        weights.fill(1.0)?;
+        self.components
+            .rescale(self.common_weights.as_deref().unwrap_or_default(), &mut weights)?;
+        Ok(self.weights.get_or_init(|| weights))
     }
 
     /// The size of a change to x, whose components have these greatest `values`.

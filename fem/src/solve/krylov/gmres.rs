@@ -44,7 +44,7 @@ impl Gmres {
         self.basis.retain(|vector| is_like(vector, system.b));
         self.directions.retain(|vector| is_like(vector, system.b));
         let [r, scratch, _] = vectors;
-        if let Some(weights) = pass.weights() {
+        if let Some(weights) = pass.weights()? {
             r.multiply(weights)?;
         }
         loop {
@@ -55,7 +55,7 @@ impl Gmres {
             let mut taken = Vec::new();
             while problem.len() < self.restart {
                 self.basis[problem.len()].scale(length.recip())?;
-                let column = self.extend(system, pass.weights(), problem.len(), scratch)?;
+                let column = self.extend(system, pass.weights()?, problem.len(), scratch)?;
                 length = column[problem.len() + 1];
                 // What is left of the new vector would be rounding, and not orthogonal to the others.
                 let is_spanned = length <= SPANNED * norm(&column);

@@ -74,8 +74,8 @@ impl<'p> Pass<'p> {
     }
 
     /// The weights of the residual's norm, if it has any.
-    pub fn weights(&self) -> Option<&Vector> {
-        self.goal.as_ref().map(|goal| &goal.scales.weights)
+    pub fn weights(&self) -> Result<Option<&Vector>> {
+        self.goal.as_ref().map(|goal| goal.scales.weights()).transpose()
     }
 
     /// A size of the residual's entries, by which a method can divide them to keep its products in range.

@@ -152,7 +152,7 @@ impl Newton<'_> {
         Ok(Origin {
             u: self.u.read()?.try_clone()?,
             direction: self.direction.try_clone()?,
-            weights: self.scales.weights.try_clone()?,
+            weights: self.scales.weights()?.try_clone()?,
             residual,
         })
     }

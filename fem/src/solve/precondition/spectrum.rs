@@ -1,23 +1,14 @@
 //! The largest eigenvalue of a preconditioned operator.
 
 use quadrille_core::Vector;
-use rayon::prelude::*;
 
-use crate::noise::noise;
 use crate::solve::LinearOperator;
 use crate::{Error, Result};
 
 const STEPS: usize = 10;
 
 fn fill_with_noise(vector: &mut Vector) -> Result<()> {
-    const TASK: usize = 1 << 16;
-    let threads = vector.backend().threads().clone();
-    let entries = &mut *vector.write()?;
-    threads.install_if(entries.len() > TASK, || {
-        let entries = entries.par_iter_mut().with_min_len(TASK).enumerate();
-        entries.for_each(|(index, entry)| *entry = noise(index));
-    });
-    Ok(())
+    Ok(vector.fill_noise(0)?)
 }
 
 /// That of M A, from below, by the Lanczos matrix that a few steps of conjugate gradients give.

@@ -49,25 +49,31 @@ impl Constraints {
 
     /// `free`, which is on `nodes`, with the groups fixed.
     fn fixed(&self, free: &Space, nodes: &Nodes) -> Result<Space> {
-        let mut entries = Vec::new();
         let components = free.components();
+        let len = if self.groups.is_empty() { 0 } else { nodes.count * components };
+        ensure_host_memory(len as u128 / 8)?;
+        let mut bits = vec![0_u64; len.div_ceil(64)];
         for &(key, component) in &self.groups {
             let fixed = component.map_or(0..components, |one| one..one + 1);
-            let group = nodes.mesh.group(key)?;
-            let mut count = 0;
-            nodes.visit_group(group, |_, _, own| {
-                count += own.len() as u128;
-                Ok(())
-            })?;
-            // The list is made with a value beside each entry, and then copied twice without.
-            ensure_host_memory(4 * count * (fixed.len() * size_of::<usize>()) as u128)?;
-            nodes.visit_group(group, |block, index, own| {
+            nodes.visit_group(nodes.mesh.group(key)?, |block, index, own| {
                 let offsets = nodes.blocks[block].offsets(index);
                 for first in own.iter().map(|&node| offsets[node] as usize * components) {
-                    entries.extend(fixed.clone().map(|component| (first + component, 0.0)));
+                    for entry in first + fixed.start..first + fixed.end {
+                        bits[entry / 64] |= 1 << (entry % 64);
+                    }
                 }
                 Ok(())
             })?;
+        }
+        let count: usize = bits.iter().map(|word| word.count_ones() as usize).sum();
+        // The list is made with a value beside each entry, and then copied twice without.
+        ensure_host_memory(4 * count as u128 * size_of::<usize>() as u128)?;
+        let mut entries = Vec::with_capacity(count);
+        for (word, mut rest) in bits.into_iter().enumerate() {
+            while rest != 0 {
+                entries.push((64 * word + rest.trailing_zeros() as usize, 0.0));
+                rest &= rest - 1;
+            }
         }
         let entries = to_owners(nodes, components, &entries)?;
         let fixed = free.with_fixed(&entries.iter().map(|entry| entry.0).collect::<Vec<_>>())?;
@@ -293,7 +299,7 @@ impl FunctionSpace {
         self.constraints.by_entry.is_some()
     }
 
-    fn free_space(&self) -> Result<Space> {
+    pub(super) fn free_space(&self) -> Result<Space> {
         super::binding::unconstrained(
             &self.nodes,
             &self.geometries,

@@ -127,7 +127,11 @@ impl Writer<'_> {
             let vector = self.unit.vector(&mut self.kernel, input.argument);
             (format!("{vector}[{index}]"), !input.uniform)
         };
-        taken.map(entry).collect()
+        let mut entries: Vec<_> = taken.map(entry).collect();
+        if self.map.is_indexed && self.callee.takes.last() == Some(&true) {
+            entries.push((format!("(double){point}"), false));
+        }
+        entries
     }
 
     /// The function's inputs. A batch is read whole first, lest a store hold up the loads after it.

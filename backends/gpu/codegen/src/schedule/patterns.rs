@@ -9,7 +9,7 @@
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use quadrille_element::parallel::{self, Classes};
 
 /// Fewer offsets than this stay in cache as they are.
 const FEWEST_OFFSETS: usize = 1 << 12;
@@ -37,7 +37,8 @@ pub(crate) struct Patterns {
 /// What was found in some offsets that are still alive, so that their plans share one copy.
 struct Finding {
     offsets: Weak<Vec<u32>>,
-    nodes_and_row: [usize; 2],
+    nodes: usize,
+    row: usize,
     patterns: Option<Patterns>,
 }
 
@@ -49,59 +50,82 @@ impl Patterns {
         if offsets.len() < FEWEST_OFFSETS || nodes <= 2 {
             return None;
         }
-        let mut findings = FINDINGS.lock();
-        let nodes_and_row = [nodes, row];
-        findings.retain(|finding| finding.offsets.strong_count() > 0);
-        let is_same = |finding: &&Finding| {
-            finding.offsets.as_ptr() == Arc::as_ptr(offsets)
-                && finding.nodes_and_row == nodes_and_row
+        let known = |findings: &[Finding]| {
+            // Where there are no patterns, the length of a row makes no difference.
+            let is_same = |finding: &&Finding| {
+                finding.offsets.as_ptr() == Arc::as_ptr(offsets)
+                    && finding.nodes == nodes
+                    && (finding.row == row || finding.patterns.is_none())
+            };
+            findings.iter().find(is_same).map(|finding| finding.patterns.clone())
         };
-        if let Some(finding) = findings.iter().find(is_same) {
-            return finding.patterns.clone();
+        if let Some(patterns) = known(&FINDINGS.lock()) {
+            return patterns;
         }
+        // The search waits for other threads, so it holds no lock.
         let patterns = Self::search(offsets, nodes, row);
-        findings.push(Finding {
-            offsets: Arc::downgrade(offsets),
-            nodes_and_row,
-            patterns: patterns.clone(),
-        });
-        patterns
+        let mut findings = FINDINGS.lock();
+        findings.retain(|finding| finding.offsets.strong_count() > 0);
+        known(&findings).unwrap_or_else(|| {
+            findings.push(Finding {
+                offsets: Arc::downgrade(offsets),
+                nodes,
+                row,
+                patterns: patterns.clone(),
+            });
+            patterns
+        })
     }
 
     fn search(offsets: &[u32], nodes: usize, row: usize) -> Option<Self> {
         let elements = offsets.len() / nodes;
-        let mut heads = Vec::with_capacity(2 * elements);
-        let mut patterns = Vec::new();
-        let mut numbers: FxHashMap<Vec<u32>, u32> = FxHashMap::default();
-        let mut pattern = vec![0; nodes];
-        let mut number = 0;
-        let mut previous = None;
-        for element in offsets.chunks(nodes) {
-            let base = element[nodes / 2];
-            for (step, offset) in pattern.iter_mut().zip(element) {
+        let element = |index: usize| &offsets[index * nodes..][..nodes];
+        let base = |index: usize| element(index)[nodes / 2];
+        let write_pattern = |index: usize, pattern: &mut [u32]| {
+            let base = base(index);
+            for (step, offset) in pattern.iter_mut().zip(element(index)) {
                 *step = offset.wrapping_sub(base);
             }
-            if !patterns[number as usize * nodes..].starts_with(&pattern) {
-                number = numbers.get(&pattern).copied().unwrap_or_else(|| {
-                    patterns.extend_from_slice(&pattern);
-                    numbers.insert(pattern.clone(), numbers.len() as u32);
-                    numbers.len() as u32 - 1
-                });
+        };
+        let task = parallel::TASK.div_ceil(nodes);
+        let mut hashes = parallel::zeroed(elements);
+        parallel::map((0..).step_by(task).zip(hashes.chunks_mut(task)), |(first, hashes)| {
+            let mut pattern = vec![0; nodes];
+            for (index, hash) in (first..).zip(hashes) {
+                write_pattern(index, &mut pattern);
+                *hash = parallel::hash(&pattern);
             }
-            if numbers.len() * FEWEST_USES > elements {
-                return None;
-            }
-            let has_seam =
-                previous.replace(element).is_some_and(|previous| meet(previous, element, row));
-            if let Some(high) = heads.last_mut() {
-                *high |= u32::from(has_seam) << (SEAM_AFTER - 32);
-            }
-            heads.extend([
-                base,
-                number << (PATTERN - 32) | u32::from(has_seam) << (SEAM_BEFORE - 32),
-            ]);
-        }
-        Some(Self { heads: Arc::new(heads), patterns: Arc::new(patterns) })
+        });
+        let Classes { numbers, firsts } = Classes::of(&hashes, elements / FEWEST_USES)?;
+        let mut patterns = parallel::zeroed(firsts.len() * nodes);
+        parallel::for_each_row(&mut patterns, nodes, |number, pattern| {
+            write_pattern(firsts[number] as usize, pattern)
+        });
+
+        let has_seam = |next: usize| {
+            u32::from(0 < next && next < elements && meet(element(next - 1), element(next), row))
+        };
+        let mut heads = parallel::zeroed(2 * elements);
+        let fits =
+            parallel::map((0..).step_by(task).zip(heads.chunks_mut(2 * task)), |(first, heads)| {
+                let mut pattern = vec![0; nodes];
+                let mut before = has_seam(first);
+                for (index, head) in (first..).zip(heads.as_chunks_mut().0) {
+                    let number = numbers[index];
+                    write_pattern(index, &mut pattern);
+                    // Two patterns may have one hash.
+                    if patterns[number as usize * nodes..][..nodes] != pattern {
+                        return false;
+                    }
+                    let after = has_seam(index + 1);
+                    let seams = before << (SEAM_BEFORE - 32) | after << (SEAM_AFTER - 32);
+                    *head = [base(index), number << (PATTERN - 32) | seams];
+                    before = after;
+                }
+                true
+            });
+        (!fits.contains(&false))
+            .then(|| Self { heads: Arc::new(heads), patterns: Arc::new(patterns) })
     }
 }
 

@@ -84,6 +84,12 @@ impl Replays {
         }));
         self.seen[0].sightings += 1;
         let _entered = stream.context.enter()?;
+        if self.seen[0].sightings == 1
+            && self.zero.is_none()
+            && work.iter().any(|item| matches!(item, Work::Zero { .. }))
+        {
+            Module::start(queue, "zero_vector", ZERO);
+        }
         if self.seen[0].sightings == SIGHTINGS {
             self.seen[0].graph = Some(self.build(graphs, queue, work)?);
         }

@@ -9,9 +9,9 @@
 //! scatters, a block sees to it that all it needs is done, zeroing any stretch that nobody has
 //! claimed. So it waits only on blocks that are running, in whatever order they are started.
 
-use quadrille_element::Restriction;
 use quadrille_element::plan::Nodal;
 use quadrille_element::restriction::Addressing;
+use quadrille_element::{Restriction, parallel};
 
 use crate::cxx::text::put;
 use crate::cxx::unit::{KernelText, Unit};
@@ -114,7 +114,7 @@ impl Pace {
         let blocks = restriction.elements().div_ceil(elements);
         let mut period = (zeros * blocks / whole).max(SHORTEST_PERIOD).next_power_of_two();
         let turns = addressing.offsets?.chunks(period * elements * restriction.nodes());
-        let mut reaches: Vec<Reach> = turns.map(reach).collect();
+        let mut reaches: Vec<Reach> = parallel::map(turns, reach);
         while reaches.len() > 1 {
             let part_len = whole / parts;
             let turns = reaches.len();

@@ -1,8 +1,7 @@
 //! Finding two cells of a curve or a surface that lie on one another.
 
-use quadrille_element::map::vectors::{Point, dot, length, magnitude, minus, unit};
-
-use super::validity::{Cells, nodes, position};
+use super::cells::{Cells, nodes, position};
+use super::vectors::{Point, dot, length, magnitude, minus, unit};
 
 const NONE: usize = usize::MAX;
 
