@@ -162,6 +162,12 @@ impl Assembler {
         Ok(Self(router.finish()?, None))
     }
 
+    /// As [`Operator::prepare`].
+    #[doc(hidden)]
+    pub fn prepare(&self) -> Result<()> {
+        self.0.prepare()
+    }
+
     /// The number of values.
     pub fn len(&self) -> usize {
         self.1.as_ref().map_or(self.0.output_len(), |collector| collector.len)
