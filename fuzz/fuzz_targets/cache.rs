@@ -10,8 +10,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // No mutation would find a checksum, so the bytes also go behind a right one.
     let body = [&DIGEST.to_le_bytes(), bytes].concat();
     for file in [bytes, &entry::seal(bytes), &entry::seal(&body)] {
-        if let Some(image) = entry::decode(DIGEST, file) {
-            assert_eq!(entry::encode(DIGEST, &image), file);
+        if let Some(binary) = entry::decode(DIGEST, file) {
+            assert_eq!(entry::encode(DIGEST, &binary), file);
         }
     }
 });

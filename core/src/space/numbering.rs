@@ -21,7 +21,7 @@ pub(crate) struct GlobalNumbering {
 }
 
 impl GlobalNumbering {
-    /// For a vector of `len` entries on this rank, which spans ranks if it has a `ghost vector` with them.
+    /// For a vector of `len` entries on this rank, which spans ranks if it has a ghost layout.
     pub(crate) fn new(len: usize, ghost_layout: Option<&GhostLayout>) -> Result<Self> {
         let Some(GhostLayout { world, .. }) =
             ghost_layout.filter(|ghost_layout| ghost_layout.first.is_some())

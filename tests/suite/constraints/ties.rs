@@ -195,7 +195,7 @@ fn one_rank_may_tie_its_own_entries_alone() -> Outcome {
     on_ranks(&Backend::new("/cpu/self")?, &[3], |backend| {
         let mesh = Mesh::unit_box(Cell::Triangle, 4)?.distributed(backend, 0)?;
         let free = FunctionSpace::h1(backend, &mesh, 2)?.with_components(2)?;
-        // Every node of the first rank, so also those that it lends.
+        // Every node of the first rank, so also those that it shares.
         let count = concatenated(backend, vec![free.len() as f64])?[0] as usize;
         let ties = Vec::from_iter((0..count).step_by(2).map(|x| Tie::new(x + 1, [(x, 0.5)])));
         let is_first = backend.communicator().is_none_or(|world| world.rank() == 0);

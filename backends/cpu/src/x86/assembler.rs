@@ -3,7 +3,7 @@
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use super::Isa;
-use super::pointers::{FRAME, Home, Homes, SCRATCH};
+use super::pointers::{FRAME, Location, Locations, SCRATCH};
 use crate::program::{Address, Pointer};
 
 /// A place in the code.
@@ -12,7 +12,7 @@ pub(super) struct Label(usize);
 
 pub(super) struct Assembler {
     pub isa: Isa,
-    pub homes: Homes,
+    pub locations: Locations,
     encoder: Encoder,
     len: usize,
     labels: Vec<usize>,
@@ -21,10 +21,10 @@ pub(super) struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(isa: Isa, homes: Homes) -> Self {
+    pub fn new(isa: Isa, locations: Locations) -> Self {
         Self {
             isa,
-            homes,
+            locations,
             encoder: Encoder::new(64),
             len: 0,
             labels: Vec::new(),
@@ -66,20 +66,22 @@ impl Assembler {
     }
 
     /// Copies a pointer or a counter to a register.
-    pub fn copy(&mut self, to: Register, from: Home) {
+    pub fn copy(&mut self, to: Register, from: Location) {
         match from {
-            Home::Register(from) => self.emit(Instruction::with2(Code::Mov_r64_rm64, to, from)),
-            Home::Frame(at) => self.emit(Instruction::with2(Code::Mov_r64_rm64, to, in_frame(at))),
-            Home::Nowhere => self.emit(Instruction::with2(Code::Mov_rm64_imm32, to, 0)),
+            Location::Register(from) => self.emit(Instruction::with2(Code::Mov_r64_rm64, to, from)),
+            Location::Frame(at) => {
+                self.emit(Instruction::with2(Code::Mov_r64_rm64, to, in_frame(at)))
+            }
+            Location::Nowhere => self.emit(Instruction::with2(Code::Mov_rm64_imm32, to, 0)),
         }
     }
 
     /// The register that holds a pointer, which is `scratch` if it has none of its own.
     pub fn register(&mut self, pointer: Pointer, scratch: Register) -> Register {
-        match self.homes.pointer(pointer) {
-            Home::Register(register) => register,
-            home => {
-                self.copy(scratch, home);
+        match self.locations.pointer(pointer) {
+            Location::Register(register) => register,
+            location => {
+                self.copy(scratch, location);
                 scratch
             }
         }

@@ -7,7 +7,7 @@ use iced_x86::{Code, Instruction as X86, Register};
 
 use super::Isa;
 use super::assembler::{Assembler, Label, in_frame};
-use super::pointers::{DATA, FRAME, Home, Homes, SCRATCH};
+use super::pointers::{DATA, FRAME, Location, Locations, SCRATCH};
 use super::registers::{Instruction, Operand, Place, Step};
 use crate::program::{
     Address, Count, Counter, Derivation, Header, MAX_LANES, Op, Pointer, Program, Scope, WORD,
@@ -33,17 +33,22 @@ struct Control<'a> {
     detours: Vec<Detour<'a>>,
 }
 
-pub(super) fn encode(program: &mut Program, isa: Isa, steps: &[Step], homes: Homes) -> Vec<u8> {
+pub(super) fn encode(
+    program: &mut Program,
+    isa: Isa,
+    steps: &[Step],
+    locations: Locations,
+) -> Vec<u8> {
     let saved = program.frame.next_multiple_of(program.target.vector());
     program.frame = saved + program.target.registers * program.target.vector();
-    let out = Assembler::new(isa, homes);
+    let out = Assembler::new(isa, locations);
     let cursors = program.cursors();
     let mut control = Control { out, program, cursors, open: Vec::new(), detours: Vec::new() };
     for register in CALLEE_SAVED {
         control.out.emit(X86::with1(Code::Push_r64, register));
     }
-    control.out.copy(FRAME, Home::Register(RDI));
-    control.out.copy(DATA, Home::Register(RSI));
+    control.out.copy(FRAME, Location::Register(RDI));
+    control.out.copy(DATA, Location::Register(RSI));
     for step in steps {
         control.step(step);
     }
@@ -89,40 +94,42 @@ impl<'a> Control<'a> {
         }
     }
 
-    /// Gives `home` the value that `compute` leaves in the register that it is handed.
-    fn set(&mut self, home: Home, compute: impl FnOnce(&mut Assembler, Register)) {
-        match home {
-            Home::Register(register) => compute(&mut self.out, register),
-            Home::Frame(at) => {
+    /// Gives `location` the value that `compute` leaves in the register that it is handed.
+    fn set(&mut self, location: Location, compute: impl FnOnce(&mut Assembler, Register)) {
+        match location {
+            Location::Register(register) => compute(&mut self.out, register),
+            Location::Frame(at) => {
                 compute(&mut self.out, SCRATCH[1]);
                 self.out.emit(X86::with2(Code::Mov_rm64_r64, in_frame(at), SCRATCH[1]));
             }
-            Home::Nowhere => unreachable!("whatever is set has a home"),
+            Location::Nowhere => unreachable!("whatever is set has a location"),
         }
     }
 
-    fn advance(&mut self, home: Home, bytes: i64) {
+    fn advance(&mut self, location: Location, bytes: i64) {
         let near = i32::try_from(bytes);
         if near.is_err() {
             self.out.emit(X86::with2(Code::Mov_r64_imm64, SCRATCH[0], bytes));
         }
-        self.out.emit(match (home, near) {
-            (Home::Register(to), Ok(bytes)) => X86::with2(Code::Add_rm64_imm32, to, bytes),
-            (Home::Frame(at), Ok(bytes)) => X86::with2(Code::Add_rm64_imm32, in_frame(at), bytes),
-            (Home::Register(to), _) => X86::with2(Code::Add_rm64_r64, to, SCRATCH[0]),
-            (Home::Frame(at), _) => X86::with2(Code::Add_rm64_r64, in_frame(at), SCRATCH[0]),
-            (Home::Nowhere, _) => unreachable!("whatever moves has a home"),
+        self.out.emit(match (location, near) {
+            (Location::Register(to), Ok(bytes)) => X86::with2(Code::Add_rm64_imm32, to, bytes),
+            (Location::Frame(at), Ok(bytes)) => {
+                X86::with2(Code::Add_rm64_imm32, in_frame(at), bytes)
+            }
+            (Location::Register(to), _) => X86::with2(Code::Add_rm64_r64, to, SCRATCH[0]),
+            (Location::Frame(at), _) => X86::with2(Code::Add_rm64_r64, in_frame(at), SCRATCH[0]),
+            (Location::Nowhere, _) => unreachable!("whatever moves has a location"),
         });
     }
 
     fn locate(&mut self, pointer: Pointer) {
-        let home = self.out.homes.pointer(pointer);
+        let location = self.out.locations.pointer(pointer);
         match self.program.pointers[pointer.index()] {
             Derivation::Offset { parent, bytes } => {
-                self.set(home, |out, to| out.copy(to, out.homes.pointer(parent)));
-                self.advance(home, bytes as i64);
+                self.set(location, |out, to| out.copy(to, out.locations.pointer(parent)));
+                self.advance(location, bytes as i64);
             }
-            Derivation::Indexed { parent, index, step } => self.set(home, |out, to| {
+            Derivation::Indexed { parent, index, step } => self.set(location, |out, to| {
                 let index = out.memory(index);
                 if step == 1 {
                     out.emit(X86::with2(Code::Mov_r64_rm64, to, index));
@@ -155,7 +162,7 @@ impl<'a> Control<'a> {
     }
 
     fn start_counting(&mut self, counter: Counter, count: Count, exit: Label) {
-        self.set(self.out.homes.counter(counter), |out, to| match count {
+        self.set(self.out.locations.counter(counter), |out, to| match count {
             Count::Fixed(count) => out.emit(X86::with2(Code::Mov_r64_imm64, to, count as u64)),
             Count::Stored(address) => {
                 let count = out.memory(address);
@@ -165,8 +172,8 @@ impl<'a> Control<'a> {
             }
         });
         for (cursor, parent, _) in self.cursors[counter.index()].clone() {
-            self.set(self.out.homes.pointer(cursor), |out, to| {
-                out.copy(to, out.homes.pointer(parent))
+            self.set(self.out.locations.pointer(cursor), |out, to| {
+                out.copy(to, out.locations.pointer(parent))
             });
         }
     }
@@ -176,9 +183,9 @@ impl<'a> Control<'a> {
         match scope {
             Scope::Repeat(counter, _) => {
                 for (cursor, _, step) in self.cursors[counter.index()].clone() {
-                    self.advance(self.out.homes.pointer(cursor), step as i64);
+                    self.advance(self.out.locations.pointer(cursor), step as i64);
                 }
-                self.advance(self.out.homes.counter(counter), -1);
+                self.advance(self.out.locations.counter(counter), -1);
                 self.out.jump(Code::Jne_rel32_64, top);
             }
             Scope::While => {
@@ -224,9 +231,9 @@ impl<'a> Control<'a> {
             out.emit(X86::with1(Code::Push_r64, register));
         }
         out.bare(Code::VEX_Vzeroupper);
-        out.copy(RDI, Home::Register(FRAME));
+        out.copy(RDI, Location::Register(FRAME));
         // Windows passes the argument in another register, and wants four words of stack.
-        out.copy(Register::RCX, Home::Register(FRAME));
+        out.copy(Register::RCX, Location::Register(FRAME));
         out.emit(X86::with2(Code::Sub_rm64_imm8, Register::RSP, 32));
         out.emit(X86::with1(Code::Call_rm64, in_frame(Address::frame(offset_of!(Header, server)))));
         out.emit(X86::with2(Code::Add_rm64_imm8, Register::RSP, 32));

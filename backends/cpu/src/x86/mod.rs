@@ -49,8 +49,8 @@ impl Isa {
 /// The program's frame and data grow by what the code needs.
 pub(crate) fn generate(program: &mut Program, isa: Isa) -> Vec<u8> {
     let steps = registers::allocate(program, isa);
-    let homes = pointers::allocate(program, &steps);
-    control::encode(program, isa, &steps, homes)
+    let locations = pointers::allocate(program, &steps);
+    control::encode(program, isa, &steps, locations)
 }
 
 /// Machine code in Intel's syntax, with a label wherever a jump lands.

@@ -21,26 +21,26 @@ const AVAILABLE: [Register; 11] = {
 const TYPICAL_PASSES: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Home {
+pub(super) enum Location {
     Register(Register),
     Frame(Address),
     /// Of the null pointer, and of those that are not needed.
     Nowhere,
 }
 
-pub(super) struct Homes {
-    /// The pointers' homes, and then the counters'.
-    homes: Vec<Home>,
+pub(super) struct Locations {
+    /// The pointers' locations, and then the counters'.
+    locations: Vec<Location>,
     pointers: usize,
 }
 
-impl Homes {
-    pub fn pointer(&self, pointer: Pointer) -> Home {
-        self.homes[pointer.index()]
+impl Locations {
+    pub fn pointer(&self, pointer: Pointer) -> Location {
+        self.locations[pointer.index()]
     }
 
-    pub fn counter(&self, counter: Counter) -> Home {
-        self.homes[self.pointers + counter.index()]
+    pub fn counter(&self, counter: Counter) -> Location {
+        self.locations[self.pointers + counter.index()]
     }
 }
 
@@ -52,11 +52,11 @@ struct Span {
     weight: f64,
 }
 
-pub(super) fn allocate(program: &mut Program, steps: &[Step]) -> Homes {
+pub(super) fn allocate(program: &mut Program, steps: &[Step]) -> Locations {
     let spans = spans(program, steps);
-    let mut homes = vec![Home::Nowhere; spans.len()];
-    homes[Pointer::FRAME.index()] = Home::Register(FRAME);
-    homes[Pointer::DATA.index()] = Home::Register(DATA);
+    let mut locations = vec![Location::Nowhere; spans.len()];
+    locations[Pointer::FRAME.index()] = Location::Register(FRAME);
+    locations[Pointer::DATA.index()] = Location::Register(DATA);
     let derived = Pointer::NULL.index() + 1..spans.len();
     let mut wanted: Vec<_> = derived.filter(|&item| spans[item].weight > 0.0).collect();
     wanted.sort_by(|&a, &b| spans[b].weight.total_cmp(&spans[a].weight));
@@ -64,15 +64,16 @@ pub(super) fn allocate(program: &mut Program, steps: &[Step]) -> Homes {
     for item in wanted {
         let span = spans[item];
         let is_clear = |other: &Span| other.end < span.start || span.end < other.start;
-        homes[item] = if let Some(free) = taken.iter().position(|all| all.iter().all(is_clear)) {
+        locations[item] = if let Some(free) = taken.iter().position(|all| all.iter().all(is_clear))
+        {
             taken[free].push(span);
-            Home::Register(AVAILABLE[free])
+            Location::Register(AVAILABLE[free])
         } else {
             program.frame += WORD;
-            Home::Frame(Address::frame(program.frame - WORD))
+            Location::Frame(Address::frame(program.frame - WORD))
         };
     }
-    Homes { homes, pointers: program.pointers.len() }
+    Locations { locations, pointers: program.pointers.len() }
 }
 
 fn spans(program: &Program, steps: &[Step]) -> Vec<Span> {

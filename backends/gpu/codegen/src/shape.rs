@@ -42,7 +42,7 @@ pub struct LaunchOverrides {
     /// The option `block_threads`.
     pub threads: Option<usize>,
     /// The option `resident_blocks`.
-    pub constant: Option<usize>,
+    pub resident: Option<usize>,
     /// The option `zero_ahead`.
     pub zero_ahead: Option<bool>,
     /// The option `early_loads`.
@@ -58,7 +58,7 @@ impl LaunchOverrides {
         Ok(Self {
             elements: count("block_elements")?,
             threads: count("block_threads")?,
-            constant: count("resident_blocks")?,
+            resident: count("resident_blocks")?,
             zero_ahead: options.get("zero_ahead", "`true` or `false`")?,
             early: options.get("early_loads", "a count")?,
             tiling: options.get("tiling", "`element`, `planes`, `lines` or `points`")?,
@@ -78,7 +78,7 @@ impl fmt::Display for LaunchOverrides {
             option("components", self.components),
             option("block_elements", self.elements),
             option("block_threads", self.threads),
-            option("resident_blocks", self.constant),
+            option("resident_blocks", self.resident),
             option("zero_ahead", self.zero_ahead),
             option("early_loads", self.early),
         ];

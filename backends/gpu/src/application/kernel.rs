@@ -126,7 +126,7 @@ impl Kernel {
     /// The address and size of an argument's array, which is brought to the device if need be.
     #[track_caller]
     fn array(&self, kind: &mut Kind<'_>) -> Result<(usize, usize)> {
-        let ensure_owns = |home| self.gpu.ensure_owns("an argument of a kernel", home);
+        let ensure_owns = |owner| self.gpu.ensure_owns("an argument of a kernel", owner);
         Ok(match kind {
             Kind::Value(_) => (0, 0),
             Kind::Read(vector) => {

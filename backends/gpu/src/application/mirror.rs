@@ -160,8 +160,9 @@ impl Mirrors {
         arrays: [&[f64]; N],
         work: impl FnOnce(&mut [Vector; N]) -> Result<T, E>,
     ) -> Result<T, E> {
-        let lent: Vec<_> = arrays.iter().map(|array| self.lend(array)).collect::<Result<_>>()?;
-        let (claims, vectors): (Vec<_>, Vec<_>) = lent.into_iter().unzip();
+        let borrowed: Vec<_> =
+            arrays.iter().map(|array| self.borrow_mirror(array)).collect::<Result<_>>()?;
+        let (claims, vectors): (Vec<_>, Vec<_>) = borrowed.into_iter().unzip();
         let mut vectors: [_; N] =
             vectors.try_into().unwrap_or_else(|_| unreachable!("there are N"));
         let outcome = work(&mut vectors)?;
@@ -196,7 +197,7 @@ impl Mirrors {
         Ok(outcome)
     }
 
-    fn lend(&self, array: &[f64]) -> Result<(Arc<Claim>, Vector)> {
+    fn borrow_mirror(&self, array: &[f64]) -> Result<(Arc<Claim>, Vector)> {
         let claim = Arc::new(self.find(array)?.claim()?);
         let len = array.len();
         let queue = self.gpu.queue.clone();

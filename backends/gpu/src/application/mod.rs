@@ -186,11 +186,11 @@ impl Gpu {
         unsafe { Vector::from_buffer(&self.backend, Box::new(window), len) }
     }
 
-    fn ensure_owns(&self, what: &str, home: &Backend) -> Result<()> {
-        if *home == self.backend {
+    fn ensure_owns(&self, what: &str, owner: &Backend) -> Result<()> {
+        if *owner == self.backend {
             return Ok(());
         }
-        let found = home.resource().into();
+        let found = owner.resource().into();
         let expected = self.backend.resource().into();
         Err(Error::WrongBackend { what: what.into(), found, expected })
     }

@@ -155,15 +155,15 @@ impl Backend {
         builtins.downcast_ref().expect("a backend keeps one type of built-in kernels")
     }
 
-    /// Checks that `what`, which lives on `home`, can be used here.
+    /// Checks that `what`, which lives on `owner`, can be used here.
     #[doc(hidden)]
-    pub fn ensure_owns(&self, what: impl std::fmt::Display, home: &Self) -> Result<()> {
-        if self == home {
+    pub fn ensure_owns(&self, what: impl std::fmt::Display, owner: &Self) -> Result<()> {
+        if self == owner {
             return Ok(());
         }
         Err(Error::WrongBackend {
             what: what.to_string(),
-            found: home.resource().into(),
+            found: owner.resource().into(),
             expected: self.resource().into(),
         })
     }

@@ -63,7 +63,7 @@ impl HostBuffer {
         match self {
             Self::Heap { values, skip } => &values[*skip..],
             Self::Mapped(map, _) => bytemuck::cast_slice(map),
-            // SAFETY: `secure` has left only a borrowed whose slice outlives this borrow.
+            // SAFETY: `secure` has left only a borrowed slice that outlives this borrow.
             Self::Borrowed(borrowed) => unsafe { borrowed.values().as_ref() },
         }
     }

@@ -11,7 +11,7 @@ use super::PendingErrors;
 use crate::device::{Access, Kernel, Launch, Serving, Verdict};
 use crate::{Backend, Restriction, Vector};
 
-/// A vector lent to one run. The borrows prove that what is written is no other operand.
+/// A vector that one run borrows. The borrows prove that what is written is no other operand.
 #[doc(hidden)]
 pub enum Operand<'a> {
     Read(&'a Vector),

@@ -66,7 +66,7 @@ pub struct Parameters {
     pub words: Vec<u64>,
     /// The contents of its run-time tables, end to end, which [`Op::Lookup`] reads.
     pub table: Vec<u64>,
-    /// Equal stamps mean equal tables, so a backend need not look at them again.
+    /// The version of `table`. While it stays the same, a backend need not look at the table again.
     pub stamp: u64,
 }
 

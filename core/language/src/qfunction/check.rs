@@ -338,9 +338,11 @@ fn contradiction(ladder: &[Difference], found: f64, floor: f64) -> Option<f64> {
         let changed = estimates
             .iter()
             .filter(|it| it.slope != 0.0 || it.uncertainty != 0.0 || it.kink != 0.0);
-        let doubt =
+        let uncertainty =
             |it: &Estimate| it.uncertainty / (it.slope.abs() + found.abs()).max(f64::MIN_POSITIVE);
-        trusted.extend(changed.min_by(|a, b| doubt(a).total_cmp(&doubt(b))).or(estimates.last()));
+        trusted.extend(
+            changed.min_by(|a, b| uncertainty(a).total_cmp(&uncertainty(b))).or(estimates.last()),
+        );
     }
     let expected = trusted.first()?.slope;
     (!trusted.iter().any(|estimate| estimate.allows(found, floor))).then_some(expected)

@@ -111,7 +111,7 @@ impl Form {
         elements: &[usize],
     ) -> Result<Data> {
         let Source::Stored { scalars, per_element, .. } = scalar_ref.source else {
-            unreachable!("the scalar_ref is a stored one")
+            unreachable!("the scalar is a stored one")
         };
         let shape = if per_element { [1; 3] } else { self.domain.points };
         let layout = backend.device().point_layout(shape, scalars);

@@ -20,7 +20,7 @@ use crate::{Error, Result};
 #[doc(hidden)]
 pub const PRIVATE: u128 = 0;
 
-/// Ranks are dealt about this many cells at the least, if refinement is to make them anyway.
+/// Ranks are given about this many cells at the least, if refinement is to make them anyway.
 const DEALT_CELLS: usize = 64;
 
 /// What a rank's share knows of the whole mesh.
@@ -38,7 +38,7 @@ pub struct Distribution {
     pub bounds: [[f64; 3]; 2],
     /// Each cell's number in the mesh that one process would have.
     pub numbers: Vec<usize>,
-    /// How many cells were cut from each that was dealt out. Such a family has consecutive places.
+    /// How many cells were cut from each that was partitioned. Such a family has consecutive places.
     pub family: usize,
     /// Each cell's place among all the cells, in the order of tags.
     pub places: Vec<usize>,
@@ -147,7 +147,7 @@ impl Mesh {
         Ok(share)
     }
 
-    /// The mesh reordered, and refined until there are cells enough to deal evenly and its vertices tell
+    /// The mesh reordered, and refined until there are cells enough to partition evenly and its vertices tell
     /// periodic entities apart. With it come its [`Self::periodic_roots`], and the refinements left.
     fn ready_to_deal(&self, ranks: usize, mut left: usize) -> Result<(Self, Roots, usize)> {
         let mut whole = self.reordered();

@@ -2,7 +2,7 @@
 //!
 //! A *pass* goes over the lines of one direction, and does several tasks to each line while it is
 //! in registers. The function's own pass also takes the sweeps next to it that have its direction,
-//! which is called *home*. A *nest* is a sequence of passes in the first two directions that is
+//! the *innermost* one. A *nest* is a sequence of passes in the first two directions that is
 //! done one plane at a time, so that what they hand each other stays small.
 
 use std::ops::Range;
@@ -113,12 +113,13 @@ impl<'a> Schedule<'a> {
         let sides = schedule.stages(plan, batches, target);
         let function = &plan.function;
         let cost = function::cost(function);
-        let can_be_home =
+        let can_be_innermost =
             |&d: &usize| (d == 0 || plan.points[d] > 1) && plan.points[d] * cost <= LARGEST_HOME;
-        let homes = (0..3).filter(can_be_home).map(|home| (home, LineMethod::Whole));
+        let directions =
+            (0..3).filter(can_be_innermost).map(|innermost| (innermost, LineMethod::Whole));
         let together = if function::is_straight(function) && cost <= 1000 { 2 } else { 1 };
         let candidates =
-            homes.chain([(0, LineMethod::Chunks(together))]).map(|(direction, form)| {
+            directions.chain([(0, LineMethod::Chunks(together))]).map(|(direction, form)| {
                 let own = Pass { direction, shape: plan.points, form, tasks: vec![Task::Function] };
                 let shared = if form == LineMethod::Whole {
                     shared_along(plan, function, direction)
@@ -204,9 +205,9 @@ impl<'a> Schedule<'a> {
 }
 
 /// The number of the function's operations that give the same result all along a line.
-fn shared_along(plan: &Plan, function: &Function, home: usize) -> usize {
+fn shared_along(plan: &Plan, function: &Function, innermost: usize) -> usize {
     let is_steady = |input: &Input| match input {
-        Input::Axis { direction, .. } => *direction != home,
+        Input::Axis { direction, .. } => *direction != innermost,
         input => matches!(input, Input::Element { .. }),
     };
     let inputs =
@@ -247,10 +248,10 @@ fn lead_up<'a>(stages: &[Stage<'a>], own: &Pass<'a>) -> (Vec<Pass<'a>>, Vec<Task
     for (index, stage) in
         stages.iter().enumerate().rev().filter(|(_, stage)| !stage.tasks.is_empty())
     {
-        let is_home = (stage.direction, stage.form, own.form)
+        let is_innermost = (stage.direction, stage.form, own.form)
             == (own.direction, LineMethod::Whole, LineMethod::Whole);
         levels[index] = match levels[index] {
-            Depth::SamePass if is_home => Depth::SamePass,
+            Depth::SamePass if is_innermost => Depth::SamePass,
             Depth::SamePass | Depth::SameNest if stage.direction.max(own.direction) < 2 => {
                 Depth::SameNest
             }

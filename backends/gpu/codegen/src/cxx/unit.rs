@@ -101,18 +101,18 @@ impl<'a> Unit<'a> {
         ArgumentSource::Scratch(self.program.scratch.len() - 1)
     }
 
-    /// Writes a kernel out. With `constant`, it must be lean enough for that many blocks to share
+    /// Writes a kernel out. With `resident`, it must be lean enough for that many blocks to share
     /// a multiprocessor.
     pub fn define(
         &mut self,
         entry: Entry,
-        constant: Option<usize>,
+        resident: Option<usize>,
         kernel: KernelText,
     ) -> Finished {
         let warps = (entry.threads as usize).div_ceil(self.target.limits.warp);
-        let constant = constant.map(|blocks| self.target.dialect.occupancy_bound(blocks, warps));
-        let constant = constant.map_or(String::new(), |bound| format!(", {bound}"));
-        let bounds = format!("__launch_bounds__({}{constant})", entry.threads);
+        let resident = resident.map(|blocks| self.target.dialect.occupancy_bound(blocks, warps));
+        let resident = resident.map_or(String::new(), |bound| format!(", {bound}"));
+        let bounds = format!("__launch_bounds__({}{resident})", entry.threads);
         let head = format!("extern \"C\" __global__ void {bounds} {}", entry.name);
         self.code.line("");
         self.code.open_function(&head, &kernel.declarations);

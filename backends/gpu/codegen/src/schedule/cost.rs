@@ -92,7 +92,7 @@ impl TilingCost {
     }
 
     /// The registers within which a light function of an element's values runs fastest. Left alone, the
-    /// compiler overlaps all the points of a line, and takes so many that few blocks are constant.
+    /// compiler overlaps all the points of a line, and takes so many that few blocks are resident.
     /// Where nodes are the points, it does better by itself.
     pub fn register_cap(&self, factored: &Factored) -> Option<usize> {
         if factored.is_collocated() {

@@ -20,7 +20,7 @@ const THREADS: usize = 128;
 /// The most threads that the model gives a block.
 const MOST_THREADS: usize = 320;
 
-/// A block takes no further element once it has this much shared memory, so that several are constant.
+/// A block takes no further element once it has this much shared memory, so that several are resident.
 const SHARED_BYTES: usize = 56 << 10;
 
 /// No multiprocessor has room for fewer blocks than this.
@@ -41,7 +41,7 @@ pub(crate) struct KernelShape {
     /// The threads of a block.
     pub threads: usize,
     /// How many blocks must fit on a multiprocessor, which caps the registers.
-    pub constant: Option<usize>,
+    pub resident: Option<usize>,
     /// The most stored values that a thread loads before it needs them.
     pub early: usize,
     pub zeroes: Zero,
@@ -69,7 +69,7 @@ pub(crate) fn staged(factored: &Factored) -> KernelShape {
         function: None,
         elements,
         threads: THREADS,
-        constant: None,
+        resident: None,
         early: 0,
         zeroes: Zero::Beforehand,
     }
@@ -134,8 +134,8 @@ impl<'a> Choices<'a> {
             function: self.single.clone().filter(|_| cut.components == Components::Split),
             elements,
             threads,
-            constant: overrides
-                .constant
+            resident: overrides
+                .resident
                 .or(self.registers.zip(cut.register_cap(self.factored)).map(capped)),
             early: if has_barrier { overrides.early.unwrap_or(early) } else { 0 },
             zeroes: if has_barrier { self.zero(cut, overrides) } else { Zero::Beforehand },

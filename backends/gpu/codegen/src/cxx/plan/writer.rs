@@ -203,7 +203,7 @@ impl<'a> Writer<'a> {
             leading = clearing.blocks();
         }
         let bytes = 8 * (self.storage.len + usize::from(is_inside));
-        let kernel = self.end_kernel("apply", bytes, shape.constant);
+        let kernel = self.end_kernel("apply", bytes, shape.resident);
         self.launch(&[kernel], MOST_THREADS / self.threads, leading);
     }
 
@@ -249,11 +249,11 @@ impl<'a> Writer<'a> {
         &mut self,
         suffix: &str,
         shared_bytes: usize,
-        constant: Option<usize>,
+        resident: Option<usize>,
     ) -> Finished {
         let name = format!("{}_{suffix}", self.callee.stem);
         let entry = Entry { name, threads: self.threads as u32, shared_bytes: shared_bytes as u32 };
-        self.unit.define(entry, constant, std::mem::take(&mut self.kernel))
+        self.unit.define(entry, resident, std::mem::take(&mut self.kernel))
     }
 
     /// Runs the kernels in turn on each chunk of `most_blocks` blocks, after `leading` that take no elements.
