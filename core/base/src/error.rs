@@ -234,7 +234,7 @@ pub enum Error {
         message: String,
     },
 
-    /// Coordinates tangle a cell, or do not describe the cells that they are given for.
+    /// Coordinates are missing, tangle a cell, or do not describe the cells that they are given for.
     #[error("{message}")]
     #[non_exhaustive]
     BadGeometry {
@@ -266,7 +266,7 @@ pub enum Error {
         message: String,
     },
 
-    /// A call needs a linear operator, and was given another.
+    /// A call needs a linear operator, and was given an affine or a nonlinear one.
     #[error("{message}")]
     #[non_exhaustive]
     NotLinear {

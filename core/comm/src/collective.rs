@@ -29,7 +29,7 @@ impl Communicator {
     /// other error returns at once.
     ///
     /// Sums over vectors do this by themselves. This is for what one rank learns alone, from
-    /// [`Vector::check`](crate::Vector::check) or by reading values.
+    /// `Vector::check` or by reading values.
     pub fn agree(&self, outcome: Result<()>) -> Result<()> {
         let own = self.failure_words(outcome)?;
         // Every two ranks speak, so that one which waits for a call that was skipped finds that out.

@@ -3,7 +3,7 @@
 //! A [`Transport`] moves messages, and a [`Communicator`] builds the collective operations on it. A
 //! vector holds only the entries that its rank owns. A [`Halo`] says which nodes ranks share, and who
 //! owns each. Blocks of elements that touch another rank's nodes work on a small vector of their own,
-//! the [`GhostLayout`], whose shared values a [`HaloExchange`] exchanges while the other blocks run.
+//! laid out by a [`GhostLayout`], whose shared values are exchanged while the other blocks run.
 
 mod collective;
 mod communicator;

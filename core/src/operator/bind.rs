@@ -55,7 +55,8 @@ impl Bind for Binding {
 /// A QFunction with data for each of its arguments.
 ///
 /// `#[qfunction]` implements this for the `Fields` struct that it makes. For a QFunction that is
-/// chosen at run time, pair it with an array of bindings in the order of its arguments.
+/// chosen at run time, [`Operator::bind`] takes the data by name. Such a function and a slice of bindings, in the
+/// order of its arguments, are `Fields` too, as an [`Expression`] needs.
 pub trait Fields {
     /// The function, and a binding for each argument in order.
     fn bind(self) -> Result<(QFunction, Vec<Binding>)>;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use quadrille_base::{Error, Result, ensure_size};
 use quadrille_ir as ir;
 
-use super::form::{Form, FormBuilder, Nodes, ScalarRef, Source};
+use super::form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 use super::run::schedule::{ActiveVector, ActiveVectors};
 use super::run::stage::ensure_fits;
 use super::{GhostCopy, Operator, merge};
@@ -39,7 +39,7 @@ impl Operator {
             let earlier: Vec<_> = written_at_points(&forms).collect();
             if let Some(data) = written_at_points(&operator.forms).find(|own| earlier.contains(own))
             {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_binding(format!(
                     "two terms of a sum write {data:?}, so one would be lost; give each its own data"
                 )));
             }
@@ -79,13 +79,13 @@ impl Operator {
     /// The input and output sides, which `purpose` needs. It also needs terms that can be taken one by one.
     pub(crate) fn both_sides(&self, purpose: &str) -> Result<(&ActiveVector, &ActiveVector)> {
         if let Some(data) = self.sides.is_ordered.then(|| passed_between(&self.forms)).flatten() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_binding(format!(
                 "{purpose} cannot follow {data:?} from the term of a sum that writes it to one that reads \
                  it; bind the reader's field to an `Expression` of the writer, or apply the writer on its own first"
             )));
         }
         self.sides.input.as_ref().zip(self.sides.output.as_ref()).ok_or_else(|| {
-            Error::invalid(format!(
+            Error::bad_binding(format!(
                 "{purpose} needs an active input and an active output, and `{}` lacks one",
                 self.name()
             ))
@@ -188,7 +188,7 @@ impl Operator {
             let is_spread =
                 self.sides.ghost_copies.iter().any(|ghost_copy| ghost_copy.source.is(vector));
             if !is_spread && !scalars.any(|scalar| reads(scalar, vector, &[])) {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_binding(format!(
                     "`{}` has no passive field with that vector to differentiate by",
                     self.name()
                 )));
@@ -251,12 +251,13 @@ impl Form {
         let adjoint = self.function.adjoint(&active)?;
         let mut builder =
             FormBuilder::named_like(&format!("{}_gradient", self.function.name()), self);
-        let seeds = self.outputs.iter().map(|scalar| scalar.with_data(one));
-        let scalars = self.inputs.iter().cloned().chain(seeds);
-        let arguments: Vec<_> = scalars
-            .zip(adjoint.inputs())
-            .map(|(scalar, port)| builder.read(scalar, &port.name))
-            .collect();
+        let mut arguments = builder.read_all(&self.inputs, &self.function);
+        for scalar in &self.outputs {
+            arguments.push(match is_plain_sum(scalar) {
+                true => builder.ir.float(1.0),
+                false => builder.read(scalar.with_data(one), "seed"),
+            });
+        }
         for (&input, value) in active.iter().zip(builder.splice(&adjoint, &arguments)) {
             builder.write(self.inputs[input].clone(), &self.function.inputs()[input].name, value);
         }
@@ -292,6 +293,19 @@ impl Form {
         }
         Ok(builder.finish())
     }
+}
+
+/// Whether an output into a vector of one entry adds its value at every point as it is, as an integral does.
+/// Its seed is then a literal, so a gradient reads and stores no more than a force that is written out.
+fn is_plain_sum(scalar: &ScalarRef) -> bool {
+    let Some(Nodes { restriction, sweeps: Sweeps::Basis(basis), .. }) = scalar.nodes() else {
+        return false;
+    };
+    let is_one = |values: Vec<f64>| values.iter().all(|&value| value == 1.0);
+    basis.nodes() == 1
+        && !restriction.has_absent()
+        && restriction.addressing().transform.is_none()
+        && basis.apply(scalar.quantity, &[1.0]).is_ok_and(is_one)
 }
 
 /// A number that may change between applies.

@@ -72,11 +72,12 @@ impl Operator {
     #[doc(hidden)]
     pub fn on(space: &dyn Bind, fields: impl Fields) -> Result<Self> {
         let binding = space.binding();
-        let backend = binding.space().and_then(|space| space.backend.as_ref()).ok_or_else(|| {
-        Error::bad_binding(
-            "`on` takes a space that has a geometry; for anything else, use `Operator::new` and the function's `Fields`",
-        )
-    })?;
+        let Some(backend) = binding.space().and_then(|space| space.backend.as_ref()) else {
+            return Err(Error::bad_binding(
+                "`on` takes a space that has a geometry; for anything else, use `Operator::new` and the \
+                 function's `Fields`",
+            ));
+        };
         Self::new(backend, fields)
     }
 

@@ -241,6 +241,7 @@ impl Space {
     /// An operator reads a fixed entry's value in place of what its input holds there, and adds nothing
     /// to that entry of its output. If input and output have the same constraints, those rows are the
     /// identity's instead: yᵢ = xᵢ - gᵢ, where g is the prescribed value. Its diagonal and matrix agree.
+    #[doc(alias = "Dirichlet", alias = "essential")]
     pub fn with_fixed(&self, entries: &[usize]) -> Result<Self> {
         ensure_entries(entries.iter().copied(), self.len)?;
         if let Some(entry) = entries.iter().find(|entry| !self.range().contains(entry)) {
@@ -256,6 +257,7 @@ impl Space {
     /// The space whose fixed entries take their values from `values`, which is as long as its vectors
     /// and may change between applies. It takes the place of any earlier vector. No space on that
     /// vector may have absent nodes.
+    #[doc(alias = "Dirichlet", alias = "essential")]
     pub fn with_prescribed(&self, values: &Shared<Vector>) -> Result<Self> {
         ensure_size(
             "the length of the prescribed values",

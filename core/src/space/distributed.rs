@@ -33,7 +33,7 @@ impl Space {
         let offsets = self.blocks.iter().map(nodes).collect::<Option<Vec<_>>>();
         let is_free = self.constraints.is_empty() && self.constraints.ghost_layout.is_none();
         let offsets = offsets.filter(|_| is_free).ok_or_else(|| {
-            Error::wrong_ranks(
+            Error::bad_space(
                 "a space to distribute needs offsets with none absent, an interleaved layout, and no \
                  constraints yet",
             )

@@ -195,7 +195,7 @@ impl Space {
         {
             let found = geometry.element().cell();
             let expected = basis.cell();
-            return Err(Error::bad_space(format!(
+            return Err(Error::bad_geometry(format!(
                 "the geometry's cell is a {found}, but the space's is a {expected}"
             )));
         }

@@ -215,6 +215,7 @@ impl Space {
     /// with rows of the identity for them as for fixed entries. An entry that is also fixed is only fixed.
     ///
     /// On several ranks, each ties entries of its own part; see [`Space::with_global_ties`].
+    #[doc(alias = "MPC", alias = "hanging node")]
     pub fn with_ties(&self, ties: &[Tie]) -> Result<Self> {
         let mut added = BTreeMap::new();
         for tie in ties {

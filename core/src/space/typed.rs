@@ -4,7 +4,7 @@ use quadrille_base::{Result, ensure_size};
 use quadrille_language::field::{flatten, unflatten};
 use quadrille_language::trace::traceable::Data;
 
-use super::{PointData, Space};
+use super::{PointData, PointState, Space};
 use crate::Backend;
 
 impl PointData {
@@ -34,5 +34,12 @@ impl PointData {
         let reason = format_args!("a `{}` has", std::any::type_name::<T>());
         ensure_size("the number of scalars in each value", self.scalars(), reason, T::WORDS)?;
         unflatten(&self.to_vec()?)
+    }
+}
+
+impl PointState {
+    /// The state of a `State<T>` field, with every scalar zero.
+    pub fn of<T: Data>(backend: &Backend, space: &Space) -> Result<Self> {
+        Self::zeros(backend, space, T::WORDS)
     }
 }

@@ -42,7 +42,7 @@ fn ensure_on(operator: &Operator, space: &FunctionSpace) -> Result<()> {
     let to = operator.output_len();
     let len = space.len();
     let is_free = |entry: &&usize| operator.fixed_entries().binary_search(entry).is_err();
-    Err(Error::invalid(if [from, to] != [len; 2] {
+    Err(Error::bad_space(if [from, to] != [len; 2] {
         format!(
             "an operator from {from} entries to {to} is not on a space of {len} unknowns; give the \
              space of its active fields, or for stacked unknowns give `Solver::new` an array of all \

@@ -111,11 +111,11 @@ pub(super) fn ensure_solvable(operator: &Operator, b: Option<&Vector>) -> Result
     ensure_size(what, b.map_or(len, Vector::len), "the operator's unknowns are", len)?;
     match anywhere {
         [0.0, 0.0, 0.0] => Ok(()),
-        [0.0, _, 0.0] => Err(Error::bad_space(
+        [0.0, _, 0.0] => Err(Error::bad_constraint(
             "the operator's input and output have different constraints, so it has no single solution; \
              bind every active field to spaces with the same conditions",
         )),
-        _ => Err(Error::bad_space(
+        _ => Err(Error::wrong_ranks(
             "on another rank, the operator's or the right-hand side's lengths differ",
         )),
     }
@@ -135,7 +135,7 @@ fn ensure_same_values(operator: &Operator, space: &FunctionSpace) -> Result<()> 
     if on_all_ranks(operator.backend(), [f64::from(differs)])? == [0.0] {
         return Ok(());
     }
-    Err(Error::bad_space(
+    Err(Error::bad_constraint(
         "the operator does not have the space's prescribed values; build it on the space that \
          `with_prescribed` returned",
     ))

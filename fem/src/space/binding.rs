@@ -70,6 +70,15 @@ impl FunctionSpace {
     }
 }
 
+/// A function space serves wherever its [`space`](FunctionSpace::space) over all the cells does.
+impl std::ops::Deref for FunctionSpace {
+    type Target = Space;
+
+    fn deref(&self) -> &Space {
+        &self.space
+    }
+}
+
 impl Bind for FunctionSpace {
     fn binding(&self) -> Binding {
         self.space.binding()

@@ -64,6 +64,7 @@ use crate::{Error, Mesh, Result};
 /// # Ok::<(), quadrille_fem::Error>(())
 /// ```
 #[derive(Clone)]
+#[doc(alias = "DoF", alias = "DoFHandler")]
 pub struct FunctionSpace {
     pub(crate) backend: Backend,
     nodes: Arc<Nodes>,
@@ -180,6 +181,7 @@ impl FunctionSpace {
     }
 
     /// The length of a field's vector: the number of unknowns that this rank owns, fixed ones included.
+    #[doc(alias = "DoF", alias = "degrees of freedom")]
     pub fn len(&self) -> usize {
         self.space.len()
     }

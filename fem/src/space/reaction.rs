@@ -38,7 +38,7 @@ impl FunctionSpace {
         group: impl GroupKey,
     ) -> Result<Vec<f64>> {
         if !self.is_continuous() {
-            return Err(Error::bad_constraint(
+            return Err(Error::bad_space(
                 "a reaction needs an H¹ space; integrate the flux over the faces instead",
             ));
         }
@@ -88,10 +88,10 @@ impl FunctionSpace {
         }
         match Vec::from_iter(fields.into_iter().filter(|field| field.is(&self.space))).as_slice() {
             [field] => Ok(field.range.clone()),
-            [] => Err(Error::bad_constraint(
+            [] => Err(Error::bad_space(
                 "this space is not in the operator's stack; use the very one that was stacked",
             )),
-            _ => Err(Error::bad_constraint(
+            _ => Err(Error::bad_space(
                 "this space is in the operator's stack twice; make a space for each field",
             )),
         }
@@ -157,7 +157,7 @@ impl FunctionSpace {
         {
             return Ok(());
         }
-        Err(Error::bad_constraint(
+        Err(Error::invalid(
             "u does not solve residual(u) = 0 beside the group, so the reaction would be wrong; if a load there \
              was a right-hand side, pass `Operator::sum([&operator, &load.scaled(-1.0)?])` instead",
         ))

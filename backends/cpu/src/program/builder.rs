@@ -48,7 +48,7 @@ pub(crate) struct Builder {
     open: Vec<Open>,
     scopes: usize,
     /// The depth and serial number of each node's scope.
-    homes: Vec<(usize, usize)>,
+    defined_in: Vec<(usize, usize)>,
     pointer_depths: Vec<usize>,
     counter_depths: Vec<usize>,
     nodes: FxHashMap<Node, Value>,
@@ -74,7 +74,7 @@ impl Builder {
             program,
             open: vec![Open { serial: 0, scope: None, order: Vec::new() }],
             scopes: 1,
-            homes: Vec::new(),
+            defined_in: Vec::new(),
             pointer_depths: vec![0; 3],
             counter_depths: Vec::new(),
             nodes: FxHashMap::default(),
@@ -104,7 +104,7 @@ impl Builder {
 
     fn place(&mut self, op: Op, operands: &[Value], depth: usize) -> Value {
         let value = self.program.add_node(op, operands);
-        self.homes.push((depth, self.open[depth].serial));
+        self.defined_in.push((depth, self.open[depth].serial));
         self.open[depth].order.push(value);
         value
     }
@@ -125,7 +125,7 @@ impl Builder {
         }
         let mut depth = 0;
         for operand in operands {
-            depth = depth.max(self.homes[operand.index()].0);
+            depth = depth.max(self.defined_in[operand.index()].0);
         }
         for pointer in op.pointers().into_iter().flatten() {
             depth = depth.max(self.pointer_depths[pointer.index()]);
@@ -141,13 +141,13 @@ impl Builder {
 
     /// Whether the scope that defines a value is still open.
     pub fn is_visible(&self, value: Value) -> bool {
-        let (depth, serial) = self.homes[value.index()];
+        let (depth, serial) = self.defined_in[value.index()];
         self.open.get(depth).is_some_and(|open| open.serial == serial)
     }
 
     /// Whether a value is defined outside the innermost open scope.
     pub fn is_outer(&self, value: Value) -> bool {
-        self.homes[value.index()].0 + 1 < self.open.len()
+        self.defined_in[value.index()].0 + 1 < self.open.len()
     }
 
     /// A value's bits, if it is a constant.

@@ -4,7 +4,7 @@ use quadrille_base::{Error, Options, Result};
 
 use super::Device;
 
-/// The version of the [`crate::device`] and [`quadrille_ir`] modules.
+/// The version of the [`plugin`](crate::plugin) and [`ir`](crate::ir) modules.
 pub const INTERFACE_VERSION: u32 = 1;
 
 /// Opens a device. It reads every option that it knows before it does anything slow.

@@ -3,7 +3,7 @@
 use quadrille_base::Reduction;
 use quadrille_ir::Function;
 
-/// Applies a function at each of [`super::Launch::points`] points, which is at least 1.
+/// Applies a function at each of `Launch::points` points, which is at least 1.
 ///
 /// Component `c` of point `i` is entry `c * points + i` of its vector. The function's inputs are the
 /// components of [`Map::inputs`] in order, and its outputs those of [`Map::outputs`]; all are floats.
@@ -30,7 +30,7 @@ impl Map {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct MapInput {
-    /// The index into [`super::Launch::arguments`].
+    /// The index into `Launch::arguments`.
     pub argument: usize,
     /// The number of values at each point.
     pub components: usize,
@@ -54,7 +54,7 @@ impl MapInput {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct MapOutput {
-    /// The index into [`super::Launch::arguments`].
+    /// The index into `Launch::arguments`.
     pub argument: usize,
     /// The number of values at each point.
     pub components: usize,

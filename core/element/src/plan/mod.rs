@@ -20,7 +20,7 @@ use crate::Restriction;
 /// have extent 1, and points with no tensor structure have the shape `[n, 1, 1]`.
 ///
 /// The function's inputs are the scalars of [`Plan::inputs`] in order, and its outputs those of
-/// [`Plan::outputs`]; all are floats. `argument` is always an index into [`Launch::arguments`].
+/// [`Plan::outputs`]; all are floats. `argument` is always an index into `Launch::arguments`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Plan {
@@ -69,7 +69,7 @@ pub enum Input {
 #[derive(Clone, Debug)]
 pub enum Output {
     /// Through the transposed evaluation and restriction, summed into a vector. Several outputs may
-    /// share one. Under [`Access::Overwrite`] the sum starts from zero in every entry of the
+    /// share one. Under `Access::Overwrite` the sum starts from zero in every entry of the
     /// vector, whether or not an element reaches it.
     Nodal(Nodal),
     /// Stored at the points, in the device's layout, whatever the access.

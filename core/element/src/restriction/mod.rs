@@ -104,6 +104,7 @@ pub type Combinations = Arc<Vec<Terms>>;
 /// # Ok::<(), quadrille::Error>(())
 /// ```
 #[derive(Clone)]
+#[doc(alias = "DoF", alias = "connectivity")]
 pub struct Restriction {
     elements: usize,
     nodes: usize,
@@ -331,7 +332,7 @@ impl Restriction {
         }
     }
 
-    /// The restriction as a [backend](crate::plan) needs it.
+    /// The restriction as a backend needs it.
     pub fn addressing(&self) -> Addressing<'_> {
         Addressing {
             offsets: self.offsets.as_ref(),

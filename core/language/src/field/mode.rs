@@ -2,7 +2,7 @@
 
 /// What a field's values mean at a point.
 ///
-/// In every mode, a value is flattened as its [type](crate::trace::traceable::Data) is, so a gradient of several
+/// In every mode, a value is flattened as its [type](super::Data) is, so a gradient of several
 /// components goes direction by direction. A complex component is two real ones, its real part first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

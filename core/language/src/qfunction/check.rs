@@ -22,7 +22,7 @@ impl QFunction {
     /// Compares the Jacobian and its transpose with differences of the function, entry by entry.
     ///
     /// `by` is as for [`QFunction::jacobian`]. `inputs` holds the numbers of each input or state field,
-    /// laid out as for [`crate::Pointwise`]. To check a second derivative, call this on the first.
+    /// laid out as for `Pointwise`. To check a second derivative, call this on the first.
     ///
     /// It runs on the host and chooses its own steps, so it serves in any units. An entry must agree to
     /// five digits, or as far as rounding lets differences tell. At a kink it may have any slope between

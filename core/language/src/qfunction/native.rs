@@ -115,7 +115,7 @@ impl QFunction {
     ) -> Result<Self> {
         let repeated = (0..N).find(|&i| fields[i] == "out" || fields[..i].contains(&fields[i]));
         if let Some(index) = repeated {
-            return Err(Error::bad_binding(format!(
+            return Err(Error::invalid(format!(
                 "`{name}` has two fields called `{}`, counting its result `out`; rename one",
                 fields[index]
             )));

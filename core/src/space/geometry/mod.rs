@@ -265,7 +265,7 @@ impl Geometry {
                 Points::Scattered(Arc::new(Scattered { element, positions }))
             }
             Points::Nodes => {
-                return Err(Error::bad_geometry(
+                return Err(Error::bad_space(
                     "a space with no basis does not say where its points lie",
                 ));
             }

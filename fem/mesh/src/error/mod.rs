@@ -159,7 +159,7 @@ pub enum Error {
         message: String,
     },
 
-    /// The application's own code failed, as in its [`LinearOperator`](crate::solve::LinearOperator).
+    /// The application's own code failed, as in its `LinearOperator`.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
 }
@@ -258,6 +258,10 @@ impl Error {
 
     pub fn bad_space(message: impl Into<String>) -> Self {
         Self::Core(quadrille_core::Error::bad_space(message))
+    }
+
+    pub fn not_linear(message: impl Into<String>) -> Self {
+        Self::Core(quadrille_core::Error::not_linear(message))
     }
 
     pub fn wrong_ranks(message: impl Into<String>) -> Self {

@@ -216,7 +216,7 @@ impl<'a> Krylov<'a> {
         zero.fill(0.0)?;
         a.apply(zero, image)?;
         if image.norm(Norm::Two)? > 0.0 {
-            return Err(Error::invalid(
+            return Err(Error::not_linear(
                 "the operator does not map zero to zero: it has prescribed values or a source; \
                  use `Krylov::solve_affine`",
             ));

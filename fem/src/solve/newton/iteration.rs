@@ -1,4 +1,14 @@
 //! One attempt at one load: corrections, until the stopping rule is met or they lead nowhere.
+//!
+//! Newton's method stops when the residual and the last correction are both small, since either alone misleads.
+//! In a slender or high-contrast body a small residual can hide a large error, and rounding can keep the residual
+//! of a good answer above any tolerance; there the correction decides. Beside a pole the Jacobian is huge, so
+//! corrections are tiny far from the root; one therefore counts only if it cut the residual tenfold, or shrank after
+//! another that was already small. The residual is measured against the load of the system linearised at the present
+//! u, component by component, and not against the first residual. So neither the units nor the first guess change
+//! the answer, and a guess that is already right is accepted. Corrections that stall while the residual is only
+//! rounding error can gain nothing more: the iteration then ends, with an answer if they are small, and otherwise
+//! with an error that gives the tolerance to ask for. An absolute tolerance, if one is set, ends it at once.
 
 use quadrille_core::{Norm, Shared, Vector};
 

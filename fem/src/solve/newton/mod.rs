@@ -223,6 +223,11 @@ impl<'a> Newton<'a> {
         self
     }
 
+    /// A copy of u as it now is.
+    pub fn solution(&self) -> Result<Vector> {
+        Ok(self.u.read()?.try_clone()?)
+    }
+
     /// Solves at the full load. On an error, u is as it was.
     pub fn solve(&mut self) -> Result<LoadStep> {
         self.run(|newton| {

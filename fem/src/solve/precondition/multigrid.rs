@@ -19,6 +19,7 @@ fn smoothing_degree(order: usize) -> usize {
 /// before and after by [`Chebyshev`]. Order 1 is assembled and goes to algebraic multigrid,
 /// which takes a field with one component for each coordinate to be a displacement. A source or
 /// prescribed values in the operator play no part.
+#[doc(alias = "AMG", alias = "p-multigrid")]
 pub struct Multigrid {
     /// From the finest down.
     levels: Vec<Level>,
@@ -76,7 +77,9 @@ impl Multigrid {
     /// The space with all the operator's constraints, which may be more than its own.
     fn space_of(operator: &Operator, space: &FunctionSpace) -> Result<FunctionSpace> {
         if !space.is_continuous() {
-            return Err(Error::invalid("multigrid needs an H¹ space; use `Jacobi` or `Chebyshev`"));
+            return Err(Error::bad_space(
+                "multigrid needs an H¹ space; use `Jacobi` or `Chebyshev`",
+            ));
         }
         ensure_on(operator, space)?;
         space.constrained_as(operator)

@@ -41,7 +41,7 @@ impl<'a> FieldSplit<'a> {
             !overlap.is_empty() || block.take.input_len() != space.len()
         };
         if let Some(block) = self.blocks.iter().find(clashes) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_space(format!(
                 "a field split has the entries {:?} of {}, and is given {range:?} of {}; add each \
                  space that `Space::stack` returned, once",
                 block.range,
@@ -61,7 +61,7 @@ impl LinearOperator for FieldSplit<'_> {
     fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
         let covered: usize = self.blocks.iter().map(|block| block.range.len()).sum();
         if covered != x.len() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_space(format!(
                 "the blocks of a field split have {covered} entries, and its input has {}; add one for \
                  each space that `Space::stack` returned",
                 x.len()

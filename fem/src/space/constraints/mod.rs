@@ -83,6 +83,7 @@ impl FunctionSpace {
     /// fixes the tangential part, and in H(div) the normal part. Where groups meet, the last call counts.
     ///
     /// Like every call that fixes more, it gives the new space its own copy of any prescribed values.
+    #[doc(alias = "Dirichlet", alias = "essential")]
     pub fn with_fixed(self, groups: impl IntoIterator<Item = impl GroupKey>) -> Result<Self> {
         let keys = self.exact_keys(groups)?;
         self.zeroing(&keys, None)
@@ -101,6 +102,7 @@ impl FunctionSpace {
 
     /// Holds the field at the values of `function` on the named groups. Where groups meet, the last
     /// call counts.
+    #[doc(alias = "Dirichlet", alias = "essential")]
     pub fn with_prescribed<V: PointValue>(
         self,
         groups: impl IntoIterator<Item = impl GroupKey>,
