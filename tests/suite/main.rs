@@ -1,4 +1,4 @@
-//! The conformance suite: each behaviour is tested once, and runs on every backend.
+//! The tests of the library, beyond those that the conformance crate holds for any backend.
 //!
 //! A behaviour is a `fn name(backend: &Backend) -> Outcome`. Listing it in `on_every_backend!` makes
 //! a test `name::BACKEND` for each backend, so `cargo test --test suite ::cpu_ref` runs one backend.
@@ -7,15 +7,16 @@
 mod harness;
 #[path = "../../examples/backend/device.rs"]
 mod example_backend;
+#[path = "../../conformance/src/meshes.rs"]
+mod meshes;
 #[allow(dead_code, reason = "the runtime's tests use the rest")]
 #[path = "../stand_in/mod.rs"]
 mod stand_in;
 
-mod borrowing;
-mod conditions;
 mod constraints;
 mod convergence;
 mod cpu;
+mod errors;
 mod files;
 mod gallery;
 mod geometry;
@@ -32,7 +33,6 @@ mod restriction;
 mod saddle_points;
 mod solvers;
 mod solving;
-mod soundness;
 mod spaces;
 mod surfaces;
-mod vector;
+mod threads;

@@ -62,7 +62,7 @@ fn assert_fails(
     }
 }
 
-fn the_error_holds_the_message_of_the_lowest_failing_point(backend: &Backend) -> Outcome {
+pub fn the_error_holds_the_message_of_the_lowest_failing_point(backend: &Backend) -> Outcome {
     let messages = [
         "the cell is {inverted}",
         "assertion `left == right` failed: two are needed",
@@ -111,7 +111,7 @@ fn doublings_in_a_helper(x: Value) -> Value {
     Value(normalise(x.0))
 }
 
-fn a_point_that_has_failed_stops_there(backend: &Backend) -> Outcome {
+pub fn a_point_that_has_failed_stops_there(backend: &Backend) -> Outcome {
     // Past its assertion, the second point would loop for ever.
     assert_fails(backend, &doublings::qfunction()?, &[0.3, -1.0], 1, "first");
     let function = doublings_in_a_helper::qfunction()?;
@@ -120,7 +120,7 @@ fn a_point_that_has_failed_stops_there(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_failed_output_cannot_be_read_until_it_is_written_again(backend: &Backend) -> Outcome {
+pub fn a_failed_output_cannot_be_read_until_it_is_written_again(backend: &Backend) -> Outcome {
     let pointwise = Pointwise::new(backend, &doublings::qfunction()?)?;
     let (bad, good) =
         (Vector::from_slice(backend, &[0.0])?, Vector::from_slice(backend, &[0.375])?);
@@ -132,9 +132,3 @@ fn a_failed_output_cannot_be_read_until_it_is_written_again(backend: &Backend) -
     assert_eq!(out.to_vec()?, [1.5]);
     Ok(())
 }
-
-on_every_backend!(
-    the_error_holds_the_message_of_the_lowest_failing_point,
-    a_point_that_has_failed_stops_there,
-    a_failed_output_cannot_be_read_until_it_is_written_again,
-);

@@ -2,16 +2,10 @@
 
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::{PerElement, Stored, Value, unflatten};
-use quadrille::{Cell, Operator, PointData, qfunction};
+use quadrille::{Backend, Cell, Operator, PointData, qfunction};
 
-use super::*;
-use crate::harness::assert_refused;
-
-on_every_backend!(
-    a_number_that_its_type_cannot_hold_refuses_the_point,
-    a_material_number_is_checked_in_an_operator,
-    the_names_of_members_mean_nothing,
-);
+use super::apply;
+use crate::harness::{Outcome, assert_close, assert_refused};
 
 #[qfunction]
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +21,7 @@ fn copied(x: Stored<Whole>) -> Stored<Whole> {
     x
 }
 
-fn a_number_that_its_type_cannot_hold_refuses_the_point(backend: &Backend) -> Outcome {
+pub fn a_number_that_its_type_cannot_hold_refuses_the_point(backend: &Backend) -> Outcome {
     let function = &copied::qfunction()?;
     let good = [2.0_f64.powi(53), -128.0, u32::MAX.into(), -2.0_f64.powi(63), 1.0, 1.0];
     assert_eq!(apply(backend, function, &[], &good)?, good);
@@ -51,7 +45,7 @@ fn mass(u: Value, id: PerElement<usize>, density: &[f64]) -> Value {
     Value(density[id.0] * u.0)
 }
 
-fn a_material_number_is_checked_in_an_operator(backend: &Backend) -> Outcome {
+pub fn a_material_number_is_checked_in_an_operator(backend: &Backend) -> Outcome {
     let space = &FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 4)?, 1)?;
     let one = space.interpolate(|_| 1.0)?;
     let total = |second: f64| {
@@ -79,7 +73,7 @@ fn second_scalar(u: Value<[Pair; 2]>) -> Value {
 }
 
 /// Real components of H(curl) follow one another whole, where the parts of a complex one alternate.
-fn the_names_of_members_mean_nothing(backend: &Backend) -> Outcome {
+pub fn the_names_of_members_mean_nothing(backend: &Backend) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
     let space = &FunctionSpace::hcurl(backend, &mesh, 1)?.with_components(2)?;
     let u = space.interpolate(|_| [[1.0, 2.0], [3.0, 4.0]])?;

@@ -40,7 +40,7 @@ fn count_right_sides(u: Value) -> Stored<[u32; 2]> {
     Stored([after_and, after_or])
 }
 
-fn logical_operators_keep_their_short_circuit(backend: &Backend) -> Outcome {
+pub fn logical_operators_keep_their_short_circuit(backend: &Backend) -> Outcome {
     assert_eq!(apply(backend, &count_runs::qfunction()?, &[], &[2.0, 2.0, 5.0])?, [2.0, 2.0]);
     let counters = apply(backend, &count_right_sides::qfunction()?, &[], &[1.0, -1.0])?;
     assert_eq!(counters, [1.0, 0.0, 0.0, 1.0]);
@@ -52,7 +52,7 @@ fn step(u: Value) -> Value {
     Value(if u.0 > 0.0 { 1.0 } else { 0.0 })
 }
 
-fn an_if_used_as_a_value_heeds_its_condition(backend: &Backend) -> Outcome {
+pub fn an_if_used_as_a_value_heeds_its_condition(backend: &Backend) -> Outcome {
     assert_eq!(apply(backend, &step::qfunction()?, &[], &[-1.0, 2.0, f64::NAN])?, [0.0, 1.0, 0.0]);
     Ok(())
 }
@@ -72,7 +72,7 @@ fn halvings(divisor: Stored<i32>) -> Stored<[i32; 2]> {
     Stored([known, at_run_time])
 }
 
-fn a_variable_that_starts_as_a_constant_can_change(backend: &Backend) -> Outcome {
+pub fn a_variable_that_starts_as_a_constant_can_change(backend: &Backend) -> Outcome {
     assert_eq!(apply(backend, &halvings::qfunction()?, &[], &[2.0, 4.0])?, [8.0, 8.0, 8.0, 4.0]);
     Ok(())
 }
@@ -97,7 +97,7 @@ fn passes(stop: Stored<usize>) -> Stored<[u32; 2]> {
     Stored([known, at_run_time])
 }
 
-fn a_break_in_a_match_leaves_the_loop(backend: &Backend) -> Outcome {
+pub fn a_break_in_a_match_leaves_the_loop(backend: &Backend) -> Outcome {
     assert_eq!(apply(backend, &passes::qfunction()?, &[], &[2.0, 9.0])?, [2.0, 2.0, 2.0, 4.0]);
     Ok(())
 }
@@ -107,7 +107,7 @@ fn solve_elsewhere(b: Stored<Vector2<f64>>) -> Stored<Vector2<f64>> {
     Stored(tensor::solve(&Matrix2::new(0.0, 2.0, 4.0, 1.0), &b))
 }
 
-fn a_helper_of_another_crate_needs_no_file(backend: &Backend) -> Outcome {
+pub fn a_helper_of_another_crate_needs_no_file(backend: &Backend) -> Outcome {
     let function = solve_elsewhere::qfunction()?;
     for language in [Language::Cuda, Language::Hip] {
         assert!(!language.source(&function)?.contains("#include"));
@@ -121,7 +121,7 @@ fn material_mass(u: Value, id: PerElement<usize>, densities: &[f64]) -> Value {
     Value(densities[id.0] * u.0)
 }
 
-fn integers_are_fields_and_index_tables(backend: &Backend) -> Outcome {
+pub fn integers_are_fields_and_index_tables(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Line, 4)?, 1)?;
     let total = |ids: [usize; 4]| -> quadrille::Result<f64> {
         let id = PointData::per_element(backend, space.space(), &ids)?;
@@ -137,12 +137,3 @@ fn integers_are_fields_and_index_tables(backend: &Backend) -> Outcome {
     assert!(error.to_string().contains("index out of bounds"), "{error}");
     Ok(())
 }
-
-on_every_backend!(
-    logical_operators_keep_their_short_circuit,
-    an_if_used_as_a_value_heeds_its_condition,
-    a_variable_that_starts_as_a_constant_can_change,
-    a_break_in_a_match_leaves_the_loop,
-    a_helper_of_another_crate_needs_no_file,
-    integers_are_fields_and_index_tables,
-);

@@ -1,26 +1,15 @@
 //! Assembled matrices act as their operators do.
 
 use quadrille::fem::{FunctionSpace, Mesh};
-use quadrille::nalgebra::{SVector, Vector2, Vector3};
+use quadrille::nalgebra::{SVector, Vector2};
 use quadrille::tensor::Complex;
 use quadrille::{CsrMatrix, Factors, PointData};
 
 use super::*;
 use crate::harness::assert_refused;
-use crate::spaces::{mixed_solid, scrambled_box};
+use crate::meshes::{mixed_solid, scrambled_box};
 
-on_every_backend!(
-    scalar_matrices_match_on_every_shape,
-    matrices_match_for_random_orders_and_layouts,
-    oriented_matrices_match,
-    a_matrix_is_the_same_in_pieces_as_whole,
-    a_mixed_problem_assembles,
-    values_go_into_the_callers_pattern,
-    pointwise_matrices_hold_the_pullbacks,
-    a_complex_operator_assembles_as_complex_numbers,
-);
-
-fn scalar_matrices_match_on_every_shape(backend: &Backend) -> Outcome {
+pub fn scalar_matrices_match_on_every_shape(backend: &Backend) -> Outcome {
     let s = &FunctionSpace::h1(backend, &scrambled_box(Cell::Triangle, 2)?, 3)?;
     assert_consistent(&Operator::new(backend, transport::Fields::<2> { u: s, x: s, out: s })?)?;
     let s = &FunctionSpace::h1(backend, &mixed_solid()?, 2)?;
@@ -38,7 +27,7 @@ fn shear(u: (Value<Vector2<f64>>, VectorGrad<2, 2>)) -> (Value<Vector2<f64>>, Ve
 }
 
 /// Elements that pick their nodes at random, so that they share any, and even repeat some.
-fn matrices_match_for_random_orders_and_layouts(backend: &Backend) -> Outcome {
+pub fn matrices_match_for_random_orders_and_layouts(backend: &Backend) -> Outcome {
     let cell = Cell::Quadrilateral;
     for seed in 0..if backend.resource().starts_with("/cpu") { 12 } else { 2 } {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -72,16 +61,11 @@ fn matrices_match_for_random_orders_and_layouts(backend: &Backend) -> Outcome {
 }
 
 #[qfunction]
-pub fn maxwell(e: (Value<Vector3<f64>>, Curl)) -> (Value<Vector3<f64>>, Curl) {
-    (Value(e.0.0 * 2.0), e.1)
-}
-
-#[qfunction]
 fn darcy(flux: (Value<Vector2<f64>>, Div)) -> (Value<Vector2<f64>>, Div) {
     flux
 }
 
-fn oriented_matrices_match(backend: &Backend) -> Outcome {
+pub fn oriented_matrices_match(backend: &Backend) -> Outcome {
     for cell in [Cell::Tetrahedron, Cell::Hexahedron] {
         let s = &FunctionSpace::hcurl(
             backend,
@@ -101,7 +85,7 @@ fn graded(u: Grad<2>, k: Value, scale: PerElement<f64>) -> Grad<2> {
 }
 
 /// With 63,000 entries in its element matrices, `assemble` takes two pieces or more.
-fn a_matrix_is_the_same_in_pieces_as_whole(backend: &Backend) -> Outcome {
+pub fn a_matrix_is_the_same_in_pieces_as_whole(backend: &Backend) -> Outcome {
     let s = &FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 10)?, 4)?
         .with_fixed(["xmin"])?;
     let k = Shared::new(seeded(backend, s.len(), 1)?);
@@ -135,7 +119,7 @@ fn stokes(u: VectorGrad<2, 2>, p: Value, v: &mut VectorGrad<2, 2>) -> Value {
     Value(-u.0.trace())
 }
 
-fn a_mixed_problem_assembles(backend: &Backend) -> Outcome {
+pub fn a_mixed_problem_assembles(backend: &Backend) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
     let velocity =
         FunctionSpace::h1(backend, &mesh, 2)?.with_components(2)?.with_fixed(["xmin"])?;
@@ -156,7 +140,7 @@ fn a_mixed_problem_assembles(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn values_go_into_the_callers_pattern(backend: &Backend) -> Outcome {
+pub fn values_go_into_the_callers_pattern(backend: &Backend) -> Outcome {
     let space = linear(backend, 2)?;
     let operator = Operator::new(backend, laplace::Fields::<1> { u: &space, out: &space })?;
     let assembler = Assembler::csr(&operator, &[0_i64, 3, 6, 8], &[2_i32, 1, 0, 0, 1, 2, 2, 1])?;
@@ -175,7 +159,7 @@ fn values_go_into_the_callers_pattern(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn pointwise_matrices_hold_the_pullbacks(backend: &Backend) -> Outcome {
+pub fn pointwise_matrices_hold_the_pullbacks(backend: &Backend) -> Outcome {
     let space = intervals(backend, chain(1, 1)?, 2, 4.0)?;
     let operator =
         Operator::new(backend, transport::Fields::<1> { u: &space, x: &space, out: &space })?;
@@ -198,7 +182,7 @@ fn conjugate(u: Value<SVector<f64, 2>>) -> Value<SVector<f64, 2>> {
     Value(Vector2::new(u.0[0], -u.0[1]))
 }
 
-fn a_complex_operator_assembles_as_complex_numbers(backend: &Backend) -> Outcome {
+pub fn a_complex_operator_assembles_as_complex_numbers(backend: &Backend) -> Outcome {
     let s = &intervals(backend, Restriction::new([0, 1], 2, Layout::interleaved(2, 2))?, 3, 1.0)?;
     let entries =
         Operator::new(backend, rotate::Fields { u: s, out: s })?.assemble()?.complex_entries()?;
@@ -218,99 +202,5 @@ fn a_complex_operator_assembles_as_complex_numbers(backend: &Backend) -> Outcome
     let u = &tiny.with_fixed(&[0, 1])?;
     let matrix = Operator::new(backend, conjugate::Fields { u, out: u })?.assemble()?;
     assert_refused(matrix.complex_entries(), &["not a complex number"]);
-    Ok(())
-}
-
-fn small_matrix() -> Outcome<Operator> {
-    let backend = Backend::new("/cpu/self")?;
-    let s = &intervals(&backend, chain(2, 1)?, 2, 0.3)?;
-    Ok(Operator::new(&backend, transport::Fields::<1> { u: s, x: s, out: s })?)
-}
-
-#[test]
-fn matrix_market_reads_back_exactly() -> Outcome {
-    let matrix = small_matrix()?.assemble()?;
-    let mut text = Vec::new();
-    matrix.write_matrix_market(&mut text)?;
-    let text = String::from_utf8(text)?;
-    let body = text
-        .strip_prefix("%%MatrixMarket matrix coordinate real general\n3 3 7\n")
-        .ok_or("a wrong heading")?;
-    let numbers: Vec<f64> = body.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
-    let entries = matrix.indices().zip(matrix.values().to_vec()?);
-    assert_eq!(
-        numbers,
-        entries
-            .flat_map(|((i, j), value)| [i as f64 + 1.0, j as f64 + 1.0, value])
-            .collect::<Vec<_>>()
-    );
-    Ok(())
-}
-
-#[test]
-fn a_matrix_too_large_for_memory_is_refused_at_once() -> Outcome {
-    let cell = Cell::Hexahedron;
-    let basis = Basis::new(&Element::lagrange(cell, 8)?, &Quadrature::gauss(cell, 9)?)?;
-    let s = &Space::new(Restriction::elementwise(5_000_000, 729, 1)?, basis)?;
-    let operator =
-        Operator::new(&Backend::new("/cpu/self")?, reference_mass::Fields { u: s, w: s, out: s })?;
-    assert_refused(operator.assemble(), &["cannot allocate"]);
-    assert_refused(operator.coo_indices(), &["cannot allocate"]);
-    assert_refused(operator.element_matrices(), &["over the limit"]);
-
-    // One element can be too much: here 2 × 10⁶ nodes would make 4 × 10¹² pairs.
-    let basis =
-        Basis::from_line_tables(&Quadrature::gauss(cell, 1)?, 128, &[1.0; 128], &[1.0; 128])?;
-    let s = &Space::new(Restriction::elementwise(1, basis.nodes(), 1)?, basis)?;
-    let operator =
-        Operator::new(operator.backend(), reference_mass::Fields { u: s, w: s, out: s })?;
-    assert_refused(Assembler::coo(&operator), &["cannot allocate"]);
-    assert_refused(operator.element_matrices(), &["cannot allocate"]);
-    Ok(())
-}
-
-#[qfunction]
-fn reference_mass(u: RefValue, w: Weight) -> RefValue {
-    RefValue(w.0 * u.0)
-}
-
-#[cfg(feature = "nalgebra-sparse")]
-#[test]
-fn nalgebra_gets_the_same_matrix() -> Outcome {
-    let operator = small_matrix()?;
-    let matrix = quadrille::nalgebra::DMatrix::from(&operator.assemble()?.to_nalgebra()?);
-    assert_eq!(matrix.transpose().as_slice(), dense(&operator)?);
-    Ok(())
-}
-
-#[cfg(feature = "faer")]
-#[test]
-fn faer_gets_the_same_matrix_and_can_apply_the_operator() -> Outcome {
-    use quadrille::faer::matrix_free::LinOp;
-    use quadrille::faer::{Mat, Par, dyn_stack::MemStack};
-
-    let operator = small_matrix()?;
-    let assembled = operator.assemble()?.to_faer()?.to_dense();
-    let mut applied = Mat::zeros(3, 3);
-    let free = operator.as_faer()?;
-    free.apply(applied.as_mut(), Mat::identity(3, 3).as_ref(), Par::Seq, MemStack::new(&mut []));
-    free.check()?;
-    for matrix in [&assembled, &applied] {
-        assert_close(
-            &(0..9).map(|i| matrix[(i / 3, i % 3)]).collect::<Vec<_>>(),
-            &dense(&operator)?,
-            1e-14,
-        );
-    }
-    free.apply(applied.as_mut(), Mat::identity(2, 3).as_ref(), Par::Seq, MemStack::new(&mut []));
-    assert!(applied[(0, 0)].is_nan());
-    assert_refused(free.check(), &["is 2", "have 3"]);
-
-    let values = Shared::new(Vector::from_slice(operator.backend(), &[7.0; 3])?);
-    let u = &linear(operator.backend(), 2)?.with_fixed(&[0])?.with_prescribed(&values)?;
-    let affine =
-        Operator::new(operator.backend(), laplace::Fields::<1> { u, out: u })?.as_faer()?;
-    affine.apply(applied.as_mut(), Mat::zeros(3, 3).as_ref(), Par::Seq, MemStack::new(&mut []));
-    assert_eq!(applied.norm_max(), 0.0);
     Ok(())
 }

@@ -4,22 +4,12 @@ use quadrille::Tie;
 use quadrille::fem::{FunctionSpace, Mesh};
 
 use super::*;
-use crate::harness::assert_refused;
-
-on_every_backend!(
-    fixed_entries_have_rows_of_the_identity,
-    prescribed_values_can_change,
-    one_component_of_a_node_can_be_fixed,
-    ties_make_a_chain_periodic,
-    a_sum_heeds_the_constraints_of_any_term,
-    stacked_spaces_follow_their_own_prescribed_values,
-);
 
 fn stiffness(backend: &Backend, space: &Space) -> Outcome<Operator> {
     Ok(Operator::new(backend, laplace::Fields::<1> { u: space, out: space })?)
 }
 
-fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
+pub fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
     let free = linear(backend, 2)?;
     let fixed = linear(backend, 2)?.with_fixed(&[0])?;
     let operator = stiffness(backend, &fixed)?;
@@ -29,7 +19,7 @@ fn fixed_entries_have_rows_of_the_identity(backend: &Backend) -> Outcome {
     assert_matrix(&one_sided, &[0.0, 0.0, 0.0, -1.0, 2.0, -1.0, 0.0, -1.0, 1.0])
 }
 
-fn prescribed_values_can_change(backend: &Backend) -> Outcome {
+pub fn prescribed_values_can_change(backend: &Backend) -> Outcome {
     let values = Shared::new(Vector::from_slice(backend, &[3.0, f64::NAN, f64::NAN])?);
     let space = linear(backend, 2)?.with_fixed(&[0])?.with_prescribed(&values)?;
     let operator = stiffness(backend, &space)?;
@@ -49,7 +39,7 @@ fn elastic(u: VectorGrad<2, 2>) -> VectorGrad<2, 2> {
     VectorGrad(u.0 + u.0.transpose())
 }
 
-fn one_component_of_a_node_can_be_fixed(backend: &Backend) -> Outcome {
+pub fn one_component_of_a_node_can_be_fixed(backend: &Backend) -> Outcome {
     let mesh = Mesh::unit_box(Cell::Quadrilateral, 2)?;
     let free = FunctionSpace::h1(backend, &mesh, 1)?.with_components(2)?.space().clone();
     let fixed = free.with_fixed(&[0, 1, 3, 6])?;
@@ -68,7 +58,7 @@ fn one_component_of_a_node_can_be_fixed(backend: &Backend) -> Outcome {
     assert_matrix(&operator, &expected)
 }
 
-fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
+pub fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
     let periodic = stiffness(backend, &linear(backend, 3)?.with_ties(&[Tie::new(3, [(0, 1.0)])])?)?;
     let rows = [
         [2.0, -1.0, -1.0, 0.0],
@@ -95,7 +85,7 @@ fn ties_make_a_chain_periodic(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_sum_heeds_the_constraints_of_any_term(backend: &Backend) -> Outcome {
+pub fn a_sum_heeds_the_constraints_of_any_term(backend: &Backend) -> Outcome {
     let free = linear(backend, 1)?;
     let terms = [
         stiffness(backend, &free.with_fixed(&[1])?)?,
@@ -105,7 +95,7 @@ fn a_sum_heeds_the_constraints_of_any_term(backend: &Backend) -> Outcome {
     assert_matrix(&Operator::sum(&terms)?, &[3.0, 0.0, 0.0, 1.0])
 }
 
-fn stacked_spaces_follow_their_own_prescribed_values(backend: &Backend) -> Outcome {
+pub fn stacked_spaces_follow_their_own_prescribed_values(backend: &Backend) -> Outcome {
     let [f, g] = [3.0, 5.0].map(|value| Vector::from_slice(backend, &[value; 2]).map(Shared::new));
     let f = f?;
     let g = g?;
@@ -130,21 +120,5 @@ fn stacked_spaces_follow_their_own_prescribed_values(backend: &Backend) -> Outco
     let last = take.applied(&x)?;
     assert_eq!((spaces[2].range(), last.to_vec()?), (4..6, vec![1.0, 8.0]));
     assert_eq!(*take.transpose()?.applied(&last)?.read()?, [0.0, 0.0, 0.0, 0.0, 1.0, 8.0]);
-    Ok(())
-}
-
-#[test]
-fn impossible_constraints_are_refused() -> Outcome {
-    let space = linear(&Backend::new("/cpu/self")?, 2)?;
-    assert_refused(space.with_fixed(&[3]), &["entry 3", "has 3"]);
-    assert_refused(
-        space.with_ties(&[Tie::new(0, [(1, 1.0)]), Tie::new(1, [(0, 1.0)])]),
-        &["tied to itself"],
-    );
-    assert_refused(
-        space.with_ties(&[Tie::new(0, [(1, 1.0)])])?.with_ties(&[Tie::new(0, [(2, 1.0)])]),
-        &["tied twice"],
-    );
-    assert_refused(space.with_ties(&[Tie::new(0, [(1, f64::NAN)])]), &["not finite"]);
     Ok(())
 }

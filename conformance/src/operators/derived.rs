@@ -5,16 +5,7 @@ use quadrille::fem::FunctionSpace;
 
 use super::*;
 use crate::harness::assert_refused;
-use crate::spaces::scrambled_box;
-
-on_every_backend!(
-    a_linearisation_matches_differences_and_follows_its_state,
-    a_shift_weights_the_derivative_by_a_passive_field,
-    a_linear_part_leaves_out_sources_and_prescribed_values,
-    an_adjoint_by_a_number_is_one_by_a_constant_field,
-    a_coarse_operator_is_the_galerkin_product,
-    interpolation_keeps_oriented_functions,
-);
+use crate::meshes::scrambled_box;
 
 #[qfunction]
 fn nonlinear(u: (Value, Grad<2>), rate: Value) -> (Value, Grad<2>) {
@@ -64,7 +55,7 @@ fn driven(u: (Value, Grad<2>), x: Position<2>) -> (Value, Grad<2>) {
     (Value(x.0.y * u.1.0.x - x.0.x), u.1)
 }
 
-fn a_linear_part_leaves_out_sources_and_prescribed_values(backend: &Backend) -> Outcome {
+pub fn a_linear_part_leaves_out_sources_and_prescribed_values(backend: &Backend) -> Outcome {
     let u = &FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 2)?
         .with_prescribed(["xmin"], |x| x[1])?;
     let load = quadrille::gallery::load::Fields { source: &3.0, out: &u.on_faces("ymax")? };
@@ -81,7 +72,7 @@ fn a_linear_part_leaves_out_sources_and_prescribed_values(backend: &Backend) -> 
 }
 
 /// λ · ∂R/∂rate = ∫ λ (1 + u²), which for λ = y and u = x is 2/3.
-fn an_adjoint_by_a_number_is_one_by_a_constant_field(backend: &Backend) -> Outcome {
+pub fn an_adjoint_by_a_number_is_one_by_a_constant_field(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 1)?;
     let number = &space.space().constants(1)?;
     let rate = Shared::new(ones(backend, 1)?);
@@ -94,7 +85,7 @@ fn an_adjoint_by_a_number_is_one_by_a_constant_field(backend: &Backend) -> Outco
     Ok(())
 }
 
-fn a_linearisation_matches_differences_and_follows_its_state(backend: &Backend) -> Outcome {
+pub fn a_linearisation_matches_differences_and_follows_its_state(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 2)?
         .with_prescribed(["xmin"], |x| x[1])?;
     let (residual, state, rate) = problem(backend, &space)?;
@@ -110,7 +101,7 @@ fn a_linearisation_matches_differences_and_follows_its_state(backend: &Backend) 
     assert_consistent(&residual.linearize(&state)?)
 }
 
-fn a_shift_weights_the_derivative_by_a_passive_field(backend: &Backend) -> Outcome {
+pub fn a_shift_weights_the_derivative_by_a_passive_field(backend: &Backend) -> Outcome {
     let space = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 2)?;
     let (residual, state, rate) = problem(backend, &space)?;
     let direction = seeded(backend, space.len(), 3)?;
@@ -124,7 +115,7 @@ fn a_shift_weights_the_derivative_by_a_passive_field(backend: &Backend) -> Outco
     Ok(())
 }
 
-fn a_coarse_operator_is_the_galerkin_product(backend: &Backend) -> Outcome {
+pub fn a_coarse_operator_is_the_galerkin_product(backend: &Backend) -> Outcome {
     let fine = FunctionSpace::h1(backend, &scrambled_box(Cell::Quadrilateral, 2)?, 3)?
         .with_fixed(["xmin"])?;
     let coarse = fine.with_order(1)?;
@@ -144,7 +135,7 @@ fn a_coarse_operator_is_the_galerkin_product(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn interpolation_keeps_oriented_functions(backend: &Backend) -> Outcome {
+pub fn interpolation_keeps_oriented_functions(backend: &Backend) -> Outcome {
     let mesh = scrambled_box(Cell::Tetrahedron, 1)?;
     let low = FunctionSpace::hcurl(backend, &mesh, 2)?;
     let high = FunctionSpace::hcurl(backend, &mesh, 3)?;

@@ -6,18 +6,6 @@ use quadrille::{Factors, PointData};
 use super::*;
 use crate::harness::assert_refused;
 
-on_every_backend!(
-    the_order_of_fields_does_not_change_the_matrix,
-    a_rectangular_operator_assembles,
-    orientation_signs_do_not_reach_the_diagonal,
-    a_node_may_repeat_within_an_element,
-    a_field_with_no_basis_assembles,
-    point_blocks_follow_the_layout,
-    nothing_cached_outlives_a_change,
-    an_operator_on_no_elements_is_zero,
-    apply_add_overwrites_saved_values,
-);
-
 #[qfunction]
 fn value_first(u: (Value, Grad<1>)) -> (Value, Grad<1>) {
     let value = u.0.0;
@@ -43,7 +31,7 @@ fn separate_fields(slope: Grad<1>, value: Value, flux: &mut Grad<1>) -> Value {
     source
 }
 
-fn the_order_of_fields_does_not_change_the_matrix(backend: &Backend) -> Outcome {
+pub fn the_order_of_fields_does_not_change_the_matrix(backend: &Backend) -> Outcome {
     let s = &linear(backend, 1)?;
     for operator in [
         Operator::new(backend, value_first::Fields { u: s, out: s })?,
@@ -56,7 +44,7 @@ fn the_order_of_fields_does_not_change_the_matrix(backend: &Backend) -> Outcome 
     Ok(())
 }
 
-fn a_rectangular_operator_assembles(backend: &Backend) -> Outcome {
+pub fn a_rectangular_operator_assembles(backend: &Backend) -> Outcome {
     let trial = intervals(backend, chain(1, 2)?, 3, 1.0)?;
     let test = linear(backend, 1)?;
     let operator = Operator::new(backend, mass::Fields { u: &trial, out: &test })?;
@@ -65,7 +53,7 @@ fn a_rectangular_operator_assembles(backend: &Backend) -> Outcome {
     assert_matrix(&operator, &expected)
 }
 
-fn orientation_signs_do_not_reach_the_diagonal(backend: &Backend) -> Outcome {
+pub fn orientation_signs_do_not_reach_the_diagonal(backend: &Backend) -> Outcome {
     let restriction = Restriction::new([0, 1, 1, 2], 2, Layout::scalar(3))?
         .with_flips(&[false, true, false, false])?;
     let space = intervals(backend, restriction, 3, 1.0)?;
@@ -77,7 +65,7 @@ fn orientation_signs_do_not_reach_the_diagonal(backend: &Backend) -> Outcome {
     )
 }
 
-fn a_node_may_repeat_within_an_element(backend: &Backend) -> Outcome {
+pub fn a_node_may_repeat_within_an_element(backend: &Backend) -> Outcome {
     let space = intervals(backend, Restriction::new([0, 0], 2, Layout::scalar(1))?, 3, 1.0)?;
     let operator = Operator::new(backend, mass::Fields { u: &space, out: &space })?;
     assert_close(&operator.diagonal()?.read()?, &[1.0], 1e-14);
@@ -89,7 +77,7 @@ fn triple(u: Value) -> Value {
     Value(3.0 * u.0)
 }
 
-fn a_field_with_no_basis_assembles(backend: &Backend) -> Outcome {
+pub fn a_field_with_no_basis_assembles(backend: &Backend) -> Outcome {
     let space = Space::nodal(Restriction::new([0, 1, 1, 2], 2, Layout::scalar(3))?);
     let operator = Operator::new(backend, triple::Fields { u: &space, out: &space })?;
     assert_eq!(*operator.diagonal()?.read()?, [3.0, 6.0, 3.0]);
@@ -101,7 +89,7 @@ fn mix(u: Value<Vector2<f64>>) -> Value<Vector2<f64>> {
     Value(Matrix2::new(1.0, 2.0, 3.0, 4.0) * u.0)
 }
 
-fn point_blocks_follow_the_layout(backend: &Backend) -> Outcome {
+pub fn point_blocks_follow_the_layout(backend: &Backend) -> Outcome {
     let whole = Space::nodal(Restriction::strided(2, 1, 2, Layout::interleaved(2, 2))?);
     let on = |u: &Space| Operator::new(backend, mix::Fields { u, out: u });
     let sum = Operator::sum([&on(&whole)?, &on(&whole.subset(&[1])?)?])?;
@@ -129,7 +117,7 @@ fn weighted_mass(u: Value, k: Value, density: &f64) -> Value {
     Value(*density * k.0 * u.0)
 }
 
-fn nothing_cached_outlives_a_change(backend: &Backend) -> Outcome {
+pub fn nothing_cached_outlives_a_change(backend: &Backend) -> Outcome {
     for factors in [Factors::Stored, Factors::Recomputed] {
         let space = linear(backend, 1)?;
         let density = Shared::new(1.0);
@@ -164,7 +152,7 @@ fn nothing_cached_outlives_a_change(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn an_operator_on_no_elements_is_zero(backend: &Backend) -> Outcome {
+pub fn an_operator_on_no_elements_is_zero(backend: &Backend) -> Outcome {
     let empty = intervals(backend, Restriction::new([], 2, Layout::scalar(5))?, 3, 1.0)?;
     for space in [linear(backend, 4)?.subset(&[])?, empty] {
         let operator = Operator::new(backend, mass::Fields { u: &space, out: &space })?;
@@ -190,7 +178,7 @@ fn save(u: Value) -> Stored<f64> {
     Stored(u.0)
 }
 
-fn apply_add_overwrites_saved_values(backend: &Backend) -> Outcome {
+pub fn apply_add_overwrites_saved_values(backend: &Backend) -> Outcome {
     let space = linear(backend, 1)?;
     let saved = PointData::zeros(backend, &space, 1)?;
     let u = ones(backend, 2)?;

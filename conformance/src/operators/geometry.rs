@@ -5,16 +5,7 @@ use quadrille::fem::{FunctionSpace, Integration, Mesh};
 use quadrille::nalgebra::{Vector3, Vector4};
 
 use super::*;
-use crate::spaces::{mixed_solid, scrambled_box};
-
-on_every_backend!(
-    the_divergence_theorem_holds_on_every_shape,
-    a_moved_mesh_is_seen_whatever_is_stored,
-    mirrored_tiny_and_huge_cells_scale_as_they_should,
-    affine_cells_are_noticed_until_they_bend,
-    a_surface_has_an_area_a_normal_and_a_tangential_gradient,
-    evaluation_at_points_reproduces_polynomials,
-);
+use crate::meshes::{mixed_solid, scrambled_box};
 
 /// A map of the unit cube that keeps its cells valid.
 fn warped([a, b, c]: [f64; 3], amount: f64) -> [f64; 3] {
@@ -42,7 +33,7 @@ fn through_faces(u: Grad<3>, at: (Position<3>, Normal<3>)) -> Value<Vector4<f64>
     Value(Vector4::new(x.dot(&n), flux[0], flux[1], flux[2]))
 }
 
-fn the_divergence_theorem_holds_on_every_shape(backend: &Backend) -> Outcome {
+pub fn the_divergence_theorem_holds_on_every_shape(backend: &Backend) -> Outcome {
     // A GPU compiles a kernel for each local face of each shape, so one shape is enough there.
     let mut meshes = vec![scrambled_box(Cell::Hexahedron, 2)?];
     if backend.resource().starts_with("/cpu") {
@@ -69,7 +60,7 @@ fn the_divergence_theorem_holds_on_every_shape(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
+pub fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
     let oracle = Backend::new("/cpu/self/ref")?;
     // Mass on hexahedra has a way of its own to the determinant.
     for (cell, is_mass) in
@@ -103,7 +94,7 @@ fn a_moved_mesh_is_seen_whatever_is_stored(backend: &Backend) -> Outcome {
 }
 
 /// A negative scale turns every cell inside out.
-fn mirrored_tiny_and_huge_cells_scale_as_they_should(backend: &Backend) -> Outcome {
+pub fn mirrored_tiny_and_huge_cells_scale_as_they_should(backend: &Backend) -> Outcome {
     let s = &FunctionSpace::h1(backend, &scrambled_box(Cell::Hexahedron, 2)?, 2)?;
     warp(s, 0.1)?;
     let x = seeded(backend, s.len(), 1)?;
@@ -129,14 +120,14 @@ fn mirrored_tiny_and_huge_cells_scale_as_they_should(backend: &Backend) -> Outco
     Ok(())
 }
 
-fn affine_cells_are_noticed_until_they_bend(backend: &Backend) -> Outcome {
+pub fn affine_cells_are_noticed_until_they_bend(backend: &Backend) -> Outcome {
     let s = &FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Hexahedron, 6)?, 1)?
         .with_integration(Integration::Gauss(8))?;
     let make = || Operator::new(backend, laplace::Fields::<3> { u: s, out: s });
     let auto = make()?;
     let stored = make()?.with_factors(Factors::Stored);
     let x = seeded(backend, s.len(), 1)?;
-    let is_planned = !backend.resource().starts_with("/cpu/self/ref");
+    let is_planned = !backend.device().profile().runs_plain_functions;
     for (stretch, bend) in [(1.0, 0.0), (2.0, 0.0), (1.0, 1e-9), (1.0, 0.1)] {
         s.coordinates().write()?.scale(stretch)?;
         warp(s, bend)?;
@@ -150,27 +141,12 @@ fn affine_cells_are_noticed_until_they_bend(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-#[test]
-fn a_laplacian_stores_six_numbers() -> Outcome {
-    let backend = Backend::new("/cpu/self")?;
-    for (cell, place) in [(Cell::Hexahedron, "a point"), (Cell::Tetrahedron, "an element")] {
-        let s = &FunctionSpace::h1(&backend, &Mesh::unit_box(cell, 1)?, 3)?;
-        let operator = Operator::new(&backend, laplace::Fields::<3> { u: s, out: s })?
-            .with_factors(Factors::Stored);
-        assert!(
-            operator.to_string().contains(&format!("reads 6 stored values {place}")),
-            "{operator}"
-        );
-    }
-    Ok(())
-}
-
 #[qfunction]
 fn on_surface(u: Grad<3>, n: Normal<3>) -> Value<[Vector3<f64>; 2]> {
     Value([n.0, u.0])
 }
 
-fn a_surface_has_an_area_a_normal_and_a_tangential_gradient(backend: &Backend) -> Outcome {
+pub fn a_surface_has_an_area_a_normal_and_a_tangential_gradient(backend: &Backend) -> Outcome {
     // A triangle of area √2 in the plane y = z, and the function u = y on it.
     let element = Element::lagrange(Cell::Triangle, 1)?;
     let rule = Quadrature::exact_to(Cell::Triangle, 2)?;
@@ -204,7 +180,7 @@ fn pick(u: Value) -> Stored<f64> {
     Stored(u.0)
 }
 
-fn evaluation_at_points_reproduces_polynomials(backend: &Backend) -> Outcome {
+pub fn evaluation_at_points_reproduces_polynomials(backend: &Backend) -> Outcome {
     for cell in [Cell::Quadrilateral, Cell::Triangle] {
         let space = FunctionSpace::h1(backend, &scrambled_box(cell, 2)?, 3)?;
         let mut rng = fastrand::Rng::with_seed(3);

@@ -5,16 +5,6 @@ use quadrille::{Error, Expression, Factors, PointData, PointState};
 use super::*;
 use crate::harness::assert_refused;
 
-on_every_backend!(
-    factors_can_be_built_by_hand_or_inlined,
-    materials_are_terms_of_a_sum,
-    only_a_commit_advances_state,
-    a_failure_in_any_kernel_spoils_every_output,
-    an_operator_with_no_blocks_clears_its_passive_fields,
-    a_failure_names_the_element_of_the_whole_mesh,
-    the_lowest_failure_is_named_whatever_is_stored,
-);
-
 #[qfunction]
 fn build(x: RefGrad<1>, w: Weight) -> Stored<f64> {
     Stored(w.0 / x.0[0])
@@ -25,7 +15,7 @@ fn apply(u: RefGrad<1>, factor: Stored<f64>) -> RefGrad<1> {
     RefGrad(u.0 * factor.0)
 }
 
-fn factors_can_be_built_by_hand_or_inlined(backend: &Backend) -> Outcome {
+pub fn factors_can_be_built_by_hand_or_inlined(backend: &Backend) -> Outcome {
     let s = &intervals(backend, chain(1, 1)?, 2, 0.25)?;
     let x = &s.coordinates()?;
     let stored = PointData::zeros(backend, s, 1)?;
@@ -49,7 +39,7 @@ fn dense_mass(u: Value, density: PerElement<f64>) -> Value {
     Value(density.0 * u.0)
 }
 
-fn materials_are_terms_of_a_sum(backend: &Backend) -> Outcome {
+pub fn materials_are_terms_of_a_sum(backend: &Backend) -> Outcome {
     let whole = linear(backend, 3)?;
     let ends = &whole.subset(&[2, 0])?;
     let middle = &whole.subset(&[1])?;
@@ -70,7 +60,7 @@ fn accumulate(u: Value, history: &mut State<f64>) -> Value {
     Value(history.0)
 }
 
-fn only_a_commit_advances_state(backend: &Backend) -> Outcome {
+pub fn only_a_commit_advances_state(backend: &Backend) -> Outcome {
     let s = &linear(backend, 1)?;
     let history = PointState::zeros(backend, s, 1)?;
     let operator = Operator::new(backend, accumulate::Fields { u: s, history: &history, out: s })?;
@@ -87,7 +77,7 @@ fn only_a_commit_advances_state(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_failure_names_the_element_of_the_whole_mesh(backend: &Backend) -> Outcome {
+pub fn a_failure_names_the_element_of_the_whole_mesh(backend: &Backend) -> Outcome {
     let s = &linear(backend, 40)?.subset(&(10..40).collect::<Vec<_>>())?;
     let history = PointState::zeros(backend, s, 1)?;
     let operator = Operator::new(backend, accumulate::Fields { u: s, history: &history, out: s })?;
@@ -114,7 +104,7 @@ fn both_positive(u: Value, k: Value) -> Value {
     positive(u, k)
 }
 
-fn the_lowest_failure_is_named_whatever_is_stored(backend: &Backend) -> Outcome {
+pub fn the_lowest_failure_is_named_whatever_is_stored(backend: &Backend) -> Outcome {
     let s = &linear(backend, 40)?;
     let falling = |zero: f64| Vector::from_fn(backend, 41, |node| zero - node as f64);
     let k = &s.field(&Shared::new(falling(22.7)?));
@@ -133,7 +123,7 @@ fn the_lowest_failure_is_named_whatever_is_stored(backend: &Backend) -> Outcome 
     Ok(())
 }
 
-fn a_failure_in_any_kernel_spoils_every_output(backend: &Backend) -> Outcome {
+pub fn a_failure_in_any_kernel_spoils_every_output(backend: &Backend) -> Outcome {
     for (factors, comes_first) in [(Factors::Stored, true), (Factors::Recomputed, false)] {
         let s = &linear(backend, 1)?;
         let k = Shared::new(ones(backend, 2)?);
@@ -161,27 +151,11 @@ fn a_failure_in_any_kernel_spoils_every_output(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn an_operator_with_no_blocks_clears_its_passive_fields(backend: &Backend) -> Outcome {
+pub fn an_operator_with_no_blocks_clears_its_passive_fields(backend: &Backend) -> Outcome {
     let s = &linear(backend, 1)?.subset(&[])?;
     let saved = Shared::new(ones(backend, 2)?);
     Operator::new(backend, mass::Fields { u: s, out: &s.field(&saved) })?
         .applied(&ones(backend, 2)?)?;
     assert_eq!(saved.read()?.to_vec()?, [0.0; 2]);
-    Ok(())
-}
-
-#[test]
-fn an_operator_can_be_applied_from_parallel_tasks() -> Outcome {
-    use quadrille::fem::{FunctionSpace, Mesh};
-
-    let backend = Backend::new("/cpu/self:threads=2")?;
-    let large = &FunctionSpace::h1(&backend, &Mesh::unit_box(Cell::Quadrilateral, 128)?, 2)?;
-    let operator = Operator::new(&backend, mass::Fields { u: large, out: large })?;
-    let x = ones(&backend, large.len())?;
-    // Interpolation calls its function from rayon's threads.
-    let small = FunctionSpace::h1(&backend, &Mesh::unit_box(Cell::Line, 16)?, 1)?;
-    let areas =
-        small.interpolate(|_| operator.applied(&x).and_then(|y| y.dot(&x)).unwrap_or(f64::NAN))?;
-    assert_close(&areas.read()?, &[1.0; 17], 1e-12);
     Ok(())
 }

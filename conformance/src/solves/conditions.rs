@@ -7,18 +7,11 @@ use quadrille::{Backend, Cell, Operator, Shared, Space, Vector};
 
 use crate::harness::{Outcome, assert_close, assert_refused};
 
-on_every_backend!(
-    transfers_read_prescribed_values,
-    the_last_condition_on_a_node_counts,
-    a_stack_keeps_values_for_entries_that_are_fixed_later,
-    solvers_refuse_sides_with_different_constraints,
-);
-
 fn square(backend: &Backend, order: usize) -> Outcome<FunctionSpace> {
     Ok(FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 3)?, order)?)
 }
 
-fn transfers_read_prescribed_values(backend: &Backend) -> Outcome {
+pub fn transfers_read_prescribed_values(backend: &Backend) -> Outcome {
     let ramp = |[x, ..]: [f64; 3]| 1.0 + x;
     let from = square(backend, 1)?.with_prescribed(["boundary"], ramp)?;
     let edges = FunctionSpace::hcurl(backend, from.mesh(), 1)?;
@@ -32,7 +25,7 @@ fn transfers_read_prescribed_values(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn the_last_condition_on_a_node_counts(backend: &Backend) -> Outcome {
+pub fn the_last_condition_on_a_node_counts(backend: &Backend) -> Outcome {
     let corners = |space: &FunctionSpace, expected: [f64; 4]| -> Outcome {
         let mut u = space.zeros()?;
         space.space().complete(&mut u)?;
@@ -46,7 +39,7 @@ fn the_last_condition_on_a_node_counts(backend: &Backend) -> Outcome {
     corners(&cavity.with_prescribed(["ymax"], |_| [1.0, 2.0])?, [1.0, 2.0, 1.0, 2.0])
 }
 
-fn a_stack_keeps_values_for_entries_that_are_fixed_later(backend: &Backend) -> Outcome {
+pub fn a_stack_keeps_values_for_entries_that_are_fixed_later(backend: &Backend) -> Outcome {
     let given = |order, first: f64| -> Outcome<_> {
         let space = square(backend, order)?;
         let values = Vector::from_fn(backend, space.len(), |entry| first + entry as f64)?;
@@ -61,7 +54,7 @@ fn a_stack_keeps_values_for_entries_that_are_fixed_later(backend: &Backend) -> O
     Ok(())
 }
 
-fn solvers_refuse_sides_with_different_constraints(backend: &Backend) -> Outcome {
+pub fn solvers_refuse_sides_with_different_constraints(backend: &Backend) -> Outcome {
     let u = &square(backend, 1)?.with_prescribed(["xmin"], |_| 5.0)?;
     let out = &square(backend, 1)?.with_fixed(["xmax"])?;
     let stiffness = Operator::new(backend, laplace::Fields::<2> { u, out: u })?;

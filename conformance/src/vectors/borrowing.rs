@@ -4,14 +4,7 @@ use quadrille::{Backend, Result, Vector};
 
 use crate::harness::{Outcome, assert_refused};
 
-on_every_backend!(
-    a_slice_is_the_host_copy,
-    a_vector_that_outlives_its_slice_takes_a_copy,
-    borrowing_vectors_can_trade_places,
-    a_panic_ends_the_borrow,
-);
-
-fn a_slice_is_the_host_copy(backend: &Backend) -> Outcome {
+pub fn a_slice_is_the_host_copy(backend: &Backend) -> Outcome {
     let input = [1.0, 2.0, 3.0];
     let mut output = [10.0; 3];
     let x = Vector::borrowing(backend, &input)?;
@@ -25,7 +18,7 @@ fn a_slice_is_the_host_copy(backend: &Backend) -> Outcome {
     Ok(Vector::with_slice(backend, &mut [], |y| y.fill(1.0))?)
 }
 
-fn a_vector_that_outlives_its_slice_takes_a_copy(backend: &Backend) -> Outcome {
+pub fn a_vector_that_outlives_its_slice_takes_a_copy(backend: &Backend) -> Outcome {
     let mut values = vec![1.0, 2.0];
     let mut untouched = Vector::from_slice(backend, &[3.0, 4.0])?;
     Vector::with_slice(backend, &mut values, |y| {
@@ -52,7 +45,7 @@ fn a_vector_that_outlives_its_slice_takes_a_copy(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn borrowing_vectors_can_trade_places(backend: &Backend) -> Outcome {
+pub fn borrowing_vectors_can_trade_places(backend: &Backend) -> Outcome {
     let mut first = [1.0, 2.0];
     let mut second = [3.0, 4.0];
     Vector::with_slice(backend, &mut first, |x| {
@@ -66,16 +59,16 @@ fn borrowing_vectors_can_trade_places(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_panic_ends_the_borrow(backend: &Backend) -> Outcome {
+pub fn a_panic_ends_the_borrow(backend: &Backend) -> Outcome {
     let mut values = vec![1.0, 2.0];
     let mut outside = Vector::zeros(backend, 2)?;
-    let lend = std::panic::AssertUnwindSafe(|| {
+    let borrow = std::panic::AssertUnwindSafe(|| {
         Vector::with_slice(backend, &mut values, |y| -> Result<()> {
             std::mem::swap(y, &mut outside);
             std::panic::resume_unwind(Box::new(()))
         })
     });
-    assert!(std::panic::catch_unwind(lend).is_err());
+    assert!(std::panic::catch_unwind(borrow).is_err());
     values.fill(f64::NAN);
     assert_eq!(outside.to_vec()?, [1.0, 2.0]);
     Ok(())

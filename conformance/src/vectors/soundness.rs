@@ -1,23 +1,12 @@
-//! Safe calls in awkward orders: forgotten guards, aliases, early drops, and panics on other threads.
+//! Safe calls in awkward orders: forgotten guards, aliases and early drops.
 
-use std::collections::HashSet;
 use std::mem::forget;
-use std::sync::Mutex;
 
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::Value;
-use quadrille::{Backend, Cell, Norm, Operator, Pointwise, QFunction, Shared, Vector, qfunction};
+use quadrille::{Backend, Cell, Norm, Operator, Pointwise, Shared, Vector, qfunction};
 
 use crate::harness::{Outcome, assert_close, assert_refused};
-
-on_every_backend!(
-    a_forgotten_view_leaves_its_vector_usable,
-    a_write_only_view_never_shows_freed_values,
-    a_forgotten_borrow_is_not_read_after_its_slice_has_gone,
-    results_and_failures_outlive_all_that_made_them,
-    inputs_may_be_one_vector_but_an_output_may_be_no_input,
-    a_forgotten_guard_of_a_field_is_an_error,
-);
 
 #[qfunction]
 fn weighted(u: Value, weight: Value) -> Value {
@@ -25,7 +14,7 @@ fn weighted(u: Value, weight: Value) -> Value {
     Value(weight.0 * u.0)
 }
 
-fn a_forgotten_view_leaves_its_vector_usable(backend: &Backend) -> Outcome {
+pub fn a_forgotten_view_leaves_its_vector_usable(backend: &Backend) -> Outcome {
     #![allow(clippy::forget_non_drop, reason = "a guard may come to have a destructor")]
     let mut x = Vector::zeros(backend, 2)?;
     let mut view = x.write()?;
@@ -43,7 +32,7 @@ fn a_forgotten_view_leaves_its_vector_usable(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_write_only_view_never_shows_freed_values(backend: &Backend) -> Outcome {
+pub fn a_write_only_view_never_shows_freed_values(backend: &Backend) -> Outcome {
     for is_on_device in [false, true] {
         Vector::zeros(backend, 100)?.fill(7.0)?;
         let mut x = Vector::from_slice(backend, &[0.0; 100])?;
@@ -53,7 +42,7 @@ fn a_write_only_view_never_shows_freed_values(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn a_forgotten_borrow_is_not_read_after_its_slice_has_gone(backend: &Backend) -> Outcome {
+pub fn a_forgotten_borrow_is_not_read_after_its_slice_has_gone(backend: &Backend) -> Outcome {
     let mut values = vec![1.0; 100];
     let mut y = Vector::zeros(backend, 100)?;
     let x = Vector::borrowing(backend, &values)?;
@@ -65,7 +54,7 @@ fn a_forgotten_borrow_is_not_read_after_its_slice_has_gone(backend: &Backend) ->
     Ok(())
 }
 
-fn results_and_failures_outlive_all_that_made_them(backend: &Backend) -> Outcome {
+pub fn results_and_failures_outlive_all_that_made_them(backend: &Backend) -> Outcome {
     let squares = |value: f64| -> Outcome<Vector> {
         let backend = Backend::new(backend.resource())?;
         let x = Vector::from_slice(&backend, &[value; 1000])?;
@@ -88,7 +77,7 @@ fn weighted_mass(backend: &Backend) -> Outcome<(Operator, Shared<Vector>, Vector
     Ok((Operator::new(backend, fields)?, weight, u.interpolate(|_| 1.0)?))
 }
 
-fn inputs_may_be_one_vector_but_an_output_may_be_no_input(backend: &Backend) -> Outcome {
+pub fn inputs_may_be_one_vector_but_an_output_may_be_no_input(backend: &Backend) -> Outcome {
     let (operator, weight, ones) = weighted_mass(backend)?;
     assert_close(&[operator.applied(&*weight.read()?)?.dot(&ones)?], &[4.0], 1e-14);
     assert_refused(operator.apply(&ones, &mut *weight.write()?), &["written"]);
@@ -96,78 +85,10 @@ fn inputs_may_be_one_vector_but_an_output_may_be_no_input(backend: &Backend) -> 
     Ok(())
 }
 
-fn a_forgotten_guard_of_a_field_is_an_error(backend: &Backend) -> Outcome {
+pub fn a_forgotten_guard_of_a_field_is_an_error(backend: &Backend) -> Outcome {
     let (operator, weight, ones) = weighted_mass(backend)?;
     operator.applied(&ones)?;
     forget(weight.write()?);
     assert_refused(operator.applied(&ones), &["written"]);
-    Ok(())
-}
-
-/// Enough points for `/cpu/self` to share a host closure among threads.
-const MANY: usize = 1 << 17;
-
-/// Applies a host closure to 0, 1, 2 and so on, on four threads.
-fn on_threads(
-    backend: &Backend,
-    closure: impl Fn(f64) -> f64 + Send + Sync + 'static,
-) -> quadrille::Result<Vector> {
-    let function = QFunction::from_closure("host", ["x"], move |x: Value| Value(closure(x.0)))?;
-    let x = Vector::from_fn(backend, MANY, |i| i as f64)?;
-    let mut y = Vector::zeros(backend, MANY)?;
-    Pointwise::new(backend, &function)?.apply_slices(&[&x], &[], &mut [&mut y])?;
-    Ok(y)
-}
-
-/// Holds each thread at its first point until another thread has reached one too.
-#[derive(Default)]
-struct Meeting {
-    arrived: Mutex<HashSet<std::thread::ThreadId>>,
-    changed: std::sync::Condvar,
-}
-
-impl Meeting {
-    /// Says whether this is the thread's first point.
-    fn attend(&self) -> bool {
-        let mut arrived = self.arrived.lock().unwrap();
-        let is_first = arrived.insert(std::thread::current().id());
-        if is_first {
-            self.changed.notify_all();
-            let patience = std::time::Duration::from_secs(60);
-            let waited = self.changed.wait_timeout_while(arrived, patience, |all| all.len() < 2);
-            assert!(!waited.unwrap().1.timed_out(), "no second thread came");
-        }
-        is_first
-    }
-}
-
-#[test]
-fn a_panic_on_a_worker_thread_is_an_error() -> Outcome {
-    let backend = Backend::new("/cpu/self:threads=4")?;
-    let caller = std::thread::current().id();
-    let meeting = Meeting::default();
-    let failed = on_threads(&backend, move |x| {
-        assert!(!meeting.attend() || std::thread::current().id() == caller, "on a worker");
-        x
-    });
-    assert_refused(failed, &["`host` failed at point", "on a worker"]);
-    let no_text = |x| if x == 9e4 { std::panic::panic_any(x) } else { x };
-    assert_refused(on_threads(&backend, no_text), &["point 90000", "it panicked"]);
-    assert_eq!(on_threads(&backend, |x| -x)?.norm(Norm::Max)?, (MANY - 1) as f64);
-    Ok(())
-}
-
-#[test]
-fn a_host_closure_can_use_the_backend_that_runs_it() -> Outcome {
-    let backend = Backend::new("/cpu/self:threads=2")?;
-    // Long enough for its dot product to want both threads too.
-    let mut ones = Vector::zeros(&backend, 16 * MANY)?;
-    ones.fill(1.0)?;
-    let meeting = Meeting::default();
-    let y = on_threads(&backend, move |_| match meeting.attend() {
-        true => ones.dot(&ones).unwrap(),
-        false => 0.0,
-    })?;
-    assert_eq!(y.norm(Norm::One)?, (2 * 16 * MANY) as f64);
     Ok(())
 }

@@ -4,14 +4,7 @@ use quadrille::{Backend, Norm, Vector};
 
 use crate::harness::{Outcome, assert_close, assert_refused, seeded};
 
-on_every_backend!(
-    views_and_kernels_see_each_others_changes,
-    arithmetic_matches_the_host,
-    norms_cope_with_nothing_with_nan_and_with_extremes,
-    mismatched_vectors_are_refused_and_left_whole,
-);
-
-fn views_and_kernels_see_each_others_changes(backend: &Backend) -> Outcome {
+pub fn views_and_kernels_see_each_others_changes(backend: &Backend) -> Outcome {
     let mut x = Vector::zeros(backend, 3)?;
     assert_eq!(*x.read()?, [0.0; 3]);
     x.write()?.copy_from_slice(&[1.0, 2.0, 3.0]);
@@ -25,7 +18,7 @@ fn views_and_kernels_see_each_others_changes(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn arithmetic_matches_the_host(backend: &Backend) -> Outcome {
+pub fn arithmetic_matches_the_host(backend: &Backend) -> Outcome {
     for len in [1, 7, 64, 1029] {
         let x = seeded(backend, len, 1)?;
         let mut y = seeded(backend, len, 2)?;
@@ -52,7 +45,7 @@ fn arithmetic_matches_the_host(backend: &Backend) -> Outcome {
     Ok(())
 }
 
-fn norms_cope_with_nothing_with_nan_and_with_extremes(backend: &Backend) -> Outcome {
+pub fn norms_cope_with_nothing_with_nan_and_with_extremes(backend: &Backend) -> Outcome {
     for norm in [Norm::One, Norm::Two, Norm::Max] {
         assert_eq!(Vector::zeros(backend, 0)?.norm(norm)?, 0.0);
         assert_eq!(Vector::zeros(backend, 5)?.norm(norm)?, 0.0);
@@ -65,7 +58,7 @@ fn norms_cope_with_nothing_with_nan_and_with_extremes(backend: &Backend) -> Outc
     Ok(())
 }
 
-fn mismatched_vectors_are_refused_and_left_whole(backend: &Backend) -> Outcome {
+pub fn mismatched_vectors_are_refused_and_left_whole(backend: &Backend) -> Outcome {
     let mut y = Vector::from_slice(backend, &[1.0, 2.0])?;
     assert_refused(y.axpy(1.0, &Vector::zeros(backend, 3)?), &["axpy", "is 3", "has 2"]);
     let foreign = Vector::zeros(&Backend::new("/cpu/self/ref")?, 2)?;

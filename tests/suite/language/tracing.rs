@@ -264,3 +264,17 @@ on_every_backend!(
     the_eigen_decomposition_has_the_right_derivative,
     eigenvalues_stay_accurate_where_they_repeat,
 );
+
+#[test]
+fn a_number_that_is_no_variant_cannot_be_read_back() {
+    #[qfunction]
+    #[derive(Debug, PartialEq)]
+    enum Side {
+        Left = 1,
+    }
+    assert_eq!(quadrille::field::unflatten::<Side>(&[1.0]).ok(), Some(vec![Side::Left]));
+    assert_refused(
+        quadrille::field::unflatten::<Side>(&[1.0, 0.0]),
+        &["value 1", "Side", "no variant"],
+    );
+}

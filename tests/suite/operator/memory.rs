@@ -11,7 +11,6 @@ use quadrille::gpu::Gpu;
 use quadrille::plugin::{Buffer, Device, Kernel, Map, Memory, Plan, PointLayout, Profile};
 use quadrille::{Factors, Tie};
 
-use super::assembly::maxwell;
 use super::*;
 use crate::harness::open;
 use crate::spaces::scrambled_box;

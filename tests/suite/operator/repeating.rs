@@ -2,7 +2,6 @@
 
 use quadrille::fem::FunctionSpace;
 
-use super::assembly::maxwell;
 use super::*;
 use crate::harness::{open, skip};
 use crate::spaces::scrambled_box;

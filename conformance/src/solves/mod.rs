@@ -1,0 +1,4 @@
+//! A few whole solves.
+
+pub mod conditions;
+pub mod defaults;
