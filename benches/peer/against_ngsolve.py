@@ -15,9 +15,9 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import meshio  # type: ignore[import-untyped]
-import netgen.meshing  # type: ignore[import-untyped]
-import ngsolve  # type: ignore[import-untyped]
+import meshio
+import netgen.meshing
+import ngsolve
 
 Point = tuple[float, ...]
 Cell = tuple[int, ...]

@@ -18,10 +18,10 @@ from typing import Any
 
 os.environ.update(MKL_NUM_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
-import ngsolve as ng  # type: ignore[import-untyped]
-from netgen.geom2d import SplineGeometry  # type: ignore[import-untyped]
-from netgen.meshing import NgException  # type: ignore[import-untyped]
-from ngsolve.meshes import MakeStructured2DMesh, MakeStructured3DMesh  # type: ignore[import-untyped]
+import ngsolve as ng
+from netgen.geom2d import SplineGeometry
+from netgen.meshing import NgException
+from ngsolve.meshes import MakeStructured2DMesh, MakeStructured3DMesh
 
 RUNS = 5
 # NGSolve does not refine its solution, which in the thin plate has lost a few digits.
