@@ -7,12 +7,8 @@
 
 use std::f64::consts::TAU;
 
-use quadrille::fem::output::{TimeSeries, Vtu};
 use quadrille::fem::solve::{Jacobi, Krylov};
-use quadrille::fem::{FunctionSpace, Mesh, Result};
-use quadrille::field::{Grad, Value};
-use quadrille::nalgebra::Vector2;
-use quadrille::{Backend, Cell, Operator, qfunction};
+use quadrille::prelude::*;
 
 const VELOCITY: [f64; 2] = [1.0, 0.5];
 const DIFFUSIVITY: f64 = 0.01;
@@ -40,10 +36,8 @@ fn main() -> Result<()> {
     let mesh = mesh.with_periodic("xmax", "xmin")?.with_periodic("ymax", "ymin")?;
     let space = FunctionSpace::h1(&backend, &mesh, 5)?;
 
-    let operator =
-        |weight| Operator::new(&backend, shifted::Fields { u: &space, weight, out: &space });
-    let implicit = operator(&(0.5 * STEP))?;
-    let explicit = operator(&(-0.5 * STEP))?;
+    let implicit = shifted::on(&space, &(0.5 * STEP))?;
+    let explicit = shifted::on(&space, &(-0.5 * STEP))?;
     let jacobi = Jacobi::new(&implicit)?;
     let mut gmres = Krylov::gmres(30);
 

@@ -7,9 +7,7 @@
 
 use std::f64::consts::PI;
 
-use quadrille::fem::{FunctionSpace, Mesh, Result};
-use quadrille::field::{Normal, Position, Value};
-use quadrille::{Backend, Cell, Operator, qfunction};
+use quadrille::prelude::*;
 
 #[qfunction]
 fn one() -> Value {
@@ -26,13 +24,11 @@ fn main() -> Result<()> {
     let polar = |[r, angle, z]: [f64; 3]| [r * angle.cos(), r * angle.sin(), z];
     let mesh = Mesh::cuboid(Cell::Hexahedron, &[1, 8, 2], &[1.0, 0.0, 0.0], &[2.0, PI / 2.0, 1.0])?;
     let space = FunctionSpace::h1(&backend, &mesh.mapped(4, polar)?, 4)?;
-    let cells = space.space();
-    let faces = &space.on_boundary()?;
+    let faces = space.on_boundary()?;
 
-    let volume = Operator::new(&backend, one::Fields { out: &cells.constants(1)? })?;
-    let area = Operator::new(&backend, one::Fields { out: &faces.constants(1)? })?;
-    let enclosed =
-        Operator::new(&backend, flux::Fields { x: faces, n: faces, out: &faces.constants(1)? })?;
+    let volume = one::on(&space.constants(1)?)?;
+    let area = one::on(&faces.constants(1)?)?;
+    let enclosed = flux::on(&faces.constants(1)?)?;
 
     for (name, integral, exact) in [
         ("volume", volume, 0.75 * PI),

@@ -5,12 +5,7 @@
 //!
 //! `cargo run --release --example beam [RESOURCE [PICTURE.png]]`
 
-use quadrille::fem::output::Plot;
-use quadrille::fem::solve::Newton;
-use quadrille::fem::{FunctionSpace, Mesh, Result};
-use quadrille::field::{Value, VectorGrad};
-use quadrille::nalgebra::{Matrix3, Vector3};
-use quadrille::{Backend, Bind, Cell, Operator, Shared, gallery, qfunction};
+use quadrille::prelude::*;
 
 const LENGTH: f64 = 16.0;
 
@@ -28,12 +23,11 @@ fn main() -> Result<()> {
     let mesh = Mesh::cuboid(Cell::Hexahedron, &[10, 1, 1], &[0.0; 3], &[LENGTH, 1.0, 1.0])?;
     let space = FunctionSpace::h1(&backend, &mesh, 3)?.with_components(3)?.with_fixed(["xmin"])?;
 
-    let stress = energy::qfunction()?.gradient(&["u"])?;
-    let residual = Operator::new(&backend, (&stress, &[&space as &dyn Bind, &0.5, &space][..]))?;
+    let fields = energy::Fields { u: &space, mu: &0.5, out: &space.constants(1)? };
+    let residual = Operator::new(&backend, fields)?.gradient()?;
     // A force P on the free end, with P L² / E I = 2.
-    let force = &Vector3::new(0.0, 0.0, -2.0 / (12.0 * LENGTH * LENGTH));
-    let traction = gallery::vector_load::Fields::<3> { force, out: &space.on_faces("xmax")? };
-    let load = Operator::new(&backend, traction)?.evaluate()?;
+    let force = Vector3::new(0.0, 0.0, -2.0 / (12.0 * LENGTH * LENGTH));
+    let load = gallery::vector_load::on::<3>(&space.on_faces("xmax")?, &force)?.evaluate()?;
 
     let u = Shared::new(space.zeros()?);
     let mut newton = Newton::new(&residual, &space, &u)?.right_hand_side(&load);
@@ -41,7 +35,7 @@ fn main() -> Result<()> {
         println!("load {:.3}: {}", step.load, step.report);
     }
 
-    let u = u.read()?;
+    let u = newton.solution()?;
     let tip = space.probe([[LENGTH, 0.5, 0.5]])?.values(&u)?;
     let shortening = -tip[0] / LENGTH;
     let deflection = -tip[2] / LENGTH;

@@ -5,9 +5,7 @@
 //!
 //! `cargo run --release --example convergence [RESOURCE]`
 
-use quadrille::fem::{FunctionSpace, Mesh, Result, solve};
-use quadrille::field::{Grad, Position, Value};
-use quadrille::{Backend, Cell, Operator, qfunction};
+use quadrille::prelude::*;
 
 fn exact([x, y, _]: [f64; 3]) -> f64 {
     (3.0 * x).sin() * y.exp()
@@ -28,8 +26,7 @@ fn errors(backend: &Backend, cell: Cell, order: usize, cells: usize) -> Result<(
     let ring = |[r, angle, _]: [f64; 3]| [(1.0 + r) * angle.cos(), (1.0 + r) * angle.sin(), 0.0];
     let mesh = Mesh::unit_box(cell, cells)?.mapped(order, ring)?;
     let space = FunctionSpace::h1(backend, &mesh, order)?.with_prescribed(["boundary"], exact)?;
-    let residual = Operator::new(backend, poisson::Fields { u: &space, x: &space, out: &space })?;
-    let u = solve::linear(&residual, &space, &space.zeros()?)?;
+    let u = Solver::new(&poisson::on(&space)?, &space).solve()?;
     Ok((space.len(), [space.l2_error(&u, exact)?, space.derivative_error(&u, exact_gradient)?]))
 }
 

@@ -1,9 +1,9 @@
 //! Applies a QFunction to an application's own cudarc buffers, on its own stream, with no copy.
 
 use cudarc::driver::{CudaContext, DevicePtr, DevicePtrMut};
-use quadrille::field::Stored;
+use quadrille::Pointwise;
 use quadrille::gpu::Gpu;
-use quadrille::{Backend, Pointwise, qfunction};
+use quadrille::prelude::*;
 
 /// The kinetic energy of a unit mass.
 #[qfunction]
@@ -28,10 +28,10 @@ pub(crate) fn main() -> Result<(), Box<dyn std::error::Error>> {
     {
         let (speeds, _reading) = speeds.device_ptr(&stream);
         let (energies, _writing) = energies.device_ptr_mut(&stream);
-        // SAFETY: each buffer holds that many values, and is borrowed for as long as its vector lives.
-        let (speed, mut out) = unsafe {
-            (gpu.wrap(speeds as *mut f64, POINTS)?, gpu.wrap(energies as *mut f64, POINTS)?)
-        };
+        // SAFETY: the buffer holds that many values, and is borrowed for as long as its vector lives.
+        let speed = unsafe { gpu.wrap(speeds as *mut f64, POINTS)? };
+        // SAFETY: as above.
+        let mut out = unsafe { gpu.wrap(energies as *mut f64, POINTS)? };
         function.apply(kinetic::Vectors { speed: &speed, out: &mut out })?;
     }
 

@@ -9,10 +9,8 @@ use std::f64::consts::PI;
 
 use quadrille::fem::mesh::CellBlock;
 use quadrille::fem::solve::{Jacobi, Krylov};
-use quadrille::fem::{FunctionSpace, Mesh, Result};
-use quadrille::field::{Curl, Value};
-use quadrille::nalgebra::{DMatrix, Vector3};
-use quadrille::{Backend, Cell, Operator, Vector, gallery, qfunction};
+use quadrille::nalgebra::DMatrix;
+use quadrille::prelude::*;
 
 const STEPS: usize = 45;
 
@@ -44,10 +42,8 @@ fn cylinder() -> Result<Mesh> {
 
 /// The values of k² that have converged after `STEPS` steps, in rising order.
 fn eigenvalues(space: &FunctionSpace, shift: f64) -> Result<Vec<f64>> {
-    let backend = space.backend();
-    let stiffness =
-        Operator::new(backend, shifted::Fields { e: space, shift: &shift, out: space })?;
-    let mass = Operator::new(backend, gallery::vector_mass::Fields::<3> { u: space, out: space })?;
+    let stiffness = shifted::on(space, &shift)?;
+    let mass = gallery::vector_mass::on::<3>(space)?;
     let jacobi = Jacobi::new(&stiffness)?;
     let mut cg = Krylov::cg();
 
@@ -55,7 +51,7 @@ fn eigenvalues(space: &FunctionSpace, shift: f64) -> Result<Vec<f64>> {
     let mut basis: Vec<(Vector, Vector)> = Vec::new();
     let mut projected = DMatrix::zeros(STEPS + 1, STEPS);
     let mut next = space.interpolate(|[x, y, z]| [y + z, z * x, 1.0 + x + z])?;
-    space.space().complete(&mut next)?;
+    space.complete(&mut next)?;
     for step in 0..=STEPS {
         for (row, (vector, image)) in basis.iter().enumerate().rev() {
             projected[(row, step - 1)] = image.dot(&next)?;

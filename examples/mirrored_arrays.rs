@@ -1,9 +1,9 @@
 //! Applies a QFunction to an application's own host arrays, through their mirrors on a GPU.
 //! Nothing crosses the bus unless the program says so.
 
-use quadrille::field::Stored;
+use quadrille::Pointwise;
 use quadrille::gpu::{Gpu, Mirrors};
-use quadrille::{Backend, Pointwise, qfunction};
+use quadrille::prelude::*;
 
 /// The pressure of an ideal gas.
 #[qfunction]
@@ -13,7 +13,7 @@ fn pressure(density: Stored<f64>, energy: Stored<f64>, gamma: &f64) -> Stored<f6
 
 const POINTS: usize = 1000;
 
-pub(crate) fn main() -> quadrille::Result<()> {
+pub(crate) fn main() -> Result<()> {
     let gpu = Gpu::new(&Backend::new("/gpu")?)?;
     let law = Pointwise::new(gpu.backend(), &pressure::qfunction()?)?;
 

@@ -5,11 +5,8 @@
 //!
 //! `cargo run --release --example own_mesh [RESOURCE]`
 
-use quadrille::field::{Grad, PerElement};
-use quadrille::{
-    Backend, Basis, Cell, Element, Geometry, Layout, Operator, PointData, Quadrature, Restriction,
-    Result, Shared, Space, Vector, qfunction,
-};
+use quadrille::prelude::*;
+use quadrille::{Basis, Element, Geometry, Layout, Quadrature, Restriction};
 
 // Two quadrilaterals side by side. Each lists its nodes with x fastest, not in a ring.
 //
@@ -44,8 +41,7 @@ impl Conduction {
         let space = Space::new(nodes, basis)?.with_geometry(&geometry)?;
 
         let conductivity = PointData::per_element(backend, &space, &[1.0, 1.0])?;
-        let fields = conduct::Fields { u: &space, conductivity: &conductivity, out: &space };
-        Ok(Self { operator: Operator::new(backend, fields)?, coordinates, conductivity })
+        Ok(Self { operator: conduct::on(&space, &conductivity)?, coordinates, conductivity })
     }
 
     /// u · Au, which is the integral of k |∇u|².

@@ -7,12 +7,8 @@
 
 use std::path::Path;
 
-use quadrille::fem::output::Checkpoint;
-use quadrille::fem::solve::Newton;
-use quadrille::fem::{FunctionSpace, Mesh, Result};
-use quadrille::gallery::{Elastic, Plastic, j2_plasticity, vector_load};
-use quadrille::nalgebra::Vector3;
-use quadrille::{Backend, Cell, Operator, PointState, Shared, Vector};
+use quadrille::gallery::{Elastic, Plastic, PlasticHistory, j2_plasticity, vector_load};
+use quadrille::prelude::*;
 
 const STEEL: Plastic =
     Plastic::new(Elastic { young: 200e3, poisson: 0.3 }, 250.0).with_hardening(10e3);
@@ -21,7 +17,6 @@ const PEAK: f64 = 300.0;
 struct Bar {
     space: FunctionSpace,
     u: Shared<Vector>,
-    /// The six plastic strains and their accumulated size.
     history: PointState,
 }
 
@@ -33,7 +28,7 @@ impl Bar {
         for (component, side) in ["xmin", "ymin", "zmin"].into_iter().enumerate() {
             space = space.with_fixed_component([side], component)?;
         }
-        let history = PointState::zeros(backend, space.space(), 7)?;
+        let history = PointState::of::<PlasticHistory>(backend, &space)?;
         Ok(Self { u: Shared::new(space.zeros()?), history, space })
     }
 
@@ -41,11 +36,10 @@ impl Bar {
     fn pull(&self, from: f64, to: f64) -> Result<()> {
         let Self { space, u, history } = self;
         let force = Shared::new(Vector3::zeros());
-        let inner = j2_plasticity::Fields::<3> { u: space, history, material: &STEEL, out: space };
-        let outer = vector_load::Fields::<3> { force: &force, out: &space.on_faces("xmax")? };
-        let terms =
-            [Operator::new(space.backend(), inner)?, Operator::new(space.backend(), outer)?];
-        let residual = Operator::sum(&terms)?;
+        let residual = Operator::sum([
+            &j2_plasticity::on::<3>(space, history, &STEEL)?,
+            &vector_load::on::<3>(&space.on_faces("xmax")?, &force)?,
+        ])?;
 
         let stress = |load: f64| from + load * (to - from);
         let steps = Newton::new(&residual, space, u)?.committing(history).ramp(4, |load| {
@@ -59,8 +53,9 @@ impl Bar {
     }
 
     fn save(&self, path: &Path) -> Result<()> {
+        let u = self.u.read()?;
         let mut checkpoint = Checkpoint::new(self.space.mesh());
-        checkpoint.set_field("u", &self.space, &*self.u.read()?)?;
+        checkpoint.set_field("u", &self.space, &u)?;
         checkpoint.set_points("history", self.history.committed())?;
         checkpoint.write(path)
     }
@@ -87,7 +82,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let strain = (PEAK - STEEL.yield_stress) / STEEL.hardening;
     let set = |[x, y, z]: [f64; 3]| [strain * x, -0.5 * strain * y, -0.5 * strain * z];
-    let error = bar.space.l2_error(&*bar.u.read()?, set)?;
+    let u = bar.u.read()?;
+    let error = bar.space.l2_error(&u, set)?;
     println!("the bar keeps a strain of {strain}, to an L² error of {error:.1e}");
     assert!(error < 1e-10);
     Ok(())

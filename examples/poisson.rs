@@ -4,9 +4,7 @@
 
 use std::f64::consts::PI;
 
-use quadrille::fem::{FunctionSpace, Mesh, Result, solve::Solver};
-use quadrille::field::{Grad, Position, Value};
-use quadrille::{Backend, Cell, Operator, qfunction};
+use quadrille::prelude::*;
 
 /// The residual at a point: `∇v · ∇u − v f`.
 #[qfunction]
@@ -20,8 +18,7 @@ fn main() -> Result<()> {
     let mesh = Mesh::unit_box(Cell::Hexahedron, 8)?;
     let space = FunctionSpace::h1(&backend, &mesh, 4)?.with_fixed(["boundary"])?;
 
-    let residual = Operator::new(&backend, poisson::Fields { u: &space, x: &space, out: &space })?;
-    let u = Solver::new(&residual, &space).solve()?;
+    let u = Solver::new(&poisson::on(&space)?, &space).solve()?;
 
     let error = space.l2_error(&u, |x| x.map(|x| (PI * x).sin()).iter().product::<f64>())?;
     println!("{} unknowns on {}: the L² error is {error:.2e}", space.len(), backend.resource());

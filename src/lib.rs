@@ -5,9 +5,7 @@
 //! or assembles the result on a [`Backend`].
 //!
 //! ```
-//! use quadrille::fem::{FunctionSpace, Mesh, solve::Solver};
-//! use quadrille::field::{Grad, Value};
-//! use quadrille::{Backend, Cell, Operator, qfunction};
+//! use quadrille::prelude::*;
 //!
 //! /// −div grad u = 1, as the weak form's ∇v · ∇u − v.
 //! #[qfunction]
@@ -18,8 +16,7 @@
 //! let backend = Backend::new("/cpu/self")?; // or "/gpu/cuda", "/gpu/hip"
 //! let mesh = Mesh::unit_box(Cell::Quadrilateral, 4)?;
 //! let space = FunctionSpace::h1(&backend, &mesh, 4)?.with_fixed(["boundary"])?;
-//! let residual = Operator::new(&backend, poisson::Fields { u: &space, out: &space })?;
-//! let u = Solver::new(&residual, &space).solve()?;
+//! let u = Solver::new(&poisson::on(&space)?, &space).solve()?;
 //! assert!((space.probe([[0.5, 0.5]])?.values(&u)?[0] - 0.07367).abs() < 1e-5);
 //! # Ok::<(), quadrille::fem::Error>(())
 //! ```
@@ -28,13 +25,15 @@
 //!
 //! | To | Start at |
 //! |---|---|
+//! | import the usual names at once | [`prelude`] |
 //! | solve a problem on a mesh file | [`fem`]: [`fem::Mesh`], [`fem::FunctionSpace`], [`fem::solve`] |
 //! | use a mesh and numbering of your own | [`Restriction`], [`Basis`], [`Geometry`], [`Space`] |
 //! | apply a QFunction to plain arrays | [`Pointwise`] |
 //! | take ready-made physics | [`gallery`] |
 //! | run on several processes | [`Communicator`], [`Backend::across`], [`fem::Mesh::distributed`] |
 //! | share memory, streams or kernels with your own GPU code | [`gpu`] |
-//! | write a backend | [`plugin`], [`ir`] |
+//! | tell one fault from another | [`Error`], [`fem::Error`] |
+//! | write a backend | [`plugin`], [`ir`], and the crate `quadrille-conformance` to test it |
 //!
 //! The manual is the `docs` folder of this crate's sources. `tutorial.md` solves a nonlinear problem,
 //! `language.md` says what a QFunction may contain, and `architecture.md` what will stay stable.
