@@ -311,7 +311,9 @@ impl ActiveVectors {
                     self.ghost_copies.push(ghost_copy.clone());
                     continue;
                 }
-                (Bound::Field(Field { ghost_copy: Some(_), .. }), _) if with_outputs => {
+                (Bound::Field(Field { ghost_copy: Some(_), .. }), _)
+                    if with_outputs && argument.is_written() =>
+                {
                     return Err(Error::wrong_ranks(format!(
                         "field `{}` is a passive output in a distributed space; make it the active one",
                         argument.name
