@@ -6,7 +6,7 @@
 //! `cargo run --release --example own_mesh [RESOURCE]`
 
 use quadrille::prelude::*;
-use quadrille::{Basis, Element, Geometry, Layout, Quadrature, Restriction};
+use quadrille::{Basis, Element, Geometry, Layout, Quadrature, Restriction, Result};
 
 // Two quadrilaterals side by side. Each lists its nodes with x fastest, not in a ring.
 //

@@ -78,10 +78,12 @@ pub use quadrille_core::{
     Factors, Field, Fields, Geometry, Halo, Layout, Mapping, Mode, Norm, Operator, OtherError,
     ParameterSource, Part, PointData, PointState, Pointwise, QFunction, Quadrature, Quantity,
     RankPart, Restriction, Result, Role, Shared, SharedMut, SharedRef, Space, SparseIndex,
-    Tabulation, Tie, Vector, Vectors, View, ViewMut, field, ir, plugin, qfunction,
-    register_backend, tensor,
+    Tabulation, Tie, Vector, Vectors, View, ViewMut, field, plugin, qfunction, register_backend,
+    tensor,
 };
 
+#[doc(inline)]
+pub use quadrille_core::ir;
 #[doc(inline)]
 pub use quadrille_qfunctions as gallery;
 

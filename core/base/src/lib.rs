@@ -1,6 +1,7 @@
 //! What every crate of Quadrille shares: the error type, settings, and what is known of the host.
 
 pub mod cores;
+#[doc(hidden)]
 pub mod launcher;
 pub mod version;
 

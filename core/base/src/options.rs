@@ -5,9 +5,11 @@ use std::str::FromStr;
 use crate::{Error, Result};
 
 /// What [`parse_flag`] accepts, for messages.
+#[doc(hidden)]
 pub const FLAG_VALUES: &str = "`true`, `false`, `1` or `0`";
 
 /// The value of an option or a variable that is on or off.
+#[doc(hidden)]
 pub fn parse_flag(text: &str) -> Option<bool> {
     match text {
         "true" | "1" => Some(true),

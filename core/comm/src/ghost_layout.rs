@@ -61,6 +61,7 @@ impl GhostLayout {
     }
 
     #[doc(hidden)]
+    #[allow(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(&self) -> usize {
         self.nodes * self.components
     }

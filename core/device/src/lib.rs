@@ -7,6 +7,8 @@ mod device;
 mod pointwise;
 
 pub use device::Backend;
+#[doc(hidden)]
+pub use inventory::submit;
 pub use pointwise::{Pointwise, Vectors};
 pub use quadrille_base::{Error, Result, ensure_host_memory};
 pub use quadrille_comm::Communicator;

@@ -4,7 +4,7 @@
 //! [`Registration`] that gives it a resource string. Everything that reaches it has been checked:
 //! sizes agree, offsets are in range, and a vector that is written is no other argument.
 //!
-//! Programs that only use backends need neither this module nor [`quadrille_ir`].
+//! Programs that only use backends need neither this module nor [`ir`](crate::ir).
 //!
 //! # How it grows
 //! The enums that describe work are closed, so the compiler proves that a backend handles all of it.
@@ -13,8 +13,6 @@
 //! that was written earlier thus keeps working, and the library refuses the new work on its behalf.
 //! A change that cannot be made in this way raises [`INTERFACE_VERSION`].
 
-#[doc(hidden)]
-pub use inventory::submit;
 #[doc(hidden)]
 pub use quadrille_base::{FLAG_VALUES, launcher, parse_flag};
 pub use quadrille_base::{Options, Reduction};

@@ -11,8 +11,8 @@ mod support;
 
 use quadrille::field::*;
 use quadrille::{
-    Assembler, Backend, Basis, Cell, Element, Geometry, Layout, Norm, Operator, Quadrature,
-    Restriction, Shared, Space, Vector, qfunction,
+    Assembler, Backend, Basis, Cell, Element, Geometry, Layout, Operator, Quadrature, Restriction,
+    Shared, Space, Vector, qfunction,
 };
 
 use crate::harness::{Outcome, assert_close, seeded};

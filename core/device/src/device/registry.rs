@@ -26,7 +26,7 @@ inventory::collect!(Registration);
 #[macro_export]
 macro_rules! register_backend {
     ($registration:expr) => {
-        $crate::plugin::submit! { $registration }
+        $crate::submit! { $registration }
     };
 }
 

@@ -8,14 +8,15 @@ use super::forward::{Forward, Loops, Seeds};
 use super::term::Term;
 use crate::{Function, Scalar};
 
-/// One entry of a [`Jacobian`].
+/// One entry of a `Jacobian`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Entry {
     /// Zero at every point.
     Zero,
     /// The same number, not zero, at every point.
     Constant(f64),
-    /// An output of [`Jacobian::function`].
+    /// An output of `Jacobian::function`.
     Output {
         /// Which output.
         index: usize,

@@ -23,6 +23,7 @@ const LARGEST_MATRIX: usize = 4096;
 
 /// How an input reaches a function that is applied many times.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Supply {
     /// It differs from one apply to the next.
     Varying,
@@ -35,6 +36,7 @@ pub enum Supply {
 
 /// A function in two parts. Both have its inputs, whether or not they read them, and its parameters.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Split {
     /// Computes the stored floats, if there are any, from fixed inputs. If those alone decide
     /// which points are bad, it refuses them and `after` counts on that. Otherwise it refuses none.
