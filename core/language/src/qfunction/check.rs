@@ -22,7 +22,7 @@ impl QFunction {
     /// Compares the Jacobian and its transpose with differences of the function, entry by entry.
     ///
     /// `by` is as for [`QFunction::jacobian`]. `inputs` holds the numbers of each input or state field,
-    /// laid out as for [`crate::Pointwise`]. To check a second derivative, call this on the first.
+    /// laid out as for `Pointwise`. To check a second derivative, call this on the first.
     ///
     /// It runs on the host and chooses its own steps, so it serves in any units. An entry must agree to
     /// five digits, or as far as rounding lets differences tell. At a kink it may have any slope between
@@ -338,9 +338,11 @@ fn contradiction(ladder: &[Difference], found: f64, floor: f64) -> Option<f64> {
         let changed = estimates
             .iter()
             .filter(|it| it.slope != 0.0 || it.uncertainty != 0.0 || it.kink != 0.0);
-        let doubt =
+        let uncertainty =
             |it: &Estimate| it.uncertainty / (it.slope.abs() + found.abs()).max(f64::MIN_POSITIVE);
-        trusted.extend(changed.min_by(|a, b| doubt(a).total_cmp(&doubt(b))).or(estimates.last()));
+        trusted.extend(
+            changed.min_by(|a, b| uncertainty(a).total_cmp(&uncertainty(b))).or(estimates.last()),
+        );
     }
     let expected = trusted.first()?.slope;
     (!trusted.iter().any(|estimate| estimate.allows(found, floor))).then_some(expected)

@@ -21,6 +21,7 @@ const MOST_OVERSHOOT: f64 = 3.0;
 /// For speed, the levels run in single precision, and with no more quadrature points than their orders need. From time
 /// to time a cycle's result is checked against the operator itself. If it is off, as it is at a very high contrast or
 /// with a coefficient that those points miss, the levels are made again as Pᵀ A P in double precision.
+#[doc(alias = "AMG", alias = "p-multigrid")]
 pub struct Multigrid {
     /// The linear part of the finest operator, in double precision.
     operator: Operator,
