@@ -26,9 +26,9 @@ pub use quadrille_device::{
 };
 #[doc(hidden)]
 pub use quadrille_element::basis::Piola;
-pub use quadrille_element::plan::Precision;
 #[doc(hidden)]
 pub use quadrille_element::map::{MapBounds, find_fold, vectors};
+pub use quadrille_element::plan::Precision;
 pub use quadrille_element::{
     Basis, Cell, Element, Layout, Mapping, Quadrature, Quantity, Restriction, Tabulation,
 };

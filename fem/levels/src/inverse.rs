@@ -3,7 +3,9 @@
 use nalgebra::{DMatrix, DVector};
 use quadrille_core::custom::{self, Active, End, Term};
 use quadrille_core::ir::{Binary, Value};
-use quadrille_core::{Basis, Cell, Element, Error, Operator, Quadrature, Quantity, Result, Space};
+use quadrille_core::{
+    Backend, Basis, Cell, Element, Error, Operator, Precision, Quadrature, Quantity, Result, Space,
+};
 
 use crate::LocalMatrices;
 
@@ -26,6 +28,7 @@ pub struct Stiffness {
 
 impl Stiffness {
     /// That of a linear `operator` on `space`, whose cells are all lines, all quadrilaterals or all hexahedra.
+    /// It has no values until it is refilled.
     pub fn new(operator: &Operator, space: &Space, dimension: usize) -> Result<Self> {
         let energies = LocalMatrices::new(operator, space, |cell| {
             let linear = Element::lagrange(cell, 1)?;
@@ -34,11 +37,10 @@ impl Stiffness {
             };
             Ok(DMatrix::from_fn(linear.len(), 1 + dimension, value))
         })?;
-        energies.refill()?;
         Ok(Self { energies, dimension })
     }
 
-    /// Measures it again, from the operator's current data.
+    /// Measures it from the operator's current data.
     pub fn refill(&self) -> Result<()> {
         self.energies.refill()
     }
@@ -100,8 +102,9 @@ impl ElementInverse {
     /// The one on a Lagrange `space` of any order, on the cells whose `stiffness` was measured. It follows that.
     pub fn new(
         stiffness: &Stiffness,
-        backend: &quadrille_core::Backend,
+        backend: &Backend,
         space: &Space,
+        precision: Precision,
     ) -> Result<Self> {
         let mut inverses = Vec::new();
         let mut diagonals = Vec::new();
@@ -139,10 +142,12 @@ impl ElementInverse {
             term.write(Active::Nodes(restriction), &values);
             diagonals.push(term);
         }
-        Ok(Self {
-            operator: custom::operator(backend, inverses, End::Space(space), End::Space(space)),
-            inverse_diagonal: custom::operator(backend, diagonals, End::Absent, End::Space(space)),
-        })
+        let operator = custom::operator(backend, inverses, End::Space(space), End::Space(space))
+            .with_precision(precision);
+        let inverse_diagonal = custom::operator(backend, diagonals, End::Absent, End::Space(space));
+        operator.prepare()?;
+        inverse_diagonal.prepare()?;
+        Ok(Self { operator, inverse_diagonal })
     }
 }
 

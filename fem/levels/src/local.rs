@@ -4,7 +4,8 @@ use nalgebra::DMatrix;
 use quadrille_core::custom::{self, Active, End, Term};
 use quadrille_core::ir::Value;
 use quadrille_core::{
-    Backend, Basis, Cell, Element, Operator, Quadrature, Restriction, Result, Shared, Space, Vector,
+    Backend, Basis, Cell, Element, Layout, Operator, Precision, Quadrature, Restriction, Result,
+    Shared, Space, Vector,
 };
 
 /// QᵀKQ for each group of consecutive cells, where K holds the cells' matrices at order 1, with no constraints,
@@ -73,8 +74,7 @@ impl LocalMatrices {
             let groups = cells / group_cells;
             let width = components * functions.nrows();
             let whole = Restriction::elementwise(groups, width, 1)?.embedded(start, len);
-            let pattern =
-                Restriction::strided(groups, width, 0, quadrille_core::Layout::scalar(width))?;
+            let pattern = Restriction::strided(groups, width, 0, Layout::scalar(width))?;
             let mut repeat = Term::new("repeat", groups, [width, 1, 1]);
             let value = repeat.read(Active::Nodes(&pattern.embedded(pattern_start, pattern_len)));
             repeat.write(Active::Nodes(&whole), &value);
@@ -84,12 +84,16 @@ impl LocalMatrices {
             start += groups * width;
             pattern_start += width;
         }
-        Ok(Self {
-            apart: operator.with_coarse_basis(space, &Space::join(spaces)?)?,
-            repeat: custom::operator(backend, repeats, End::Free(pattern_len), End::Free(len)),
-            components,
-            blocks,
-        })
+        let apart = operator
+            .with_coarse_basis(space, &Space::join(spaces)?)?
+            .with_precision(Precision::Double);
+        let repeat = custom::operator(backend, repeats, End::Free(pattern_len), End::Free(len));
+        for operator in
+            [&apart, &repeat].into_iter().chain(blocks.iter().map(|block| &block.project))
+        {
+            operator.prepare()?;
+        }
+        Ok(Self { apart, repeat, components, blocks })
     }
 
     /// Computes them from the operator's current data.

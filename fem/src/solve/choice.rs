@@ -163,18 +163,33 @@ impl<'a> LinearSolver<'a> {
         {
             return Ok(());
         }
+        task.a.prepare()?;
         let mut cause = None;
+        // The preconditioner that has been made or updated for this solve.
+        let mut ready = None;
         while let Some(&strategy) = self.state.plan.front() {
             self.state.iterations = None;
-            if strategy.is_cg && !is_symmetric(task.a, task.components)? {
-                self.drop_strategies(|other| other.is_cg, None);
-                continue;
+            if strategy.is_cg && self.state.krylov.is_none() {
+                self.state.krylov = Some(Krylov::cg_on(task.a.backend())?);
             }
             let before = report.iterations();
-            let error = match self.prepare(strategy.preconditioning, &mut task) {
+            let prepared = match ready.take() {
+                Some(same) if same == strategy.preconditioning => Ok(()),
+                _ => self.prepare(strategy.preconditioning, &mut task),
+            };
+            let error = match prepared {
                 Err(error) => self.after_set_up(strategy, error)?,
+                // This is asked late, since the operator's kernel has compiled beside the preconditioner's.
+                Ok(()) if strategy.is_cg && !is_symmetric(task.a, task.components)? => {
+                    ready = Some(strategy.preconditioning);
+                    self.drop_strategies(|other| other.is_cg, None);
+                    continue;
+                }
                 Ok(()) => match self.iterate(&mut task, None, x, report)? {
-                    Err(failure) => self.after_iteration(strategy, failure, report),
+                    Err(failure) => {
+                        ready = Some(strategy.preconditioning);
+                        self.after_iteration(strategy, failure, report)
+                    }
                     Ok(()) => {
                         self.state.iterations = Some(report.iterations() - before);
                         return Ok(());

@@ -10,7 +10,7 @@ mod refine;
 
 use std::sync::Arc;
 
-use quadrille_core::{Norm, Operator, Vector};
+use quadrille_core::{Backend, Norm, Operator, Vector};
 use quadrille_mesh::error::ensure_size;
 
 use self::cg::Cg;
@@ -114,6 +114,11 @@ impl<'a> Krylov<'a> {
             vectors: None,
             scales: None,
         }
+    }
+
+    /// Conjugate gradients, whose kernels start compiling now.
+    pub(super) fn cg_on(backend: &Backend) -> Result<Self> {
+        Ok(Self::new(Method::Cg(Some(Box::new(Cg::new(backend)?)))))
     }
 
     /// Sets the tolerance of the scaled residual, relative to the scaled b. It is 1e-10 by default.

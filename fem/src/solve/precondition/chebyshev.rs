@@ -48,7 +48,7 @@ impl Chebyshev {
         if degree == 0 {
             return Err(Error::invalid("a Chebyshev smoother has a degree of at least 1"));
         }
-        Self::with_jacobi(Jacobi::new(operator)?, operator.linear_part()?, degree)
+        Self::with_jacobi(Jacobi::new(operator)?, operator.linear_part()?, degree)?.estimated()
     }
 
     /// For an operator that does not change, and whose diagonal is at hand.
@@ -57,20 +57,21 @@ impl Chebyshev {
         diagonal: Vector,
         degree: usize,
     ) -> Result<Self> {
-        Self::with_jacobi(Jacobi::of_diagonal(diagonal)?, operator, degree)
+        Self::with_jacobi(Jacobi::of_diagonal(diagonal)?, operator, degree)?.estimated()
     }
 
-    /// The smoother with `schwarz` in place of the diagonal.
+    /// The smoother of a linear operator, with `schwarz` in place of the diagonal. It must be updated before it is used.
     pub(super) fn with_schwarz(
-        operator: &Operator,
         schwarz: Schwarz,
+        operator: Operator,
         degree: usize,
     ) -> Result<Self> {
         let advance = Pointwise::new(operator.backend(), &advance::qfunction()?)?;
-        Self::with(Relaxation::Schwarz { schwarz, advance }, operator.linear_part()?, degree)
+        Self::with(Relaxation::Schwarz { schwarz, advance }, operator, degree)
     }
 
-    fn with_jacobi(jacobi: Jacobi, operator: Operator, degree: usize) -> Result<Self> {
+    /// The same with `jacobi`.
+    pub(super) fn with_jacobi(jacobi: Jacobi, operator: Operator, degree: usize) -> Result<Self> {
         let start = Pointwise::new(operator.backend(), &start::qfunction()?)?;
         let step = Pointwise::new(operator.backend(), &step::qfunction()?)?;
         Self::with(Relaxation::Jacobi { jacobi, start, step }, operator, degree)
@@ -79,8 +80,11 @@ impl Chebyshev {
     fn with(relaxation: Relaxation, operator: Operator, degree: usize) -> Result<Self> {
         let zeros = || Vector::zeros(operator.backend(), operator.output_len());
         let scratch = Mutex::new(Scratch { residual: zeros()?, decrement: zeros()? });
-        let mut smoother = Self { operator, relaxation, degree, largest: 1.0, scratch };
-        smoother.estimate().map(|()| smoother)
+        Ok(Self { operator, relaxation, degree, largest: 1.0, scratch })
+    }
+
+    fn estimated(mut self) -> Result<Self> {
+        self.estimate().map(|()| self)
     }
 
     /// Improves `x` as a solution of A x = b.
@@ -215,7 +219,7 @@ impl Chebyshev {
 
     fn estimate(&mut self) -> Result<()> {
         let Scratch { residual, decrement } = self.scratch.get_mut();
-        let mut third = Vector::zeros(residual.backend(), residual.len())?;
+        let mut third = Vector::blank(residual.backend(), residual.len())?;
         let scratch = [&mut third, residual, decrement];
         self.largest =
             SAFETY * largest_eigenvalue(&self.operator, self.relaxation.inverse(), scratch)?;

@@ -1,6 +1,6 @@
 //! The levels of [`Multigrid`](super::Multigrid), and the choice of a smoother for each.
 
-use quadrille_core::{Operator, Precision, Vector};
+use quadrille_core::{Assembler, Backend, Operator, Precision, Vector};
 use quadrille_levels::{Parents, Stiffness};
 use quadrille_mesh::mesh::child_vertices;
 
@@ -8,7 +8,7 @@ use super::cycle::{Cycle, Level, Start};
 use super::level::OperatorLevel;
 use crate::solve::amg::Algebraic;
 use crate::solve::convergence::on_all_ranks;
-use crate::solve::{Chebyshev, Direct, LinearOperator, Preconditioner, Schwarz};
+use crate::solve::{Chebyshev, Direct, Jacobi, LinearOperator, Preconditioner, Schwarz};
 use crate::{FunctionSpace, Result};
 
 /// A cell is stretched if it is this many times stiffer along one direction than along another, as it is at an aspect
@@ -53,67 +53,122 @@ struct Stage {
     parents: Option<Parents>,
 }
 
+/// A level whose smoother is still to be chosen, and whose kernels are being compiled meanwhile.
+struct Draft {
+    operator: Operator,
+    diagonal: Assembler,
+    prolongation: Operator,
+}
+
+impl Draft {
+    fn new(operator: &Operator, prolongation: Operator, precision: Precision) -> Result<Self> {
+        let draft = Self {
+            operator: operator.linear_part()?.with_precision(precision),
+            diagonal: Assembler::diagonal(operator)?,
+            prolongation: prolongation.with_precision(precision),
+        };
+        draft.operator.prepare()?;
+        draft.diagonal.prepare()?;
+        Ok(draft)
+    }
+
+    fn with_jacobi(self, degree: usize) -> Result<OperatorLevel> {
+        let jacobi = Jacobi::before_update(self.operator.backend(), self.diagonal)?;
+        OperatorLevel::new(
+            Chebyshev::with_jacobi(jacobi, self.operator, degree)?,
+            self.prolongation,
+        )
+    }
+
+    fn with_schwarz(
+        self,
+        space: &FunctionSpace,
+        stiffness: &Stiffness,
+        precision: Precision,
+    ) -> Result<OperatorLevel> {
+        let schwarz = Schwarz::before_update(space, self.diagonal, stiffness, precision)?;
+        OperatorLevel::new(
+            Chebyshev::with_schwarz(schwarz, self.operator, SCHWARZ_DEGREE)?,
+            self.prolongation,
+        )
+    }
+}
+
+impl Stage {
+    fn join(self, cycle: &mut Cycle<Self>) -> Result<()> {
+        let backend = self.level.prolongation.backend().clone();
+        let coarse_len = self.level.prolongation.input_len();
+        cycle.push(self, &backend, coarse_len, 1)
+    }
+}
+
 impl Hierarchy {
     /// There is an operator for each space, whose orders fall to 1. `precision` is that of their applies.
+    ///
+    /// All that can be made without a value is made first, so that a GPU's kernels compile side by side.
     pub fn new(
         operators: &[Operator],
         spaces: &[FunctionSpace],
         order_one: OrderOne,
         precision: Precision,
     ) -> Result<Self> {
-        let backend = operators[0].backend();
         let lowest = &operators[operators.len() - 1].linear_part()?;
         let lowest_space = &spaces[spaces.len() - 1];
-        // At order 2 an element has too few nodes for its inverse to pay.
-        let stiffness =
-            if spaces[0].order() > 2 { stretched_cells(lowest, lowest_space)? } else { None };
-
-        let mut cycle = Cycle::default();
+        let backend = lowest.backend();
+        let mut orders = Vec::new();
         for (operator, pair) in operators.iter().zip(spaces.windows(2)) {
-            let [space, coarse] = [&pair[0], &pair[1]];
-            let operator = operator.clone().with_precision(precision);
-            let smoother = match &stiffness {
-                Some(stiffness) => {
-                    let schwarz = Schwarz::with_stiffness(&operator, space, stiffness)?;
-                    Chebyshev::with_schwarz(
-                        &operator,
-                        schwarz.with_precision(precision),
-                        SCHWARZ_DEGREE,
-                    )?
-                }
-                None => Chebyshev::new(&operator, smoothing_degree(space.order()))?,
-            };
-            let prolongation = Operator::interpolation(backend, coarse.space(), space.space())?;
-            let level = OperatorLevel::new(smoother, prolongation.with_precision(precision))?;
-            cycle.push(Stage { level, parents: None }, backend, coarse.len(), 1)?;
+            let prolongation = Operator::interpolation(backend, pair[1].space(), pair[0].space())?;
+            orders.push(Draft::new(operator, prolongation, precision)?);
+        }
+        // At order 2 an element has too few nodes for its inverse to pay.
+        let may_be_schwarz = spaces[0].order() > 2 && Schwarz::suits(lowest_space);
+        let dimension = lowest_space.mesh().dimension();
+        let stiffness = may_be_schwarz
+            .then(|| Stiffness::new(lowest, lowest_space.space(), dimension))
+            .transpose()?;
+        let generations = match order_one {
+            OrderOne::Parents => generations(lowest, lowest_space)?,
+            _ => Vec::new(),
+        };
+        let mut meshes = Vec::new();
+        let mut finer = (lowest, precision, ORDER_ONE_DEGREE);
+        for parents in &generations {
+            let (operator, precision, degree) = finer;
+            meshes.push(
+                Draft::new(operator, parents.prolongation.clone(), precision)?
+                    .with_jacobi(degree)?,
+            );
+            // The parents' matrices stay in double: rounding them would give energy to the modes that have least.
+            finer = (&parents.operator, Precision::Double, PARENT_DEGREE);
         }
 
-        let generations = if order_one == OrderOne::Parents {
-            generations(lowest, lowest_space)?
-        } else {
-            Vec::new()
+        let stiffness = match stiffness {
+            Some(stiffness) if are_stretched(&stiffness, backend)? => Some(stiffness),
+            _ => None,
         };
-        let coarsest: Box<dyn Preconditioner + Send + Sync> = match generations.last() {
-            Some(last) => Box::new(Direct::new(&last.operator)?),
-            None if order_one == OrderOne::Direct => Box::new(Direct::new(lowest)?),
-            None => Box::new(Algebraic::new(lowest, lowest_space)?),
-        };
-        // The parents' matrices stay in double: rounding them would give energy to the modes that have least.
-        let mut operator = lowest.clone().with_precision(precision);
-        let mut degree = ORDER_ONE_DEGREE;
-        for parents in generations {
-            let level = OperatorLevel::new(
-                Chebyshev::new(&operator, degree)?,
-                parents.prolongation.clone(),
-            )?;
-            operator = parents.operator.clone();
-            degree = PARENT_DEGREE;
-            cycle.push(
-                Stage { level, parents: Some(parents) },
-                backend,
-                operator.input_len(),
-                1,
-            )?;
+        let mut cycle = Cycle::default();
+        for (draft, space) in orders.into_iter().zip(spaces) {
+            let level = match &stiffness {
+                Some(stiffness) => draft.with_schwarz(space, stiffness, precision)?,
+                None => draft.with_jacobi(smoothing_degree(space.order()))?,
+            };
+            Stage { level, parents: None }.join(&mut cycle)?;
+        }
+        let coarsest: Box<dyn Preconditioner + Send + Sync> =
+            if parents_serve(&generations, lowest_space)? {
+                let coarsest = below_parents(&generations, lowest_space)?;
+                for (level, parents) in meshes.into_iter().zip(generations) {
+                    Stage { level, parents: Some(parents) }.join(&mut cycle)?;
+                }
+                Box::new(coarsest)
+            } else if order_one == OrderOne::Direct {
+                Box::new(Direct::new(lowest)?)
+            } else {
+                drop((meshes, generations));
+                Box::new(Algebraic::new(lowest, lowest_space)?)
+            };
+        for stage in cycle.levels_mut() {
+            stage.level.smoother.update()?;
         }
         Ok(Self { cycle, coarsest, stiffness })
     }
@@ -129,20 +184,21 @@ fn smoothing_degree(order: usize) -> usize {
     (order + 1).min(6)
 }
 
-/// The stiffness of the cells, if enough of them are so stretched that Schwarz is the quicker smoother. Collective.
-fn stretched_cells(operator: &Operator, space: &FunctionSpace) -> Result<Option<Stiffness>> {
-    if !Schwarz::suits(space) {
-        return Ok(None);
+/// Measures the cells, and says whether enough are so stretched that Schwarz is the quicker smoother. Collective.
+fn are_stretched(stiffness: &Stiffness, backend: &Backend) -> Result<bool> {
+    stiffness.refill()?;
+    let ratios = stiffness.anisotropies();
+    // A point that failed on one rank must not leave the others waiting.
+    if let Some(world) = backend.communicator() {
+        world.agree(ratios.as_ref().map(drop).map_err(Clone::clone))?;
     }
-    let stiffness = Stiffness::new(operator, space.space(), space.mesh().dimension())?;
-    let ratios = stiffness.anisotropies()?;
+    let ratios = ratios?;
     let stretched = ratios.iter().filter(|&&ratio| ratio > STRETCHED).count();
-    let [stretched, all] = on_all_ranks(space.backend(), [stretched as f64, ratios.len() as f64])?;
-    Ok((stretched > NOTABLE_SHARE * all).then_some(stiffness))
+    let [stretched, all] = on_all_ranks(backend, [stretched as f64, ratios.len() as f64])?;
+    Ok(stretched > NOTABLE_SHARE * all)
 }
 
-/// The parents of the cells, their parents, and so on. There are none if the mesh was not refined, or if point
-/// smoothers would not do on them, as on stretched cells, which algebraic multigrid coarsens along one direction.
+/// The parents of the cells, their parents, and so on, with no values yet. There are none if the mesh was not refined.
 fn generations(operator: &Operator, space: &FunctionSpace) -> Result<Vec<Parents>> {
     let mut generations: Vec<Parents> = Vec::new();
     let has_ties = operator.tied_entries().next().is_some();
@@ -158,14 +214,28 @@ fn generations(operator: &Operator, space: &FunctionSpace) -> Result<Vec<Parents
             break;
         }
         let Some(parents) = Parents::find(operator, fine, child_vertices)? else { break };
-        parents.refill()?;
         generations.push(parents);
     }
-    let Some(last) = generations.last() else { return Ok(generations) };
+    Ok(generations)
+}
+
+/// Computes the parents' matrices, and says whether point smoothers will do on them. They will not on stretched
+/// cells, which algebraic multigrid coarsens along one direction.
+fn parents_serve(generations: &[Parents], space: &FunctionSpace) -> Result<bool> {
+    let Some(last) = generations.last() else { return Ok(false) };
+    for parents in generations {
+        parents.refill()?;
+    }
     let softness = last.softness(space.components() + space.rotations()?.len())?;
     let least = LEAST_SOFTNESS[usize::from(space.components() > 1)];
     let soft = softness.iter().filter(|&&own| own < least).count();
-    Ok(if soft as f64 <= NOTABLE_SHARE * softness.len() as f64 { generations } else { Vec::new() })
+    Ok(soft as f64 <= NOTABLE_SHARE * softness.len() as f64)
+}
+
+/// What solves the last of some generations below `space`.
+fn below_parents(generations: &[Parents], space: &FunctionSpace) -> Result<Direct> {
+    let _ = space;
+    Direct::new(&generations[generations.len() - 1].operator)
 }
 
 impl Level for Stage {

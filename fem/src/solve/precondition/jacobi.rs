@@ -3,8 +3,8 @@
 use quadrille_core::field::{State, Stored, Value};
 use quadrille_core::nalgebra::{SMatrix, SVector};
 use quadrille_core::{
-    Assembler, Bind, Layout, Operator, Pointwise, QFunction, Restriction, Shared, Space, Vector,
-    qfunction, tensor,
+    Assembler, Backend, Bind, Layout, Operator, Pointwise, QFunction, Restriction, Shared, Space,
+    Vector, qfunction, tensor,
 };
 
 use crate::solve::{LinearOperator, Preconditioner, ensure_lengths, ensure_on};
@@ -22,17 +22,26 @@ pub struct Jacobi {
 impl Jacobi {
     /// The preconditioner of a linear operator.
     pub fn new(operator: &Operator) -> Result<Self> {
-        let assembler = Assembler::diagonal(operator)?;
-        let diagonal = assembler.values()?;
-        Ok(Self { assembler: Some(assembler), ..Self::of_diagonal(diagonal)? })
+        let mut jacobi = Self::before_update(operator.backend(), Assembler::diagonal(operator)?)?;
+        jacobi.update().map(|()| jacobi)
     }
 
-    pub(super) fn of_diagonal(mut diagonal: Vector) -> Result<Self> {
-        let backend = &diagonal.backend().clone();
-        let invert = Pointwise::new(backend, &invert::qfunction()?)?;
-        invert.apply(invert::Vectors { diagonal: &mut diagonal })?;
-        let scale = Pointwise::new(backend, &scale::qfunction()?)?;
-        Ok(Self { assembler: None, invert, scale, inverse: diagonal })
+    /// One that has no values until it is updated.
+    pub(super) fn before_update(backend: &Backend, diagonal: Assembler) -> Result<Self> {
+        let inverse = Vector::blank(backend, diagonal.len())?;
+        Self::with(Some(diagonal), inverse)
+    }
+
+    fn with(assembler: Option<Assembler>, inverse: Vector) -> Result<Self> {
+        let invert = Pointwise::new(inverse.backend(), &invert::qfunction()?)?;
+        let scale = Pointwise::new(inverse.backend(), &scale::qfunction()?)?;
+        Ok(Self { assembler, invert, scale, inverse })
+    }
+
+    pub(super) fn of_diagonal(diagonal: Vector) -> Result<Self> {
+        let mut jacobi = Self::with(None, diagonal)?;
+        jacobi.invert.apply(invert::Vectors { diagonal: &mut jacobi.inverse })?;
+        Ok(jacobi)
     }
 }
 

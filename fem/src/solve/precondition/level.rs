@@ -15,7 +15,10 @@ pub(in crate::solve) struct OperatorLevel {
 impl OperatorLevel {
     /// The level whose restriction is the transpose of its prolongation.
     pub fn new(smoother: Chebyshev, prolongation: Operator) -> Result<Self> {
-        Ok(Self { smoother, restriction: prolongation.transpose()?, prolongation })
+        let restriction = prolongation.transpose()?;
+        prolongation.prepare()?;
+        restriction.prepare()?;
+        Ok(Self { smoother, prolongation, restriction })
     }
 }
 

@@ -1,7 +1,5 @@
 //! Overlapping Schwarz, with each element inverted by fast diagonalisation.
 
-use std::sync::Arc;
-
 use parking_lot::Mutex;
 use quadrille_core::field::{State, Stored};
 use quadrille_core::{Assembler, Operator, Pointwise, Precision, Vector, qfunction};
@@ -19,12 +17,13 @@ use crate::{Error, FunctionSpace, Result};
 /// the first two do to [`Jacobi`](crate::solve::Jacobi). [`Multigrid`](crate::solve::Multigrid) smooths with it where they occur.
 pub struct Schwarz {
     /// Absent where its owner measures the stiffness, which several orders share.
-    stiffness: Option<Arc<Stiffness>>,
+    stiffness: Option<Stiffness>,
     pub(super) inverse: ElementInverse,
     diagonal: Assembler,
     /// W, where the preconditioner is W (Σ inverses) W.
     pub(super) scale: Vector,
     weigh: Pointwise,
+    rescale: Pointwise,
     /// Gets the sum of the inverses.
     pub(super) sum: Mutex<Vector>,
 }
@@ -39,39 +38,39 @@ impl Schwarz {
         }
         ensure_on(operator, space)?;
         let space = space.constrained_as(operator)?;
-        let stiffness = Arc::new(Stiffness::new(
-            &operator.linear_part()?,
-            space.space(),
-            space.mesh().dimension(),
-        )?);
-        let schwarz = Self::with_stiffness(operator, &space, &stiffness)?;
-        Ok(Self { stiffness: Some(stiffness), ..schwarz })
+        let stiffness =
+            Stiffness::new(&operator.linear_part()?, space.space(), space.mesh().dimension())?;
+        let mut schwarz = Self::before_update(
+            &space,
+            Assembler::diagonal(operator)?,
+            &stiffness,
+            Precision::Double,
+        )?;
+        schwarz.stiffness = Some(stiffness);
+        schwarz.update().map(|()| schwarz)
     }
 
     pub(super) fn suits(space: &FunctionSpace) -> bool {
         space.is_continuous() && space.mesh().blocks().iter().all(|block| block.cell().is_tensor())
     }
 
-    pub(super) fn with_stiffness(
-        operator: &Operator,
+    /// One that has no values until it is updated, after its owner has refilled the `stiffness`.
+    pub(super) fn before_update(
         space: &FunctionSpace,
+        diagonal: Assembler,
         stiffness: &Stiffness,
+        precision: Precision,
     ) -> Result<Self> {
-        let backend = operator.backend();
-        let mut schwarz = Self {
+        let backend = space.backend();
+        Ok(Self {
             stiffness: None,
-            inverse: ElementInverse::new(stiffness, backend, space.space())?,
-            diagonal: Assembler::diagonal(operator)?,
+            inverse: ElementInverse::new(stiffness, backend, space.space(), precision)?,
+            diagonal,
             scale: Vector::blank(backend, space.len())?,
             weigh: Pointwise::new(backend, &weigh::qfunction()?)?,
+            rescale: Pointwise::new(backend, &rescale::qfunction()?)?,
             sum: Mutex::new(Vector::blank(backend, space.len())?),
-        };
-        schwarz.update().map(|()| schwarz)
-    }
-
-    pub(super) fn with_precision(mut self, precision: Precision) -> Self {
-        self.inverse.operator = self.inverse.operator.with_precision(precision);
-        self
+        })
     }
 
     /// y = `weight` W x
@@ -96,9 +95,9 @@ impl Preconditioner for Schwarz {
             stiffness.refill()?;
         }
         self.diagonal.assemble(&mut self.scale)?;
-        let model = &self.inverse.inverse_diagonal.evaluate()?;
-        let rescale = Pointwise::new(self.scale.backend(), &rescale::qfunction()?)?;
-        Ok(rescale.apply(rescale::Vectors { model, diagonal: &mut self.scale })?)
+        let model = self.sum.get_mut();
+        self.inverse.inverse_diagonal.evaluate_into(model)?;
+        Ok(self.rescale.apply(rescale::Vectors { model, diagonal: &mut self.scale })?)
     }
 }
 
