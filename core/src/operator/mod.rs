@@ -151,7 +151,10 @@ impl Operator {
     /// The same operator, with another choice of what it stores.
     #[must_use]
     pub fn with_factors(self, factors: Factors) -> Self {
-        Self { factors, planned: OnceLock::new(), schedule: Mutex::default(), ..self }
+        let recipe = self
+            .recipe
+            .map(|recipe| Arc::new(move |order| Ok(recipe(order)?.with_factors(factors))) as _);
+        Self { factors, recipe, planned: OnceLock::new(), schedule: Mutex::default(), ..self }
     }
 
     /// The same operator, applied in another precision. Operators that are made from it inherit that,

@@ -13,10 +13,13 @@ pub(super) type Recipe = Arc<dyn Fn(usize) -> Result<Operator> + Send + Sync>;
 
 impl Operator {
     /// The same terms, with no more points than functions of `order` need on undistorted cells. There is none
-    /// if any term has data at its points, or was not made from a QFunction.
+    /// if it has no more already, or if any term has data at its points or was not made from a QFunction.
     #[doc(hidden)]
     pub fn with_points_for(&self, order: usize) -> Result<Option<Self>> {
-        self.recipe.as_ref().map(|recipe| recipe(order)).transpose()
+        let points =
+            |operator: &Self| Vec::from_iter(operator.forms.iter().map(|form| form.domain.points));
+        let other = self.recipe.as_ref().map(|recipe| recipe(order)).transpose()?;
+        Ok(other.filter(|other| other.forms.is_empty() || points(other) != points(self)))
     }
 
     /// `self`, which is what `derive` makes of `source`.

@@ -122,25 +122,33 @@ impl LocalMatrices {
         term.stored(&columns[column], columns.len(), row)
     }
 
-    /// The matrices of about `count` groups of each block, evenly spaced, on the host.
+    /// The matrices of about `count` groups of each block, evenly spaced. Only those come to the host.
     pub(crate) fn samples(&self, count: usize) -> Result<Vec<DMatrix<f64>>> {
+        let backend = self.apart.backend();
         let mut samples = Vec::new();
         for block in &self.blocks {
             let size = block.columns.len();
-            let layout = self.apart.backend().device().point_layout([1; 3], size);
+            let layout = backend.device().point_layout([1; 3], size);
             // An odd step meets every child of a refined cell.
-            let groups: Vec<_> = (0..block.groups).step_by((block.groups / count) | 1).collect();
-            let first = samples.len();
-            samples.resize(first + groups.len(), DMatrix::zeros(size, size));
-            for (column, vector) in block.columns.iter().enumerate() {
-                let vector = vector.read()?;
-                let values = vector.read()?;
-                for (matrix, &group) in samples[first..].iter_mut().zip(&groups) {
-                    for row in 0..size {
-                        matrix[(row, column)] = values[layout.index(group, 0, row)];
-                    }
-                }
-            }
+            let groups = (0..block.groups).step_by((block.groups / count) | 1);
+            let entries =
+                groups.flat_map(|group| (0..size).map(move |row| layout.index(group, 0, row)));
+            let entries: Vec<_> =
+                entries.map(|entry| u32::try_from(entry).unwrap_or(Restriction::ABSENT)).collect();
+            let picked = entries.len();
+            let len = layout.len(block.groups);
+            let mut term = Term::new("pick", picked, [1; 3]);
+            let value =
+                term.read(Active::Nodes(&Restriction::new(entries, 1, Layout::scalar(len))?));
+            term.write(Active::Nodes(&Restriction::elementwise(picked, 1, 1)?), &value);
+            let pick = custom::operator(backend, vec![term], End::Free(len), End::Free(picked));
+            let columns =
+                block.columns.iter().map(|column| pick.applied(&*column.read()?)?.to_vec());
+            let columns = columns.collect::<Result<Vec<_>>>()?;
+            let matrix = |sample: usize| {
+                DMatrix::from_fn(size, size, |row, column| columns[column][sample * size + row])
+            };
+            samples.extend((0..picked / size).map(matrix));
         }
         Ok(samples)
     }

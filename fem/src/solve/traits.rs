@@ -14,6 +14,12 @@ pub trait LinearOperator {
     fn unknowns_of(&self) -> Option<&Operator> {
         None
     }
+
+    /// A number that changes if an apply turns it into another operator. Conjugate gradients then starts afresh.
+    #[doc(hidden)]
+    fn revision(&self) -> usize {
+        0
+    }
 }
 
 /// An approximate inverse of an operator that may change, as a Jacobian does.
@@ -47,6 +53,10 @@ macro_rules! operator_through {
 
             fn unknowns_of(&self) -> Option<&Operator> {
                 A::unknowns_of(self)
+            }
+
+            fn revision(&self) -> usize {
+                A::revision(self)
             }
         }
     )*};

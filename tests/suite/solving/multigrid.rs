@@ -5,6 +5,7 @@ use quadrille::fem::solve::{
 };
 use quadrille::gallery::{Elastic, laplace, linear_elasticity, load};
 use quadrille::prelude::*;
+use quadrille::{Layout, Restriction, Tie};
 use quadrille_levels::Parents;
 use quadrille_mesh::mesh::child_vertices;
 
@@ -217,4 +218,36 @@ fn single_precision_serves_in_any_units_and_gives_way_at_a_high_contrast() -> Ou
     let (iterations, _) = layers(1.0, 1.0, 1e9)?;
     assert!(iterations <= 4 * usual.0, "{iterations}");
     Ok(())
+}
+
+#[test]
+fn ties_and_terms_between_nodes_do_not_stop_the_cycle() -> Outcome {
+    let backend = cpu()?;
+    let check = |a: &Operator, space: &FunctionSpace| -> Outcome {
+        let b = unit_load(space)?;
+        let work = |method| -> Result<f64> {
+            Ok(b.dot(&Solver::new(a, space).right_hand_side(&b).method(method).solve()?)?)
+        };
+        assert_near(work(Method::Iterative)?, work(Method::Direct)?, 1e-9);
+        Ok(())
+    };
+    let stretched = Mesh::cuboid(Cell::Quadrilateral, &[6, 6], &[0.0; 2], &[1.0, 0.1])?;
+    let refined = Mesh::unit_box(Cell::Quadrilateral, 13)?.refined(3)?;
+    for (mesh, order) in [(&stretched, 4), (&refined, 2)] {
+        let space = FunctionSpace::h1(&backend, mesh, order)?.with_fixed(["xmin"])?;
+        let middle = space.len() / 2;
+        let ties: Vec<_> =
+            (middle..middle + 7).map(|entry| Tie::new(entry, [(entry + 20, 0.5)])).collect();
+        let space = space.with_ties(&ties)?;
+        check(&laplace::on::<2>(&space)?, &space)?;
+    }
+    let space = FunctionSpace::h1(&backend, &refined, 1)?.with_fixed(["xmin"])?;
+    let nodes = &Space::nodal(Restriction::new(vec![500, 7000], 1, Layout::scalar(space.len()))?);
+    let springs = Operator::new(&backend, grounded::Fields { u: nodes, out: nodes })?;
+    check(&Operator::sum([&laplace::on::<2>(&space)?, &springs])?, &space)
+}
+
+#[qfunction]
+fn grounded(u: Value) -> Value {
+    u
 }

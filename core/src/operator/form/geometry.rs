@@ -98,7 +98,8 @@ pub(crate) fn expand(form: &Form, route: Route) -> Form {
     }
     let mut builder = FormBuilder::like(form);
     let ports = form.inputs.iter().zip(form.function.inputs());
-    let needs_jacobian = needs_jacobian(form);
+    // The determinant's own polynomial takes as much memory as the map's, which a load is too seldom applied to repay.
+    let needs_jacobian = needs_jacobian(form) || !form.reads_active();
     let input = |(scalar, port): (&ScalarRef, &Port)| match &scalar.source {
         Source::Geometry { geometry, basis } if scalar.quantity == determinant::QUANTITY => {
             if needs_jacobian || geometry.is_affine() || route == Route::Sweeps {

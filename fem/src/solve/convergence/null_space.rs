@@ -155,4 +155,8 @@ impl<F: Fn(&mut Vector) -> Result<()>> LinearOperator for Projected<'_, F> {
         }
         (self.project)(y)
     }
+
+    fn revision(&self) -> usize {
+        self.inner.map_or(0, LinearOperator::revision)
+    }
 }

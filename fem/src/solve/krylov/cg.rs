@@ -6,6 +6,7 @@ use quadrille_core::{Backend, Pointwise, Vector, qfunction};
 use super::System;
 use super::pass::{Next, Pass};
 use crate::Result;
+use crate::solve::LinearOperator;
 
 /// The kernels, and the inner products, each in a vector of one entry.
 pub(super) struct Cg {
@@ -98,6 +99,7 @@ impl Cg {
         unit: &f64,
         x: &mut Vector,
     ) -> Result<()> {
+        let revision = system.m.map(LinearOperator::revision);
         let z = match system.m {
             Some(m) => {
                 m.apply(r, q)?;
@@ -109,6 +111,10 @@ impl Cg {
         let Self { rz, pq, next_rz, .. } = self;
         self.advance.apply(advance::Vectors { rz, pq, next_rz, unit, z, x, p })?;
         std::mem::swap(rz, next_rz);
+        // The old direction is conjugate to nothing under another preconditioner.
+        if system.m.map(LinearOperator::revision) != revision {
+            p.copy_from(z)?;
+        }
         Ok(())
     }
 }

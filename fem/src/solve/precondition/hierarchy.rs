@@ -22,10 +22,9 @@ const NOTABLE_SHARE: f64 = 0.02;
 /// coarsens along the short direction of stretched cells, and for several, which it does not.
 const LEAST_SOFTNESS: [f64; 2] = [0.05, 1e-4];
 
-/// The degree of the smoother on a Schwarz level, on order 1, and on a level of parents.
+/// The degree of the smoother on a Schwarz level, and on order 1 and its parents.
 const SCHWARZ_DEGREE: usize = 3;
-const ORDER_ONE_DEGREE: usize = 3;
-const PARENT_DEGREE: usize = 4;
+const MESH_DEGREE: usize = 3;
 
 /// Order 1 goes to the parents of its cells if it has more unknowns than the first, and on down while a level has
 /// more than the second. Below that, algebraic multigrid is set up as quickly.
@@ -35,8 +34,7 @@ const FEWEST_FOR_PARENTS: [usize; 2] = [10_000, 2_000];
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum OrderOne {
     /// The parents of refined cells, as far as they serve, and then algebraic multigrid.
-    Parents,
-    Algebraic,
+    Multigrid,
     Direct,
 }
 
@@ -120,26 +118,21 @@ impl Hierarchy {
             let prolongation = Operator::interpolation(backend, pair[1].space(), pair[0].space())?;
             orders.push(Draft::new(operator, prolongation, precision)?);
         }
-        // At order 2 an element has too few nodes for its inverse to pay.
-        let may_be_schwarz = spaces[0].order() > 2 && Schwarz::suits(lowest_space);
-        let dimension = lowest_space.mesh().dimension();
-        let stiffness = may_be_schwarz
-            .then(|| Stiffness::new(lowest, lowest_space.space(), dimension))
-            .transpose()?;
+        let stiffness = stiffness(operators, spaces)?;
         let generations = match order_one {
-            OrderOne::Parents => generations(lowest, lowest_space)?,
-            _ => Vec::new(),
+            OrderOne::Multigrid => generations(lowest, lowest_space)?,
+            OrderOne::Direct => Vec::new(),
         };
         let mut meshes = Vec::new();
-        let mut finer = (lowest, precision, ORDER_ONE_DEGREE);
+        let mut finer = (lowest, precision);
         for parents in &generations {
-            let (operator, precision, degree) = finer;
+            let (operator, precision) = finer;
             meshes.push(
                 Draft::new(operator, parents.prolongation.clone(), precision)?
                     .with_jacobi(degree)?,
             );
             // The parents' matrices stay in double: rounding them would give energy to the modes that have least.
-            finer = (&parents.operator, Precision::Double, PARENT_DEGREE);
+            finer = (&parents.operator, Precision::Double);
         }
 
         let stiffness = match stiffness {
@@ -184,6 +177,35 @@ fn smoothing_degree(order: usize) -> usize {
     (order + 1).min(6)
 }
 
+/// What will measure the cells, if Schwarz could smooth them. Collective.
+fn stiffness(operators: &[Operator], spaces: &[FunctionSpace]) -> Result<Option<Stiffness>> {
+    let fine = &spaces[0];
+    // At order 2 an element has too few nodes for its inverse to pay.
+    if fine.order() <= 2 || !Schwarz::suits(fine) {
+        return Ok(None);
+    }
+    // Order 1 is the cheapest to measure, but under ties its terms may read sums of entries.
+    let level = if fine.is_constrained_by_entry() { 0 } else { spaces.len() - 1 };
+    let stiffness = Stiffness::new(
+        &operators[level].linear_part()?,
+        spaces[level].space(),
+        fine.mesh().dimension(),
+    );
+    let stiffness = if_by_cells(stiffness)?;
+    let [lacking] = on_all_ranks(fine.backend(), [f64::from(stiffness.is_none())])?;
+    Ok(stiffness.filter(|_| lacking == 0.0))
+}
+
+/// What was made, unless the operator has a term that is not on the space's cells, as springs between nodes are.
+fn if_by_cells<T>(made: quadrille_core::Result<T>) -> Result<Option<T>> {
+    match made {
+        Err(
+            quadrille_core::Error::BadTransfer { .. } | quadrille_core::Error::SizeMismatch { .. },
+        ) => Ok(None),
+        made => Ok(Some(made?)),
+    }
+}
+
 /// Measures the cells, and says whether enough are so stretched that Schwarz is the quicker smoother. Collective.
 fn are_stretched(stiffness: &Stiffness, backend: &Backend) -> Result<bool> {
     stiffness.refill()?;
@@ -213,7 +235,10 @@ fn generations(operator: &Operator, space: &FunctionSpace) -> Result<Vec<Parents
         if fine.len() <= FEWEST_FOR_PARENTS[1] {
             break;
         }
-        let Some(parents) = Parents::find(operator, fine, child_vertices)? else { break };
+        let Some(parents) = if_by_cells(Parents::find(operator, fine, child_vertices))?.flatten()
+        else {
+            break;
+        };
         generations.push(parents);
     }
     Ok(generations)

@@ -11,6 +11,10 @@ use crate::{Error, FunctionSpace, Result};
 /// An exact cycle M gives an x = M b with xᵀA x ≤ xᵀb. One that exceeds this multiple is not close to it.
 const MOST_OVERSHOOT: f64 = 3.0;
 
+/// How often an update goes back to the short cuts after a failed check. Newton's method may pass through a state that
+/// they do not suit, such as one near buckling, on its way to one that they do.
+const RETRIES: usize = 2;
+
 /// One V-cycle of multigrid, for a symmetric positive definite operator on an H¹ space.
 ///
 /// The order is halved from level to level, and each level is matrix-free. It is smoothed before and after by
@@ -36,6 +40,8 @@ struct State {
     /// Absent only if making it has failed.
     hierarchy: Option<Hierarchy>,
     is_exact: bool,
+    /// How many more updates may leave the exact cycle.
+    retries: usize,
     /// The cycles since it was made or updated.
     cycles: usize,
 }
@@ -99,20 +105,15 @@ impl Multigrid {
             operator,
             spaces,
             given: None,
-            state: Mutex::new(State { hierarchy: None, is_exact: true, cycles: 0 }),
+            state: Mutex::new(State { hierarchy: None, is_exact: true, retries: 0, cycles: 0 }),
         })
     }
 
     fn built(self, precision: Precision) -> Result<Self> {
         let mut state = self.state.lock();
         if precision == Precision::Single {
-            match self.quick_hierarchy() {
-                Ok(hierarchy) => {
-                    *state = State { hierarchy: Some(hierarchy), is_exact: false, cycles: 0 }
-                }
-                Err(error) if may_be_a_short_cuts_fault(&error) => self.make_exact(&mut state)?,
-                Err(error) => return Err(error),
-            }
+            state.retries = RETRIES;
+            self.make_quick(&mut state)?;
         } else {
             self.make_exact(&mut state)?;
         }
@@ -120,8 +121,19 @@ impl Multigrid {
         Ok(self)
     }
 
-    fn quick_hierarchy(&self) -> Result<Hierarchy> {
-        Hierarchy::new(&self.operators(true)?, &self.spaces, OrderOne::Parents, Precision::Single)
+    fn make_quick(&self, state: &mut State) -> Result<()> {
+        state.hierarchy = None;
+        let quick = self.operators(true).and_then(|operators| {
+            Hierarchy::new(&operators, &self.spaces, OrderOne::Multigrid, Precision::Single)
+        });
+        match quick {
+            Err(error) if may_be_a_short_cuts_fault(&error) => self.make_exact(state),
+            quick => {
+                state.hierarchy = Some(quick?);
+                state.is_exact = false;
+                Ok(())
+            }
+        }
     }
 
     fn exact_hierarchy(&self, order_one: OrderOne) -> Result<Hierarchy> {
@@ -130,8 +142,9 @@ impl Multigrid {
 
     fn make_exact(&self, state: &mut State) -> Result<()> {
         tracing::debug!(target: "quadrille::solve", "making the exact multigrid cycle");
-        *state = State { hierarchy: None, is_exact: true, cycles: 0 };
-        state.hierarchy = Some(self.exact_hierarchy(OrderOne::Algebraic)?);
+        state.hierarchy = None;
+        state.is_exact = true;
+        state.hierarchy = Some(self.exact_hierarchy(OrderOne::Multigrid)?);
         Ok(())
     }
 
@@ -202,12 +215,20 @@ impl LinearOperator for Multigrid {
         self.make_exact(state)?;
         state.hierarchy.as_ref().ok_or_else(failed_earlier)?.apply(b, x)
     }
+
+    fn revision(&self) -> usize {
+        usize::from(self.is_exact())
+    }
 }
 
 impl Preconditioner for Multigrid {
     fn update(&mut self) -> Result<()> {
         let state = &mut *self.state.lock();
         state.cycles = 0;
+        if state.is_exact && state.retries > 0 {
+            state.retries -= 1;
+            return self.make_quick(state);
+        }
         match state.hierarchy.as_mut().map(Hierarchy::update) {
             Some(Err(error)) if !state.is_exact && may_be_a_short_cuts_fault(&error) => {
                 self.make_exact(state)

@@ -4,9 +4,7 @@ use quadrille::fem::mesh::MAX_ENTITIES;
 use quadrille::fem::solve::{Method, Progress, Report, Solver};
 use quadrille::fem::{self, FunctionSpace, Mesh};
 use quadrille::nalgebra::SVector;
-use quadrille::{
-    Backend, Bind, Cell, Factors, Operator, Shared, Vector, ensure_host_memory, gallery,
-};
+use quadrille::{Backend, Bind, Cell, Operator, Shared, Vector, ensure_host_memory, gallery};
 use serde_json::{Value, json};
 
 use super::Arguments;
@@ -133,12 +131,7 @@ pub fn solve(
     output.progress(format_args!("setting up for {} unknowns", space.total_len()));
     let operator = operator(arguments, space)?;
     let f = load(arguments, space)?;
-    let is_tensor = space.mesh().blocks().iter().all(|block| block.cell().is_tensor());
     let is_linear = arguments.problem != Problem::NeoHookean;
-    // Multigrid makes its own finest level, so this one is applied once in an iteration, and its factors are
-    // not worth storing.
-    let operator =
-        if is_linear && is_tensor { operator.with_factors(Factors::Recomputed) } else { operator };
     let mut is_set_up = false;
     let show = |progress: &Progress| {
         if !std::mem::replace(&mut is_set_up, true) {
