@@ -35,17 +35,9 @@ fn last_two(path: &Path) -> (String, String) {
 
 /// Why a standard method is outside the language, if it is.
 fn method_refusal(call: &syn::ExprMethodCall) -> Option<&'static str> {
-    let takes_closure = matches!(call.args.first(), Some(Expr::Closure(_)));
     Some(match &*text(&call.method) {
         "collect" | "to_vec" => "a QFunction cannot allocate; build an array with `array::from_fn`",
         "to_string" => "a QFunction has no text; use a field-less enum or an integer",
-        "filter" | "filter_map" | "take_while" | "skip_while" | "flat_map" if takes_closure => {
-            "a QFunction's iterators have a length that is known beforehand; write a `for` loop with an `if`"
-        }
-        "sort_by" | "sort_unstable" | "sort_unstable_by" => {
-            "a QFunction has no sorting routine; write loops that compare and `swap`"
-        }
-        "partial_cmp" | "total_cmp" => "a QFunction has no `Ordering`; compare with `<` and `==`",
         "to_bits" => "a QFunction cannot see the bits of a float; use `as`, `floor` or `signum`",
         "clone_from" => "a QFunction must see every write; assign with `=`",
         _ => return None,
@@ -120,7 +112,9 @@ impl Translator<'_> {
                 let generics = self.twin_first_argument(&last.arguments);
                 quote_spanned!(span=> #rt::from_fn #generics)
             }
-            ("mem", "swap" | "replace") | ("iter", "zip") => quote_spanned!(span=> #rt::#function),
+            ("mem", "swap" | "replace") | ("iter", "zip" | "once" | "repeat" | "repeat_n") => {
+                quote_spanned!(span=> #rt::#function)
+            }
             ("cmp", "min" | "max") => quote_spanned!(span=> #rt::Int::#function),
             _ if types::is_scalar(&owner) => {
                 let owner = format_ident!("{owner}", span = span);

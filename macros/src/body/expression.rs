@@ -228,12 +228,11 @@ impl Translator<'_> {
             }
             Expr::Index(element) => {
                 let base = self.place(&element.expr, indices.as_deref_mut());
-                if let Expr::Range(range) = peel(&element.index) {
-                    let advice = "a QFunction cannot take part of an array; loop over the indices, \
-                                  or copy the part with `array::from_fn`";
-                    return self.refuse(range, advice);
-                }
-                let mut index = self.expr(&element.index);
+                let mut index = match peel(&element.index) {
+                    Expr::Range(range) if range.start.is_none() => self
+                        .range(&syn::ExprRange { start: Some(parse_quote!(0)), ..range.clone() }),
+                    _ => self.expr(&element.index),
+                };
                 if let (Some(indices), true) = (indices, is_variable(&element.expr)) {
                     let name = self.fresh("index");
                     indices.extend(quote!(let #name = #index;));

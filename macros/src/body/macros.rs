@@ -1,4 +1,4 @@
-//! The macros of the language: those that fail at a point, `matches!` and `cfg!`.
+//! The macros of the language: those that fail at a point, `matches!`, `cfg!` and nalgebra's.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -24,6 +24,7 @@ impl Translator<'_> {
                 .map(|check| quote!((if ::core::cfg!(debug_assertions) { #check; }))),
             "matches" => call.parse_body_with(matches_as_match).map(|choice| self.expr(&choice)),
             "cfg" => Ok(self.lift(call)),
+            "vector" | "point" | "matrix" => self.matrix_literal(call, &name),
             _ => Ok(self.refuse(&call.path, refusal(&name))),
         };
         translated.unwrap_or_else(|error| {
@@ -108,9 +109,6 @@ fn refusal(name: &str) -> &'static str {
         }
         "vec" => "a QFunction cannot allocate; use an array, or a `Vec` in a parameter",
         "format" => "a QFunction has no text; use a field-less enum or an integer",
-        "vector" | "matrix" => {
-            "write `Vector3::new(..)`, `Matrix3::new(..)` or `SMatrix::from_fn(..)`"
-        }
         _ => "a QFunction cannot see inside this macro; write a `#[qfunction]` helper instead",
     }
 }
