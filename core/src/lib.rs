@@ -30,8 +30,10 @@ pub use quadrille_element::{
 pub use quadrille_ir as ir;
 pub use quadrille_language::{
     Argument, Mode, ParameterSource, Part, QFunction, Role, Shared, SharedMut, SharedRef,
-    qfunction, tensor,
+    qfunction,
 };
+#[doc(inline)]
+pub use quadrille_tensor as tensor;
 pub use space::{Geometry, PointData, PointState, Space, Tie};
 #[cfg(feature = "faer")]
 pub use {assembly::FaerOperator, faer};
@@ -44,6 +46,7 @@ pub use {quadrille_element::map::MapBounds, quadrille_element::map::vectors, spa
 #[doc(hidden)]
 pub mod __private {
     pub use quadrille_language::__private::*;
+    pub use quadrille_tensor::__private::{__TwinOfSym, prelude};
 
     pub use crate::{Bind, Binding, Fields, Operator, Pointwise, Vector, Vectors, field};
 }

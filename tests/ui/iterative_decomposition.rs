@@ -2,7 +2,7 @@ use quadrille::qfunction;
 
 #[qfunction]
 fn least(a: quadrille::nalgebra::Matrix3<f64>) -> f64 {
-    a.symmetric_eigenvalues().min()
+    a.eigenvalues().unwrap().min()
 }
 
 fn main() {}

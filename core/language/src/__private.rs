@@ -3,7 +3,7 @@
 pub use crate::QFunction;
 pub use crate::field;
 pub use crate::qfunction::entry::{Definition, ParameterAt, Ports, Prepared, qfunction};
-pub use crate::tensor::symmetric::__TwinOfSym;
+
 pub use crate::trace::constant::lift;
 pub use crate::trace::flow::{Branch, Call, Join, Scope, fail, require};
 pub use crate::trace::missing::functions as missing;
@@ -18,11 +18,16 @@ pub use crate::trace::tracer::Leaf;
 pub use crate::trace::twin::array::{Array, Slice, from_fn, repeated};
 pub use crate::trace::twin::compare::{Bool, Equal, eq, ge, gt, le, lt, ne};
 pub use crate::trace::twin::complex::Complex;
+pub use crate::trace::twin::constructors::columns;
+pub use crate::trace::twin::dense;
+pub use crate::trace::twin::geometry::point::Point;
 pub use crate::trace::twin::integer::{Int, Primitive, cast, int};
-pub use crate::trace::twin::matrix::Matrix;
+pub use crate::trace::twin::matrix::{Entry, Matrix};
 pub use crate::trace::twin::option::{Maybe, none, some};
 pub use crate::trace::twin::real::{Real, real};
-pub use crate::trace::twin::sequence::{range, range_from, range_inclusive, sequence, zip};
+pub use crate::trace::twin::sequence::{
+    Total, once, range, range_from, range_inclusive, repeat, repeat_n, sequence, zip,
+};
 pub use crate::trace::words::{Sink, Source};
 pub use quadrille_base::Result;
 pub use quadrille_ir::Parameters;
@@ -32,10 +37,6 @@ pub mod prelude {
     pub use crate::trace::naming::{NameNothing as _, NameValue as _};
     pub use crate::trace::traceable::{Parts as _, Place as _, Traceable as _};
     pub use crate::trace::twin::array::Slice as _;
-    pub use crate::trace::twin::complex::ComplexFunctions as _;
-    pub use crate::trace::twin::constructors::{
-        MatrixFunctions as _, New1 as _, New2 as _, New3 as _, New4 as _, New5 as _, New6 as _,
-        New9 as _, UnitVectors as _,
-    };
+    pub use crate::trace::twin::functions::*;
     pub use crate::trace::twin::sequence::{IntoSequence as _, Sequence as _};
 }

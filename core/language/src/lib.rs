@@ -1,4 +1,4 @@
-//! The language of QFunctions: the types of their fields, the tracer that records them, and small tensors.
+//! The language of QFunctions: the types of their fields, and the tracer that records them.
 
 // Generated code names this crate as a user's would.
 extern crate self as quadrille_language;
@@ -6,7 +6,6 @@ extern crate self as quadrille_language;
 #[doc(hidden)]
 pub mod __private;
 pub mod field;
-pub mod tensor;
 #[doc(hidden)]
 #[allow(missing_docs, reason = "what is public here is hidden, and mirrors documented originals")]
 pub mod trace;

@@ -14,18 +14,18 @@ pub struct Host;
 pub trait Marked<R> {}
 
 #[diagnostic::on_unimplemented(
-    message = "nalgebra's decompositions are not part of the QFunction language",
+    message = "this decomposition is not part of the QFunction language",
     label = "this runs only on the host",
-    note = "use `tensor::solve`, `tensor::inverse` or `Sym::eigen`"
+    note = "use `lu`, `cholesky`, `qr`, `svd` or `symmetric_eigen`"
 )]
 pub trait Decomposition<R> {}
 
 #[diagnostic::on_unimplemented(
-    message = "a QFunction cannot take a mutable view of a matrix",
-    label = "this runs only on the host",
-    note = "use `set_row` or `set_column`, or assign the entries in a loop"
+    message = "a matrix in a QFunction has a size that is part of its type",
+    label = "this gives one of a run-time size",
+    note = "write `fixed_rows::<3>(i)`, `fixed_columns::<3>(j)` or `fixed_view::<3, 3>(i, j)`, or their `_mut` forms"
 )]
-pub trait MutableView<R> {}
+pub trait DynamicView<R> {}
 
 /// What a call resolves to when its function has no twin, for each number of arguments.
 pub mod functions {
@@ -64,6 +64,8 @@ macro_rules! methods {
 }
 
 methods! {
-    Decomposition: lu() full_piv_lu() qr() cholesky() svd(A B) symmetric_eigen() symmetric_eigenvalues();
-    MutableView: row_mut(A) column_mut(A);
+    Decomposition: full_piv_lu() col_piv_qr() udu() schur() hessenberg() bidiagonalize()
+        symmetric_tridiagonalize() eigenvalues() complex_eigenvalues();
+    DynamicView: rows(A B) columns(A B) view(A B) view_range(A B) rows_range(A) columns_range(A)
+        rows_mut(A B) columns_mut(A B) view_mut(A B) view_range_mut(A B) rows_range_mut(A) columns_range_mut(A);
 }

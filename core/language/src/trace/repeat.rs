@@ -12,7 +12,7 @@ use super::flow::{Branch, Flow, Scope};
 use super::tracer::{Key, Mark, Tracer, Write, with};
 use super::twin::compare::{Bool, lt};
 use super::twin::integer::{Int, int};
-use super::twin::sequence::Sequence;
+use super::twin::sequence::{Pass, Sequence};
 
 /// The most iterations that are unrolled, and the most values that they may make.
 const MOST_ITERATIONS: usize = 4096;
@@ -98,7 +98,9 @@ impl Loop {
             Phase::Ready | Phase::Unrolling if is_alive => self.next_iteration(tracer),
             Phase::Trying(depth) => self.judge(tracer, depth),
             Phase::Recording(recording) => {
-                recording.end_pass(tracer, self.scope, self.length.is_some())
+                // A range with no end has a length too, which no failed point may be left to count up to.
+                let is_bounded = self.length.is_some_and(|length| u32::try_from(length).is_ok());
+                recording.end_pass(tracer, self.scope, is_bounded)
             }
             _ => Phase::Done,
         });
@@ -155,7 +157,7 @@ impl Loop {
 
     /// The next item of a `for` loop, unless every path has left it.
     pub fn next<S: Sequence>(&self, sequence: &mut S) -> Option<S::Item> {
-        self.advance(sequence.len()).map(|index| sequence.at(index))
+        sequence.at(self.advance(sequence.len())?, &mut Pass::new(self))
     }
 
     fn advance(&self, len: Int<usize>) -> Option<Int<usize>> {

@@ -360,7 +360,7 @@ tuples! {
 /// What a field can hold: any type of the language that has no `Vec` or `Option` in it.
 ///
 /// It is stored as `f64` scalars, in order: a struct field by field, a matrix column by column, a
-/// [`crate::tensor::Sym`] packed, a complex number with its real part first, a bool as 0 or 1, and an
+/// `Sym` packed, a complex number with its real part first, a bool as 0 or 1, and an
 /// enum as its discriminant. Integers are exact up to 2⁵³. A number that its type cannot hold, such as
 /// −1 or 0.5 for a `usize`, refuses the point.
 #[diagnostic::on_unimplemented(

@@ -21,6 +21,7 @@ use quadrille_ir::{Binary, Builder, Failure, Scalar, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::flow::{Arm, Flow};
+use super::twin::subslice::SlicedArray;
 
 /// How many scalar values a trace may make, folded ones included. A run-time index counts as one
 /// for each value that it chooses among.
@@ -157,6 +158,7 @@ pub(crate) struct Tracer {
     pub(super) spent: usize,
     pub(super) frames: Vec<OpenRegion>,
     pub(super) proxies: FxHashMap<usize, Proxy>,
+    pub(super) sliced_arrays: Vec<SlicedArray>,
     pub(super) flow: Flow,
     /// For each scope, whether an exit has named it.
     pub(super) targeted: Vec<bool>,
@@ -179,6 +181,7 @@ impl Tracer {
             spent: 0,
             frames: Vec::new(),
             proxies: FxHashMap::default(),
+            sliced_arrays: Vec::new(),
             flow: Flow::default(),
             targeted: Vec::new(),
             status: Leaf::UNUSED,

@@ -3,7 +3,9 @@
 use super::compare::{Bool, Equal, eq, lt};
 use super::integer::{Int, int};
 use super::option::Maybe;
-use super::sequence::{Iter, IterMut, Sequence};
+use super::sequence::{Borrows, Iter, Range, Sequence};
+use super::subslice::{Span, bounds, fixed, part_mut};
+use super::table::Table;
 use crate::trace::flow::require;
 use crate::trace::traceable::{
     Data, Erased, Factory, Leaves, Parts, Place, Size, Traceable, Traced, assign, filled,
@@ -57,31 +59,32 @@ pub(crate) fn pick_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut 
     }
     let proxy = keep(*pick(elements, index));
     for (position, element) in elements.iter_mut().enumerate() {
-        *element = from_leaves(&attach(proxy, element, eq(index, int(position))));
+        *element = from_leaves(&attach(&[(proxy, eq(index, int(position)))], element));
     }
     proxy
 }
 
-/// Makes `element` a target of `proxy`, and gives the leaves that it must hold from now on.
-fn attach(proxy: &dyn Erased, element: &dyn Erased, is_picked: Bool) -> Leaves {
-    let mut addresses = Vec::new();
-    let mut renewed = Leaves::new();
-    proxy.for_each_leaf(&mut |leaf| addresses.push(leaf.address()));
+/// Makes `element` a target of each proxy where its condition holds, and gives the leaves that the
+/// element must hold from now on.
+pub(super) fn attach(proxies: &[(&dyn Erased, Bool)], element: &dyn Erased) -> Leaves {
+    let mut targets = Vec::new();
     with(|tracer| {
-        let is_picked = tracer.value(is_picked.0);
         let born = tracer.mark();
         element.for_each_leaf(&mut |old| {
-            let leaf = tracer.renew(old.address(), *old);
-            let proxy = tracer.proxies.entry(addresses[renewed.len()]);
-            proxy.or_insert(Proxy { born, targets: Vec::new() }).targets.push((
-                old.address(),
-                leaf,
-                is_picked,
-            ));
-            renewed.push(leaf);
+            targets.push((old.address(), tracer.renew(old.address(), *old)));
         });
+        for (proxy, is_picked) in proxies {
+            let is_picked = tracer.value(is_picked.0);
+            let mut targets = targets.iter();
+            proxy.for_each_leaf(&mut |leaf| {
+                let &(address, target) = targets.next().expect("a proxy has its element's type");
+                let proxy = tracer.proxies.entry(leaf.address());
+                let proxy = proxy.or_insert(Proxy { born, targets: Vec::new() });
+                proxy.targets.push((address, target, is_picked));
+            });
+        }
     });
-    renewed
+    targets.into_iter().map(|(_, leaf)| leaf).collect()
 }
 
 /// The twin of `[T]`: an array, a matrix or a table.
@@ -95,6 +98,12 @@ pub trait Slice<T: Traced> {
 
     /// The elements that can be written. A table has none, and is never borrowed mutably.
     fn elements_mut(&mut self) -> &mut [T];
+
+    /// Where the elements are, for taking a part of them.
+    fn traced_span(&self) -> Span {
+        let len = self.len().known().expect("only a table or a part has a run-time length");
+        Span::of_array(len, &|index| self.element(int(index)))
+    }
 
     fn is_empty(&self) -> Bool {
         eq(self.len(), int(0))
@@ -116,8 +125,8 @@ pub trait Slice<T: Traced> {
         Iter(self.as_slice())
     }
 
-    fn iter_mut(&mut self) -> IterMut<'_, T> {
-        IterMut(self.elements_mut().iter_mut().map(Some).collect())
+    fn iter_mut(&mut self) -> Borrows<&mut T> {
+        Borrows::new(self.elements_mut().iter_mut())
     }
 }
 
@@ -201,6 +210,35 @@ macro_rules! list_methods {
     };
 }
 
+/// Implements indexing by a range.
+macro_rules! subslices {
+    ($([$($generics:tt)*] $Slice:ty;)*) => {$(
+        impl<T: Traced + 'static, $($generics)*> std::ops::Index<Range<Int<usize>>> for $Slice {
+            type Output = dyn Slice<T>;
+
+            fn index(&self, range: Range<Int<usize>>) -> &Self::Output {
+                let (start, len) = bounds(range, self.len());
+                self.traced_span().part(start, len).slice()
+            }
+        }
+
+        impl<T: Traced + 'static, $($generics)*> std::ops::IndexMut<Range<Int<usize>>> for $Slice {
+            fn index_mut(&mut self, range: Range<Int<usize>>) -> &mut Self::Output {
+                let (start, len) = bounds(range, self.len());
+                let start = fixed(start);
+                let part = self.elements_mut().get_mut(start..start.saturating_add(fixed(len)));
+                part_mut(part.unwrap_or_default())
+            }
+        }
+    )*};
+}
+
+subslices! {
+    [] dyn Slice<T> + '_;
+    [] Table<T>;
+    [const N: usize] Array<T, N>;
+}
+
 list_methods!([T: Traced] dyn Slice<T> + '_);
 list_methods!([T: Traced, const N: usize] Array<T, N>);
 
@@ -220,7 +258,27 @@ pub fn from_fn<T, const N: usize, F: FnMut(Int<usize>) -> T>(mut function: F) ->
     Array(filled(&mut |index| function(int(index))))
 }
 
+impl<T: Traced + 'static, const N: usize> std::ops::Deref for Array<T, N> {
+    type Target = dyn Slice<T>;
+
+    fn deref(&self) -> &Self::Target {
+        self
+    }
+}
+
+impl<T: Traced + 'static, const N: usize> std::ops::DerefMut for Array<T, N> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self
+    }
+}
+
 impl<T: Copy, const N: usize> Array<T, N> {
+    pub fn as_mut_slice(&mut self) -> &mut dyn Slice<T>
+    where
+        T: Traced,
+    {
+        self
+    }
     pub fn map<U>(self, mut function: impl FnMut(T) -> U) -> Array<U, N> {
         Array(filled(&mut |index| function(self.0[index])))
     }

@@ -2,9 +2,9 @@
 
 use nalgebra::Complex as Plain;
 
-use super::compare::{Bool, Equal, eq, lt};
-use super::matrix::Entry;
-use super::option::choose;
+use super::compare::{Bool, Equal, ne};
+use super::matrix::{Entry, Matrix};
+use super::option::Maybe;
 use super::real::{Real, real};
 use super::sequence::Total;
 use crate::trace::traceable::{Data, Factory, Parts, Place, Traceable, Traced};
@@ -17,7 +17,7 @@ pub struct Complex<T = Real> {
     pub im: T,
 }
 
-fn complex(re: Real, im: Real) -> Complex {
+pub(super) fn complex(re: Real, im: Real) -> Complex {
     Complex { re, im }
 }
 
@@ -89,6 +89,38 @@ impl Entry for Complex {
     fn real_part(self) -> Real {
         self.re
     }
+
+    fn size(self) -> Real {
+        self.l1_norm()
+    }
+
+    fn determinant<const N: usize>(matrix: &Matrix<Self, N, N>) -> Self {
+        if N > 3 {
+            return matrix.lu().determinant();
+        }
+        let terms = (0..N).map(|j| matrix.0[j][0] * cofactor(matrix, 0, j));
+        terms.reduce(std::ops::Add::add).unwrap_or_else(Self::empty_product)
+    }
+
+    fn try_inverse<const N: usize>(matrix: &Matrix<Self, N, N>) -> Maybe<Matrix<Self, N, N>> {
+        if N > 3 {
+            return matrix.lu().try_inverse();
+        }
+        let determinant = matrix.determinant();
+        let inverse = Matrix::tabulate(|i, j| cofactor(matrix, j, i) / determinant);
+        ne(determinant, Self::empty_sum()).then_some(inverse)
+    }
+}
+
+/// A signed minor of a matrix of up to 3 × 3.
+fn cofactor<const N: usize>(matrix: &Matrix<Complex, N, N>, row: usize, column: usize) -> Complex {
+    let entry = |i: usize, j: usize| matrix.0[(column + j) % N][(row + i) % N];
+    match N {
+        1 => Complex::empty_product(),
+        2 if row == column => entry(1, 1),
+        2 => -entry(1, 1),
+        _ => entry(1, 1) * entry(2, 2) - entry(2, 1) * entry(1, 2),
+    }
 }
 
 impl Total for Complex {
@@ -110,6 +142,18 @@ impl From<Real> for Complex {
 pub trait ComplexFunctions {
     fn traced_new(re: Real, im: Real) -> Complex {
         complex(re, im)
+    }
+
+    fn traced_from_real(re: Real) -> Complex {
+        re.into()
+    }
+
+    fn traced_zero() -> Complex {
+        Complex::empty_sum()
+    }
+
+    fn traced_one() -> Complex {
+        Complex::empty_product()
     }
 
     fn traced_i() -> Complex {
@@ -160,33 +204,20 @@ impl Complex {
         self.conj() / self.norm_sqr()
     }
 
-    pub fn exp(self) -> Self {
-        Plain::traced_from_polar(self.re.exp(), self.im)
+    pub fn finv(self) -> Self {
+        self.conj() / self.norm() / self.norm()
     }
 
-    pub fn ln(self) -> Self {
-        complex(self.norm().ln(), self.arg())
+    pub fn fdiv(self, divisor: Self) -> Self {
+        self * divisor.finv()
     }
 
-    pub fn sin(self) -> Self {
-        complex(self.re.sin() * self.im.cosh(), self.re.cos() * self.im.sinh())
+    pub fn l1_norm(&self) -> Real {
+        self.re.abs() + self.im.abs()
     }
 
-    pub fn cos(self) -> Self {
-        complex(self.re.cos() * self.im.cosh(), -self.re.sin() * self.im.sinh())
-    }
-
-    pub fn powf(self, exponent: Real) -> Self {
-        let power = || Plain::traced_from_polar(self.norm().powf(exponent), self.arg() * exponent);
-        choose(eq(exponent, real(0.0)), || Self::constant(1.0), power)
-    }
-
-    /// The principal root, from the larger of its two parts, which has no cancellation.
-    pub fn sqrt(self) -> Self {
-        let larger = ((self.norm() + self.re.abs()) * real(0.5)).sqrt();
-        let smaller = eq(larger, real(0.0)).select(self.im, self.im / (larger + larger));
-        let turned = complex(smaller.abs(), larger.copysign(self.im));
-        lt(self.re, real(0.0)).select(turned, complex(larger, smaller))
+    pub fn is_infinite(self) -> Bool {
+        !self.is_nan() & !self.is_finite()
     }
 
     pub fn is_nan(self) -> Bool {
@@ -196,6 +227,29 @@ impl Complex {
     pub fn is_finite(self) -> Bool {
         self.re.is_finite() & self.im.is_finite()
     }
+}
+
+/// Gives methods the other names that they have in nalgebra's `ComplexField`.
+macro_rules! synonyms {
+    ($($name:ident -> $Output:ty: |$z:ident| $body:expr;)*) => {
+        impl Complex {$(
+            pub fn $name(self) -> $Output {
+                let $z = self;
+                $body
+            }
+        )*}
+    };
+}
+
+synonyms! {
+    real -> Real: |z| z.re;
+    imaginary -> Real: |z| z.im;
+    abs -> Real: |z| z.norm();
+    modulus -> Real: |z| z.norm();
+    modulus_squared -> Real: |z| z.norm_sqr();
+    argument -> Real: |z| z.arg();
+    conjugate -> Self: |z| z.conj();
+    recip -> Self: |z| z.inv();
 }
 
 /// Implements an operator between two complex numbers, and with a real on either side.

@@ -5,13 +5,14 @@
 
 use nalgebra::SMatrix;
 
-use super::array::{Array, Slice};
-use super::compare::eq;
+use super::array::{Array, Slice, pick_mut};
+use super::compare::{eq, le};
+use super::geometry::unit::Unit;
 use super::integer::{Int, int};
 use super::matrix::{Entry, Matrix};
-use super::sequence::Total;
+use super::sequence::{IntoSequence, Sequence, Total};
 use crate::trace::flow::require;
-use crate::trace::traceable::Traceable;
+use crate::trace::traceable::{Traceable, assign};
 
 const WRONG_COUNT: &str = "the number of entries, rows or columns does not match the matrix";
 
@@ -54,6 +55,32 @@ pub trait MatrixFunctions<E: Entry, const R: usize, const C: usize> {
         Matrix::tabulate(|i, j| rows.element(int(i)).0[j][0])
     }
 
+    fn traced_from_partial_diagonal(diagonal: &dyn Slice<E>) -> Matrix<E, R, C> {
+        require(le(diagonal.len(), int(R.min(C))), WRONG_COUNT);
+        let zero = E::constant(0.0);
+        Matrix::tabulate(
+            |i, j| if i == j { diagonal.get(int(i)).copied().unwrap_or(zero) } else { zero },
+        )
+    }
+
+    fn traced_from_iterator(
+        entries: impl IntoSequence<Sequence: Sequence<Item = E>>,
+    ) -> Matrix<E, R, C> {
+        let mut matrix = Matrix::<E, R, C>::empty_sum();
+        let count = entries.into_iter().take(int(R * C)).fold(int(0), |index, entry| {
+            assign(entry, pick_mut(matrix.elements_mut(), index));
+            index + int(1)
+        });
+        require(eq(count, int(R * C)), WRONG_COUNT);
+        matrix
+    }
+
+    fn traced_from_row_iterator(
+        entries: impl IntoSequence<Sequence: Sequence<Item = E>>,
+    ) -> Matrix<E, R, C> {
+        Self::traced_from_row_slice(&Self::traced_from_iterator(entries))
+    }
+
     fn traced_from_column_slice(entries: &dyn Slice<E>) -> Matrix<E, R, C> {
         require(eq(entries.len(), int(R * C)), WRONG_COUNT);
         Matrix::tabulate(|i, j| *entries.element(int(j * R + i)))
@@ -75,7 +102,7 @@ where
 pub trait UnitVectors<E: Entry, const N: usize> {
     fn traced_ith(index: Int<usize>, entry: E) -> Matrix<E, N, 1> {
         let mut vector = Matrix::empty_sum();
-        crate::trace::traceable::assign(entry, &mut vector[index]);
+        assign(entry, &mut vector[index]);
         vector
     }
 
@@ -89,6 +116,26 @@ pub trait UnitVectors<E: Entry, const N: usize> {
 
     fn traced_z() -> Matrix<E, N, 1> {
         Self::traced_ith(int(2), E::constant(1.0))
+    }
+
+    fn traced_w() -> Matrix<E, N, 1> {
+        Self::traced_ith(int(3), E::constant(1.0))
+    }
+
+    fn traced_ith_axis(index: Int<usize>) -> Unit<Matrix<E, N, 1>> {
+        Unit(Self::traced_ith(index, E::constant(1.0)))
+    }
+
+    fn traced_x_axis() -> Unit<Matrix<E, N, 1>> {
+        Unit(Self::traced_x())
+    }
+
+    fn traced_y_axis() -> Unit<Matrix<E, N, 1>> {
+        Unit(Self::traced_y())
+    }
+
+    fn traced_z_axis() -> Unit<Matrix<E, N, 1>> {
+        Unit(Self::traced_z())
     }
 }
 
@@ -108,15 +155,37 @@ macro_rules! new {
         }
 
         $(impl<T: Traceable<Twin = E>, E: Entry<Plain = T>> $Trait<E, $R, $C> for SMatrix<T, $R, $C> {})*
-    )*};
+    )*
+
+        pub mod new {
+            $(pub use super::$Trait as _;)*
+        }
+    };
 }
 
 new! {
     New1(a) for 1 x 1;
-    New2(a b) for 2 x 1, 1 x 2;
-    New3(a b c) for 3 x 1, 1 x 3;
-    New4(a b c d) for 4 x 1, 1 x 4, 2 x 2;
-    New5(a b c d e) for 5 x 1, 1 x 5;
-    New6(a b c d e f) for 6 x 1, 1 x 6, 2 x 3, 3 x 2;
+    New2(a b) for 1 x 2, 2 x 1;
+    New3(a b c) for 1 x 3, 3 x 1;
+    New4(a b c d) for 1 x 4, 2 x 2, 4 x 1;
+    New5(a b c d e) for 1 x 5, 5 x 1;
+    New6(a b c d e f) for 1 x 6, 2 x 3, 3 x 2, 6 x 1;
+    New8(a b c d e f g h) for 2 x 4, 4 x 2;
     New9(a b c d e f g h k) for 3 x 3;
+    New10(a b c d e f g h k l) for 2 x 5, 5 x 2;
+    New12(a b c d e f g h k l m n) for 2 x 6, 3 x 4, 4 x 3, 6 x 2;
+    New15(a b c d e f g h k l m n o p q) for 3 x 5, 5 x 3;
+    New16(a b c d e f g h k l m n o p q r) for 4 x 4;
+    New18(a b c d e f g h k l m n o p q r s t) for 3 x 6, 6 x 3;
+    New20(a b c d e f g h k l m n o p q r s t u v) for 4 x 5, 5 x 4;
+    New24(a b c d e f g h k l m n o p q r s t u v w x y z) for 4 x 6, 6 x 4;
+    New25(a b c d e f g h k l m n o p q r s t u v w x y z aa) for 5 x 5;
+    New30(a b c d e f g h k l m n o p q r s t u v w x y z aa bb cc dd ee ff) for 5 x 6, 6 x 5;
+    New36(a b c d e f g h k l m n o p q r s t u v w x y z aa bb cc dd ee ff gg hh kk ll mm nn)
+        for 6 x 6;
+}
+
+/// `matrix![..]` and `vector![..]`, from the columns.
+pub fn columns<E: Entry, const R: usize, const C: usize>(columns: [[E; R]; C]) -> Matrix<E, R, C> {
+    Matrix(columns)
 }

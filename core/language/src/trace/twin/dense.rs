@@ -43,7 +43,7 @@ pub(crate) fn try_inverse<const N: usize>(a: &SMatrix<f64, N, N>) -> Option<SMat
 /// It cannot fail: for a singular `A` the result holds infinities or NaN.
 ///
 /// ```
-/// # use quadrille_core as quadrille;
+/// # mod quadrille { pub use quadrille_language::{__private::dense as tensor, nalgebra}; }
 /// use quadrille::nalgebra::{Matrix2, Vector2};
 ///
 /// let x = quadrille::tensor::solve(&Matrix2::new(0.0, 2.0, 4.0, 1.0), &Vector2::new(6.0, 7.0));

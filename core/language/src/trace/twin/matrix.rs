@@ -40,6 +40,13 @@ pub trait Entry:
     fn conjugate(self) -> Self;
 
     fn real_part(self) -> Real;
+
+    /// `|re| + |im|`, by which nalgebra chooses pivots.
+    fn size(self) -> Real;
+
+    fn determinant<const N: usize>(matrix: &Matrix<Self, N, N>) -> Self;
+
+    fn try_inverse<const N: usize>(matrix: &Matrix<Self, N, N>) -> Maybe<Matrix<Self, N, N>>;
 }
 
 impl Entry for Real {
@@ -56,6 +63,18 @@ impl Entry for Real {
 
     fn real_part(self) -> Real {
         self
+    }
+
+    fn size(self) -> Real {
+        self.abs()
+    }
+
+    fn determinant<const N: usize>(matrix: &Matrix<Self, N, N>) -> Self {
+        dense::determinant::Twin::call(matrix)
+    }
+
+    fn try_inverse<const N: usize>(matrix: &Matrix<Self, N, N>) -> Maybe<Matrix<Self, N, N>> {
+        dense::try_inverse::Twin::call(matrix)
     }
 }
 
@@ -137,7 +156,7 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
         Self(columns)
     }
 
-    fn entries(&self) -> impl Iterator<Item = T> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = T> {
         self.0.as_flattened().iter().copied()
     }
 
@@ -309,78 +328,6 @@ impl<const R: usize, const C: usize> Matrix<Real, R, C> {
     pub fn amin(&self) -> Real {
         self.abs().min()
     }
-}
-
-impl<const N: usize> Matrix<Real, N, N> {
-    pub fn determinant(&self) -> Real {
-        dense::determinant::Twin::call(self)
-    }
-
-    pub fn try_inverse(self) -> Maybe<Self> {
-        dense::try_inverse::Twin::call(&self)
-    }
-}
-
-assigning_operator!(
-    [T: Entry, const R: usize, const C: usize] Add::add, AddAssign::add_assign
-    (a: Matrix<T, R, C>, b: Matrix<T, R, C>) { a.zip_map(&b, Add::add) }
-);
-assigning_operator!(
-    [T: Entry, const R: usize, const C: usize] Sub::sub, SubAssign::sub_assign
-    (a: Matrix<T, R, C>, b: Matrix<T, R, C>) { a.zip_map(&b, Sub::sub) }
-);
-unary_operator!([T: Entry, const R: usize, const C: usize] Neg::neg(a: Matrix<T, R, C>) { a.map(Neg::neg) });
-operator!(
-    [T: Entry, const R: usize, const K: usize, const C: usize]
-    Mul::mul(a: Matrix<T, R, K>, b: Matrix<T, K, C>) -> Matrix<T, R, C> {
-        Matrix::tabulate(|i, j| {
-            (0..K).map(|k| a.0[k][i] * b.0[j][k]).reduce(Add::add).unwrap_or_else(|| T::constant(0.0))
-        })
-    }
-);
-operator!(
-    [const R: usize, const C: usize]
-    Mul::mul(a: Real, b: Matrix<Real, R, C>) -> Matrix<Real, R, C> { b.map(|entry| a * entry) }
-);
-
-impl<T: Entry, const R: usize, const C: usize> std::ops::MulAssign<Matrix<T, C, C>>
-    for Matrix<T, R, C>
-{
-    fn mul_assign(&mut self, other: Matrix<T, C, C>) {
-        assign(*self * other, self);
-    }
-}
-
-/// Implements an operator with a scalar on its right.
-macro_rules! scaling {
-    ($($Trait:ident::$method:ident, $Assign:ident::$assign:ident;)*) => {$(
-        impl<T: Entry, const R: usize, const C: usize> $Trait<T> for Matrix<T, R, C> {
-            type Output = Self;
-
-            fn $method(self, scalar: T) -> Self {
-                self.map(|entry| <T as $Trait>::$method(entry, scalar))
-            }
-        }
-
-        impl<T: Entry, const R: usize, const C: usize> $Trait<T> for &Matrix<T, R, C> {
-            type Output = Matrix<T, R, C>;
-
-            fn $method(self, scalar: T) -> Matrix<T, R, C> {
-                $Trait::$method(*self, scalar)
-            }
-        }
-
-        impl<T: Entry, const R: usize, const C: usize> std::ops::$Assign<T> for Matrix<T, R, C> {
-            fn $assign(&mut self, scalar: T) {
-                assign($Trait::$method(*self, scalar), self);
-            }
-        }
-    )*};
-}
-
-scaling! {
-    Mul::mul, MulAssign::mul_assign;
-    Div::div, DivAssign::div_assign;
 }
 
 impl<T: Entry, const N: usize> From<Array<T, N>> for Matrix<T, N, 1> {

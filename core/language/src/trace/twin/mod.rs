@@ -87,12 +87,38 @@ pub(crate) mod array;
 pub(crate) mod compare;
 pub(crate) mod complex;
 pub(crate) mod constructors;
-pub(crate) mod dense;
+mod coordinates;
+pub mod dense;
+mod elementary;
+mod entrywise;
+pub(crate) mod geometry;
 pub(crate) mod integer;
 pub(crate) mod matrix;
+mod operators;
 pub(crate) mod option;
+mod order;
 pub(crate) mod real;
+mod reshape;
 pub(crate) mod sequence;
+mod slice;
+pub(crate) mod square;
+pub(crate) mod subslice;
 mod table;
 mod views;
 pub(crate) mod wrapper;
+
+/// The traits that hold the twins of nalgebra's associated functions.
+pub(crate) mod functions {
+    pub use super::complex::ComplexFunctions as _;
+    pub use super::constructors::new::*;
+    pub use super::constructors::{MatrixFunctions as _, UnitVectors as _};
+    pub use super::geometry::point::{
+        NewPoint1 as _, NewPoint2 as _, NewPoint3 as _, PointFunctions as _,
+    };
+    pub use super::geometry::quaternion::{QuaternionFunctions as _, UnitQuaternionFunctions as _};
+    pub use super::geometry::rotation::{
+        Rotation2Functions as _, Rotation3Functions as _, RotationFunctions as _,
+    };
+    pub use super::geometry::unit::UnitFunctions as _;
+    pub use super::square::LuFunctions as _;
+}

@@ -163,6 +163,22 @@ impl Real {
         lt(remainder, real(0.0)).select(remainder + divisor.abs(), remainder)
     }
 
+    pub fn div_euclid(self, divisor: Self) -> Self {
+        let quotient = (self / divisor).trunc();
+        let lowered = quotient - gt(divisor, real(0.0)).select(real(1.0), real(-1.0));
+        lt(self % divisor, real(0.0)).select(lowered, quotient)
+    }
+
+    pub fn midpoint(self, other: Self) -> Self {
+        let most = real(f64::MAX / 2.0);
+        let is_safe = le(self.abs(), most) & le(other.abs(), most);
+        is_safe.select((self + other) * real(0.5), self * real(0.5) + other * real(0.5))
+    }
+
+    pub fn is_normal(self) -> Bool {
+        self.is_finite() & le(real(f64::MIN_POSITIVE), self.abs())
+    }
+
     pub fn is_nan(self) -> Bool {
         ne(self, self)
     }

@@ -6,6 +6,7 @@ use quadrille_ir::{Scalar, Type};
 
 use super::array::{Slice, slice_methods};
 use super::integer::{Int, int};
+use super::subslice::Span;
 use crate::trace::traceable::{
     Factory, Kind, Layout, Leaves, Place, Traceable, Traced, from_leaves, keep, layout,
 };
@@ -72,10 +73,27 @@ impl<T: Traced> Slice<T> for Table<T> {
         with(|tracer| tracer.give_up("it writes to a table; copy the entries to an array"));
         &mut []
     }
+
+    fn traced_span(&self) -> Span {
+        Span { source: int(0), block: self.block, origin: self.start, start: int(0), len: self.len }
+    }
+}
+
+impl<T: Traced + 'static> std::ops::Deref for Table<T> {
+    type Target = dyn Slice<T>;
+
+    fn deref(&self) -> &Self::Target {
+        self
+    }
 }
 
 /// The leaves of element `index` of the table at `start`.
-fn look_up(block: Leaf, start: Int<usize>, index: Int<usize>, layout: &Layout) -> Leaves {
+pub(super) fn look_up(
+    block: Leaf,
+    start: Int<usize>,
+    index: Int<usize>,
+    layout: &Layout,
+) -> Leaves {
     let stride = layout.iter().filter(|(kind, _)| *kind != Kind::Block).count();
     let first = start + index * int(stride);
     let mut words = 0..;

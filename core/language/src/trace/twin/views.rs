@@ -1,13 +1,16 @@
-//! The twin of nalgebra's fixed-size matrices: entries and parts. A view is a copy.
+//! The twin of nalgebra's fixed-size matrices: entries and parts. A view is a copy, and a mutable
+//! one passes its writes on.
 
-use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::ops::{AddAssign, Deref, DerefMut, DivAssign, Index, IndexMut, MulAssign, SubAssign};
 
-use super::array::{OUT_OF_BOUNDS, Slice, pick, pick_mut, slice_methods};
-use super::compare::{le, lt};
+use super::array::{OUT_OF_BOUNDS, Slice, attach, pick, pick_mut, slice_methods};
+use super::compare::{Bool, eq, le, lt};
 use super::integer::{Int, int};
 use super::matrix::{Entry, Matrix};
+use super::sequence::{Adapter, Borrows, Extent, Sequence};
 use crate::trace::flow::require;
-use crate::trace::traceable::{Place, assign};
+use crate::trace::repeat::Counter;
+use crate::trace::traceable::{Erased, Place, assign, from_leaves, keep};
 
 type Position = (Int<usize>, Int<usize>);
 
@@ -66,6 +69,14 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
         (int(R), int(C))
     }
 
+    pub fn is_square(&self) -> Bool {
+        Bool::known(R == C)
+    }
+
+    pub fn as_mut_slice(&mut self) -> &mut dyn Slice<T> {
+        self
+    }
+
     pub fn into_owned(self) -> Self {
         self
     }
@@ -97,6 +108,84 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
 
     pub fn column(&self, index: Int<usize>) -> Matrix<T, R, 1> {
         self.fixed_columns(index)
+    }
+
+    pub fn row_iter(&self) -> impl Sequence<Item = Matrix<T, 1, C>> {
+        Adapter::new(Extent::full(int(R), Counter::Index), |index, _| Some(self.row(index)))
+    }
+
+    pub fn column_iter(&self) -> impl Sequence<Item = Matrix<T, R, 1>> {
+        Adapter::new(Extent::full(int(C), Counter::Index), |index, _| Some(self.column(index)))
+    }
+
+    pub fn fixed_view_mut<const M: usize, const N: usize>(
+        &mut self,
+        row: Int<usize>,
+        column: Int<usize>,
+    ) -> ViewMut<'_, T, M, N> {
+        ViewMut(self.proxy(row, column))
+    }
+
+    pub fn fixed_rows_mut<const M: usize>(&mut self, first: Int<usize>) -> ViewMut<'_, T, M, C> {
+        self.fixed_view_mut(first, int(0))
+    }
+
+    pub fn fixed_columns_mut<const N: usize>(&mut self, first: Int<usize>) -> ViewMut<'_, T, R, N> {
+        self.fixed_view_mut(int(0), first)
+    }
+
+    pub fn row_mut(&mut self, index: Int<usize>) -> ViewMut<'_, T, 1, C> {
+        self.fixed_rows_mut(index)
+    }
+
+    pub fn column_mut(&mut self, index: Int<usize>) -> ViewMut<'_, T, R, 1> {
+        self.fixed_columns_mut(index)
+    }
+
+    pub fn row_iter_mut(&mut self) -> Borrows<ViewMut<'_, T, 1, C>> {
+        Borrows::new((0..R).map(|i| ViewMut(self.proxy(int(i), int(0)))))
+    }
+
+    pub fn column_iter_mut(&mut self) -> Borrows<ViewMut<'_, T, R, 1>> {
+        Borrows::new((0..C).map(|j| ViewMut(self.proxy(int(0), int(j)))))
+    }
+
+    /// A copy of a block, whose writes the tracer passes on to each entry that they may stand for.
+    fn proxy<'a, const M: usize, const N: usize>(
+        &mut self,
+        row: Int<usize>,
+        column: Int<usize>,
+    ) -> &'a mut Matrix<T, M, N> {
+        let proxy = keep(self.fixed_view::<M, N>(row, column));
+        for (j, entries) in self.0.iter_mut().enumerate() {
+            for (i, entry) in entries.iter_mut().enumerate() {
+                let mut stand_ins = Vec::new();
+                for l in offsets(j, column, N, C) {
+                    for k in offsets(i, row, M, R) {
+                        let is_here = eq(row, int(i - k)) & eq(column, int(j - l));
+                        stand_ins.push((&proxy.0[l][k] as &dyn Erased, is_here));
+                    }
+                }
+                if !stand_ins.is_empty() {
+                    *entry = from_leaves(&attach(&stand_ins, entry));
+                }
+            }
+        }
+        proxy
+    }
+
+    pub fn fill_row(&mut self, index: Int<usize>, value: T) {
+        self.set_row(index, &Matrix([[value]; C]));
+    }
+
+    pub fn fill_column(&mut self, index: Int<usize>, value: T) {
+        self.set_column(index, &Matrix([[value; R]]));
+    }
+
+    pub fn swap(&mut self, a: Position, b: Position) {
+        let [at_a, at_b] = [self[a], self[b]];
+        assign(at_b, &mut self[a]);
+        assign(at_a, &mut self[b]);
     }
 
     pub fn set_row(&mut self, index: Int<usize>, row: &Matrix<T, 1, C>) {
@@ -136,40 +225,42 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
     }
 }
 
-/// Gives small matrices their named entries, such as `v.x` and `m.m12`, listed column by column.
-macro_rules! coordinates {
-    ($($Name:ident, $R:literal, $C:literal: $($entry:ident)*;)*) => {$(
-        #[repr(C)]
-        pub struct $Name<T> {
-            $(pub $entry: T,)*
-        }
+/// The places at which `index` may lie in a block of `size` that begins at `start`, within `total`.
+fn offsets(index: usize, start: Int<usize>, size: usize, total: usize) -> Vec<usize> {
+    let fits = |offset: &usize| {
+        index - offset + size <= total && start.known().is_none_or(|start| start == index - offset)
+    };
+    (0..size.min(index + 1)).filter(fits).collect()
+}
 
-        const _: () = assert!(size_of::<$Name<u8>>() == $R * $C);
+/// The twin of a mutable view.
+pub struct ViewMut<'a, T, const R: usize, const C: usize>(&'a mut Matrix<T, R, C>);
 
-        impl<T> Deref for Matrix<T, $R, $C> {
-            type Target = $Name<T>;
+impl<T, const R: usize, const C: usize> Deref for ViewMut<'_, T, R, C> {
+    type Target = Matrix<T, R, C>;
 
-            fn deref(&self) -> &$Name<T> {
-                // SAFETY: both are as many values of `T`, one after another: the matrix is
-                // transparent over nested arrays, and the struct is `repr(C)` with one field type.
-                unsafe { &*std::ptr::from_ref(self).cast() }
-            }
-        }
+    fn deref(&self) -> &Self::Target {
+        self.0
+    }
+}
 
-        impl<T> DerefMut for Matrix<T, $R, $C> {
-            fn deref_mut(&mut self) -> &mut $Name<T> {
-                // SAFETY: as for `deref`, and the result borrows `self` exclusively.
-                unsafe { &mut *std::ptr::from_mut(self).cast() }
+impl<T, const R: usize, const C: usize> DerefMut for ViewMut<'_, T, R, C> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.0
+    }
+}
+
+macro_rules! view_assignments {
+    ($($Assign:ident::$assign:ident)*) => {$(
+        impl<T, X, const R: usize, const C: usize> $Assign<X> for ViewMut<'_, T, R, C>
+        where
+            Matrix<T, R, C>: $Assign<X>,
+        {
+            fn $assign(&mut self, other: X) {
+                self.0.$assign(other);
             }
         }
     )*};
 }
 
-coordinates! {
-    X, 1, 1: x;
-    Xy, 2, 1: x y;
-    Xyz, 3, 1: x y z;
-    Xyzw, 4, 1: x y z w;
-    M2x2, 2, 2: m11 m21 m12 m22;
-    M3x3, 3, 3: m11 m21 m31 m12 m22 m32 m13 m23 m33;
-}
+view_assignments!(AddAssign::add_assign SubAssign::sub_assign MulAssign::mul_assign DivAssign::div_assign);

@@ -1,10 +1,8 @@
 //! The storage of a symmetric matrix.
 
-use crate::trace::traceable::{Data, Factory, Place, Traceable, Traced};
-use crate::trace::tracer::Leaf;
-use crate::trace::twin::array::Array;
-use crate::trace::twin::real::Real;
-use crate::trace::words::{Sink, Source};
+use quadrille_language::__private::{
+    Array, Data, Entry, Factory, Leaf, Place, Real, Sink, Source, Traceable, Traced,
+};
 
 /// A square array of which only `[i][j]` with `i <= j` is used and encoded. Const generics cannot
 /// give an array the packed length, and the unused entries cost nothing in a kernel.
@@ -56,7 +54,7 @@ impl<const D: usize> Traced for Triangle<Array<Array<Real, D>, D>> {
     }
 
     fn build(factory: &mut Factory) -> Self {
-        let mut entries = [[Real(Leaf::UNUSED); D]; D];
+        let mut entries = [[Real::UNSET; D]; D];
         for (i, j) in packed(D) {
             entries[i][j] = factory.part(&format_args!("{i}{j}"));
             entries[j][i] = entries[i][j];

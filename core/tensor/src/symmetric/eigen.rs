@@ -4,7 +4,7 @@
 //! elastic materials live: `F = I` has three.
 
 use nalgebra::{SMatrix, SVector};
-use quadrille_macros::qfunction;
+use quadrille_language::qfunction;
 
 use super::Sym;
 
@@ -96,7 +96,7 @@ fn rotate<const D: usize>(a: &mut Sym<D>, vectors: &mut SMatrix<f64, D, D>, p: u
 
 /// First-order perturbation: with `B = Vᵀ dA V`, `dλᵢ = Bᵢᵢ` and `dvⱼ = Σᵢ Bᵢⱼ vᵢ / (λⱼ − λᵢ)`.
 #[qfunction]
-fn perturb<const D: usize>(_a: Sym<D>, eigen: Eigen<D>, change: Sym<D>) -> Eigen<D> {
+pub(crate) fn perturb<const D: usize>(_a: Sym<D>, eigen: Eigen<D>, change: Sym<D>) -> Eigen<D> {
     let Eigen { values, vectors } = eigen;
     let b = change.transform(&vectors.transpose());
     let turned = |row: usize, j: usize| -> f64 {

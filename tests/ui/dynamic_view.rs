@@ -3,7 +3,7 @@ use quadrille::qfunction;
 
 #[qfunction]
 fn clear(a: &mut Matrix3<f64>) {
-    a.column_mut(0).fill(0.0);
+    a.columns_mut(0, 2).fill(0.0);
 }
 
 fn main() {}

@@ -1,6 +1,6 @@
 //! A root of a function of one number, within a bracket.
 
-use quadrille_macros::qfunction;
+use quadrille_language::qfunction;
 
 /// Bisection alone takes 2,100 steps from the greatest float to the least.
 const MOST_STEPS: usize = 5000;
@@ -12,20 +12,17 @@ const MOST_STEPS: usize = 5000;
 /// respect to whatever `function` captures. They do not depend on the steps or on the bracket.
 ///
 /// ```
-/// # use quadrille_core as quadrille;
-/// use quadrille::field::Value;
+/// # mod quadrille { pub use quadrille_language::*; pub use quadrille_tensor as tensor; }
 /// use quadrille::qfunction;
 /// use quadrille::tensor::find_root;
 ///
 /// /// The strain at a stress, in a spring that stiffens.
 /// #[qfunction]
-/// fn strain(stress: Value) -> Value {
-///     Value(find_root(-10.0, 10.0, |e| e + e.powi(3) - stress.0))
+/// fn strain(stress: f64) -> f64 {
+///     find_root(-10.0, 10.0, |e| e + e.powi(3) - stress)
 /// }
 ///
-/// assert!((strain(Value(10.0)).0 - 2.0).abs() < 1e-15);
-/// strain::qfunction()?.check_derivatives(&["stress"], &[&[0.0, 10.0]], &[])?;
-/// # Ok::<(), quadrille::Error>(())
+/// assert!((strain(10.0) - 2.0).abs() < 1e-15);
 /// ```
 ///
 /// # Panics

@@ -1,23 +1,28 @@
 //! Symmetric matrices.
 
+pub(crate) mod eigen;
+mod spectral;
+mod triangle;
+
 use std::array;
 use std::ops::{
     Add, AddAssign, Div, DivAssign, Index, IndexMut, Mul, MulAssign, Neg, Sub, SubAssign,
 };
 
 use nalgebra::{SMatrix, SVector};
-use quadrille_macros::qfunction;
+use quadrille_language::__private::{Total, dense};
+use quadrille_language::qfunction;
 
-use super::eigen::{Eigen, decompose_symmetric_tensor};
-use super::triangle::Triangle;
-use crate::trace::twin::dense;
+use eigen::{Eigen, decompose_symmetric_tensor};
+use spectral::{Function, apply};
+use triangle::Triangle;
 
 /// A symmetric `D` × `D` matrix. Only its distinct entries are computed and stored.
 ///
 /// In a field they are in Voigt's order, unscaled: `00 11 01` in 2D, and `00 11 22 12 02 01` in 3D.
 ///
 /// ```
-/// # use quadrille_core as quadrille;
+/// # mod quadrille { pub use quadrille_language::*; pub use quadrille_tensor as tensor; }
 /// use quadrille::nalgebra::Matrix2;
 /// use quadrille::tensor::Sym;
 ///
@@ -130,6 +135,46 @@ impl<const D: usize> Sym<D> {
     pub fn eigen(&self) -> Eigen<D> {
         decompose_symmetric_tensor(*self)
     }
+
+    /// The logarithm of a positive definite matrix, so that `Sym::gram(&f).ln() / 2.0` is Hencky's strain.
+    ///
+    /// Its first and second derivatives are exact, at repeated eigenvalues too. If an eigenvalue is
+    /// not positive, the result holds infinities or NaN.
+    #[must_use]
+    pub fn ln(&self) -> Self {
+        apply(Function::Ln, *self, self.eigen())
+    }
+
+    /// The positive semi-definite square root, with derivatives as those of [`Sym::ln`].
+    ///
+    /// An eigenvalue that is negative by more than rounding gives NaN. Within a null space the slope is
+    /// taken as 0, as that of `f64::sqrt` is at 0.
+    #[must_use]
+    pub fn sqrt(&self) -> Self {
+        apply(Function::Sqrt, *self, self.eigen())
+    }
+
+    /// The matrix exponential, with derivatives as those of [`Sym::ln`].
+    #[must_use]
+    pub fn exp(&self) -> Self {
+        apply(Function::Exp, *self, self.eigen())
+    }
+}
+
+impl<const D: usize> std::iter::Sum for Sym<D> {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self::zeros(), Add::add)
+    }
+}
+
+impl<const D: usize> Total for __TwinOfSym<D> {
+    fn empty_sum() -> Self {
+        Sym::traced_zeros()
+    }
+
+    fn empty_product() -> Self {
+        Sym::traced_identity()
+    }
 }
 
 impl<const D: usize> Default for Sym<D> {
@@ -163,7 +208,7 @@ impl<const D: usize> IndexMut<(usize, usize)> for Sym<D> {
 
 /// Implements an operator that acts entry by entry, and its assigning form.
 macro_rules! entrywise {
-    ($($Trait:ident::$method:ident, $Assign:ident::$assign:ident, $Other:ty, |$a:ident, $b:ident, $i:ident, $j:ident| $entry:expr;)*) => {$(
+    ($($Trait:ident::$method:ident, $Assign:ident::$assign:ident, $Other:tt, |$a:ident, $b:ident, $i:ident, $j:ident| $entry:expr;)*) => {$(
         #[qfunction]
         impl<const D: usize> $Trait<$Other> for Sym<D> {
             type Output = Self;
@@ -185,8 +230,8 @@ macro_rules! entrywise {
 }
 
 entrywise! {
-    Add::add, AddAssign::add_assign, Sym<D>, |a, b, i, j| a[(i, j)] + b[(i, j)];
-    Sub::sub, SubAssign::sub_assign, Sym<D>, |a, b, i, j| a[(i, j)] - b[(i, j)];
+    Add::add, AddAssign::add_assign, Self, |a, b, i, j| a[(i, j)] + b[(i, j)];
+    Sub::sub, SubAssign::sub_assign, Self, |a, b, i, j| a[(i, j)] - b[(i, j)];
     Mul::mul, MulAssign::mul_assign, f64, |a, factor, i, j| a[(i, j)] * factor;
     Div::div, DivAssign::div_assign, f64, |a, divisor, i, j| a[(i, j)] / divisor;
 }

@@ -1,0 +1,134 @@
+//! What adapters are made from: the slots of a sequence, and the ways out of one pass of a loop over it.
+
+use super::Sequence;
+use crate::trace::flow::Branch;
+use crate::trace::repeat::{Counter, Loop};
+use crate::trace::traceable::{Leaves, assign, replace};
+use crate::trace::tracer::with;
+use crate::trace::twin::compare::Bool;
+use crate::trace::twin::integer::{Int, int};
+
+/// What a loop knows of a sequence before it starts.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// The number of slots.
+    pub(super) len: Int<usize>,
+    /// What the sequence does with the loop's counter, whatever the body does.
+    pub(super) counter: Counter,
+    /// Whether a slot may be empty, or depend on those before it.
+    pub(super) has_gaps: bool,
+}
+
+impl Extent {
+    /// With an item in each slot.
+    pub(crate) fn full(len: Int<usize>, counter: Counter) -> Self {
+        Self { len, counter, has_gaps: false }
+    }
+
+    pub(super) fn endless(counter: Counter) -> Self {
+        Self::full(int(usize::MAX), counter)
+    }
+
+    pub(super) fn with_gaps(self) -> Self {
+        Self { has_gaps: true, ..self }
+    }
+
+    /// For items that go to a closure, which may index by them.
+    pub(super) fn indexing(self) -> Self {
+        Self { counter: self.counter.max(Counter::Index), ..self }
+    }
+
+    /// Without gaps, `count` items have so many slots. With them, the slots stay.
+    pub(super) fn resized(self, count: Int<usize>) -> Self {
+        if self.has_gaps { self } else { Self { len: count, ..self } }
+    }
+}
+
+/// One pass of a loop. Its methods give `None` if no path goes on past them.
+pub struct Pass<'a> {
+    repeat: &'a Loop,
+    /// For a sequence that is only part of what the loop runs over, the variable that notes its end.
+    has_ended: Option<&'a mut Bool>,
+}
+
+impl<'a> Pass<'a> {
+    pub(crate) fn new(repeat: &'a Loop) -> Self {
+        Self { repeat, has_ended: None }
+    }
+
+    pub(super) fn part<'b>(&'b self, has_ended: &'b mut Bool) -> Pass<'b> {
+        Pass { repeat: self.repeat, has_ended: Some(has_ended) }
+    }
+
+    /// Whether the data has no say in where the enclosing part ends.
+    pub(super) fn is_certain(&self) -> bool {
+        self.has_ended.as_ref().is_none_or(|has_ended| has_ended.0.known().is_some())
+    }
+
+    /// Leaves the slot empty unless `condition` holds.
+    pub(super) fn keep(&self, condition: Bool) -> Option<()> {
+        let mut branch = Branch::new(!condition);
+        if branch.then() {
+            self.repeat.skip();
+        }
+        branch.otherwise();
+        branch.end().then_some(())
+    }
+
+    /// Ends the sequence unless `condition` holds.
+    pub(super) fn proceed(&mut self, condition: Bool) -> Option<()> {
+        match &mut self.has_ended {
+            Some(has_ended) => {
+                assign(!condition, has_ended);
+                self.keep(condition)
+            }
+            None => self.repeat.proceed(condition).then_some(()),
+        }
+    }
+}
+
+/// The sequence whose slots a closure fills.
+pub struct Adapter<F> {
+    extent: Extent,
+    at: F,
+}
+
+impl<F> Adapter<F> {
+    pub(crate) fn new<T>(extent: Extent, at: F) -> Self
+    where
+        F: FnMut(Int<usize>, &mut Pass) -> Option<T>,
+    {
+        Self { extent, at }
+    }
+}
+
+impl<T, F: FnMut(Int<usize>, &mut Pass) -> Option<T>> Sequence for Adapter<F> {
+    type Item = T;
+
+    fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    fn at(&mut self, index: Int<usize>, pass: &mut Pass) -> Option<T> {
+        (self.at)(index, pass)
+    }
+}
+
+/// Counts an item, and gives the number of those before it.
+pub(super) fn tick(count: &mut Int<usize>) -> Int<usize> {
+    replace(count, *count + int(1))
+}
+
+/// Assigns to a variable that is held as its leaves, and so may be a reference.
+pub(super) fn overwrite(variable: &mut Leaves, value: Leaves) {
+    with(|tracer| {
+        for (place, leaf) in variable.iter_mut().zip(value) {
+            let value = tracer.cell(leaf).value;
+            *place = tracer.assign(place.address(), *place, value);
+        }
+    });
+}
+
+pub(crate) fn give_up(reason: &str) {
+    with(|tracer| tracer.give_up(reason));
+}

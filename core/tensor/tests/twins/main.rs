@@ -1,0 +1,11 @@
+//! Compares the IR of functions that use slices, iterators, nalgebra and this crate with plain Rust, and
+//! their derivatives with differences and identities.
+
+#[macro_use]
+mod case;
+
+mod decompositions;
+mod functions;
+mod geometry;
+mod matrices;
+mod sequences;
