@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 
+use crate::library;
 use crate::program::{Counts, split};
 
 /// Each `$` is a smaller expression. All of them are finite and smooth for `v.x` up to 0.7097, where the
 /// steep exponentials are about to overflow or have done so.
-pub const FORMS: &[&str] = &[
+const FORMS: &[&str] = &[
     "law: sum = ($ + $)",
     "law: product = ($ * $)",
     "law: sine = $.sin()",
@@ -28,11 +29,16 @@ pub const FORMS: &[&str] = &[
 
 const LEAVES: &[&str] = &["v.x", "v.y", "(k * v.y)", "(v.x - v.y)", "(v.y + 0.5)"];
 
+/// All the forms.
+pub fn forms() -> Vec<&'static str> {
+    [FORMS, library::FORMS].concat()
+}
+
 /// The QFunction `law_SEED`.
 pub fn write(seed: u64, counts: &mut Counts) -> String {
     let mut rng = Rng::with_seed(seed);
     // Each form in turn is the outermost, so that a few laws use them all.
-    let body = fill(FORMS[seed as usize % FORMS.len()], 2, &mut rng, counts);
+    let body = fill(forms()[seed as usize % forms().len()], 2, &mut rng, counts);
     format!(
         "#[qfunction]\npub fn law_{seed}(v: Value<Vector2<f64>>, k: &f64) -> Value {{\nlet k = *k;\nValue({body})\n}}\n"
     )
@@ -47,7 +53,8 @@ fn fill(form: &'static str, depth: usize, rng: &mut Rng, counts: &mut Counts) ->
         if depth == 0 || rng.usize(..4) == 0 {
             text += LEAVES[rng.usize(..LEAVES.len())];
         } else {
-            text += &format!("({})", fill(FORMS[rng.usize(..FORMS.len())], depth - 1, rng, counts));
+            let inner = forms()[rng.usize(..forms().len())];
+            text += &format!("({})", fill(inner, depth - 1, rng, counts));
         }
         text += piece;
     }

@@ -3,8 +3,9 @@
 #![allow(missing_docs)]
 
 use std::ops::{Add, MulAssign, Neg};
+use std::thread;
 
-use renamed::nalgebra::{Matrix3, Vector3};
+use renamed::nalgebra::{Matrix2, Matrix3, Vector3};
 use renamed::qfunction;
 use renamed::tensor::{Complex, Sym};
 
@@ -165,6 +166,28 @@ pub fn halved(x: Option<f64>) -> Option<f64> {
     Some(x? / 2.0)
 }
 
+/// A step of a sum that tells the order of its terms.
+#[qfunction]
+pub fn mix(total: f64, x: f64) -> f64 {
+    x - total / 3.0
+}
+
+#[qfunction]
+pub fn digest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(values.len() as f64, mix)
+}
+
+#[qfunction]
+pub fn moderate(matrix: Matrix3<f64>) -> Matrix3<f64> {
+    matrix.map(tame)
+}
+
+/// A deformation gradient that is never near a singular one, and is the identity at rest.
+#[qfunction]
+pub fn strained(x: f64, y: f64) -> Matrix2<f64> {
+    Matrix2::identity() + Matrix2::new(x, y, -0.5 * x, 0.0).map(|entry| 0.3 * entry.tanh())
+}
+
 /// A few of the least floats, so that an iteration ends among those too.
 const LEAST_TOLERANCE: f64 = 5e-323;
 
@@ -203,4 +226,20 @@ pub fn sub_steps(end: f64) -> f64 {
         time += step;
     }
     y
+}
+
+/// Gives each core a share of the items, and joins what comes back, in order.
+pub fn on_every_core<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&[T]) -> Vec<R> + Sync,
+) -> Vec<R> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(cores).max(1));
+        let workers = Vec::from_iter(shares.map(|share| scope.spawn(|| work(share))));
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().expect("a worker has panicked"))
+            .collect()
+    })
 }

@@ -13,8 +13,8 @@ mod stand_in;
 #[allow(unused, missing_docs, clippy::all)]
 mod generated {
     use quadrille::field::Value;
-    use quadrille::nalgebra::Vector2;
-    use quadrille::tensor::find_root;
+    use quadrille::nalgebra::{self, Rotation3, Vector2, matrix, vector};
+    use quadrille::tensor::{Sym, erf, erfc, find_root, ln_gamma, polar};
     use quadrille::{QFunction, qfunction};
     use quadrille_differential::*;
 
@@ -43,12 +43,15 @@ const POINTS: [[f64; 2]; 8] = [
 ];
 
 /// Runs `check` on every `stride`th law, and reports all that fail.
-fn check_laws(stride: usize, check: impl Fn(&QFunction) -> Outcome) {
-    let fault = |law: &fn() -> quadrille::Result<QFunction>| {
+fn check_laws(stride: usize, check: impl Fn(&QFunction) -> Outcome + Sync) {
+    let fault = |law: &&fn() -> quadrille::Result<QFunction>| {
         let law = law().expect("a law is in the language");
         check(&law).err().map(|fault| format!("{}: {fault}", law.name()))
     };
-    let faults: Vec<_> = LAWS.iter().step_by(stride).filter_map(fault).collect();
+    let laws = Vec::from_iter(LAWS.iter().step_by(stride));
+    let faults = quadrille_differential::on_every_core(&laws, |laws| {
+        laws.iter().filter_map(fault).collect()
+    });
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -86,10 +89,12 @@ fn curvatures(backend: &Backend, law: &QFunction) -> Outcome<Vec<f64>> {
 }
 
 fn check_backend(resource: &str, stride: usize) {
-    let Some(backend) = harness::open(resource) else { return };
+    if harness::open(resource).is_none() {
+        return;
+    }
     check_laws(stride, |law| {
         let expected = curvatures(&Backend::new("/cpu/self/ref")?, law)?;
-        let found = curvatures(&backend, law)?;
+        let found = curvatures(&harness::open(resource).ok_or("it has opened once")?, law)?;
         let agree =
             found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= 1e-9 * (1.0 + b.abs()));
         if agree { Ok(()) } else { Err(format!("it gives {found:?}, not {expected:?}").into()) }

@@ -15,8 +15,13 @@ mod stand_in;
 
 #[allow(unused, unconditional_panic, arithmetic_overflow, irrefutable_let_patterns, clippy::all)]
 mod generated {
+    use std::cmp::Ordering;
+
     use quadrille::field::Stored;
-    use quadrille::nalgebra::{Matrix3, Vector3};
+    use quadrille::nalgebra::{
+        self, Matrix2, Matrix3, Point3, Quaternion, Rotation2, Rotation3, Unit, UnitQuaternion,
+        Vector3, matrix, point, vector,
+    };
     use quadrille::qfunction;
     use quadrille::tensor::{self, Complex, Sym};
     use quadrille_differential::*;
@@ -181,23 +186,33 @@ fn apply(backend: &Backend, program: &Program, case: &Case) -> Outcome {
     })
 }
 
-/// Runs `check` on each program that is `wanted`, and reports all that disagree.
+/// Runs `check` on some programs, and gives each one's number of points that have results, or its fault.
+fn outcomes(
+    programs: &[&Program],
+    check: impl Fn(&Program, &Case) -> Outcome,
+) -> Vec<Result<usize, String>> {
+    let outcome = |program: &Program| -> Outcome<usize> {
+        let case = Case::new(program)?;
+        check(program, &case)?;
+        Ok(case.points.iter().filter(|point| point.1.is_ok()).count())
+    };
+    let named = |program: &&Program| {
+        outcome(program).map_err(|fault| format!("seed {}: {fault}", program.seed))
+    };
+    programs.iter().map(named).collect()
+}
+
+/// Shares the programs that are `wanted` among the cores, and reports all that disagree.
 fn check_programs(
     what: &str,
     wanted: fn(&Program) -> bool,
-    check: impl Fn(&Program, &Case) -> Outcome,
+    check: impl Fn(&[&Program]) -> Vec<Result<usize, String>> + Sync,
 ) {
-    let mut faults = Vec::new();
-    let mut programs = 0;
-    let mut passing = 0;
-    for program in PROGRAMS.iter().filter(|program| wanted(program)) {
-        let outcome = Case::new(program).and_then(|case| {
-            passing += case.points.iter().filter(|point| point.1.is_ok()).count();
-            check(program, &case)
-        });
-        faults.extend(outcome.err().map(|fault| format!("seed {}: {fault}", program.seed)));
-        programs += 1;
-    }
+    let programs = Vec::from_iter(PROGRAMS.iter().filter(|program| wanted(program)));
+    let outcomes = quadrille_differential::on_every_core(&programs, check);
+    let faults = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.clone().err()));
+    let passing: usize = outcomes.iter().flatten().sum();
+    let programs = programs.len();
     let agreed = programs - faults.len();
     let points = programs * POINTS;
     println!(
@@ -208,8 +223,11 @@ fn check_programs(
 }
 
 fn check_backend(resource: &str, wanted: fn(&Program) -> bool) {
-    if let Some(backend) = harness::open(resource) {
-        check_programs(resource, wanted, |program, case| apply(&backend, program, case));
+    if harness::open(resource).is_some() {
+        check_programs(resource, wanted, |programs| {
+            let backend = harness::open(resource).expect("it has opened once");
+            outcomes(programs, |program, case| apply(&backend, program, case))
+        });
     }
 }
 
@@ -224,7 +242,7 @@ fn every_construct_is_used() {
 
 #[test]
 fn the_ir_agrees() {
-    check_programs("the IR", |_| true, evaluate);
+    check_programs("the IR", |_| true, |programs| outcomes(programs, evaluate));
 }
 
 macro_rules! backends {
