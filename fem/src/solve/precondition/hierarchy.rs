@@ -129,7 +129,7 @@ impl Hierarchy {
             let (operator, precision) = finer;
             meshes.push(
                 Draft::new(operator, parents.prolongation.clone(), precision)?
-                    .with_jacobi(degree)?,
+                    .with_jacobi(MESH_DEGREE)?,
             );
             // The parents' matrices stay in double: rounding them would give energy to the modes that have least.
             finer = (&parents.operator, Precision::Double);
