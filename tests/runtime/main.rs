@@ -26,6 +26,7 @@ mod mirrors;
 mod names;
 mod observing;
 mod problem;
+mod setting_up;
 mod stand_in_guards;
 mod streams;
 mod suiting;

@@ -25,7 +25,7 @@ pub(super) fn compile(request: &Request) -> Result<Binary> {
             kernel: request.name.clone(),
             options: request.options.clone(),
             log,
-            text: request.source.clone(),
+            text: request.source.as_str().into(),
         }),
         Err(status) => Err(status.into()),
     }

@@ -187,7 +187,9 @@ mod tests {
             for dimension in 0..3 {
                 let mut set = KeySet::new(mesh.node_count());
                 let mut expected = Vec::new();
-                mesh.for_each_key(dimension, |_, _, key| expected.push(set.insert(key)));
+                mesh.for_each_key(dimension, 0..mesh.cell_count(), |_, key| {
+                    expected.push(set.insert(key))
+                });
                 for threads in [1, 6] {
                     let found = Threads::new(threads).install(|| mesh.number_entities(dimension));
                     assert!(found.count == set.len() && found.blocks.concat() == expected);

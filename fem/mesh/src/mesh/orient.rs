@@ -66,7 +66,7 @@ impl Mesh {
         let judge = |bounds: &mut MapBounds, nodes: &[u32]| {
             bounds.is_mirrored(nodes.iter().map(|&node| self.point(node)))
         };
-        let cells = block.nodes().par_chunks(block.nodes_per_cell()).with_min_len(4096);
+        let cells = block.nodes().par_chunks(block.nodes_per_cell()).with_min_len(256);
         let verdicts: Vec<_> = cells.map_with(bounds, judge).collect();
         let named = |(verdict, &tag): (Result<bool, [f64; 2]>, &u64)| {
             verdict.map_err(|[least, greatest]| Error::TangledCell { tag, least, greatest })

@@ -127,7 +127,7 @@ impl Mesh {
         for dimension in 1..self.dimension().max(2) {
             let copies = self.copies(dimension);
             let mut seen = FxHashMap::default();
-            self.for_each_key(dimension, |_, _, own| {
+            self.for_each_key(dimension, 0..self.cell_count(), |_, own| {
                 if own.iter().any(|vertex| roots.contains_key(vertex)) {
                     let original = root(&copies, own);
                     is_clear &= *seen.entry(key(own.map(rooted))).or_insert(original) == original;

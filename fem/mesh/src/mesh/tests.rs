@@ -100,7 +100,7 @@ fn refinement_keeps_the_curved_shape_and_shares_every_node() {
 fn refined_tetrahedra_do_not_degenerate() {
     let longest_edge = |mesh: &Mesh| {
         let mut longest = 0.0_f64;
-        mesh.for_each_key(1, |_, _, [a, b, ..]| {
+        mesh.for_each_key(1, 0..mesh.cell_count(), |_, [a, b, ..]| {
             let edge =
                 nalgebra::Vector3::from(mesh.point(a)) - nalgebra::Vector3::from(mesh.point(b));
             longest = longest.max(edge.norm());

@@ -1,12 +1,13 @@
 //! The vertices, edges and faces that cells share.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
-use quadrille_core::Cell;
+use quadrille_core::{Cell, parallel};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use super::Mesh;
+use super::{CELLS_PER_TASK, Mesh};
 use crate::{Error, Result};
 
 /// A cell, or one of its faces, edges or vertices. Whatever holds it says which dimension it has.
@@ -112,16 +113,21 @@ impl KeySet {
 }
 
 impl Mesh {
-    /// Visits each cell's entities of a dimension below 3, with the index of the cell's block.
-    pub(super) fn for_each_key(&self, dimension: usize, mut visit: impl FnMut(usize, Entity, Key)) {
-        for (number, block) in self.blocks.iter().enumerate() {
+    /// Visits the entities of some cells, of a dimension below 3.
+    pub(super) fn for_each_key(
+        &self,
+        dimension: usize,
+        cells: Range<usize>,
+        mut visit: impl FnMut(Entity, Key),
+    ) {
+        for block in self.blocks.iter() {
             let locals: Vec<_> = (0..local_count(block.cell(), dimension))
                 .map(|local| local_vertices(block.cell(), dimension, local))
                 .collect();
-            for (index, cell) in block.range().enumerate() {
-                let vertices = block.vertices(index);
+            for cell in cells.start.max(block.first)..cells.end.min(block.range().end) {
+                let vertices = block.vertices(cell - block.first);
                 for (local, own) in locals.iter().enumerate() {
-                    visit(number, Entity::new(cell, local), key(own.iter().map(|&v| vertices[v])));
+                    visit(Entity::new(cell, local), key(own.iter().map(|&v| vertices[v])));
                 }
             }
         }
@@ -161,11 +167,19 @@ impl Mesh {
             .map(|&key| ((key[0] as usize) < self.node_count()).then(|| set.insert(key)))
             .collect();
         let mut found = vec![T::default(); set.len()];
-        self.for_each_key(dimension, |_, entity, key| {
-            if let Some(number) = set.find(key) {
-                note(&mut found[number as usize], entity);
-            }
+        let search = |cells: Range<usize>| {
+            let mut hits = Vec::new();
+            self.for_each_key(dimension, cells, |entity, key| {
+                hits.extend(set.find(key).map(|number| (number, entity)))
+            });
+            hits
+        };
+        let hits = self.on_threads(|| {
+            parallel::map(parallel::ranges(self.cell_count(), CELLS_PER_TASK), search)
         });
+        for (number, entity) in hits.into_iter().flatten() {
+            note(&mut found[number as usize], entity);
+        }
         let result = |number: Option<u32>| number.map_or(T::default(), |own| found[own as usize]);
         numbers.into_iter().map(result).collect()
     }

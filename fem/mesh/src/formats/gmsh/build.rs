@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quadrille_core::ensure_host_memory;
+use quadrille_core::parallel::Classes;
+use quadrille_core::plugin::Threads;
 use quadrille_core::vectors::{magnitude, minus};
+use quadrille_core::{ensure_host_memory, parallel};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::contents::{Contents, Elements, Link};
@@ -114,6 +116,9 @@ impl<'a> Builder<'a> {
 
     /// Checkpoints and errors know cells by their tags, so different cells cannot share one.
     fn check_tags(&self, cells: &[&Elements]) -> Result<()> {
+        if cells.iter().flat_map(|list| &list.tags).is_sorted_by(|a, b| a < b) {
+            return Ok(());
+        }
         let mut seen = FxHashMap::default();
         for list in cells {
             for (element, &tag) in list.tags.iter().enumerate() {
@@ -144,17 +149,14 @@ impl<'a> Builder<'a> {
         let missing = serendipity::missing_nodes(cell, order, places);
         let swaps = mirror_swaps(cell, order);
         let mut own = vec![0; lattice::points(cell, order).len()];
-        let mut nodes = Vec::new();
-        let mut tags = Vec::new();
-        let mut seen = FxHashMap::default();
+        let mut nodes = parallel::reserved(list.tags.len() * own.len());
+        let mut tags = parallel::reserved(list.tags.len());
+        let firsts = if self.contents.repeats_elements { first_listings(list) } else { Vec::new() };
+        let mut numbers = Vec::with_capacity(firsts.len());
         for element in 0..list.tags.len() {
-            let mut number = self.cell_count;
-            if self.contents.repeats_elements {
-                let mut vertices = [UNUSED; 8];
-                vertices[..cell.vertices().len()].copy_from_slice(list.vertices(element));
-                vertices.sort_unstable();
-                number = *seen.entry(vertices).or_insert(number);
-            }
+            let earlier = firsts.get(element).and_then(|&first| numbers.get(first));
+            let number = earlier.copied().unwrap_or(self.cell_count);
+            numbers.extend(self.contents.repeats_elements.then_some(number));
             for &tag in self.physicals(list, element) {
                 self.join_group(list, tag, Entity::new(number, 0));
             }
@@ -252,8 +254,8 @@ impl<'a> Builder<'a> {
             }
         }
         let number = |tag: u64| {
-            let index = self.contents.node_indices.get(&tag)?;
-            Some(self.numbers[*index as usize]).filter(|&number| number != UNUSED)
+            let index = self.contents.node_indices.get(tag)?;
+            Some(self.numbers[index as usize]).filter(|&number| number != UNUSED)
         };
         let in_mesh = |&[copy, original]: &[u64; 2]| Some([number(copy)?, number(original)?]);
         let mut links = Vec::new();
@@ -275,4 +277,28 @@ impl<'a> Builder<'a> {
         }
         Ok(links)
     }
+}
+
+/// For each element, the first that has the same vertices.
+fn first_listings(list: &Elements) -> Vec<usize> {
+    let count = list.tags.len();
+    let sorted = |element: usize| {
+        let mut vertices = [UNUSED; 8];
+        vertices[..list.kind.cell.vertices().len()].copy_from_slice(list.vertices(element));
+        vertices.sort_unstable();
+        vertices
+    };
+    let classes = || {
+        Classes::of(&parallel::from_fn(count, |element| parallel::hash(&sorted(element))), count)
+    };
+    let Classes { numbers, firsts } = Threads::shared()
+        .install_if(count > parallel::TASK / 8, classes)
+        .expect("no class is empty");
+    let mut others = FxHashMap::default();
+    let first = |(element, &class): (usize, &u32)| match firsts[class as usize] as usize {
+        first if first == element || sorted(first) == sorted(element) => first,
+        // Two sets of vertices may have one hash.
+        _ => *others.entry(sorted(element)).or_insert(element),
+    };
+    numbers.iter().enumerate().map(first).collect()
 }

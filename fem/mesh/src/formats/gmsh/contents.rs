@@ -1,6 +1,7 @@
 //! What a Gmsh file lists, in terms that are common to its versions.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -10,8 +11,7 @@ use crate::Result;
 
 #[derive(Default)]
 pub(super) struct Contents {
-    /// The index into `points` of each node tag.
-    pub(super) node_indices: FxHashMap<u64, u32>,
+    pub(super) node_indices: NodeIndices,
     pub(super) points: Vec<[f64; 3]>,
     pub(super) elements: Vec<Elements>,
     /// The name of a physical group, by dimension and tag.
@@ -22,6 +22,41 @@ pub(super) struct Contents {
     pub(super) links: Vec<Link>,
     /// Whether an element is listed again for each further group that holds it.
     pub(super) repeats_elements: bool,
+}
+
+/// The index into [`Contents::points`] of each node tag.
+#[derive(Default)]
+pub(super) struct NodeIndices {
+    /// The first tags, as far as they are consecutive. In most files all are.
+    leading: Range<u64>,
+    others: FxHashMap<u64, u32>,
+}
+
+impl NodeIndices {
+    pub(super) fn get(&self, tag: u64) -> Option<u32> {
+        if self.leading.contains(&tag) {
+            Some((tag - self.leading.start) as u32)
+        } else {
+            self.others.get(&tag).copied()
+        }
+    }
+
+    /// Gives the next index to a tag, which stands at `offset` in the file.
+    pub(super) fn add(&mut self, cursor: &Cursor, tag: u64, offset: usize) -> Result<()> {
+        if self.get(tag).is_some() {
+            return Err(cursor.fault_at(offset, format!("node {tag} is defined twice")));
+        }
+        let count = (self.leading.end - self.leading.start) as usize + self.others.len();
+        if count == 0 {
+            self.leading = tag..tag;
+        }
+        if self.others.is_empty() && tag == self.leading.end && tag < u64::MAX {
+            self.leading.end += 1;
+        } else {
+            self.others.insert(tag, count as u32);
+        }
+        Ok(())
+    }
 }
 
 /// The elements of one type.
@@ -36,7 +71,67 @@ pub(super) struct Elements {
     pub(super) offsets: Vec<usize>,
 }
 
+/// The index in `lists` of the list for a type of element, which is added if there is none.
+fn list_for(
+    lists: &mut Vec<Elements>,
+    code: i32,
+    kind: impl FnOnce() -> Result<ElementType>,
+) -> Result<usize> {
+    if let Some(index) = lists.iter().position(|list| list.kind.code == code) {
+        return Ok(index);
+    }
+    lists.push(Elements::new(kind()?));
+    Ok(lists.len() - 1)
+}
+
+/// Reads an element type, and returns its index in `lists`.
+pub(super) fn read_kind(cursor: &mut Cursor, lists: &mut Vec<Elements>) -> Result<usize> {
+    let code = cursor.int("an element type")?;
+    let unknown = || {
+        cursor.fault(format!(
+            "element type {code} is not supported; use Lagrange points, lines, triangles, \
+             quadrangles, tetrahedra, hexahedra, prisms or pyramids"
+        ))
+    };
+    list_for(lists, code, || ElementType::new(code).ok_or_else(unknown))
+}
+
+pub(super) fn read_point(cursor: &mut Cursor) -> Result<[f64; 3]> {
+    let mut point = [0.0; 3];
+    for x in &mut point {
+        *x = cursor.float("a coordinate")?;
+        if !x.is_finite() {
+            return Err(cursor.fault(format!("a node has the coordinate {x}")));
+        }
+    }
+    Ok(point)
+}
+
 impl Elements {
+    pub(super) fn new(kind: ElementType) -> Self {
+        Self { kind, tags: Vec::new(), nodes: Vec::new(), owners: Vec::new(), offsets: Vec::new() }
+    }
+
+    /// Reads the nodes of an element, and adds it.
+    pub(super) fn read(
+        &mut self,
+        cursor: &mut Cursor,
+        nodes: &NodeIndices,
+        tag: u64,
+        owner: i32,
+    ) -> Result<()> {
+        self.offsets.push(cursor.last());
+        self.tags.push(tag);
+        self.owners.push(owner);
+        for _ in 0..self.kind.places.len() {
+            let node = cursor.size("a node tag")?;
+            self.nodes.push(nodes.get(node).ok_or_else(|| {
+                cursor
+                    .fault(format!("element {tag} uses node {node}, which $Nodes has not defined"))
+            })?);
+        }
+        Ok(())
+    }
     pub(super) fn element_nodes(&self, element: usize) -> &[u32] {
         &self.nodes[element * self.kind.places.len()..][..self.kind.places.len()]
     }
@@ -77,73 +172,13 @@ impl Link {
 }
 
 impl Contents {
-    /// Reads the tag of a new node. Nodes get their points in the same order as their tags.
-    pub(super) fn read_node_tag(&mut self, cursor: &mut Cursor) -> Result<()> {
-        let tag = cursor.size("a node tag")?;
-        let index = self.node_indices.len() as u32;
-        match self.node_indices.insert(tag, index) {
-            None => Ok(()),
-            Some(_) => Err(cursor.fault(format!("node {tag} is defined twice"))),
-        }
-    }
-
-    pub(super) fn read_point(&mut self, cursor: &mut Cursor) -> Result<()> {
-        let mut point = [0.0; 3];
-        for x in &mut point {
-            *x = cursor.float("a coordinate")?;
-            if !x.is_finite() {
-                return Err(cursor.fault(format!("a node has the coordinate {x}")));
-            }
-        }
-        self.points.push(point);
-        Ok(())
-    }
-
-    /// Reads the tag of a node that is already defined.
-    fn read_node(&self, cursor: &mut Cursor, element: u64) -> Result<u32> {
-        let tag = cursor.size("a node tag")?;
-        self.node_indices.get(&tag).copied().ok_or_else(|| {
-            cursor.fault(format!("element {element} uses node {tag}, which $Nodes has not defined"))
-        })
-    }
-
-    /// Reads an element type, and returns its index in `elements`.
-    pub(super) fn read_kind(&mut self, cursor: &mut Cursor) -> Result<usize> {
-        let code = cursor.int("an element type")?;
-        if let Some(index) = self.elements.iter().position(|list| list.kind.code == code) {
-            return Ok(index);
-        }
-        let kind = ElementType::new(code).ok_or_else(|| {
-            cursor.fault(format!(
-                "element type {code} is not supported; use Lagrange points, lines, triangles, \
-                 quadrangles, tetrahedra, hexahedra, prisms or pyramids"
-            ))
-        })?;
-        self.elements.push(Elements {
-            kind,
-            tags: Default::default(),
-            nodes: Default::default(),
-            owners: Default::default(),
-            offsets: Default::default(),
-        });
-        Ok(self.elements.len() - 1)
-    }
-
-    /// Reads the nodes of an element, and adds it to `elements[list]`.
-    pub(super) fn read_element(
-        &mut self,
-        cursor: &mut Cursor,
-        list: usize,
-        tag: u64,
-        owner: i32,
-    ) -> Result<()> {
-        self.elements[list].offsets.push(cursor.last());
-        self.elements[list].tags.push(tag);
-        self.elements[list].owners.push(owner);
-        for _ in 0..self.elements[list].kind.places.len() {
-            let node = self.read_node(cursor, tag)?;
-            self.elements[list].nodes.push(node);
-        }
+    pub(super) fn add_elements(&mut self, more: Elements) -> Result<()> {
+        let index = list_for(&mut self.elements, more.kind.code, || Ok(more.kind))?;
+        let list = &mut self.elements[index];
+        list.tags.extend(more.tags);
+        list.nodes.extend(more.nodes);
+        list.owners.extend(more.owners);
+        list.offsets.extend(more.offsets);
         Ok(())
     }
 

@@ -2,7 +2,13 @@
 
 use std::path::Path;
 
+use quadrille_core::parallel;
+use quadrille_core::plugin::Threads;
+
 use crate::{Error, FilePosition, Result};
+
+/// The lines that a thread takes at a time.
+const LINES_PER_TASK: usize = 1024;
 
 /// How the numbers of a binary file are stored.
 #[derive(Clone, Copy)]
@@ -12,6 +18,7 @@ pub(super) struct Encoding {
     pub(super) size: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Cursor<'a> {
     path: &'a Path,
     bytes: &'a [u8],
@@ -146,6 +153,85 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Reads `count` records into lists that `new` makes, one for each stretch of them. Text is read on all threads.
+    pub(super) fn records<T: Send>(
+        &mut self,
+        count: usize,
+        new: impl Fn() -> T + Sync,
+        read: impl Fn(&mut Self, &mut T) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
+        let read_stretch = |cursor: &mut Self, count: usize| {
+            let mut list = new();
+            (0..count)
+                .try_for_each(|_| cursor.record(|cursor| read(cursor, &mut list)))
+                .map(|()| list)
+        };
+        if self.text && count > 4 * LINES_PER_TASK {
+            let stretches = self.stretches(count);
+            let read_alone = |&(at, count): &(usize, usize)| {
+                let mut cursor = Self { at, ..self.clone() };
+                // An error is found again below, so here it is placed by its byte, which needs no count of lines.
+                cursor.binary = Some(Encoding { big_endian: false, size: 8 });
+                let list = read_stretch(&mut cursor, count).ok()?;
+                Some((list, cursor.at))
+            };
+            let found = Threads::shared().install(|| parallel::map(&stretches, read_alone));
+            // A blank line makes a stretch run into the next.
+            let fits = |found: &Vec<(T, usize)>| {
+                found.iter().zip(&stretches[1..]).all(|((_, end), (next, _))| end <= next)
+            };
+            if let Some(found) = found.into_iter().collect::<Option<Vec<_>>>().filter(fits) {
+                self.at = found[found.len() - 1].1;
+                return Ok(found.into_iter().map(|(list, _)| list).collect());
+            }
+        }
+        Ok(vec![read_stretch(self, count)?])
+    }
+
+    /// The next `count` lines in stretches, each as its start and its number of line feeds.
+    fn stretches(&mut self, mut count: usize) -> Vec<(usize, usize)> {
+        const STEP: usize = 128;
+        self.skip_while(|byte| byte.is_ascii_whitespace());
+        let mut stretches = Vec::new();
+        let mut start = self.at;
+        let mut lines = 0;
+        for (at, bytes) in (self.at..).step_by(STEP).zip(self.bytes[self.at..].chunks(STEP)) {
+            let feeds = bytes.iter().map(|&byte| u8::from(byte == b'\n')).sum::<u8>();
+            lines += usize::from(feeds);
+            if lines >= count {
+                break;
+            }
+            if lines >= LINES_PER_TASK
+                && let Some(last) = bytes.iter().rposition(|&byte| byte == b'\n')
+            {
+                stretches.push((start, lines));
+                start = at + last + 1;
+                count -= std::mem::take(&mut lines);
+            }
+        }
+        stretches.push((start, count));
+        stretches
+    }
+
+    /// The next word if it is a plain number of up to nine digits, as nearly every tag is.
+    #[inline]
+    fn digits(&mut self) -> Option<u32> {
+        let start = self.at + usize::from(self.bytes.get(self.at) == Some(&b' '));
+        let mut value = 0;
+        for (len, &byte) in self.bytes[start..].iter().enumerate() {
+            match byte {
+                b'0'..=b'9' if len < 9 => value = 10 * value + u32::from(byte - b'0'),
+                b' ' | b'\n' | b'\r' if len > 0 => {
+                    self.last = start;
+                    self.at = start + len;
+                    return Some(value);
+                }
+                _ => break,
+            }
+        }
+        None
+    }
+
     fn parse<T: std::str::FromStr>(&mut self, what: &str) -> Result<T> {
         let word = self.word();
         // Every number is followed by at least the end of its section.
@@ -177,14 +263,17 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn int(&mut self, what: &str) -> Result<i32> {
-        if self.text { self.parse(what) } else { Ok(self.bits(4, what)? as i32) }
+        if !self.text {
+            return Ok(self.bits(4, what)? as i32);
+        }
+        self.digits().map_or_else(|| self.parse(what), |value| Ok(value as i32))
     }
 
     /// A count or tag, which is never negative.
     pub(super) fn size(&mut self, what: &str) -> Result<u64> {
         match self.binary {
             Some(Encoding { size, .. }) if !self.text => self.bits(size, what),
-            _ => self.parse(what),
+            _ => self.digits().map_or_else(|| self.parse(what), |value| Ok(value.into())),
         }
     }
 

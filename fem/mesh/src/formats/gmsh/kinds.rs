@@ -6,7 +6,7 @@ use crate::mesh::lattice::{self, Point};
 use crate::mesh::outline::{Outline, nested};
 
 /// An element type of Gmsh.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct ElementType {
     pub(super) code: i32,
     pub(super) cell: Cell,

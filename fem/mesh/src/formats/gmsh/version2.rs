@@ -1,6 +1,6 @@
 //! The sections of MSH 2.2.
 
-use super::contents::Contents;
+use super::contents::{Contents, Elements, NodeIndices, read_kind, read_point};
 use super::cursor::Cursor;
 use crate::Result;
 
@@ -19,9 +19,9 @@ pub(super) fn read_section(name: &str, cursor: &mut Cursor, contents: &mut Conte
 fn read_nodes(cursor: &mut Cursor, contents: &mut Contents, parametric: bool) -> Result<()> {
     let count = cursor.count("the number of nodes")?;
     cursor.start_data();
-    let mut read_node = |cursor: &mut Cursor| {
-        contents.read_node_tag(cursor)?;
-        contents.read_point(cursor)?;
+    let stretches = cursor.records(count, Vec::new, |cursor, nodes| {
+        let tag = cursor.size("a node tag")?;
+        nodes.push((tag, cursor.last(), read_point(cursor)?));
         if parametric {
             let dimension = cursor.dimension()?;
             cursor.int("an entity tag")?;
@@ -29,26 +29,44 @@ fn read_nodes(cursor: &mut Cursor, contents: &mut Contents, parametric: bool) ->
             cursor.skip_floats(dimension % 3, "a parametric coordinate")?;
         }
         Ok(())
-    };
-    (0..count).try_for_each(|_| cursor.record(&mut read_node))
+    })?;
+    for (tag, offset, point) in stretches.into_iter().flatten() {
+        contents.node_indices.add(cursor, tag, offset)?;
+        contents.points.push(point);
+    }
+    Ok(())
 }
 
 fn read_elements(cursor: &mut Cursor, contents: &mut Contents) -> Result<()> {
     contents.repeats_elements = true;
-    let mut left = cursor.count("the number of elements")?;
+    let count = cursor.count("the number of elements")?;
     cursor.start_data();
-    if cursor.is_text() {
-        return (0..left).try_for_each(|_| {
-            cursor.record(|cursor| {
-                let tag = cursor.size("an element tag")?;
-                let list = contents.read_kind(cursor)?;
-                let labels = cursor.count("the number of an element's tags")?;
-                read_element(cursor, contents, list, tag, labels)
-            })
-        });
+    let nodes = &contents.node_indices;
+    let stretches = if cursor.is_text() {
+        cursor.records(count, Vec::new, |cursor, lists| {
+            let tag = cursor.size("an element tag")?;
+            let list = read_kind(cursor, lists)?;
+            let labels = cursor.count("the number of an element's tags")?;
+            read_element(cursor, nodes, &mut lists[list], tag, labels)
+        })?
+    } else {
+        vec![read_blocks(cursor, nodes, count)?]
+    };
+    for list in stretches.into_iter().flatten() {
+        let dimension = list.kind.cell.dimension();
+        for physical in list.owners.chunk_by(i32::eq).map(|run| run[0]).filter(|&tag| tag != 0) {
+            contents.physicals.entry((dimension, physical)).or_insert_with(|| vec![physical]);
+        }
+        contents.add_elements(list)?;
     }
+    Ok(())
+}
+
+/// Reads binary blocks, until no element is `left`.
+fn read_blocks(cursor: &mut Cursor, nodes: &NodeIndices, mut left: usize) -> Result<Vec<Elements>> {
+    let mut lists = Vec::new();
     while left > 0 {
-        let list = contents.read_kind(cursor)?;
+        let list = read_kind(cursor, &mut lists)?;
         let count = cursor.count("the number of elements in a block")?;
         left = left.checked_sub(count).ok_or_else(|| {
             cursor.fault(format!("a block has {count} elements, but the section only {left} more"))
@@ -56,17 +74,17 @@ fn read_elements(cursor: &mut Cursor, contents: &mut Contents) -> Result<()> {
         let labels = cursor.count("the number of an element's tags")?;
         for _ in 0..count {
             let tag = cursor.size("an element tag")?;
-            read_element(cursor, contents, list, tag, labels)?;
+            read_element(cursor, nodes, &mut lists[list], tag, labels)?;
         }
     }
-    Ok(())
+    Ok(lists)
 }
 
 /// Reads an element's labels, of which the first is its physical group or 0, and then its nodes.
 fn read_element(
     cursor: &mut Cursor,
-    contents: &mut Contents,
-    list: usize,
+    nodes: &NodeIndices,
+    list: &mut Elements,
     tag: u64,
     labels: usize,
 ) -> Result<()> {
@@ -74,9 +92,5 @@ fn read_element(
     for _ in 1..labels {
         cursor.int("an entity or partition tag")?;
     }
-    if physical != 0 {
-        let dimension = contents.elements[list].kind.cell.dimension();
-        contents.physicals.entry((dimension, physical)).or_insert_with(|| vec![physical]);
-    }
-    contents.read_element(cursor, list, tag, physical)
+    list.read(cursor, nodes, tag, physical)
 }

@@ -1,6 +1,6 @@
 //! The sections of MSH 4.1.
 
-use super::contents::Contents;
+use super::contents::{Contents, Elements, read_kind, read_point};
 use super::cursor::Cursor;
 use crate::Result;
 
@@ -87,31 +87,31 @@ fn read_nodes(cursor: &mut Cursor, contents: &mut Contents) -> Result<usize> {
     let parameters = if cursor.int("the parametric flag")? == 0 { 0 } else { dimension };
     let count = cursor.count("the number of nodes in a block")?;
     for _ in 0..count {
-        contents.read_node_tag(cursor)?;
+        let tag = cursor.size("a node tag")?;
+        contents.node_indices.add(cursor, tag, cursor.last())?;
     }
-    for _ in 0..count {
-        cursor.record(|cursor| {
-            contents.read_point(cursor)?;
-            cursor.skip_floats(parameters, "a parametric coordinate")
-        })?;
-    }
+    let stretches = cursor.records(count, Vec::new, |cursor, points| {
+        points.push(read_point(cursor)?);
+        cursor.skip_floats(parameters, "a parametric coordinate")
+    })?;
+    contents.points.extend(stretches.into_iter().flatten());
     Ok(count)
 }
 
 fn read_elements(cursor: &mut Cursor, contents: &mut Contents) -> Result<usize> {
     let dimension = cursor.dimension()?;
     let entity = cursor.int("an entity tag")?;
-    let list = contents.read_kind(cursor)?;
+    let list = read_kind(cursor, &mut contents.elements)?;
     let cell = contents.elements[list].kind.cell;
     if cell.dimension() != dimension {
         return Err(cursor.fault(format!("a {dimension}D entity cannot hold a {cell}")));
     }
     let count = cursor.count("the number of elements in a block")?;
-    for _ in 0..count {
-        cursor.record(|cursor| {
-            let tag = cursor.size("an element tag")?;
-            contents.read_element(cursor, list, tag, entity)
-        })?;
-    }
+    let new = || Elements::new(contents.elements[list].kind.clone());
+    let stretches = cursor.records(count, new, |cursor, elements| {
+        let tag = cursor.size("an element tag")?;
+        elements.read(cursor, &contents.node_indices, tag, entity)
+    })?;
+    stretches.into_iter().try_for_each(|more| contents.add_elements(more))?;
     Ok(count)
 }
