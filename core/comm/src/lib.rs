@@ -9,6 +9,8 @@ mod collective;
 mod communicator;
 pub mod ghost_layout;
 mod halo;
+#[doc(hidden)]
+pub mod numbering;
 mod threads;
 mod transport;
 

@@ -5,7 +5,6 @@ mod data;
 mod distributed;
 mod geometry;
 mod identity;
-mod numbering;
 mod parts;
 mod point_data;
 mod ties;
@@ -23,8 +22,8 @@ pub(crate) use geometry::GeometryCheck;
 pub use geometry::{Geometry, find_fold};
 use identity::Identity;
 pub use identity::NullModes;
-pub(crate) use numbering::{GlobalNumbering, distinct, merged};
 pub use point_data::{PointData, PointState};
+pub(crate) use quadrille_comm::numbering::{GlobalNumbering, distinct, merged};
 pub use ties::Tie;
 
 use crate::{Backend, Basis, Element, Quadrature, Restriction};

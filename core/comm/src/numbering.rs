@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use quadrille_base::Result;
-use quadrille_comm::{Communicator, GhostLayout};
-use quadrille_element::restriction::Terms;
+
+use crate::{Communicator, GhostLayout};
+
+/// A weighted sum of entries, by their numbers.
+type Terms = Vec<(usize, f64)>;
 
 /// A sum that is this small beside its terms is their rounding error.
 const CANCELLED: f64 = 1e-12;
 
 /// Global numbers for a vector's entries, which count through the ranks in turn. If it spans ranks, every
 /// method that returns a `Result` is collective.
-pub(crate) struct GlobalNumbering {
+pub struct GlobalNumbering {
     pub world: Option<Communicator>,
     /// The first number of each rank, and then the end.
     pub starts: Vec<usize>,
@@ -22,7 +25,7 @@ pub(crate) struct GlobalNumbering {
 
 impl GlobalNumbering {
     /// For a vector of `len` entries on this rank, which spans ranks if it has a `ghost vector` with them.
-    pub(crate) fn new(len: usize, ghost_layout: Option<&GhostLayout>) -> Result<Self> {
+    pub fn new(len: usize, ghost_layout: Option<&GhostLayout>) -> Result<Self> {
         let Some(GhostLayout { world, .. }) =
             ghost_layout.filter(|ghost_layout| ghost_layout.first.is_some())
         else {
@@ -33,16 +36,16 @@ impl GlobalNumbering {
         Ok(Self { world: Some(world.clone()), starts, own })
     }
 
-    pub(crate) fn total(&self) -> usize {
+    pub fn total(&self) -> usize {
         self.starts[self.starts.len() - 1]
     }
 
-    pub(crate) fn owner(&self, number: usize) -> usize {
+    pub fn owner(&self, number: usize) -> usize {
         self.starts.partition_point(|&start| start <= number) - 1
     }
 
     /// The number of each value of a ghost vector.
-    pub(crate) fn of_ghost_layout(&self, ghost_layout: Option<&GhostLayout>) -> Result<Vec<usize>> {
+    pub fn of_ghost_layout(&self, ghost_layout: Option<&GhostLayout>) -> Result<Vec<usize>> {
         let Some(ghost_layout) = ghost_layout else { return Ok(Vec::new()) };
         let own = Vec::from_iter(self.own.clone().map(|number| number as f64));
         Ok(ghost_layout
@@ -53,19 +56,19 @@ impl GlobalNumbering {
     }
 
     /// Whether something holds on any rank.
-    pub(crate) fn any(&self, holds: bool) -> Result<bool> {
+    pub fn any(&self, holds: bool) -> Result<bool> {
         let mut flag = [f64::from(holds)];
         self.world.as_ref().map(|world| world.max(&mut flag)).transpose()?;
         Ok(flag[0] > 0.0)
     }
 
     /// For each of this rank's `entries`, the row that picks it.
-    pub(crate) fn unit_rows(&self, entries: impl IntoIterator<Item = usize>) -> Vec<Terms> {
+    pub fn unit_rows(&self, entries: impl IntoIterator<Item = usize>) -> Vec<Terms> {
         entries.into_iter().map(|entry| vec![(self.own.start + entry, 1.0)]).collect()
     }
 
     /// Sends each row to the rank that owns its number. Returns those that came, by entry.
-    pub(crate) fn deliver(
+    pub fn deliver(
         &self,
         rows: impl IntoIterator<Item = (usize, Terms)>,
     ) -> Result<Vec<(usize, Terms)>> {
@@ -76,7 +79,7 @@ impl GlobalNumbering {
 
     /// The rows that their owners have for the `wanted` numbers. `answer` is called once on every rank,
     /// with the entries that any asks for, in rising order.
-    pub(crate) fn fetch(
+    pub fn fetch(
         &self,
         wanted: impl IntoIterator<Item = usize>,
         answer: impl FnOnce(&[usize]) -> Result<Vec<Option<Terms>>>,
@@ -94,7 +97,7 @@ impl GlobalNumbering {
 
     /// Replaces each term of `rows` by the row that its owner has for it, if there is one. `answer` is
     /// as for [`GlobalNumbering::fetch`].
-    pub(crate) fn substitute(
+    pub fn substitute(
         &self,
         rows: &mut [Terms],
         answer: impl FnOnce(&[usize]) -> Result<Vec<Option<Terms>>>,
@@ -139,7 +142,7 @@ impl GlobalNumbering {
 }
 
 /// The numbers in rising order, each once.
-pub(crate) fn distinct(numbers: impl IntoIterator<Item = usize>) -> Vec<usize> {
+pub fn distinct(numbers: impl IntoIterator<Item = usize>) -> Vec<usize> {
     let mut numbers = Vec::from_iter(numbers);
     numbers.sort_unstable();
     numbers.dedup();
@@ -147,7 +150,7 @@ pub(crate) fn distinct(numbers: impl IntoIterator<Item = usize>) -> Vec<usize> {
 }
 
 /// The same sum with one term for each number, and none for those that cancel.
-pub(crate) fn merged(mut terms: Terms) -> Terms {
+pub fn merged(mut terms: Terms) -> Terms {
     terms.sort_by_key(|term| term.0);
     let sum = |like: &[(usize, f64)]| {
         let sum: f64 = like.iter().map(|term| term.1).sum();
