@@ -19,3 +19,6 @@ pub use nalgebra;
 pub use qfunction::{Argument, Closure, ParameterSource, QFunction, Role};
 pub use quadrille_macros::qfunction;
 pub use shared::{Shared, SharedMut, SharedRef};
+
+#[doc(hidden)]
+pub use field::mode::Weighting;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use quadrille_base::{Error, Result};
 use quadrille_language::trace::traceable::Traceable;
 
+use crate::space::Total;
 use crate::{
     Backend, Expression, Field, Operator, ParameterSource, PointData, PointState, QFunction,
     Shared, Space,
@@ -28,6 +29,8 @@ pub(crate) enum Bound {
     State(PointState),
     Expression(Expression),
     Parameter(Arc<dyn ParameterSource>),
+    /// A reduction over the points of a space, which has the length and the ranks of its result.
+    Total(Space, Arc<Total>),
 }
 
 impl Binding {
@@ -70,7 +73,7 @@ impl Fields for (&QFunction, &[&dyn Bind]) {
 impl std::fmt::Debug for Binding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let bound: &dyn std::fmt::Debug = match &self.0 {
-            Bound::Space(space) => space,
+            Bound::Space(space) | Bound::Total(space, _) => space,
             Bound::Field(field) => field,
             Bound::Points(data) => data,
             Bound::State(state) => state,

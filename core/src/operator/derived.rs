@@ -78,6 +78,7 @@ impl Operator {
 
     /// The input and output sides, which `purpose` needs. It also needs terms that can be taken one by one.
     pub(crate) fn both_sides(&self, purpose: &str) -> Result<(&ActiveVector, &ActiveVector)> {
+        self.ensure_no_maximum(purpose)?;
         if let Some(data) = self.sides.is_ordered.then(|| passed_between(&self.forms)).flatten() {
             return Err(Error::invalid(format!(
                 "{purpose} cannot follow {data:?} from the term of a sum that writes it to one that reads \
@@ -121,12 +122,13 @@ impl Operator {
     /// The gradient of an operator that gives one number, such as the force of an energy. It maps the space of the
     /// active input to itself, so it can be solved, linearised or added to other terms. It has no passive outputs.
     ///
-    /// For the integral of a density, bind the QFunction's output to `constants(1)` of the space.
+    /// That number is a QFunction's `Sum`, as in `energy::on(&space, &mu)?.gradient()`, or a `Value` that is bound to
+    /// `constants(1)` of the space.
     pub fn gradient(&self) -> Result<Self> {
         let (input, output) = self.both_sides("a gradient")?;
         if output.len != 1 {
             return Err(Error::bad_binding(format!(
-                "`{}` gives {} numbers, and only a single one has a gradient; bind its output to `constants(1)` of the space",
+                "`{}` gives {} numbers, and only a single one has a gradient; return a `Sum` of one scalar",
                 self.name(),
                 output.len
             )));

@@ -18,7 +18,7 @@ pub struct Field {
 
 impl Space {
     /// A passive field: the function that `values` holds in this space, with its own fixed and tied entries.
-    /// As an output, each apply overwrites it.
+    /// As an output, each apply overwrites it. For a `Uniform`, a `Sum` or a `Max`, `values` holds its scalars.
     pub fn field(&self, values: &Shared<Vector>) -> Field {
         let free = Constraints::default().with_ghost_layout(self.constraints.ghost_layout.clone());
         let ghost_copy =

@@ -10,6 +10,7 @@ mod describe;
 mod field;
 pub(crate) mod form;
 mod plan;
+mod reduction;
 mod run;
 mod stack;
 mod transfer;
@@ -83,6 +84,7 @@ impl Operator {
     fn bound(backend: &Backend, function: &QFunction, bindings: &[Binding]) -> Result<Self> {
         let takes = format_args!("`{}` takes", function.name());
         ensure_size("the number of bindings", bindings.len(), takes, function.arguments().len())?;
+        let bindings = &reduction::rebound(function, bindings)?;
         let mut sides = ActiveVectors::default();
         sides.include(function, bindings, true)?;
         let sites = sites::sites(function, &sites::spaces(function, bindings))?;
@@ -112,6 +114,11 @@ impl Operator {
         let passive = |scalar: &ScalarRef| match &scalar.source {
             Source::Nodes(Nodes { data: data @ Data::Shared(..), restriction, .. }) => {
                 Some((data.clone(), Some(restriction.vector_len())))
+            }
+            Source::Nodes(Nodes { data: Data::Total(total), .. })
+                if total.target != Data::Active =>
+            {
+                Some((total.target.clone(), Some(total.len)))
             }
             Source::Geometry { geometry, .. } => {
                 Some((geometry::coordinates(geometry), Some(geometry.restriction().vector_len())))
@@ -321,6 +328,9 @@ impl ActiveVectors {
                     (&mut self.input, space)
                 }
                 (Bound::Space(space), Role::Output) if with_outputs => (&mut self.output, space),
+                (Bound::Total(space, total), _) if with_outputs && total.target == Data::Active => {
+                    (&mut self.output, space)
+                }
                 _ => continue,
             };
             let what = format_args!("the vector length of active field `{}`", argument.name);
@@ -368,7 +378,7 @@ impl Expression {
                 function.name()
             )));
         }
-        Ok(Self { function, bindings: bindings.into() })
+        Ok(Self { bindings: reduction::rebound(&function, &bindings)?.into(), function })
     }
 }
 

@@ -200,6 +200,7 @@ impl Operator {
         if !factor.is_finite() {
             return Err(Error::invalid(format!("an operator cannot be scaled by {factor}")));
         }
+        self.ensure_no_maximum("a multiple")?;
         let scale = |form: &Form| {
             let mut builder = FormBuilder::like(form);
             let weight = builder.weight(&Shared::new(factor));

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use quadrille_base::Result;
+use quadrille_base::{Reduction, Result};
 
-use crate::{Backend, Shared, SharedRef, Vector};
+use crate::{Backend, Communicator, Shared, SharedRef, Vector};
 
 /// The prescribed values of one space of a stack, and its entries in the long vector.
 pub(crate) type StackedPart = (Data, Range<usize>);
@@ -24,6 +24,17 @@ pub(crate) trait Refresh: Send + Sync {
     fn parts(&self) -> &[StackedPart];
 }
 
+/// An output that is reduced over the points. Terms that have equal ones are reduced together.
+#[derive(PartialEq)]
+pub(crate) struct Total {
+    pub reduction: Reduction,
+    /// The vector that gets the results, their entries in it, and its length.
+    pub target: Data,
+    pub range: Range<usize>,
+    pub len: usize,
+    pub world: Option<Communicator>,
+}
+
 /// The vector behind a source.
 #[derive(Clone)]
 pub(crate) enum Data {
@@ -33,6 +44,8 @@ pub(crate) enum Data {
     Shared(Shared<Vector>, Arc<str>),
     /// A vector that the library keeps up to date.
     Computed(Arc<dyn Refresh>),
+    /// The terms of a reduction, which get a vector once an apply is scheduled.
+    Total(Arc<Total>),
 }
 
 impl PartialEq for Data {
@@ -43,6 +56,7 @@ impl PartialEq for Data {
             (Self::Computed(a), Self::Computed(b)) => {
                 Arc::ptr_eq(a, b) || (!a.parts().is_empty() && a.parts() == b.parts())
             }
+            (Self::Total(a), Self::Total(b)) => a == b,
             _ => false,
         }
     }
@@ -54,6 +68,7 @@ impl std::fmt::Debug for Data {
             Self::Active => "the active vector",
             Self::Shared(_, label) => label,
             Self::Computed(_) => "a computed vector",
+            Self::Total(_) => "a reduction",
         })
     }
 }
@@ -70,7 +85,7 @@ impl Data {
 
     pub(crate) fn vector(&self) -> Option<&Shared<Vector>> {
         match self {
-            Self::Active => None,
+            Self::Active | Self::Total(_) => None,
             Self::Shared(vector, _) => Some(vector),
             Self::Computed(computed) => computed.vector(),
         }

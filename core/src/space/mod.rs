@@ -17,7 +17,7 @@ use quadrille_base::{Error, Result, ensure_size};
 use quadrille_device::vector::launch::ElementNumbers;
 
 pub(crate) use constraints::Constraints;
-pub(crate) use data::{Data, Refresh, StackedPart};
+pub(crate) use data::{Data, Refresh, StackedPart, Total};
 pub(crate) use geometry::GeometryCheck;
 pub use geometry::{Geometry, find_fold};
 use identity::Identity;

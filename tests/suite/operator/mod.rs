@@ -7,6 +7,7 @@ mod faults;
 mod geometry;
 mod memory;
 mod passive;
+mod reductions;
 mod refusals;
 mod repeating;
 mod shapes;

@@ -3,6 +3,7 @@
 mod faults;
 mod geometry;
 mod output;
+mod reductions;
 mod solvers;
 mod spaces;
 mod waiting;

@@ -94,7 +94,8 @@ macro_rules! fields {
         impl<$($generics)*> FieldType for $Name<$($arguments)*> where $Contents: Data, Self: 'static {
             fn parts() -> Vec<Part> {
                 let (scalars, is_complex) = (Self::WORDS, is_complex::<Self>());
-                vec![Part { mode: Mode::$mode, scalars, dimension: $dimension, is_complex }]
+                let weighting = crate::Weighting::Integral;
+                vec![Part { mode: Mode::$mode, scalars, dimension: $dimension, is_complex, weighting }]
             }
         }
 
@@ -150,11 +151,12 @@ fields! {
     /// it is left as becomes the trial copy. In a function applied alone, it is updated in place.
     State[T][T][T](T): State, None, [f64], InputField OutputField;
 
-    /// For a function applied alone: one value for all points, which stays in a vector on the device.
+    /// One value for all points, which stays in a vector on the device.
     Uniform[T = f64][T][T](T): Uniform, None, [f64], InputField;
-    /// For a function applied alone: an output whose scalars are each summed over the points.
+    /// An output whose scalars are each summed over the points. An operator weights them by `w det J`, and so
+    /// gives their integrals.
     Sum[T = f64][T][T](T): Sum, None, [f64], OutputField;
-    /// For a function applied alone: an output whose scalars each keep their greatest value.
+    /// An output whose scalars each keep their greatest value over the points: NaN if any is, and −∞ for no points.
     Max[T = f64][T][T](T): Max, None, [f64], OutputField;
 }
 

@@ -37,7 +37,7 @@ pub enum Mode {
     State,
     /// One value for all points, held in a vector.
     Uniform,
-    /// An output that is summed over the points.
+    /// An output that is summed over the points, or in an operator integrated.
     Sum,
     /// An output whose greatest value over the points is kept.
     Max,
@@ -56,4 +56,20 @@ pub struct Part {
     /// Whether the scalars are the real and imaginary parts of complex numbers in turn.
     #[doc(hidden)]
     pub is_complex: bool,
+    /// How an operator weights the points of a `Sum`.
+    #[doc(hidden)]
+    pub weighting: Weighting,
+}
+
+/// How an operator weights the points of an output. A derivative's `Sum` is weighted as the outputs
+/// that it is the derivative of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Weighting {
+    /// By `w det J`.
+    Integral,
+    /// Not at all.
+    Plain,
+    /// Some of its terms would need weights and others none, so no operator can have it.
+    Mixed,
 }

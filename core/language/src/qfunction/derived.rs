@@ -6,7 +6,7 @@ use std::sync::Arc;
 use quadrille_base::{Error, Result};
 use quadrille_ir::{Block, Builder, Callee, Function, Port, Type, Value};
 
-use crate::{Argument, Mode, Part, QFunction, Role};
+use crate::{Argument, Mode, Part, QFunction, Role, Weighting};
 
 impl QFunction {
     /// The Jacobian-vector product `Σ (∂out/∂x) dx`, over the arguments `x` that `by` names.
@@ -39,7 +39,8 @@ impl QFunction {
     ///
     /// Its arguments are this function's inputs and parameters, in order; then the input `dout`,
     /// and likewise for any other output; then an output `dx` for each name. For a parameter, that
-    /// is a `Sum` with an entry for each of its floats in order, tables aside.
+    /// is a `Sum` with an entry for each of its floats in order, tables aside. An operator weights
+    /// it as it does the outputs, so it is the derivative of what the operator gives.
     ///
     /// # Errors
     /// As [`QFunction::jacobian`].
@@ -257,21 +258,38 @@ impl<'a> Draft<'a> {
         self.inputs.extend(weights);
         let results = self.call(&adjoint);
         let (mut fields, mut words) = results.split_at(inputs.len());
+        let weighting = self.weighting();
         for slot in self.chosen.clone() {
             let scalars = slot.ports.len();
             let (parts, rest) = if slot.is_parameter() {
+                let mode = Mode::Sum;
                 (
-                    vec![Part { mode: Mode::Sum, scalars, dimension: None, is_complex: false }],
+                    vec![Part { mode, scalars, dimension: None, is_complex: false, weighting }],
                     &mut words,
                 )
             } else {
-                let summed = |mode| (mode == Mode::Uniform).then_some(Mode::Sum);
-                (with_modes(slot.parts(), summed), &mut fields)
+                let summed = |part: Part| match part.mode {
+                    Mode::Uniform => Part { mode: Mode::Sum, weighting, ..part },
+                    _ => part,
+                };
+                (slot.parts().into_iter().map(summed).collect(), &mut fields)
             };
             self.output(&slot, parts, &rest[..scalars]);
             *rest = &rest[scalars..];
         }
         Ok(())
+    }
+
+    /// How an operator weights the outputs that have a tangent.
+    fn weighting(&self) -> Weighting {
+        let parts = self.outputs.iter().flat_map(|slot| &slot.argument.parts);
+        let weightings = parts.map(|part| match part.mode {
+            Mode::Value | Mode::Grad | Mode::Curl | Mode::Div => Weighting::Integral,
+            Mode::Sum => part.weighting,
+            _ => Weighting::Plain,
+        });
+        let common = weightings.reduce(|a, b| if a == b { a } else { Weighting::Mixed });
+        common.unwrap_or(Weighting::Integral)
     }
 
     fn finish(self) -> QFunction {

@@ -2,16 +2,17 @@
 
 use std::rc::Rc;
 
-use quadrille_base::{Error, Result, ensure_size};
+use quadrille_base::{Error, Reduction, Result, ensure_size};
 use quadrille_ir::Value;
 
 use super::frame::Frame;
 use super::sites::Site;
-use super::{Form, FormBuilder, Source};
+use super::{Domain, Form, FormBuilder, Nodes, Source};
 use crate::operator::bind::Bound;
 use crate::space::{Data, ElementBlock};
 use crate::{
-    Argument, Backend, Binding, Field, Mode, Part, PointData, QFunction, Quantity, Role, Space,
+    Argument, Backend, Binding, Field, Mode, Part, PointData, QFunction, Quantity, Restriction,
+    Role, Space,
 };
 
 /// The form of one block.
@@ -38,17 +39,19 @@ pub(crate) fn compose(
     Ok(composer.form.finish())
 }
 
-/// The forms of an operator with no blocks, which only overwrite its passive fields with zeros.
+/// The forms of an operator with no blocks, which only clear its passive fields and its reductions.
 pub(crate) fn cleared_outputs(function: &QFunction, bindings: &[Binding]) -> Result<Vec<Form>> {
     let mut forms = Vec::new();
     for (argument, Binding(bound)) in function.arguments().iter().zip(bindings) {
-        if let (true, Bound::Field(field)) = (argument.is_written(), bound) {
-            let data = Data::Shared(field.values.clone(), label(argument));
-            let form = super::sparse::ones(super::sparse::listed([], field.space.len())?);
-            forms.push(
-                form.map_active(|scalar| Ok(scalar.clone()), |scalar| Ok(scalar.with_data(&data)))?,
-            );
-        }
+        let (space, data) = match bound {
+            Bound::Field(field) if argument.is_written() => {
+                (&field.space, Data::Shared(field.values.clone(), label(argument)))
+            }
+            Bound::Total(space, total) => (space, Data::Total(total.clone())),
+            _ => continue,
+        };
+        let form = super::sparse::ones(super::sparse::listed([], space.len())?);
+        forms.push(form.map_active(|it| Ok(it.clone()), |it| Ok(it.with_data(&data)))?);
     }
     Ok(forms)
 }
@@ -60,7 +63,7 @@ pub(super) struct Composer<'a> {
     pub frame: Option<Rc<Frame>>,
 }
 
-pub(super) fn refuse<T>(argument: &Argument, why: impl std::fmt::Display) -> Result<T> {
+pub(crate) fn refuse<T>(argument: &Argument, why: impl std::fmt::Display) -> Result<T> {
     Err(Error::bad_binding(format!("field `{}` {why}", argument.name)))
 }
 
@@ -143,7 +146,7 @@ impl Composer<'_> {
                 )?;
                 return Ok(values);
             }
-            Bound::Parameter(_) => {
+            Bound::Parameter(_) | Bound::Total(..) => {
                 return refuse(argument, "is bound to a parameter; bind it to a space or to data");
             }
         };
@@ -216,6 +219,19 @@ impl Composer<'_> {
             Bound::Space(space) => (space, Data::Active),
             Bound::Field(field) => {
                 (&field.space, Data::Shared(field.values.clone(), label(argument)))
+            }
+            Bound::Total(space, total) if total.reduction == Reduction::Sum => {
+                (space, Data::Total(total.clone()))
+            }
+            Bound::Total(_, total) => {
+                let Domain { elements, points, .. } = self.site.domain;
+                let each =
+                    Restriction::elementwise(elements, points.iter().product(), values.len())?;
+                let nodes = Nodes::plain(Data::Total(total.clone()), each, points);
+                for (i, &value) in values.iter().enumerate() {
+                    self.form.write(nodes.scalar(i, Quantity::Value, 0), &argument.name, value);
+                }
+                return Ok(());
             }
             Bound::Points(data) if !data.per_element => {
                 return self.write_stored(argument, data, values);
@@ -346,6 +362,6 @@ fn places(part: &Part, quantity: Quantity, components: usize) -> impl Iterator<I
     })
 }
 
-fn label(argument: &Argument) -> std::sync::Arc<str> {
+pub(crate) fn label(argument: &Argument) -> std::sync::Arc<str> {
     format!("field `{}`", argument.name).into()
 }

@@ -22,7 +22,7 @@ use quadrille_element::restriction::Combinations;
 use quadrille_ir::{Block, Builder, Function, Outcome, Type, Value};
 
 use crate::plugin::Evaluation;
-use crate::space::{Constraints, Data, GeometryCheck};
+use crate::space::{Constraints, Data, GeometryCheck, Total};
 use crate::{Basis, Geometry, ParameterSource, Quantity, Restriction};
 
 /// How nodes reach the points.
@@ -128,6 +128,10 @@ impl ScalarRef {
 
     pub(crate) fn is_active(&self) -> bool {
         self.nodes().is_some_and(|nodes| nodes.data == Data::Active)
+    }
+
+    pub(crate) fn total(&self) -> Option<&Arc<Total>> {
+        if let Data::Total(total) = &self.nodes()?.data { Some(total) } else { None }
     }
 
     pub(crate) fn is_in_ghost_vector(&self) -> bool {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use quadrille_base::{Result, ensure_size};
 use quadrille_ir::Value;
+use quadrille_language::Weighting;
 
 use super::compose::{Composer, ensure_scalars, refuse};
 use super::frame::Frame;
@@ -22,8 +23,9 @@ pub(super) struct FieldReader {
 }
 
 /// The quantity that a mode asks of a space, and whether it is the physical one.
-fn quantity(mode: Mode) -> Option<(Quantity, bool)> {
+fn quantity(&Part { mode, weighting, .. }: &Part) -> Option<(Quantity, bool)> {
     Some(match mode {
+        Mode::Uniform | Mode::Sum => (Quantity::Value, weighting == Weighting::Integral),
         Mode::Value | Mode::RefValue => (Quantity::Value, mode == Mode::Value),
         Mode::Grad | Mode::RefGrad => (Quantity::Gradient, mode == Mode::Grad),
         Mode::Curl | Mode::RefCurl => (Quantity::Curl, mode == Mode::Curl),
@@ -42,24 +44,17 @@ impl Composer<'_> {
         data: &Data,
         is_output: bool,
     ) -> Result<(FieldReader, Option<Rc<Frame>>)> {
-        let (wanted, is_physical) = match (quantity(part.mode), &block.points) {
+        let (wanted, is_physical) = match (quantity(part), &block.points) {
             (_, Points::Nodes) if argument.parts.len() > 1 => {
                 return refuse(argument, "has several modes, but its space has no basis");
             }
-            (_, Points::Nodes) if !matches!(part.mode, Mode::Uniform | Mode::Sum | Mode::Max) => {
-                (Quantity::Value, false)
-            }
+            (_, Points::Nodes) => (Quantity::Value, false),
             (Some(found), _) => found,
-            (None, _) if matches!(part.mode, Mode::Stored | Mode::PerElement) => {
+            (None, _) => {
                 return refuse(
                     argument,
                     "holds stored values; bind it to `PointData`, or make it a `Value` to interpolate it",
                 );
-            }
-            (None, _) => {
-                let why = "cannot be used there; to integrate, return a `Value` and bind it to `Space::constants`; \
-                           to differentiate by a number, make it a passive field in that space";
-                return refuse(argument, format_args!("is a `{:?}`, which {why}", part.mode));
             }
         };
         let probe = self.probe(argument, block, data, wanted)?;

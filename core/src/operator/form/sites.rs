@@ -33,6 +33,7 @@ fn listed<'a>(
             vec![(&*argument.name, space, is_active)]
         }
         Bound::Field(field) => vec![(&*argument.name, &field.space, false)],
+        Bound::Total(space, _) => vec![(&*argument.name, space, false)],
         Bound::Expression(inner) => listed(&inner.function, &inner.bindings, false),
         Bound::Parameter(_) | Bound::Points(_) | Bound::State(_) => Vec::new(),
     };

@@ -5,3 +5,4 @@ pub(crate) mod ghost_copy;
 pub(crate) mod schedule;
 pub(crate) mod stage;
 mod ties;
+mod totals;

@@ -11,6 +11,7 @@ use super::exchange::{Exchange, packing};
 use super::ghost_copy::GhostCopy;
 use super::stage::Stage;
 use super::ties::Ties;
+use super::totals::{self, Reduced};
 use crate::operator::form::geometry::Route;
 use crate::operator::form::piece::Replacements;
 use crate::operator::form::{Form, ScalarRef, sparse};
@@ -89,6 +90,7 @@ pub(crate) struct Schedule {
     pub terms: Vec<Stage>,
     ties: Ties,
     identity_rows: Vec<Stage>,
+    totals: Vec<Reduced>,
     exchange: Option<Exchange>,
     ghost_copies: Vec<Arc<GhostCopy>>,
 }
@@ -97,6 +99,7 @@ impl Schedule {
     pub(crate) fn new(backend: &Backend, forms: &[Form], sides: &ActiveVectors) -> Result<Self> {
         let route = Route::of_terms(backend.device().profile());
         let mut forms = forms.to_vec();
+        let totals = totals::prepare(backend, &mut forms, sides)?;
         let mut pack = packing(sides.input.as_ref(), HaloDirection::ToGhosts)?;
         let ties = Ties::new(backend, sides, &mut forms, &mut pack)?;
         let mut forms: Vec<_> = forms.iter().collect();
@@ -111,6 +114,7 @@ impl Schedule {
             exchange,
             ghost_copies: sides.ghost_copies.clone(),
             ties,
+            totals,
             terms: forms
                 .iter()
                 .map(|form| stage(&sides.constrain(form)?))
@@ -130,7 +134,10 @@ impl Schedule {
         access: Access,
     ) -> Result<()> {
         let runs_before = self.runs();
-        let outcome = self.run_stages(backend, x, y.as_deref_mut(), access);
+        let mut outcome = self.run_stages(backend, x, y.as_deref_mut(), access);
+        for total in &mut self.totals {
+            outcome = total.run(backend, y.as_deref_mut(), outcome);
+        }
         let needs_sharing = match &outcome {
             // With one output, each kernel has already left its verdict there.
             Ok(()) => self.passive_outputs().next().is_some(),
@@ -172,7 +179,8 @@ impl Schedule {
     }
 
     fn passive_outputs(&self) -> impl Iterator<Item = &Shared<Vector>> {
-        self.terms.iter().flat_map(Stage::passive_outputs)
+        let totals = self.totals.iter().map(|total| &total.result);
+        self.terms.iter().flat_map(Stage::passive_outputs).chain(totals)
     }
 
     /// How many terms have run to their end, in all applies.
