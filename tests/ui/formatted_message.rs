@@ -3,7 +3,7 @@ use quadrille::qfunction;
 
 #[qfunction]
 fn law(u: Value) -> Value {
-    assert!(u.0 > 0.0, "negative: {}", u.0);
+    assert!(u.0 > 0.0, concat!("negative: ", "{}"), u.0);
     u
 }
 

@@ -10,7 +10,7 @@ use super::{Call, Failure, Function, Loop, Op, Parameters, Plain, Region, Scalar
 pub enum Refusal {
     /// The function's status, which is not 0.
     Status(u32),
-    /// Rust code panicked.
+    /// Rust code panicked, or a message has been given its values.
     Panic(Failure),
 }
 
@@ -69,8 +69,21 @@ impl<'a> Evaluator<'a> {
         }
         match self.function.status.map_or(0, |status| self.get(status).to_word()) {
             0 => Ok(()),
-            status => Err(Refusal::Status(status as u32)),
+            status => Err(self.refusal(status as u32, inputs)),
         }
+    }
+
+    /// Evaluates a refused point again, if its message may show values.
+    fn refusal(&self, status: u32, inputs: &[f64]) -> Refusal {
+        let Some((showing, messages)) = self.function.showing() else {
+            return Refusal::Status(status);
+        };
+        let mut again = Evaluator::new(&showing, &self.parameters);
+        if let Err(failure) = again.start(|input| Float(inputs[input])) {
+            return Refusal::Panic(failure);
+        }
+        let words = &showing.body.results[self.function.outputs.len()..];
+        messages.refusal(status, &Vec::from_iter(words.iter().map(|&w| again.get(w).to_word())))
     }
 
     fn start(&mut self, input: impl Fn(usize) -> Scalar) -> Result<(), Failure> {

@@ -31,6 +31,7 @@ mod dependence;
 mod derivative;
 mod evaluate;
 mod function;
+mod message;
 #[cfg(test)]
 mod samples;
 mod split;
@@ -50,6 +51,8 @@ pub use function::call::Callee;
 pub use function::call::Rule;
 pub use function::call::{Native, Plain};
 pub use function::op::{Binary, Call, If, Loop, Math, Op, Scalar, Type, Unary};
+#[doc(hidden)]
+pub use message::Messages;
 pub use split::Prologue;
 #[doc(hidden)]
 pub use split::{Split, Supply};

@@ -6,6 +6,7 @@ pub use crate::qfunction::entry::{Definition, ParameterAt, Ports, Prepared, qfun
 pub use crate::tensor::symmetric::__TwinOfSym;
 pub use crate::trace::constant::lift;
 pub use crate::trace::flow::{Branch, Call, Join, Scope, fail, require};
+pub use crate::trace::message::{fail_showing, require_showing, show};
 pub use crate::trace::missing::functions as missing;
 pub use crate::trace::naming::Named;
 pub use crate::trace::repeat::{Counter, Loop};

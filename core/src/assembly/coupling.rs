@@ -28,11 +28,13 @@ impl Bilinear {
         let form = form.active_part();
         let active = form.active_inputs();
         let jacobian = form.function.jacobian(&active)?;
-        let used = jacobian.function.used_inputs();
+        let used = jacobian.function.inlined().used_inputs();
         if active.iter().any(|&input| used[input]) || !form.function.is_affine_in(&active) {
             return Err(Operator::not_linear(&form, "assembly"));
         }
-        Ok(Self { form, function: jacobian.function, entries: jacobian.entries, is_tied: false })
+        // A message may still show the input, which a matrix takes to be zero.
+        let function = crate::operator::with_inputs(&jacobian.function, &active, 0.0);
+        Ok(Self { form, function, entries: jacobian.entries, is_tied: false })
     }
 
     /// Each term of an operator, with its fixed entries marked. A few elements that have ties are a term

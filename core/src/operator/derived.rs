@@ -275,7 +275,7 @@ impl Form {
         [suffix, purpose]: [&str; 2],
     ) -> Result<Self> {
         let active = self.active_inputs();
-        let used = derivative.used_inputs();
+        let used = derivative.inlined().used_inputs();
         if active.iter().any(|&input| used[input]) || !self.function.is_affine_in(&active) {
             return Err(Operator::not_linear(self, purpose));
         }

@@ -31,6 +31,7 @@ pub use field::Field;
 pub(crate) use form::piece::Replacements;
 pub(crate) use form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 pub use plan::store::Factors;
+pub(crate) use plan::store::with_inputs;
 pub(crate) use run::ghost_copy::GhostCopy;
 pub(crate) use run::schedule::{ActiveVector, ActiveVectors};
 pub(crate) use run::stage::Computed;

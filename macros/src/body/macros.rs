@@ -1,17 +1,16 @@
 //! The macros of the language: those that fail at a point, `matches!` and `cfg!`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Expr, Lit, Macro, Token, parse_quote};
+use syn::{Expr, Macro, Token, parse_quote};
 
-use super::Translator;
-use super::analysis::{macro_name, peel};
-
-const FORMATTED: &str = "a GPU cannot format a message; give a string literal with no `{}` in it, \
-                         as the error already names the element and the point";
+use super::analysis::macro_name;
+use super::message::Message;
+use super::{Translator, arm};
+use crate::context::hidden;
 
 impl Translator<'_> {
     pub(super) fn macro_call(&mut self, call: &Macro) -> TokenStream {
@@ -39,56 +38,90 @@ impl Translator<'_> {
             "todo" => "not yet implemented",
             _ => "explicit panic",
         };
-        let message = match message(&arguments(call)?)? {
-            Some(message) if name == "panic" => message,
-            Some(message) => format!("{standard}: {message}"),
-            None => standard.into(),
-        };
+        let arguments = arguments(call)?;
+        let mut message = Message::default();
+        if arguments.is_empty() {
+            message.push_text(standard);
+        } else if name != "panic" {
+            message.push_text(&format!("{standard}: "));
+        }
+        self.format(&mut message, &arguments)?;
         let rt = self.runtime(Span::call_site());
+        let fail = if message.is_formatted {
+            let arguments = message.arguments(&rt);
+            quote!(#rt::fail_showing(#arguments))
+        } else {
+            let text = &message.text;
+            quote!(#rt::fail(#text))
+        };
         let leave = self.leave();
-        Ok(quote!(({ #rt::fail(#message); #leave })))
+        Ok(quote!(({ #fail; #leave })))
     }
 
     fn assertion(&mut self, call: &Macro, name: &str) -> syn::Result<TokenStream> {
-        let (condition, message) = match (name, &arguments(call)?[..]) {
-            ("assert", [condition, rest @ ..]) => {
-                let standard =
+        let rt = self.runtime(call.span());
+        let mut message = Message::default();
+        match (name, &arguments(call)?[..]) {
+            ("assert", [condition]) => {
+                let text =
                     quote!(::core::concat!("assertion failed: ", ::core::stringify!(#condition)));
-                (condition.clone(), message(rest)?.map_or(standard, |message| quote!(#message)))
+                let condition = self.expr(condition);
+                Ok(quote_spanned!(call.span()=> #rt::require(#condition, #text)))
+            }
+            ("assert", [condition, rest @ ..]) => {
+                let condition = self.expr(condition);
+                self.format(&mut message, rest)?;
+                Ok(self.require(call.span(), &condition, &message))
             }
             (_, [left, right, rest @ ..]) => {
-                let op = if name == "assert_eq" { quote!(==) } else { quote!(!=) };
-                let detail =
-                    message(rest)?.map(|message| format!(": {message}")).unwrap_or_default();
-                let message = format!("assertion `left {op} right` failed{detail}");
-                (parse_quote!((#left) #op (#right)), quote!(#message))
+                let (op, compare) = if name == "assert_eq" { ("==", "eq") } else { ("!=", "ne") };
+                let values = [self.expr(left), self.expr(right)];
+                let [left, right] = ["left", "right"].map(|side| self.fresh(side));
+                let colon = if rest.is_empty() { "" } else { ": " };
+                message.push_text(&format!("assertion `left {op} right` failed{colon}"));
+                self.format(&mut message, rest)?;
+                message.push_text("\n  left: ");
+                message.push_value("left", quote!(#left));
+                message.push_text("\n right: ");
+                message.push_value("right", quote!(#right));
+                let compare = Ident::new(compare, call.span());
+                let condition = quote_spanned!(call.span()=> #rt::#compare(#left, #right));
+                let check = self.require(call.span(), &condition, &message);
+                Ok(quote!(({ let (#left, #right) = (#(#values),*); #check })))
             }
             // rustc reports the missing arguments on the original.
-            _ => return Ok(quote!(())),
-        };
-        let rt = self.runtime(call.span());
-        let condition = self.expr(&condition);
-        Ok(quote_spanned!(call.span()=> #rt::require(#condition, #message)))
+            _ => Ok(quote!(())),
+        }
+    }
+
+    /// Refuses a point with `message`, unless a translated condition holds.
+    fn require(&mut self, span: Span, condition: &TokenStream, message: &Message) -> TokenStream {
+        let rt = self.runtime(span);
+        if !message.is_formatted {
+            let text = &message.text;
+            return quote_spanned!(span=> #rt::require(#condition, #text));
+        }
+        let arguments = message.arguments(&rt);
+        if !message.computes {
+            return quote_spanned!(span=> #rt::require_showing(#condition, #arguments));
+        }
+        let [holds, branch] = ["holds", "branch"].map(hidden);
+        let arm = arm();
+        quote_spanned!(span=> ({
+            let #holds: #rt::Bool = #condition;
+            let mut #branch = #rt::Branch::new(!#holds);
+            if #branch.then() {
+                #arm: { #rt::require_showing(#holds, #arguments); }
+            }
+            #branch.otherwise();
+            #branch.end();
+        }))
     }
 }
 
 fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
     let arguments = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
     Ok(arguments.into_iter().collect())
-}
-
-/// The text of a failure's message, which must be the same at every point.
-fn message(arguments: &[Expr]) -> syn::Result<Option<String>> {
-    let Some(first) = arguments.first() else {
-        return Ok(None);
-    };
-    if let Expr::Lit(syn::ExprLit { lit: Lit::Str(literal), .. }) = peel(first) {
-        let text = literal.value();
-        if !text.replace("{{", "").contains('{') {
-            return Ok(Some(text.replace("{{", "{").replace("}}", "}")));
-        }
-    }
-    Err(syn::Error::new_spanned(first, FORMATTED))
 }
 
 fn matches_as_match(input: ParseStream) -> syn::Result<Expr> {

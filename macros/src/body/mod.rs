@@ -14,6 +14,7 @@ mod call;
 mod expression;
 mod loops;
 mod macros;
+mod message;
 mod pattern;
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};

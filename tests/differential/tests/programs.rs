@@ -142,10 +142,11 @@ fn evaluate(program: &Program, case: &Case) -> Outcome {
     let mut evaluator = Evaluator::new(ir, &[&encoded]);
     let mut outputs = vec![0.0; ir.outputs().len()];
     for (input, expected) in &case.points {
-        let found = match evaluator.run(&flatten(&[*input]), &mut outputs) {
+        let outcome = evaluator.run(&flatten(&[*input]), &mut outputs);
+        let found = match &outcome {
             Ok(()) => Ok(&outputs[..]),
-            Err(Refusal::Status(status)) => Err(&*ir.failures()[status as usize - 1].message),
-            Err(panic) => return Err(format!("{panic:?}").into()),
+            Err(Refusal::Status(status)) => Err(&*ir.failures()[*status as usize - 1].message),
+            Err(Refusal::Panic(failure)) => Err(&*failure.message),
         };
         compare(input, expected, found)?;
     }

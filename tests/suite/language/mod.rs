@@ -3,6 +3,7 @@
 mod alone;
 mod control;
 mod failure;
+mod messages;
 mod stored;
 mod tracing;
 mod translating;

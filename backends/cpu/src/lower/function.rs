@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use quadrille_device::ir::{self, Function, If, Loop, Region, Scalar, Type};
+use quadrille_device::ir::{self, Function, If, Loop, Messages, Region, Scalar, Type};
 
 use super::scalar;
 use super::term::{SIGN, Term};
@@ -34,6 +34,7 @@ pub(super) type Deliver<'a> = dyn FnMut(&mut Builder, usize, usize, Value) + 'a;
 fn node_cost(node: &ir::Node) -> usize {
     use ir::Binary::{Atan2, Div, Pow, Rem, UDiv, URem};
     match &node.op {
+        op if op.is_message() => 0,
         ir::Op::Unary(ir::Unary::Math(_), _) | ir::Op::Binary(Pow | Atan2, ..) => 60,
         ir::Op::Binary(Div | Rem | UDiv | URem, ..) if node.ty == Type::Int => 20,
         ir::Op::If(_) | ir::Op::Loop(_) | ir::Op::Call(_) => 4 * CHEAP_ARM,
@@ -52,24 +53,31 @@ pub(super) fn cost(function: &Function) -> usize {
 /// Whether a function has no conditional, loop or call.
 pub(super) fn is_straight(function: &Function) -> bool {
     let branches = |op: &ir::Op| matches!(op, ir::Op::If(_) | ir::Op::Loop(_) | ir::Op::Call(_));
-    !function.nodes().iter().any(|node| branches(&node.op))
+    !function.nodes().iter().any(|node| branches(&node.op) && !node.op.is_message())
 }
 
-/// Applies `function`, whose only calls are of host closures, at several vectors of points at once,
-/// with their statements interleaved. Each output is delivered as soon as it is known.
+/// Applies `function`, whose only calls are of host closures and messages, at several vectors of points at
+/// once, with their statements interleaved. Each output is delivered as soon as it is known.
 pub(super) fn lower(
     builder: &mut Builder,
     function: &Function,
     all: &[Points],
     deliver: &mut Deliver<'_>,
 ) {
+    let count = function.outputs().len();
+    let showing = function.showing();
+    let function = showing.as_ref().map_or(function, |(function, _)| function);
+    let messages = showing.as_ref().map(|(_, messages)| messages);
+    let statements = &function.body().statements;
+    let (statements, only_shown) =
+        statements.split_at(statements.len() - messages.map_or(0, |messages| messages.statements));
     let nothing = builder.bits(0);
     let values = vec![nothing; function.nodes().len() * all.len()];
     let mut lowering = Lowering { builder, function, all, values, results: Vec::new() };
     for value in function.values().filter(|&value| function[value].op.is_leaf()) {
         lowering.leaf(value);
     }
-    let mut outputs: Vec<_> = function.body().results.iter().copied().zip(0..).collect();
+    let mut outputs: Vec<_> = function.body().results.iter().copied().zip(0..count).collect();
     outputs.sort_unstable();
     let mut announce = |lowering: &mut Lowering<'_>, value: ir::Value| {
         let first = outputs.partition_point(|&(other, _)| other < value);
@@ -81,14 +89,16 @@ pub(super) fn lower(
         }
     };
     let masks: Vec<_> = all.iter().map(|points| points.mask).collect();
-    for &statement in &function.body().statements {
+    for &statement in statements {
         lowering.statement(statement, &masks);
         announce(&mut lowering, statement);
     }
     for value in function.values().filter(|&value| function[value].op.is_leaf()) {
         announce(&mut lowering, value);
     }
-    if let Some(status) = function.status() {
+    if let Some(messages) = messages {
+        lowering.refuse_showing(messages, only_shown);
+    } else if let Some(status) = function.status() {
         for (copy, points) in all.iter().enumerate() {
             let status = lowering.get(status, copy);
             let passed = lowering.builder.binary(Binary::IntEq, status, nothing);
@@ -121,6 +131,35 @@ impl Lowering<'_> {
     fn every(&self, values: &[ir::Value]) -> Vec<Value> {
         let copies = |&value| (0..self.all.len()).map(move |copy| self.get(value, copy));
         values.iter().flat_map(copies).collect()
+    }
+
+    /// Reports the refused lanes, if there are any, with the words that the function's last `statements` give.
+    fn refuse_showing(&mut self, messages: &Messages, statements: &[ir::Value]) {
+        let nothing = self.builder.bits(0);
+        let statuses = self.every(self.function.status().as_slice());
+        let mut failed = Vec::new();
+        for (points, &status) in self.all.iter().zip(&statuses) {
+            let passed = self.builder.binary(Binary::IntEq, status, nothing);
+            failed.push(self.builder.binary(Binary::AndNot, passed, points.mask));
+        }
+        let any = self.any(&failed);
+        self.builder.begin(Scope::When, any);
+        for &statement in statements {
+            self.statement(statement, &failed);
+        }
+        let results = &self.function.body().results;
+        let vector = self.builder.target().vector();
+        let cells = self.builder.reserve(messages.words);
+        for (copy, points) in self.all.iter().enumerate() {
+            for (index, &word) in results[results.len() - messages.words..].iter().enumerate() {
+                let address = self.builder.address(Pointer::FRAME, cells + index * vector, &[]);
+                self.builder.store(address, self.get(word, copy));
+            }
+            let service = Service::RefuseShowing { messages: messages.clone(), cells };
+            let status = statuses[copy];
+            self.builder.serve(service, [failed[copy], points.numbers, status, status]);
+        }
+        self.builder.end(None);
     }
 
     /// A bool in memory is 0 or 1, and becomes a mask.

@@ -68,7 +68,7 @@ enum Sink {
 }
 
 pub(crate) fn lower(map: &Map, target: Target) -> Result<Lowered> {
-    let function = map.function.inlined();
+    let function = map.function.inlined_but_for_messages();
     let cost = function::cost(&function);
     let copies = match cost {
         ..=12 => 4,

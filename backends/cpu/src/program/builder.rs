@@ -211,7 +211,7 @@ impl Builder {
             (Service::Refuse, Service::Refuse) => true,
             _ => false,
         };
-        let has_effect = matches!(service, Service::Refuse | Service::Closure { .. });
+        let has_effect = !matches!(service, Service::Unary(_) | Service::Binary(..));
         let services = &mut self.program.services;
         let index = services.iter().position(is_same).unwrap_or_else(|| {
             services.push(service);

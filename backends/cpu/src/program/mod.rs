@@ -85,6 +85,11 @@ pub(crate) enum Service {
     Binary(ir::Binary, ir::Type),
     /// Notes that the point numbered by the first operand has the second as its status.
     Refuse,
+    /// The same, with the words of its message in vectors of the frame, from `cells` bytes on.
+    RefuseShowing {
+        messages: ir::Messages,
+        cells: usize,
+    },
     /// Calls a host closure at the point numbered by the first operand. Its inputs and then its
     /// outputs are vectors in the frame, from `cells` bytes on.
     Closure {

@@ -31,7 +31,7 @@ pub(crate) struct PlanKernel {
 impl PlanKernel {
     pub fn new(plan: &Plan, generator: Generator, pool: Arc<Pool>) -> Self {
         let mut plan = plan.clone();
-        plan.function = plan.function.inlined();
+        plan.function = plan.function.inlined_but_for_messages();
         let batches = Batches::new(&plan, generator.target().lanes, lower::plan::work(&plan));
         let finished = batches.patches.waits.iter().map(|_| AtomicBool::new(false)).collect();
         Self { plan, generator, pool, batches, variants: Vec::new(), finished }

@@ -137,6 +137,13 @@ impl<'a> Shift<'a> {
                 return op.apply(Scalar::from_word(*ty, a), Scalar::from_word(*ty, b)).to_word();
             }
             Service::Refuse => self.refuse(a as usize, Refusal::Status(b as u32)),
+            Service::RefuseShowing { messages, cells } if self.is_lowest(a as usize) => {
+                let vector = self.code.target.vector();
+                let starts = (0..messages.words).map(|index| cells + index * vector + lane * WORD);
+                let words: Vec<_> = starts.map(|at| self.words(at..at + WORD)[0]).collect();
+                self.refuse(a as usize, messages.refusal(b as u32, &words));
+            }
+            Service::RefuseShowing { .. } => {}
             Service::Closure { call, cells } => {
                 if let Err(failure) = self.call_closure(service, call, cells + lane * WORD) {
                     self.refuse(a as usize, Refusal::Panic(failure));
@@ -146,8 +153,12 @@ impl<'a> Shift<'a> {
         0
     }
 
+    fn is_lowest(&self, number: usize) -> bool {
+        self.refused.as_ref().is_none_or(|&(lowest, _)| number < lowest)
+    }
+
     fn refuse(&mut self, number: usize, refusal: Refusal) {
-        if self.refused.as_ref().is_none_or(|&(lowest, _)| number < lowest) {
+        if self.is_lowest(number) {
             *self.refused = Some((number, refusal));
         }
     }

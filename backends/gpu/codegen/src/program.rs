@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use quadrille_element::plan::Fault;
-use quadrille_ir::{Prologue, Refusal};
+use quadrille_ir::{Messages, Prologue, Refusal};
 
 /// The low bits of the status word, which hold a function's status.
 pub(super) const STATUS_BITS: u32 = 16;
+
+/// The pieces of that many bits in which a word of a message is sent.
+pub(super) const PIECES: usize = (u64::BITS / STATUS_BITS) as usize;
 
 /// One translation unit and how to run it.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +32,8 @@ pub struct Program {
     pub prologue: Option<Prologue>,
     /// If a point can be refused, how many points an element has (`usize::MAX` for a map).
     pub status: Option<usize>,
+    /// The messages that show values, if there are any.
+    pub messages: Option<Messages>,
     /// Why a plan runs in stages although one kernel was asked for.
     pub unfused: Option<String>,
 }
@@ -115,7 +120,7 @@ pub enum ArgumentSource {
     Table(usize),
     /// The number of words in that table.
     TableLen(usize),
-    /// The address of the status word, a `u64` that is [`Program::PASSED`] before the run.
+    /// The address of the [status words](Program::status_words), which are [`Program::PASSED`] before the run.
     Status,
 }
 
@@ -149,14 +154,25 @@ impl Program {
     /// to `(element * points + point) << 16 | status`.
     pub const PASSED: u64 = u64::MAX;
 
-    /// Decodes the status word of a program whose [`Program::status`] is `Some(points)`.
-    pub fn fault(word: u64, points: usize) -> Option<Fault> {
-        let place = (word >> STATUS_BITS) as usize;
-        let refusal = Refusal::Status((word % (1 << STATUS_BITS)) as u32);
-        (word != Self::PASSED).then(|| Fault {
-            element: place / points,
-            point: place % points,
-            refusal,
-        })
+    /// The number of words that a run reports in: the status word, then each piece of each word of its
+    /// `messages`, which takes the place of the status in a word of its own.
+    pub fn status_words(messages: Option<&Messages>) -> usize {
+        1 + messages.map_or(0, |messages| PIECES * messages.words)
+    }
+
+    /// Decodes the status words of a program whose [`Program::status`] is `Some(points)`.
+    pub fn fault(words: &[u64], points: usize, messages: Option<&Messages>) -> Option<Fault> {
+        if words[0] == Self::PASSED {
+            return None;
+        }
+        let low = |word: u64| word % (1 << STATUS_BITS);
+        let join = |pieces: &[u64]| {
+            pieces.iter().rfold(0, |word, &piece| word << STATUS_BITS | low(piece))
+        };
+        let shown: Vec<_> = words[1..].chunks(PIECES).map(join).collect();
+        let status = low(words[0]) as u32;
+        let refusal = messages.map_or(Refusal::Status(status), |it| it.refusal(status, &shown));
+        let place = (words[0] >> STATUS_BITS) as usize;
+        Some(Fault { element: place / points, point: place % points, refusal })
     }
 }

@@ -51,6 +51,7 @@ impl Loaded {
             constants,
             scratch,
             status,
+            messages,
             unfused,
             prologue,
         } = program;
@@ -82,7 +83,7 @@ impl Loaded {
                 .into_iter()
                 .map(|slot| (slot, ParameterCopy::default()))
                 .collect(),
-            status: status.map(StatusWords::new),
+            status: status.map(|points| StatusWords::new(points, messages)),
             prologue,
             steps,
         })

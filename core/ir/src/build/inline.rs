@@ -27,6 +27,13 @@ impl Function {
         self.with_calls(Calls::InlineButForRules)
     }
 
+    /// As [`Function::inlined`], but messages keep their values, for [`Function::showing`].
+    #[must_use]
+    #[doc(hidden)]
+    pub fn inlined_but_for_messages(&self) -> Self {
+        self.with_calls(Calls::InlineButForMessages)
+    }
+
     fn with_calls(&self, calls: Calls) -> Self {
         let mut builder = Builder::like(self);
         let arguments: Vec<_> =

@@ -14,6 +14,7 @@ pub(crate) enum Calls {
     Keep,
     Inline,
     InlineButForRules,
+    InlineButForMessages,
 }
 
 /// Copies a function into a builder.
@@ -148,6 +149,7 @@ impl<'a> Replay<'a> {
             Calls::Keep => false,
             Calls::Inline => true,
             Calls::InlineButForRules => call.callee.rule.is_none(),
+            Calls::InlineButForMessages => !call.callee.is_message(),
         };
         match &call.callee.body {
             Some(body) if is_inlined => {

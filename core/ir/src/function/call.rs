@@ -7,6 +7,9 @@ use crate::{Function, Parameters, Type};
 /// A function of one point in Rust's own code: inputs in, outputs out. It refuses by panicking.
 pub type Plain<'a> = Box<dyn FnMut(&[f64], &mut [f64]) + 'a>;
 
+/// Writes a message from a word for each value that it shows.
+pub type Formatter = Box<dyn Fn(&[u64]) -> String + Send + Sync>;
+
 /// The user's function as rustc compiled it.
 pub trait Native: Send + Sync {
     /// The function with its parameters decoded, ready to be called at many points.
@@ -23,6 +26,8 @@ pub enum Rule {
     Model,
     /// The call gives its first inputs, which are a root of this function of all its inputs.
     Root(Function),
+    /// The call gives its first input, which is a status. This writes its message from the others.
+    Message(Formatter),
 }
 
 /// A function that is kept whole, because more is known of it than its body.

@@ -75,7 +75,7 @@ pub struct Parameters {
 pub struct Failure {
     /// The function that refuses.
     pub function: Arc<str>,
-    /// The user's message.
+    /// The user's message. In [`Function::failures`], one that shows values has its placeholders instead.
     pub message: Arc<str>,
 }
 

@@ -24,6 +24,7 @@ pub(super) fn operation_cost(op: &Op) -> f64 {
         | Op::Lookup { .. } => DIVISION,
         Op::MulAdd(..) | Op::If(_) | Op::Loop(_) => 2.0,
         Op::Pick { choices, .. } => 2.0 * choices.len() as f64,
+        Op::Call(_) if op.is_message() => 0.0,
         Op::Call(_) => HOST_CALL,
         Op::Unary(..) | Op::Binary(..) | Op::Select(..) | Op::Result(..) => 1.0,
     }

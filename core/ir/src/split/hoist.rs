@@ -36,7 +36,7 @@ impl Function {
     /// more parameter argument, which the [`Prologue`] computes. If nothing does, there is neither.
     #[doc(hidden)]
     pub fn hoisted(&self) -> (Self, Option<Prologue>) {
-        let function = self.inlined();
+        let function = self.inlined_but_for_messages();
         let graph = function.graph();
         let is_pointwise = |op: &Op| matches!(op, Op::Input(_) | Op::Call(_));
         let seeds = function.nodes.iter().map(|node| is_pointwise(&node.op)).collect();

@@ -55,12 +55,13 @@ impl Function {
     #[doc(hidden)]
     pub fn split(&self, supplies: &[Supply], price: f64) -> Split {
         assert_eq!(supplies.len(), self.inputs.len());
-        let whole = self.inlined();
+        let whole = self.inlined_but_for_messages();
         let unsplit_cost = whole.cost(supplies, price);
         let varying: Vec<_> =
             (0..supplies.len()).filter(|&i| supplies[i] == Supply::Varying).collect();
         let mut forms = Vec::new();
-        if whole.is_linear_in(&varying) {
+        // The other forms know the varying inputs only as directions, so a message could not show them.
+        if whole.is_linear_in(&varying) && !whole.shows(&varying) {
             forms.extend(whole.linear_form(&varying));
             if varying.len() * self.outputs.len() <= LARGEST_MATRIX {
                 forms.extend(whole.matrix_form(&varying));

@@ -13,12 +13,13 @@ impl Function {
     #[must_use]
     #[doc(hidden)]
     pub fn with_selects(&self) -> Self {
-        let function = self.inlined();
+        let function = self.inlined_but_for_messages();
         let mut costs = Vec::with_capacity(function.nodes.len());
         for node in &function.nodes {
             let statements = node.op.regions().flat_map(|arm| &arm.statements);
             costs.push(match node.op {
                 Op::If(_) => statements.map(|value: &Value| costs[value.index()]).sum(),
+                ref op if op.is_message() => 0.0,
                 // A loop that is not reached may never end, and a host closure may panic.
                 Op::Loop(_) | Op::Call(_) => f64::INFINITY,
                 ref op => operation_cost(op),

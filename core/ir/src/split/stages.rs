@@ -107,10 +107,14 @@ impl<'a> Stages<'a> {
         let function = self.function;
         let pointwise = self.graph.reached_from_inputs(|_| true);
         let inputs = function.values().filter(|&value| matches!(function[value].op, Op::Input(_)));
+        // A stored status would lose the values of its message.
+        let has_values = function.statuses_with_values(&self.graph);
         let mut storable = vec![false; pointwise.len()];
         for index in inputs.chain(function.visible_in(&function.body)).map(Value::index) {
-            storable[index] =
-                pointwise[index] && !self.varying[index] && self.facts[index].is_none();
+            storable[index] = pointwise[index]
+                && !self.varying[index]
+                && !has_values[index]
+                && self.facts[index].is_none();
         }
         storable
     }

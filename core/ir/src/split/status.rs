@@ -29,8 +29,10 @@ impl Stages<'_> {
     fn shape(&self, status: Value) -> Shape<'_> {
         let function = self.function;
         let is_zero = |value: Value| function[value].op == Op::Constant(Scalar::Int(0));
-        let is_code =
-            |value: Value| matches!(function[value].op, Op::Constant(_)) && !is_zero(value);
+        let is_code = |value: Value| match function[value].op {
+            Op::Constant(_) => !is_zero(value),
+            _ => function.is_message_status(value) && !self.varying[value.index()],
+        };
         match (function.choice(status), &function[status].op) {
             (Some((condition, a, b)), _) => match function[condition].op {
                 Op::Binary(Binary::Eq, x, y) if x == b && is_zero(y) => Shape::First(b, a),

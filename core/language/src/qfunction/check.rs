@@ -58,7 +58,7 @@ impl QFunction {
         let draft = Draft::new(self, by, "check")?;
         let (fields, blocks) = draft.variables();
         let check = Check {
-            function: draft.body.inlined(),
+            function: draft.body.inlined_but_for_messages(),
             tangent: draft.body.tangent_by_words(&fields, &blocks)?.inlined(),
             adjoint: draft.body.adjoint_with_parameters(&fields, &blocks)?.inlined(),
             variables: variables(&draft),

@@ -12,6 +12,7 @@
 
 pub(crate) mod constant;
 pub(crate) mod flow;
+pub(crate) mod message;
 pub(crate) mod missing;
 pub(crate) mod naming;
 pub(crate) mod repeat;

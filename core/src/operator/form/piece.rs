@@ -58,6 +58,7 @@ impl Form {
         let active = self.active_inputs();
         self.function.is_affine_in(&active)
             && (self.function.failures().is_empty() || self.function.is_linear_in(&active))
+            && !self.function.shows(&active)
     }
 
     /// Whether a [`Form::piece`] may hold any of its elements.

@@ -192,11 +192,14 @@ impl<'a> Planner<'a> {
         }
         let weights: Vec<_> =
             (0..inputs.len()).filter(|&input| used[input] && is_weight(&inputs[input])).collect();
-        if !weights.iter().all(|&weight| function.is_linear_in(&[weight])) {
+        if !weights.iter().all(|&weight| function.is_linear_in(&[weight]))
+            || function.shows(&weights)
+        {
             return None;
         }
         // Such a value is nearly free to read, but it holds a register.
-        let split = self.split(&with_ones(function, &weights), 1.0 + self.price / self.points());
+        let split =
+            self.split(&with_inputs(function, &weights, 1.0), 1.0 + self.price / self.points());
         Some(split.map_or_else(|| self.form.clone(), |split| self.rebuild(&split, &weights, true)))
     }
 
@@ -240,13 +243,13 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// The function with 1 in place of some inputs, which it still declares.
-fn with_ones(function: &Function, inputs: &[usize]) -> Function {
+/// The function with `value` in place of some inputs, which it still declares.
+pub(crate) fn with_inputs(function: &Function, inputs: &[usize], value: f64) -> Function {
     let mut builder = Builder::like(function);
     let mut arguments: Vec<_> =
         function.inputs().iter().map(|port| builder.input(&port.name, port.ty)).collect();
     for &input in inputs {
-        arguments[input] = builder.float(1.0);
+        arguments[input] = builder.float(value);
     }
     let outcome = builder.inline(function, &arguments, &function.block_numbers());
     for (port, value) in function.outputs().iter().zip(outcome.outputs) {

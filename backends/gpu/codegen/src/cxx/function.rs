@@ -7,16 +7,16 @@ use rustc_hash::FxHashMap;
 use super::body::{self, Surroundings};
 use super::expression::{Expression, type_name};
 use super::names::{Names, identifier};
-use super::text::put;
+use super::text::{Text, put};
 use super::unit::{KernelText, Unit};
-use crate::program::STATUS_BITS;
+use crate::program::{PIECES, STATUS_BITS};
 use crate::{ArgumentSource, Target};
 
 /// A function that reads more parameter words than this reads them from memory, since a kernel's
 /// arguments must fit in 4 KiB.
 const MOST_WORDS_BY_VALUE: usize = 256;
 
-/// `function` with no calls left in it, and with its work on parameters alone left to the host.
+/// `function` with no calls left in it but those of messages, and with its work on parameters alone left to the host.
 pub(crate) fn prepare(
     function: &Function,
     target: &Target,
@@ -66,16 +66,23 @@ pub(super) struct PointFunction {
     pub takes: Vec<bool>,
     passed: Vec<Passed>,
     can_fail: bool,
+    /// The number of words that it gives for a message, after its outputs.
+    shown: usize,
 }
 
 impl PointFunction {
     /// Writes a definition that takes the inputs that are read, then parameters, then references to the outputs.
     pub fn define(unit: &mut Unit, function: &Function) -> Self {
+        let count = function.outputs().len();
+        let (showing, messages) = function.showing().unzip();
+        let function = showing.as_ref().unwrap_or(function);
+        unit.program.messages = messages;
         let mut this = Self {
             stem: identifier(function.name()),
             takes: function.used_inputs(),
             passed: Vec::new(),
             can_fail: function.status().is_some(),
+            shown: function.outputs().len() - count,
         };
         let names = Names::default();
         let leaves = FxHashMap::default();
@@ -87,7 +94,8 @@ impl PointFunction {
             .extend(this.passed.iter().map(|passed| format!("{} {}", passed.ty, passed.name)));
         let outputs: Vec<_> =
             function.outputs().iter().map(|port| around.names.fresh(&port.name)).collect();
-        declarations.extend(outputs.iter().map(|name| format!("double& {name}")));
+        declarations.extend(outputs[..count].iter().map(|name| format!("double& {name}")));
+        declarations.extend(outputs[count..].iter().map(|name| format!("u64& {name}")));
 
         let result = if this.can_fail { "u64" } else { "void" };
         let head = format!("__device__ __forceinline__ {result} {}_at_point", this.stem);
@@ -172,11 +180,36 @@ impl PointFunction {
             return kernel.text.list(&name, &arguments, ";");
         }
         let status = kernel.bind("u64*", "status", ArgumentSource::Status);
+        if self.shown > 0 {
+            return self.call_showing(&mut kernel.text, &name, arguments, [&status, place]);
+        }
         kernel.text.list(&format!("const u64 refusal = {name}"), &arguments, ";");
         put!(
             kernel.text,
             "if (refusal) atomicMin({status}, ({place}) << {STATUS_BITS} | refusal);"
         );
+    }
+
+    /// The words of the message go in pieces behind the point's number, as the status does. So the lowest
+    /// point's win in each, with no lock. A point that is already beaten sends none.
+    fn call_showing(
+        &self,
+        text: &mut Text,
+        name: &str,
+        mut arguments: Vec<String>,
+        [status, place]: [&str; 2],
+    ) {
+        put!(text, "u64 shown[{}];", self.shown);
+        arguments.extend((0..self.shown).map(|word| format!("shown[{word}]")));
+        text.list(&format!("const u64 refusal = {name}"), &arguments, ";");
+        text.open("if (refusal)");
+        put!(text, "const u64 refused = (u64)({place}) << {STATUS_BITS};");
+        text.open(&format!("if (atomicMin({status}, refused | refusal) >= refused)"));
+        text.unrolled("piece", PIECES * self.shown);
+        let bits = format!("shown[piece / {PIECES}] >> piece % {PIECES} * {STATUS_BITS}");
+        let mask = (1 << STATUS_BITS) - 1;
+        put!(text, "atomicMin({status} + 1 + piece, refused | ({bits} & {mask:#x}));");
+        text.close_to(text.depth() - 3);
     }
 }
 

@@ -68,7 +68,7 @@ impl Function {
         let mut statements = op.regions().flat_map(|arm| &arm.statements);
         match op {
             Op::Loop(_) => false,
-            Op::Call(_) => op.is_model(),
+            Op::Call(_) => op.is_model() || op.is_message(),
             _ => statements.all(|&statement| self.may_run_both_arms(&self[statement].op)),
         }
     }
