@@ -1,6 +1,6 @@
 //! The gallery by name.
 
-use quadrille_core::nalgebra::Vector3;
+use quadrille_core::nalgebra::{Vector2, Vector3};
 use quadrille_core::tensor::{Complex, Sym};
 use quadrille_core::{Error, ParameterSource, QFunction, Result};
 
@@ -48,7 +48,7 @@ impl Entry {
     }
 }
 
-/// Every entry. One whose name gives no dimension has three.
+/// Every entry. One whose name gives no dimension has three, unless it is for a plane or a cross-section.
 pub fn entries() -> &'static [Entry] {
     ENTRIES
 }
@@ -144,6 +144,28 @@ static ENTRIES: &[Entry] = catalogue! {
     "hllc": hllc::qfunction::<3, 5>, [AIR], [FLOW, Range { field: "outside", ..FLOW }, NORMAL];
 
     "hodgkin_huxley": hodgkin_huxley::qfunction, [Membrane::SQUID, 0.025], [VOLTAGE, GATES];
+
+    "conduction": conduction::qfunction::<3>, [45.0], [];
+    "robin": robin::qfunction, [FILM], [Range { field: "u", ..HOT }];
+    "radiation": radiation::qfunction, [GREY], [HOT];
+    "thermal_strain": thermal_strain::qfunction::<3>, [STEEL, EXPANSION], [HOT];
+    "plane_stress": plane_stress::qfunction, [STEEL], [];
+    "plane_stress_thermal_strain": plane_stress_thermal_strain::qfunction, [STEEL, EXPANSION], [HOT];
+    "pressure": pressure::qfunction::<3>, [1e5], [NORMAL];
+    "follower_pressure": follower_pressure::qfunction::<3>, [1e5], [NORMAL];
+    "rigid_contact": rigid_contact::qfunction::<3>, [Obstacle::sphere([0.0, 0.0, 1.0], 1.0), 1e13], [];
+
+    "axisymmetric_mass": axisymmetric_mass::qfunction, [], [RING];
+    "axisymmetric_load": axisymmetric_load::qfunction, [1.0], [RING];
+    "axisymmetric_conduction": axisymmetric_conduction::qfunction, [45.0], [RING];
+    "axisymmetric_robin": axisymmetric_robin::qfunction, [FILM], [Range { field: "u", ..HOT }, RING];
+    "axisymmetric_radiation": axisymmetric_radiation::qfunction, [GREY], [HOT, RING];
+    "axisymmetric_elasticity": axisymmetric_elasticity::qfunction, [STEEL], [RING];
+    "axisymmetric_thermal_strain": axisymmetric_thermal_strain::qfunction, [STEEL, EXPANSION], [HOT, RING];
+    "axisymmetric_vector_load": axisymmetric_vector_load::qfunction, [Vector2::new(0.0, -77e3)], [RING];
+    "axisymmetric_pressure": axisymmetric_pressure::qfunction, [1e5], [near("normal", &[0.6, 0.8], 0.0), RING];
+    "axisymmetric_rigid_contact": axisymmetric_rigid_contact::qfunction,
+        [Obstacle::plane([0.0, 0.0], [0.0, 1.0]), 1e13], [RING];
 };
 
 fn anisotropic() -> Sym<3> {
@@ -159,6 +181,11 @@ const RUBBER: Ogden<3> =
 const PLASTIC: Plastic =
     Plastic::new(ELASTIC, 0.08).with_hardening(0.05).with_saturation(0.04, 20.0);
 const AIR: Gas = Gas::new(1.4).with_viscosity(0.01, 0.71);
+
+const STEEL: Elastic = Elastic { young: 210e9, poisson: 0.3 };
+const EXPANSION: Expansion = Expansion { coefficient: 12e-6, reference: 293.15 };
+const FILM: Film = Film { coefficient: 25.0, ambient: 293.15 };
+const GREY: GreyBody = GreyBody { emissivity: 0.8, ambient: 293.15 };
 
 const fn near(field: &'static str, centre: &'static [f64], radius: f64) -> Range {
     Range { field, centre, radius }
@@ -179,6 +206,8 @@ const FLOW: Range = near("q", &[1.0, 0.1, 0.0, 0.0, 2.5], 0.3);
 const NORMAL: Range = near("normal", &[0.48, 0.6, 0.64], 0.0);
 const VOLTAGE: Range = near("voltage", &[-30.0], 50.0);
 const GATES: Range = near("gates", &[0.5; 3], 0.45);
+const HOT: Range = near("temperature", &[500.0], 200.0);
+const RING: Range = near("x", &[1.0], 0.2);
 
 #[cfg(test)]
 mod tests {

@@ -4,6 +4,7 @@
 //! the plain function, and every derivative against finite differences.
 
 mod derivatives;
+mod engineering;
 mod fluids;
 mod forms;
 mod laws;
