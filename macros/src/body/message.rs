@@ -67,11 +67,12 @@ impl Translator<'_> {
             return Err(syn::Error::new_spanned(first, NO_LITERAL));
         };
         let template = Template::parse(&literal.value());
-        if !template.has_placeholder {
+        let mut arguments: Vec<_> = arguments.iter().map(named).collect();
+        // rustc reports arguments that do not fit, and would do so again for a second `format!`.
+        if template.names.is_empty() || !template.fits(&arguments) {
             message.push_text(&template.text);
             return Ok(());
         }
-        let mut arguments: Vec<_> = arguments.iter().map(named).collect();
         for name in template.names.iter().chain(&template.counts) {
             let is_given = arguments.iter().flat_map(|(own, _)| own).any(|own| text(own) == *name);
             // Any other name is a constant, which `format!` finds by itself.
@@ -84,15 +85,13 @@ impl Translator<'_> {
         }
         let mut passed = Vec::new();
         for (position, (name, value)) in arguments.into_iter().enumerate() {
-            let is_called = |count: &String| {
-                *count == position.to_string() || name.as_ref().is_some_and(|n| text(n) == *count)
-            };
+            let is_count = template.counts.iter().any(|count| refers_to(count, position, &name));
             let value = if self.is_known_to_the_host(&value) {
                 value.to_token_stream()
             } else {
                 message.computes |= !is_place(&value);
                 let shown = message.shown(self.expr(&value));
-                if template.counts.iter().any(is_called) { quote!(#shown.count()) } else { shown }
+                if is_count { quote!(#shown.count()) } else { shown }
             };
             let name = name.iter();
             passed.push(quote!(#(#name =)* #value));
@@ -126,6 +125,11 @@ fn named(argument: &Expr) -> (Option<Ident>, Expr) {
     (None, argument.clone())
 }
 
+/// Whether a name or a number in a format string stands for the argument at `position`.
+fn refers_to(reference: &str, position: usize, name: &Option<Ident>) -> bool {
+    reference.parse() == Ok(position) || name.as_ref().is_some_and(|name| text(name) == reference)
+}
+
 /// The variable that a format string names.
 fn captured(name: &str, literal: &LitStr) -> Ident {
     let is_keyword = name != "self" && syn::parse_str::<Ident>(name).is_err();
@@ -148,7 +152,6 @@ fn is_place(value: &Expr) -> bool {
 struct Template {
     /// The string, with each doubled brace made single.
     text: String,
-    has_placeholder: bool,
     /// The arguments that it shows by name or by number.
     names: Vec<String>,
     /// Those that it takes as a width or a precision, likewise.
@@ -170,20 +173,32 @@ impl Template {
             let spec = without_fill(spec);
             let (spec, beyond) = spec.split_once('}').unwrap_or((spec, ""));
             template.text.push_str(&after[..after.len() - beyond.len()]);
-            template.has_placeholder = true;
             template.counts.extend(spec.rsplit('$').skip(1).map(count));
             if spec.contains(".*") {
                 template.counts.push(position.to_string());
                 position += 1;
             }
             match name.trim() {
-                "" => position += 1,
+                "" => {
+                    template.names.push(position.to_string());
+                    position += 1;
+                }
                 name => template.names.push(name.into()),
             }
             rest = beyond;
         }
         template.text.push_str(rest);
         template
+    }
+
+    /// Whether each argument is used, and each number stands for one.
+    fn fits(&self, arguments: &[(Option<Ident>, Expr)]) -> bool {
+        let references = || self.names.iter().chain(&self.counts);
+        let is_used = |(position, (name, _)): (usize, &(Option<Ident>, Expr))| {
+            references().any(|reference| refers_to(reference, position, name))
+        };
+        let mut numbers = references().filter_map(|reference| reference.parse::<usize>().ok());
+        arguments.iter().enumerate().all(is_used) && numbers.all(|number| number < arguments.len())
     }
 }
 
@@ -212,7 +227,7 @@ mod tests {
     fn a_format_string_names_its_values_and_counts() {
         let template = Template::parse("{{{}}} {j:}>+0width$.3e} {:.*} {σ:1$.p$?} }}");
         assert_eq!(template.text, "{{}} {j:}>+0width$.3e} {:.*} {σ:1$.p$?} }");
-        assert_eq!(template.names, ["j", "σ"]);
+        assert_eq!(template.names, ["0", "j", "2", "σ"]);
         assert_eq!(template.counts, ["width", "1", "p", "1"]);
         assert_eq!(
             Template::parse("{{a}}"),

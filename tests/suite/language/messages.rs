@@ -1,5 +1,7 @@
 //! A failure's message shows the values of the point that is reported.
 
+use std::collections::BTreeSet;
+
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::{Grad, Position, State, Stored, Value, Weight};
 use quadrille::ir::Function;
@@ -14,6 +16,7 @@ on_every_backend!(
     a_message_is_formatted_as_rust_formats_it,
     a_message_holds_the_values_of_its_own_run,
     values_leave_loops_and_helpers_with_rules,
+    the_first_failure_on_any_path_gives_the_values,
     an_operator_shows_the_reported_point_whatever_it_stores,
     a_linear_operator_may_show_its_input_and_its_weight,
 );
@@ -158,6 +161,50 @@ fn values_leave_loops_and_helpers_with_rules(backend: &Backend) -> Outcome {
         let slopes = apply(backend, derivative, &[&[4.0, 9.0], &[1.0; 2]])?;
         assert_close(&slopes, &[0.5, 1.0 / 9.0 + 1.0 / 6.0], 1e-12);
     }
+    Ok(())
+}
+
+/// A walk that goes on past a failure, in loops that only their counts end.
+#[qfunction]
+fn walk(x: Value) -> Value {
+    let mut n = x.0 as u64;
+    'rows: for row in 0..70_u64 {
+        for column in 0..n % 5 {
+            n = (n * 31 + column + 7) % 1009;
+            match n % 97 {
+                0 => panic!("{n} in column {column}"),
+                1 if row > 2 => return Value(1.0),
+                2 => assert!(row < 1, "row {row}"),
+                3 => assert_eq!(row % 2, column % 2, "at {}", n / 2),
+                4 => assert!(n > 500, "no values"),
+                5..=30 => continue 'rows,
+                31 => break 'rows,
+                _ => {}
+            }
+        }
+        n += 1;
+    }
+    assert!(n.is_multiple_of(2), "it ends on {n} from {}", x.0);
+    x
+}
+
+fn the_first_failure_on_any_path_gives_the_values(backend: &Backend) -> Outcome {
+    let oracle = &Backend::new("/cpu/self/ref")?;
+    let plain = Pointwise::new(oracle, &walk::qfunction()?)?;
+    let compiled = Pointwise::new(backend, &walk::qfunction()?)?;
+    let run = |pointwise: &Pointwise, backend: &Backend, first: usize| {
+        let x = &Vector::from_fn(backend, 11, |point| (first + point) as f64)?;
+        let out = &mut Vector::zeros(backend, 11)?;
+        pointwise.apply(walk::Vectors { x, out })?;
+        out.to_vec()
+    };
+    let mut kinds = BTreeSet::new();
+    for first in 0..150 {
+        let expected = run(&plain, oracle, first).map_err(|error| error.to_string());
+        assert_eq!(run(&compiled, backend, first).map_err(|error| error.to_string()), expected);
+        kinds.extend(expected.err().map(|text| text.replace(char::is_numeric, "")));
+    }
+    assert_eq!(kinds.len(), 5, "{kinds:?}");
     Ok(())
 }
 
