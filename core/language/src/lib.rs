@@ -20,3 +20,6 @@ pub use qfunction::{Argument, Closure, ParameterSource, QFunction, Role};
 pub use quadrille_base::{Error, Result};
 pub use quadrille_macros::qfunction;
 pub use shared::{Shared, SharedMut, SharedRef};
+
+#[doc(hidden)]
+pub use field::mode::Weighting;

@@ -13,6 +13,7 @@ mod field;
 pub(crate) mod form;
 mod plan;
 mod recipe;
+mod reduction;
 mod run;
 mod stack;
 mod transfer;
@@ -33,6 +34,7 @@ pub use field::Field;
 pub(crate) use form::piece::Replacements;
 pub(crate) use form::{Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 pub use plan::store::Factors;
+pub(crate) use plan::store::with_inputs;
 pub(crate) use run::ghost_copy::GhostCopy;
 pub(crate) use run::schedule::{ActiveVector, ActiveVectors};
 pub(crate) use run::stage::Computed;
@@ -89,6 +91,7 @@ impl Operator {
     fn bound(backend: &Backend, function: &QFunction, bindings: &[Binding]) -> Result<Self> {
         let takes = format_args!("`{}` takes", function.name());
         ensure_size("the number of bindings", bindings.len(), takes, function.arguments().len())?;
+        let bindings = &reduction::rebound(function, bindings)?;
         let mut sides = ActiveVectors::default();
         sides.include(function, bindings, true)?;
         let sites = sites::sites(function, &sites::spaces(function, bindings))?;
@@ -121,6 +124,11 @@ impl Operator {
         let passive = |scalar: &ScalarRef| match &scalar.source {
             Source::Nodes(Nodes { data: data @ Data::Shared(..), restriction, .. }) => {
                 Some((data.clone(), Some(restriction.vector_len())))
+            }
+            Source::Nodes(Nodes { data: Data::Total(total), .. })
+                if total.target != Data::Active =>
+            {
+                Some((total.target.clone(), Some(total.len)))
             }
             Source::Geometry { geometry, .. } => {
                 Some((geometry::coordinates(geometry), Some(geometry.restriction().vector_len())))
@@ -355,6 +363,9 @@ impl ActiveVectors {
                     (&mut self.input, space)
                 }
                 (Bound::Space(space), Role::Output) if with_outputs => (&mut self.output, space),
+                (Bound::Total(space, total), _) if with_outputs && total.target == Data::Active => {
+                    (&mut self.output, space)
+                }
                 _ => continue,
             };
             let what = format_args!("the vector length of active field `{}`", argument.name);
@@ -402,7 +413,7 @@ impl Expression {
                 function.name()
             )));
         }
-        Ok(Self { function, bindings: bindings.into() })
+        Ok(Self { bindings: reduction::rebound(&function, &bindings)?.into(), function })
     }
 }
 

@@ -5,7 +5,6 @@ mod data;
 mod distributed;
 mod geometry;
 mod identity;
-mod numbering;
 mod parts;
 mod point_data;
 mod ties;
@@ -18,13 +17,13 @@ use quadrille_base::{Error, Result, ensure_size};
 use quadrille_device::vector::launch::ElementNumbers;
 
 pub(crate) use constraints::Constraints;
-pub(crate) use data::{Data, Refresh, StackedPart};
+pub(crate) use data::{Data, Refresh, StackedPart, Total};
 pub use geometry::Geometry;
 pub(crate) use geometry::GeometryCheck;
 use identity::Identity;
 pub use identity::NullModes;
-pub(crate) use numbering::{GlobalNumbering, distinct, merged};
 pub use point_data::{PointData, PointState};
+pub(crate) use quadrille_comm::numbering::{GlobalNumbering, distinct, merged};
 pub use ties::Tie;
 
 use crate::{Backend, Basis, Element, Quadrature, Restriction};

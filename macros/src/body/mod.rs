@@ -15,6 +15,7 @@ mod expression;
 mod loops;
 mod macros;
 mod matrix;
+mod message;
 mod pattern;
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};

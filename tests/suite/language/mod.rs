@@ -3,6 +3,7 @@
 #[allow(dead_code, reason = "the conformance crate uses the rest")]
 #[path = "../../../conformance/src/language/points.rs"]
 mod points;
+mod messages;
 mod tracing;
 
 use points::*;

@@ -2,6 +2,7 @@
 
 mod host;
 mod memory;
+mod reductions;
 mod refusals;
 mod repeating;
 mod shapes;

@@ -57,6 +57,7 @@ impl Loaded {
             constants,
             scratch,
             status,
+            messages,
             unfused,
             prologue,
         } = program;
@@ -88,7 +89,7 @@ impl Loaded {
                 .into_iter()
                 .map(|slot| (slot, ParameterCopy::default()))
                 .collect(),
-            status: status.map(StatusWords::new),
+            status: status.map(|points| StatusWords::new(points, messages)),
             prologue,
             steps,
         })

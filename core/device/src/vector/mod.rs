@@ -8,6 +8,7 @@ mod host;
 pub mod launch;
 mod noise;
 mod pending;
+mod reducer;
 mod typed;
 mod view;
 
@@ -24,6 +25,7 @@ pub use exchange::HaloExchange;
 #[doc(hidden)]
 pub use noise::noise;
 pub use pending::PendingErrors;
+pub use reducer::Reducer;
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
 use crate::Backend;
