@@ -77,9 +77,9 @@ pub use quadrille_core::{
     Argument, Assembler, Backend, Basis, Bind, Binding, BorrowedVector, Cell, Communicator, Cost,
     CsrMatrix, Delegation, DenseMatrices, DeviceView, DeviceViewMut, Element, Error, Expression,
     Factors, Field, Fields, Geometry, Halo, Layout, Mapping, Mode, Norm, Operator, OtherError,
-    ParameterSource, Part, PointData, PointState, Pointwise, QFunction, Quadrature, Quantity,
-    RankPart, Restriction, Result, Role, Shared, SharedMut, SharedRef, Space, SparseIndex,
-    Tabulation, Tie, Vector, Vectors, View, ViewMut, field, ir, plugin, qfunction,
+    ParameterSource, Part, PointData, PointState, Pointwise, Precision, QFunction, Quadrature,
+    Quantity, RankPart, Restriction, Result, Role, Shared, SharedMut, SharedRef, Space,
+    SparseIndex, Tabulation, Tie, Vector, Vectors, View, ViewMut, field, ir, plugin, qfunction,
     register_backend, tensor,
 };
 

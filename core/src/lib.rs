@@ -24,6 +24,7 @@ pub use quadrille_device::{
 };
 #[doc(hidden)]
 pub use quadrille_element::basis::Piola;
+pub use quadrille_element::plan::Precision;
 pub use quadrille_element::{
     Basis, Cell, Element, Layout, Mapping, Quadrature, Quantity, Restriction, Tabulation,
 };

@@ -21,8 +21,8 @@ pub use quadrille_base::{Options, Reduction};
 #[doc(hidden)]
 pub use quadrille_comm::{Envelope, Tag, Transport};
 pub use quadrille_element::plan::{
-    Evaluation, Fault, Input, Map, MapInput, MapOutput, Nodal, Output, Plan, PointLayout, Step,
-    Table,
+    Evaluation, Fault, Input, Map, MapInput, MapOutput, Nodal, Output, Plan, PointLayout,
+    Precision, Step, Table,
 };
 pub use quadrille_element::restriction::{Addressing, Transform};
 

@@ -10,7 +10,7 @@ use super::run::schedule::{ActiveVector, ActiveVectors};
 use super::run::stage::ensure_fits;
 use super::{GhostCopy, Operator, merge};
 use crate::space::Data;
-use crate::{ParameterSource, Shared, Vector};
+use crate::{ParameterSource, Precision, Shared, Vector};
 
 impl Operator {
     /// The sum of operators between the same vectors, such as volume and boundary terms. An entry that
@@ -24,6 +24,7 @@ impl Operator {
             *operators.peek().ok_or_else(|| Error::invalid("a sum needs at least one operator"))?;
         let mut forms = Vec::new();
         let mut planned = Vec::new();
+        let mut precision = Precision::Single;
         let mut sides = ActiveVectors { zero_rows: true, ..ActiveVectors::default() };
         for operator in operators {
             let name = operator.name();
@@ -51,15 +52,19 @@ impl Operator {
                 }
             }
             sides.zero_rows &= operator.sides.zero_rows;
+            if operator.precision == Precision::Double {
+                precision = Precision::Double;
+            }
             forms.extend_from_slice(&operator.forms);
             planned.extend_from_slice(operator.planned());
         }
         sides.is_ordered = passed_between(&forms).is_some();
-        Ok(Self { planned: planned.into(), ..first.sibling(forms, sides) })
+        Ok(Self { planned: planned.into(), precision, ..first.sibling(forms, sides) })
     }
 
     pub(super) fn sibling(&self, forms: Vec<Form>, sides: ActiveVectors) -> Self {
-        Self::from_forms(&self.backend, forms, sides).with_factors(self.factors)
+        let Self { factors, precision, .. } = *self;
+        Self { factors, precision, ..Self::from_forms(&self.backend, forms, sides) }
     }
 
     /// An operator that runs `change` of each of this one's planned forms, and so shares what it stores.

@@ -10,7 +10,7 @@ use super::plan::lower::lower;
 use super::plan::store;
 use super::run::stage::Stage;
 use super::{Form, Operator};
-use crate::plugin::{Input, Nodal, Output, Plan, Profile, Step, Table};
+use crate::plugin::{Input, Nodal, Output, Plan, Precision, Profile, Step, Table};
 
 /// An estimate of one warm apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -48,6 +48,14 @@ impl Operator {
             bytes: sum.bytes + term.bytes,
         };
         Ok(self.schedule()?.terms.iter().map(cost).fold(start, add))
+    }
+
+    /// The precision that its applies really have: single if any of its terms runs so.
+    pub fn precision(&self) -> Result<Precision> {
+        let schedule = self.schedule()?;
+        let mut precisions =
+            schedule.terms.iter().filter_map(Stage::plan).map(|plan| plan.precision);
+        Ok(precisions.find(|&precision| precision == Precision::Single).unwrap_or_default())
     }
 
     /// What a backend with this profile would run for each block, apart from set-up and constraints.

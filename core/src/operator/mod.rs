@@ -37,7 +37,7 @@ pub use unknowns::{UnknownField, Unknowns};
 
 use crate::plugin::Access;
 use crate::space::{Constraints, Data};
-use crate::{Backend, QFunction, Role, Vector};
+use crate::{Backend, Precision, QFunction, Role, Vector};
 use form::{compose, geometry, sites};
 use plan::store;
 use run::stage;
@@ -58,6 +58,7 @@ pub struct Operator {
     forms: Vec<Form>,
     sides: ActiveVectors,
     factors: Factors,
+    precision: Precision,
     backend: Backend,
 }
 
@@ -103,6 +104,7 @@ impl Operator {
             forms,
             sides,
             factors: Factors::Auto,
+            precision: Precision::Double,
             backend: backend.clone(),
         }
     }
@@ -142,7 +144,18 @@ impl Operator {
     /// The same operator, with another choice of what it stores.
     #[must_use]
     pub fn with_factors(self, factors: Factors) -> Self {
-        Self { factors, ..Self::from_forms(&self.backend, self.forms, self.sides) }
+        let precision = self.precision;
+        Self { factors, precision, ..Self::from_forms(&self.backend, self.forms, self.sides) }
+    }
+
+    /// The same operator, applied in another precision. Operators that are made from it inherit that,
+    /// and a sum is single if all its terms are. Diagonals and matrices are always double.
+    ///
+    /// A term stays in double if the backend has no single precision, or if it could overflow there;
+    /// [`Operator::precision`] tells what runs.
+    #[must_use]
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, schedule: Default::default(), ..self }
     }
 
     /// The backend that it runs on.

@@ -26,7 +26,7 @@ pub unsafe trait Device: Any + Send + Sync {
     /// What it can do. By default, one that works on the host's memory runs host closures.
     fn capabilities(&self) -> Capabilities {
         let device_memory = self.memory().is_some();
-        Capabilities { device_memory, host_closures: !device_memory }
+        Capabilities { device_memory, host_closures: !device_memory, single_precision: false }
     }
 
     /// The backend that it hands some of its work to, if any.

@@ -40,4 +40,6 @@ pub struct Capabilities {
     pub device_memory: bool,
     /// Whether it runs host closures, which have no IR.
     pub host_closures: bool,
+    /// Whether it runs plans whose [`Precision`](crate::plugin::Precision) is single.
+    pub single_precision: bool,
 }

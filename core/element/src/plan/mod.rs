@@ -34,6 +34,18 @@ pub struct Plan {
     pub outputs: Vec<Output>,
     /// The function, which names the kernel. It may hold calls: see [`Function::inlined`].
     pub function: Function,
+    /// The arithmetic of its sweeps and its function.
+    pub precision: Precision,
+}
+
+/// The arithmetic of an operator's kernels. Vectors hold `f64` in either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// `f64`.
+    #[default]
+    Double,
+    /// `f32`: a relative error of about 10⁻⁶, which is enough for a preconditioner.
+    Single,
 }
 
 /// Where some of the function's inputs come from.
@@ -197,7 +209,7 @@ impl Plan {
         outputs: Vec<Output>,
         function: Function,
     ) -> Self {
-        Self { elements, points, inputs, outputs, function }
+        Self { elements, points, inputs, outputs, function, precision: Precision::Double }
     }
 
     /// The number of points in each element.
