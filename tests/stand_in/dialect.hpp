@@ -48,6 +48,7 @@ typedef unsigned long size_t;
 #define __ldg(p) *(p)
 #define __double_as_longlong(x) __builtin_bit_cast(long long, (double)(x))
 #define __longlong_as_double(x) __builtin_bit_cast(double, (long long)(x))
+#define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
 #define __ffs __builtin_ffs
 #define isnan __builtin_isnan
 #define isinf __builtin_isinf
@@ -70,6 +71,13 @@ T atomicMin(T* place, U value) {
 }
 
 template <class T, class U>
+T atomicMax(T* place, U value) {
+  T old = *place;
+  if (T(value) > old) *place = value;
+  return old;
+}
+
+template <class T, class U>
 T atomicOr(T* place, U value) {
   T old = *place;
   *place = old | value;
@@ -85,4 +93,5 @@ double sinh(double), cosh(double), tanh(double), asinh(double), acosh(double), a
 double pow(double, double), atan2(double, double), hypot(double, double), fmod(double, double);
 double fmin(double, double), fmax(double, double), copysign(double, double);
 double fma(double, double, double);
+float fabsf(float), copysignf(float, float);
 }

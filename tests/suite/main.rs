@@ -24,6 +24,7 @@ mod mismatches;
 mod operator;
 mod output;
 mod plans;
+mod precision;
 mod ranks;
 #[cfg(target_os = "linux")]
 mod resources;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use quadrille_device::plugin::{
-    Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout, Profile,
-    Registration, Threads,
+    Capabilities, Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout,
+    Profile, Registration, Threads,
 };
 use quadrille_device::{Error, Result};
 
@@ -83,6 +83,13 @@ fn forced(name: &str, strict: bool) -> Result<Generator> {
 unsafe impl Device for Compiled {
     fn resource(&self) -> String {
         self.resource.clone()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.host_closures = true;
+        capabilities.single_precision = self.generator.has_single_precision();
+        capabilities
     }
 
     fn devices(&self) -> Result<Vec<DeviceReport>> {

@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use quadrille_codegen as codegen;
 use quadrille_codegen::{Fusion, Target};
 use quadrille_device::plugin::{
-    Buffer, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout, Profile, Threads,
+    Buffer, Capabilities, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout,
+    Profile, Threads,
 };
 use quadrille_device::{Error, Result};
 
@@ -114,6 +115,13 @@ unsafe impl Device for GpuDevice {
 
     fn threads(&self) -> &Threads {
         &self.queue.config.threads
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.device_memory = true;
+        capabilities.single_precision = self.form == Fusion::Fused;
+        capabilities
     }
 
     fn profile(&self) -> Profile {

@@ -22,7 +22,7 @@ pub use quadrille_base::{Options, Reduction};
 pub use quadrille_comm::{Envelope, Tag, Transport};
 pub use quadrille_element::plan::{
     Evaluation, Fault, Input, Map, MapInput, MapOutput, Nodal, Output, Plan, PointLayout,
-    Precision, Step, Table,
+    Precision, Scaling, Step, Table,
 };
 pub use quadrille_element::restriction::{Addressing, Transform};
 

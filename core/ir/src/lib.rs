@@ -33,6 +33,7 @@ mod evaluate;
 mod function;
 #[cfg(test)]
 mod samples;
+mod single;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -50,6 +51,8 @@ pub use function::call::Callee;
 pub use function::call::Rule;
 pub use function::call::{Native, Plain};
 pub use function::op::{Binary, Call, If, Loop, Math, Op, Scalar, Type, Unary};
+#[doc(hidden)]
+pub use single::{Normalized, Origin, StoredFloat};
 pub use split::Prologue;
 #[doc(hidden)]
 pub use split::{Split, Supply};

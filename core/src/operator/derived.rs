@@ -64,7 +64,8 @@ impl Operator {
 
     pub(super) fn sibling(&self, forms: Vec<Form>, sides: ActiveVectors) -> Self {
         let Self { factors, precision, .. } = *self;
-        Self { factors, precision, ..Self::from_forms(&self.backend, forms, sides) }
+        let floats = self.floats.clone();
+        Self { factors, precision, floats, ..Self::from_forms(&self.backend, forms, sides) }
     }
 
     /// An operator that runs `change` of each of this one's planned forms, and so shares what it stores.

@@ -7,6 +7,7 @@ use quadrille_ir::{Builder, Type};
 
 use super::form::geometry::Route;
 use super::plan::lower::lower;
+use super::plan::single::Single;
 use super::plan::store;
 use super::run::stage::Stage;
 use super::{Form, Operator};
@@ -53,8 +54,7 @@ impl Operator {
     /// The precision that its applies really have: single if any of its terms runs so.
     pub fn precision(&self) -> Result<Precision> {
         let schedule = self.schedule()?;
-        let mut precisions =
-            schedule.terms.iter().filter_map(Stage::plan).map(|plan| plan.precision);
+        let mut precisions = schedule.terms.iter().filter_map(Stage::plan).map(Plan::precision);
         Ok(precisions.find(|&precision| precision == Precision::Single).unwrap_or_default())
     }
 
@@ -62,9 +62,12 @@ impl Operator {
     #[doc(hidden)]
     pub fn plans_for(&self, profile: Profile) -> Result<Vec<Plan>> {
         let plan = |form: &Form| {
+            let is_single = self.precision == Precision::Single && Single::suits(form);
             let form = self.sides.constrain(form)?;
             let form = store::shortcut(&form, profile).map_or(form, |(_, flat)| flat);
-            Ok(lower(&form, Route::of_terms(profile), profile)?.0)
+            let single = Single { floats: &self.floats, factors: self.factors };
+            let lowered = is_single.then(|| single.lower(&form, profile).transpose()).flatten();
+            Ok(lowered.unwrap_or_else(|| lower(&form, Route::of_terms(profile), profile))?.0)
         };
         if profile == self.backend.device().profile() {
             return self.planned().iter().map(plan).collect();
@@ -151,6 +154,9 @@ impl fmt::Display for Operator {
                 plan.elements,
                 plan.function.flops()
             )?;
+            if plan.precision() == Precision::Single {
+                write!(f, ", in single precision")?;
+            }
             if let Ok(Some(delegation)) = self.delegation(plan) {
                 write!(f, "\n    {delegation}")?;
             }

@@ -39,6 +39,7 @@ use crate::plugin::Access;
 use crate::space::{Constraints, Data};
 use crate::{Backend, Precision, QFunction, Role, Vector};
 use form::{compose, geometry, sites};
+use plan::single::{Floats, Single};
 use plan::store;
 use run::stage;
 
@@ -59,6 +60,7 @@ pub struct Operator {
     sides: ActiveVectors,
     factors: Factors,
     precision: Precision,
+    floats: Floats,
     backend: Backend,
 }
 
@@ -105,6 +107,7 @@ impl Operator {
             sides,
             factors: Factors::Auto,
             precision: Precision::Double,
+            floats: Floats::default(),
             backend: backend.clone(),
         }
     }
@@ -287,10 +290,16 @@ impl Operator {
         })
     }
 
+    fn single(&self) -> Option<Single<'_>> {
+        (self.precision == Precision::Single && self.backend.capabilities().single_precision)
+            .then_some(Single { floats: &self.floats, factors: self.factors })
+    }
+
     fn schedule(&self) -> Result<MappedMutexGuard<'_, Schedule>> {
         let mut schedule = self.schedule.lock();
         if schedule.is_none() {
-            *schedule = Some(Box::new(Schedule::new(&self.backend, self.planned(), &self.sides)?));
+            let new = Schedule::new(&self.backend, self.planned(), &self.sides, self.single())?;
+            *schedule = Some(Box::new(new));
         }
         Ok(MutexGuard::map(schedule, |schedule| schedule.as_deref_mut().expect("it was just made")))
     }

@@ -1,7 +1,7 @@
 //! What is learnt from a plan's restrictions before it runs.
 //!
-//! A batch is as many consecutive elements as a vector has lanes. The lanes that the last batch
-//! cannot fill repeat its first element.
+//! A batch is as many consecutive elements as a vector has lanes, or twice as many in single precision.
+//! The lanes that the last batch cannot fill repeat its first element.
 
 mod patches;
 mod window;
@@ -34,9 +34,13 @@ pub(crate) struct Sum {
 ///
 /// Each batch has a record of words: the number of its elements; for each window, the three of
 /// [`Window::record`]; and for each sum, the address and the length of the list of blocks that this
-/// batch is the first to reach, each given by its first entry.
+/// batch is the first to reach, each given by its first entry. In single precision, a last word is 1 if
+/// more than half its lanes are filled.
 pub(crate) struct Batches {
     pub count: usize,
+    /// The elements of a batch.
+    pub lanes: usize,
+    is_single: bool,
     pub windows: Vec<Window>,
     pub sums: Vec<Sum>,
     pub patches: Patches,
@@ -51,6 +55,8 @@ impl Batches {
 
     /// `work` is roughly the number of instructions for one batch.
     pub fn new(plan: &Plan, lanes: usize, work: usize) -> Self {
+        let is_single = plan.scaling.is_some();
+        let lanes = if is_single { 2 * lanes } else { lanes };
         let count = plan.elements.div_ceil(lanes);
         let mut windows = Vec::new();
         let mut sums = Vec::<Sum>::new();
@@ -84,8 +90,11 @@ impl Batches {
             for list in &fresh.lists[batch * sums.len()..][..sums.len()] {
                 records.extend([fresh.entries[list.clone()].as_ptr() as usize, list.len()]);
             }
+            records.extend(
+                is_single.then_some(usize::from(plan.elements - batch * lanes > lanes / 2)),
+            );
         }
-        Self { count, windows, sums, patches, records, _fresh: fresh.entries }
+        Self { count, lanes, is_single, windows, sums, patches, records, _fresh: fresh.entries }
     }
 
     /// The first of a window's words in a record.
@@ -98,9 +107,14 @@ impl Batches {
         self.window_word(self.windows.len()) + 2 * sum
     }
 
+    /// The word that says whether a batch in single precision has a second group of elements.
+    pub fn second_group_word(&self) -> usize {
+        self.sum_word(self.sums.len())
+    }
+
     /// The words in a record.
     pub fn record_len(&self) -> usize {
-        self.sum_word(self.sums.len())
+        self.sum_word(self.sums.len()) + usize::from(self.is_single)
     }
 
     /// The window for a [`Step::Nodes`] of one of the plan's fields.

@@ -29,7 +29,7 @@ pub(crate) struct Window {
     pub restriction: Restriction,
     first: usize,
     shape: [usize; 3],
-    lanes: usize,
+    pub lanes: usize,
     pub slots: Slots,
     /// The nodes that the tables hold before the run and after it: 1 if a transform mixes neighbours.
     pub margin: usize,

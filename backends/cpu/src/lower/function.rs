@@ -138,6 +138,7 @@ impl Lowering<'_> {
         for (copy, points) in self.all.iter().enumerate() {
             let leaf = match self.function[value].op {
                 ir::Op::Constant(Scalar::Bool(true)) => self.builder.bits(u64::MAX),
+                ir::Op::Constant(Scalar::Float(x)) => self.builder.real(x),
                 ir::Op::Constant(scalar) => self.builder.bits(scalar.to_word()),
                 ir::Op::Input(input) => points.inputs[input as usize],
                 ir::Op::Parameter { block, word } => {
@@ -171,6 +172,7 @@ impl Lowering<'_> {
         let operands: smallvec::SmallVec<[Value; 3]> =
             node.op.operands().into_iter().map(|operand| self.get(operand, copy)).collect();
         match node.op {
+            ref op if self.builder.is_single() => scalar::single(self.builder, op, &operands),
             ir::Op::Unary(op, a) => {
                 let builder = RefCell::new(&mut *self.builder);
                 let [x, mask] = [operands[0], mask].map(|value| Term::new(&builder, value));

@@ -1,10 +1,10 @@
 //! The IR's operations on one or two values, in terms of those that every target has.
 
-use quadrille_device::ir::{Binary, Math, Type, Unary};
+use quadrille_device::ir::{Binary, Math, Op, Type, Unary};
 
 use super::math;
 use super::term::{SHIFTER, SIGN, Term};
-use crate::program::{self, Service};
+use crate::program::{self, Builder, Service, Value};
 
 const MANTISSA_BITS: u64 = 52;
 const TWO_TO_52: f64 = (1_u64 << 52) as f64;
@@ -157,4 +157,28 @@ fn divide<'a>(op: Binary, a: Term<'a>, b: Term<'a>) -> Usual<'a> {
     let wants_quotient = matches!(op, Binary::Div | Binary::UDiv);
     let result = if wants_quotient { quotient } else { x.sub_product(quotient, y) };
     b.int_eq(0).select(0, (result + SHIFTER).int_sub(SHIFTER)).unless(!are_small)
+}
+
+/// An operation of a function in single precision.
+pub(super) fn single(builder: &mut Builder, op: &Op, operands: &[Value]) -> Value {
+    use program::Binary::{Add, And, AndNot, Div, Mul, Or, Sub, Xor};
+    let signs = builder.real(-0.0);
+    match (op, operands) {
+        (Op::Unary(Unary::Neg, _), &[a]) => builder.binary(Xor, a, signs),
+        (Op::Unary(Unary::Abs, _), &[a]) => builder.binary(AndNot, signs, a),
+        (Op::Unary(Unary::Reciprocal, _), &[a]) => {
+            let one = builder.real(1.0);
+            builder.arithmetic(Div, one, a)
+        }
+        (Op::Binary(Binary::CopySign, ..), &[a, b]) => {
+            let size = builder.binary(AndNot, signs, a);
+            let sign = builder.binary(And, signs, b);
+            builder.binary(Or, size, sign)
+        }
+        (Op::Binary(Binary::Add, ..), &[a, b]) => builder.arithmetic(Add, a, b),
+        (Op::Binary(Binary::Sub, ..), &[a, b]) => builder.arithmetic(Sub, a, b),
+        (Op::Binary(Binary::Mul, ..), &[a, b]) => builder.arithmetic(Mul, a, b),
+        (Op::Binary(Binary::Div, ..), &[a, b]) => builder.arithmetic(Div, a, b),
+        _ => unreachable!("a function in single precision has no {op:?}"),
+    }
 }

@@ -45,6 +45,7 @@ pub(super) fn unary(op: Unary, a: &Lanes) -> Lanes {
         Unary::Floor => Lanes::from_fn(|lane| a.float(lane).floor().to_bits()),
         Unary::Ceil => Lanes::from_fn(|lane| a.float(lane).ceil().to_bits()),
         Unary::Trunc => Lanes::from_fn(|lane| a.float(lane).trunc().to_bits()),
+        _ => unreachable!("only the x86 generator has single precision"),
     }
 }
 
@@ -75,6 +76,7 @@ pub(super) fn binary(op: Binary, a: &Lanes, b: &Lanes) -> Lanes {
         Binary::IntGt => on_bits(a, b, |x, y| mask(x as i64 > y as i64)),
         Binary::ZipEven => Lanes::from_fn(|lane| [a, b][lane % 2].0[lane & !1]),
         Binary::ZipOdd => Lanes::from_fn(|lane| [a, b][lane % 2].0[lane | 1]),
+        _ => unreachable!("only the x86 generator has single precision"),
     }
 }
 
@@ -85,6 +87,7 @@ pub(super) fn fused(signs: Fused, a: &Lanes, b: &Lanes, c: &Lanes) -> Lanes {
             Fused::Add => a.mul_add(b, c),
             Fused::Sub => a.mul_add(b, -c),
             Fused::SubFrom => (-a).mul_add(b, c),
+            _ => unreachable!("only the x86 generator has single precision"),
         };
         result.to_bits()
     })

@@ -1,5 +1,6 @@
 //! Recording a program, with equal operations shared and invariant ones moved out of counted loops.
 
+use quadrille_device::plugin::Precision;
 use quadrille_device::{Error, Result};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -61,6 +62,7 @@ impl Builder {
     pub fn new(target: Target) -> Self {
         let program = Program {
             target,
+            is_single: false,
             nodes: Vec::new(),
             order: Vec::new(),
             pointers: vec![Derivation::Root; 3],
@@ -82,6 +84,40 @@ impl Builder {
             bindings: FxHashMap::default(),
             streams: Vec::new(),
         }
+    }
+
+    /// Starts a program whose sweeps and function may be in single precision.
+    pub fn in_precision(target: Target, precision: Precision) -> Self {
+        let mut builder = Self::new(target);
+        builder.program.is_single = precision == Precision::Single;
+        builder
+    }
+
+    pub fn is_single(&self) -> bool {
+        self.program.is_single
+    }
+
+    /// A lane that is full of `x`, in the program's precision.
+    pub fn real_bits(&self, x: f64) -> u64 {
+        if self.is_single() { u64::from((x as f32).to_bits()) * (1 << 32 | 1) } else { x.to_bits() }
+    }
+
+    /// A constant in the program's precision.
+    pub fn real(&mut self, x: f64) -> Value {
+        self.bits(self.real_bits(x))
+    }
+
+    /// A sum, difference, product or quotient in the program's precision.
+    pub fn arithmetic(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        let op = match op {
+            _ if !self.is_single() => op,
+            Binary::Add => Binary::SingleAdd,
+            Binary::Sub => Binary::SingleSub,
+            Binary::Mul => Binary::SingleMul,
+            Binary::Div => Binary::SingleDiv,
+            _ => unreachable!("{op:?} is not arithmetic"),
+        };
+        self.binary(op, a, b)
     }
 
     pub fn target(&self) -> Target {
@@ -171,6 +207,9 @@ impl Builder {
             (Binary::And, Some(u64::MAX), _) => b,
             (Binary::And, _, Some(u64::MAX)) => a,
             (Binary::Mul, Some(x), Some(y)) => self.float(f64::from_bits(x) * f64::from_bits(y)),
+            (Binary::SingleMul, Some(x), Some(y)) => {
+                self.real((f32::from_bits(x as u32) * f32::from_bits(y as u32)).into())
+            }
             _ => self.pure(Op::Binary(op), &[a, b]),
         }
     }

@@ -217,6 +217,10 @@ pub(crate) enum Unary {
     Floor,
     Ceil,
     Trunc,
+    /// The nearest `f32` of each lane, side by side in the lower half.
+    Narrow,
+    /// The doubles of the first (0) or the second (1) vector of a [`Binary::Join`].
+    Widen(u8),
 }
 
 /// Operations on two vectors, `a` and `b`.
@@ -253,12 +257,24 @@ pub(crate) enum Binary {
     ZipEven,
     /// `a1 b1 a3 b3 …`
     ZipOdd,
+    /// Arithmetic on the two `f32` in each lane.
+    SingleAdd,
+    SingleSub,
+    SingleMul,
+    SingleDiv,
+    /// The `f32` in the lower halves of the two vectors: `a0 a1 b0 b1 a2 a3 b2 b3 …`
+    Join,
+    /// The `f32` in the low half of each lane, in that order.
+    Lows,
+    /// Those in the high halves.
+    Highs,
 }
 
 impl Binary {
     pub fn commutes(self) -> bool {
         use Binary::{Add, And, Eq, HalfMul, IntAdd, IntEq, Mul, Ne, Or, Xor};
         matches!(self, Add | Mul | Eq | Ne | And | Or | Xor | IntAdd | HalfMul | IntEq)
+            || matches!(self, Self::SingleAdd | Self::SingleMul)
     }
 }
 
@@ -271,6 +287,10 @@ pub(crate) enum Fused {
     Sub,
     /// `c - a * b`
     SubFrom,
+    /// The same on the two `f32` in each lane.
+    SingleAdd,
+    SingleSub,
+    SingleSubFrom,
 }
 
 /// What a node does with its operands.
@@ -362,6 +382,8 @@ pub(crate) struct Node {
 #[derive(Debug)]
 pub(crate) struct Program {
     pub target: Target,
+    /// Whether it has operations on `f32`, which only the x86 generator knows.
+    pub is_single: bool,
     pub nodes: Vec<Node>,
     /// The nodes that run, in order.
     pub order: Vec<Value>,

@@ -45,13 +45,18 @@ impl Program {
     fn fuse(&mut self, uses: &[u32]) {
         for position in 0..self.order.len() {
             let value = self.order[position];
-            let (left, right) = match self[value].op {
-                Op::Binary(Binary::Add) => (Fused::Add, Fused::Add),
-                Op::Binary(Binary::Sub) => (Fused::Sub, Fused::SubFrom),
+            let (multiply, left, right) = match self[value].op {
+                Op::Binary(Binary::Add) => (Binary::Mul, Fused::Add, Fused::Add),
+                Op::Binary(Binary::Sub) => (Binary::Mul, Fused::Sub, Fused::SubFrom),
+                Op::Binary(Binary::SingleAdd) => {
+                    (Binary::SingleMul, Fused::SingleAdd, Fused::SingleAdd)
+                }
+                Op::Binary(Binary::SingleSub) => {
+                    (Binary::SingleMul, Fused::SingleSub, Fused::SingleSubFrom)
+                }
                 _ => continue,
             };
-            let is_product =
-                |x: Value| uses[x.index()] == 1 && self[x].op == Op::Binary(Binary::Mul);
+            let is_product = |x: Value| uses[x.index()] == 1 && self[x].op == Op::Binary(multiply);
             let a = self[value].operands[0];
             let b = self[value].operands[1];
             let (signs, product, addend) = match (is_product(a), is_product(b)) {

@@ -80,6 +80,10 @@ impl Generator {
         self.target
     }
 
+    pub fn has_single_precision(self) -> bool {
+        matches!(self.kind, Kind::X86(_))
+    }
+
     /// Whether it interprets programs, for want of machine code.
     pub fn is_portable(self) -> bool {
         matches!(self.kind, Kind::Portable)

@@ -36,6 +36,8 @@ struct Control<'a> {
 pub(super) fn encode(program: &mut Program, isa: Isa, steps: &[Step], homes: Homes) -> Vec<u8> {
     let saved = program.frame.next_multiple_of(program.target.vector());
     program.frame = saved + program.target.registers * program.target.vector();
+    let control_word = program.is_single.then(|| Address::frame(program.frame));
+    program.frame += WORD * usize::from(program.is_single);
     let out = Assembler::new(isa, homes);
     let cursors = program.cursors();
     let mut control = Control { out, program, cursors, open: Vec::new(), detours: Vec::new() };
@@ -44,8 +46,14 @@ pub(super) fn encode(program: &mut Program, isa: Isa, steps: &[Step], homes: Hom
     }
     control.out.copy(FRAME, Home::Register(RDI));
     control.out.copy(DATA, Home::Register(RSI));
+    if let Some(word) = control_word {
+        control.out.flush_subnormals(word);
+    }
     for step in steps {
         control.step(step);
+    }
+    if let Some(word) = control_word {
+        control.out.keep_subnormals(word);
     }
     control.out.bare(Code::VEX_Vzeroupper);
     for register in CALLEE_SAVED.into_iter().rev() {

@@ -3,6 +3,7 @@
 
 mod assembler;
 mod control;
+mod floats;
 mod lifetime;
 mod pointers;
 mod registers;

@@ -11,13 +11,13 @@ use super::registers::{Instruction, Operand, Place};
 use crate::program::{Address, Binary, Deposit, Entries, Fused, Op, Pointer, Unary};
 
 /// An instruction's AVX2 form and its AVX-512 form.
-type Forms = [Code; 2];
+pub(super) type Forms = [Code; 2];
 
-fn xmm(register: u8) -> Register {
+pub(super) fn xmm(register: u8) -> Register {
     Register::XMM0 + u32::from(register)
 }
 
-fn ymm(register: u8) -> Register {
+pub(super) fn ymm(register: u8) -> Register {
     Register::YMM0 + u32::from(register)
 }
 
@@ -41,6 +41,14 @@ fn arithmetic(op: Binary) -> Forms {
         Binary::Sub => [VEX_Vsubpd_ymm_ymm_ymmm256, EVEX_Vsubpd_zmm_k1z_zmm_zmmm512b64_er],
         Binary::Mul => [VEX_Vmulpd_ymm_ymm_ymmm256, EVEX_Vmulpd_zmm_k1z_zmm_zmmm512b64_er],
         Binary::Div => [VEX_Vdivpd_ymm_ymm_ymmm256, EVEX_Vdivpd_zmm_k1z_zmm_zmmm512b64_er],
+        Binary::SingleAdd => [VEX_Vaddps_ymm_ymm_ymmm256, EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er],
+        Binary::SingleSub => [VEX_Vsubps_ymm_ymm_ymmm256, EVEX_Vsubps_zmm_k1z_zmm_zmmm512b32_er],
+        Binary::SingleMul => [VEX_Vmulps_ymm_ymm_ymmm256, EVEX_Vmulps_zmm_k1z_zmm_zmmm512b32_er],
+        Binary::SingleDiv => [VEX_Vdivps_ymm_ymm_ymmm256, EVEX_Vdivps_zmm_k1z_zmm_zmmm512b32_er],
+        Binary::Lows | Binary::Highs => {
+            [VEX_Vshufps_ymm_ymm_ymmm256_imm8, EVEX_Vshufps_zmm_k1z_zmm_zmmm512b32_imm8]
+        }
+        Binary::Join => unreachable!("a join takes several instructions"),
         Binary::Min => [VEX_Vminpd_ymm_ymm_ymmm256, EVEX_Vminpd_zmm_k1z_zmm_zmmm512b64_sae],
         Binary::Max => [VEX_Vmaxpd_ymm_ymm_ymmm256, EVEX_Vmaxpd_zmm_k1z_zmm_zmmm512b64_sae],
         Binary::Eq | Binary::Ne | Binary::Lt | Binary::Le => {
@@ -75,6 +83,21 @@ fn multiply_add(signs: Fused) -> [Forms; 3] {
             [VEX_Vfmsub213pd_ymm_ymm_ymmm256, EVEX_Vfmsub213pd_zmm_k1z_zmm_zmmm512b64_er],
             [VEX_Vfmsub231pd_ymm_ymm_ymmm256, EVEX_Vfmsub231pd_zmm_k1z_zmm_zmmm512b64_er],
         ],
+        Fused::SingleAdd => [
+            [VEX_Vfmadd132ps_ymm_ymm_ymmm256, EVEX_Vfmadd132ps_zmm_k1z_zmm_zmmm512b32_er],
+            [VEX_Vfmadd213ps_ymm_ymm_ymmm256, EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er],
+            [VEX_Vfmadd231ps_ymm_ymm_ymmm256, EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
+        ],
+        Fused::SingleSub => [
+            [VEX_Vfmsub132ps_ymm_ymm_ymmm256, EVEX_Vfmsub132ps_zmm_k1z_zmm_zmmm512b32_er],
+            [VEX_Vfmsub213ps_ymm_ymm_ymmm256, EVEX_Vfmsub213ps_zmm_k1z_zmm_zmmm512b32_er],
+            [VEX_Vfmsub231ps_ymm_ymm_ymmm256, EVEX_Vfmsub231ps_zmm_k1z_zmm_zmmm512b32_er],
+        ],
+        Fused::SingleSubFrom => [
+            [VEX_Vfnmadd132ps_ymm_ymm_ymmm256, EVEX_Vfnmadd132ps_zmm_k1z_zmm_zmmm512b32_er],
+            [VEX_Vfnmadd213ps_ymm_ymm_ymmm256, EVEX_Vfnmadd213ps_zmm_k1z_zmm_zmmm512b32_er],
+            [VEX_Vfnmadd231ps_ymm_ymm_ymmm256, EVEX_Vfnmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
+        ],
         Fused::SubFrom => [
             [VEX_Vfnmadd132pd_ymm_ymm_ymmm256, EVEX_Vfnmadd132pd_zmm_k1z_zmm_zmmm512b64_er],
             [VEX_Vfnmadd213pd_ymm_ymm_ymmm256, EVEX_Vfnmadd213pd_zmm_k1z_zmm_zmmm512b64_er],
@@ -84,12 +107,12 @@ fn multiply_add(signs: Fused) -> [Forms; 3] {
 }
 
 impl Assembler {
-    fn form(&self, forms: Forms) -> Code {
+    pub fn form(&self, forms: Forms) -> Code {
         forms[usize::from(self.isa == Isa::Avx512)]
     }
 
     /// A register at its full width.
-    fn full(&self, register: u8) -> Register {
+    pub fn full(&self, register: u8) -> Register {
         match self.isa {
             Isa::Avx2 => ymm(register),
             Isa::Avx512 => Register::ZMM0 + u32::from(register),
@@ -126,7 +149,13 @@ impl Assembler {
         }
     }
 
-    fn compute(&mut self, forms: Forms, registers: &[Register], last: Operand, byte: Option<u32>) {
+    pub fn compute(
+        &mut self,
+        forms: Forms,
+        registers: &[Register],
+        last: Operand,
+        byte: Option<u32>,
+    ) {
         let instruction = self.with_operand(forms, registers, last, byte);
         self.emit(instruction);
     }
@@ -164,6 +193,11 @@ impl Assembler {
         let Instruction { op, result, ref operands, temporaries } = *instruction;
         let to = self.full(result);
         match op {
+            Op::Unary(Unary::Narrow) => self.narrow(result, operands[0]),
+            Op::Unary(Unary::Widen(group)) => self.widen(result, operands[0], group),
+            Op::Binary(Binary::Join) => {
+                self.join(result, self.full(number(operands[0])), operands[1])
+            }
             Op::Unary(op) => self.unary(op, to, operands[0]),
             Op::Binary(op) => self.binary(op, to, self.full(number(operands[0])), operands[1]),
             Op::Fused(signs) => self.fused(signs, result, operands),
@@ -201,6 +235,7 @@ impl Assembler {
             Unary::Floor => (round, Some(QUIETLY | 1)),
             Unary::Ceil => (round, Some(QUIETLY | 2)),
             Unary::Trunc => (round, Some(QUIETLY | 3)),
+            Unary::Narrow | Unary::Widen(_) => unreachable!("{op:?} changes the width"),
         };
         self.compute(forms, &[to], a, mode);
     }
@@ -218,7 +253,12 @@ impl Assembler {
             self.compute(arithmetic(op), &[K1, a], b, predicate);
             self.emit(X86::with2(EVEX_Vpmovm2q_zmm_kr, to, K1));
         } else {
-            self.compute(arithmetic(op), &[to, a], b, predicate);
+            let byte = match op {
+                Binary::Lows => Some(0b10_00_10_00),
+                Binary::Highs => Some(0b11_01_11_01),
+                _ => predicate,
+            };
+            self.compute(arithmetic(op), &[to, a], b, byte);
         }
     }
 

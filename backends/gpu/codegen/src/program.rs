@@ -130,6 +130,8 @@ pub enum Constant {
     Rows(Arc<Vec<[i8; 3]>>),
     /// The entries of a table.
     Floats(Arc<Vec<f64>>),
+    /// The same in single precision.
+    Singles(Arc<Vec<f32>>),
 }
 
 impl Constant {
@@ -140,6 +142,7 @@ impl Constant {
             Self::Signs(signs) => bytemuck::cast_slice(signs),
             Self::Rows(rows) => bytemuck::cast_slice(rows),
             Self::Floats(floats) => bytemuck::cast_slice(floats),
+            Self::Singles(floats) => bytemuck::cast_slice(floats),
         }
     }
 }

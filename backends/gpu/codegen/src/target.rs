@@ -17,6 +17,8 @@ pub struct Dialect {
     pub add_to_any_memory: Option<&'static str>,
     /// Defines `double reciprocal(double)`, which is the IR's operation of that name.
     pub reciprocal: &'static str,
+    /// Defines the same for `float`.
+    pub single_reciprocal: &'static str,
     /// The registers of a multiprocessor, if the model is to cap those of a thread.
     pub registers: Option<usize>,
     /// The execution units of a multiprocessor, if the second launch bound counts the waves on each
@@ -29,6 +31,8 @@ const ATOMIC_ADD: &str = "__device__ inline void add_to(double* p, double x) { a
 
 /// The reciprocal by a correctly rounded division.
 const DIVISION: &str = "__device__ inline double reciprocal(double x) { return 1.0 / x; }";
+
+const SINGLE_DIVISION: &str = "__device__ inline float reciprocal(float x) { return 1.0f / x; }";
 
 impl Dialect {
     /// CUDA C++, for NVRTC.
@@ -47,6 +51,15 @@ __device__ inline double reciprocal(double x) {
   return fma(guess, fma(error, error, error), guess);
 #else
   return 1.0 / x;
+#endif
+}",
+        single_reciprocal: "\
+__device__ inline float reciprocal(float x) {
+#ifdef __CUDA_ARCH__
+  asm(\"rcp.approx.ftz.f32 %0, %0;\" : \"+f\"(x));
+  return x;
+#else
+  return 1.0f / x;
 #endif
 }",
         registers: Some(1 << 16),
@@ -75,6 +88,7 @@ __device__ inline void add_to(double* p, double x) {
         // The hardware's addition does nothing to fine-grained memory, such as managed or pinned memory.
         add_to_any_memory: Some(ATOMIC_ADD),
         reciprocal: DIVISION,
+        single_reciprocal: SINGLE_DIVISION,
         registers: None,
         execution_units: Some(4),
     };
@@ -86,7 +100,7 @@ __device__ inline void add_to(double* p, double x) {
 
     /// The dialect in which every operation is correctly rounded.
     pub(super) fn exact(self) -> Self {
-        Self { reciprocal: DIVISION, ..self }
+        Self { reciprocal: DIVISION, single_reciprocal: SINGLE_DIVISION, ..self }
     }
 }
 

@@ -40,6 +40,6 @@ pub struct Capabilities {
     pub device_memory: bool,
     /// Whether it runs host closures, which have no IR.
     pub host_closures: bool,
-    /// Whether it runs plans whose [`Precision`](crate::plugin::Precision) is single.
+    /// Whether it runs plans in single precision, which have a [`Scaling`](crate::plugin::Scaling).
     pub single_precision: bool,
 }

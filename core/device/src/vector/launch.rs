@@ -270,8 +270,12 @@ fn plan_fits(
             nodal.restriction.elements() == plan.elements
                 && arguments.all(|&argument| reads(argument, nodal.restriction.vector_len()))
         }
-        Input::Points { argument, components } => reads(argument, stored(plan.points, components)),
-        Input::Element { argument, components } => reads(argument, stored([1; 3], components)),
+        Input::Points { argument, components } => {
+            reads(argument, stored(plan.points, plan.stored_words(components)))
+        }
+        Input::Element { argument, components } => {
+            reads(argument, stored([1; 3], plan.stored_words(components)))
+        }
         Input::Axis { .. } => true,
     };
     let output_fits = |output: &Output| match *output {
@@ -283,7 +287,9 @@ fn plan_fits(
             writes(argument, stored(plan.points, components))
         }
     };
-    plan.inputs.iter().all(input_fits) && plan.outputs.iter().all(output_fits)
+    plan.inputs.iter().all(input_fits)
+        && plan.outputs.iter().all(output_fits)
+        && plan.scaling.is_none_or(|scaling| reads(scaling.factors, stored([1; 3], scaling.words)))
 }
 
 /// Turns a backend's fault into the user's terms.

@@ -34,8 +34,33 @@ pub struct Plan {
     pub outputs: Vec<Output>,
     /// The function, which names the kernel. It may hold calls: see [`Function::inlined`].
     pub function: Function,
-    /// The arithmetic of its sweeps and its function.
-    pub precision: Precision,
+    /// If it is given, the plan is in single precision. Only a device that claims that gets one.
+    pub scaling: Option<Scaling>,
+}
+
+/// How a plan in single precision keeps its values within the range of `f32`.
+///
+/// Such a plan is linear in one vector, and has only nodal outputs. Its function has no parameter and no
+/// status, and only adds, multiplies, divides and changes signs. Vectors of nodal values hold `f64`, but each
+/// stored value holds two `f32`, the first in its low half: the `components` of [`Input::Points`] and
+/// [`Input::Element`] count those, and the device's layout is that for half as many.
+///
+/// A kernel multiplies what an element gathers from [`Scaling::input`] by a power of two that brings the
+/// largest to about 2^[`Scaling::EXPONENT`], and then rounds it. The element's results are widened,
+/// divided by that power, and multiplied by the element's factor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scaling {
+    /// The vector that the plan is linear in. Other nodal inputs are rounded as they are.
+    pub input: usize,
+    /// The vector of values on each element, of which the first is its factor, as an `f64`.
+    pub factors: usize,
+    /// The number of those values on each element.
+    pub words: usize,
+}
+
+impl Scaling {
+    /// Everything else is about 1 or less, so this leaves more room below than above.
+    pub const EXPONENT: u32 = 48;
 }
 
 /// The arithmetic of an operator's kernels. Vectors hold `f64` in either.
@@ -209,7 +234,17 @@ impl Plan {
         outputs: Vec<Output>,
         function: Function,
     ) -> Self {
-        Self { elements, points, inputs, outputs, function, precision: Precision::Double }
+        Self { elements, points, inputs, outputs, function, scaling: None }
+    }
+
+    /// The arithmetic of its sweeps and its function.
+    pub fn precision(&self) -> Precision {
+        self.scaling.map_or(Precision::Double, |_| Precision::Single)
+    }
+
+    /// The values in the device's layout that hold so many stored components.
+    pub fn stored_words(&self, components: usize) -> usize {
+        self.scaling.map_or(components, |_| components.div_ceil(2))
     }
 
     /// The number of points in each element.

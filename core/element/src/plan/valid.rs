@@ -49,6 +49,15 @@ impl Plan {
             };
             require(!read.contains(&argument), "a vector is both read and written")?;
         }
+        if let Some(scaling) = self.scaling {
+            let is_nodal = |output: &Output| matches!(output, Output::Nodal(nodal) if nodal.argument != scaling.factors);
+            require(
+                self.outputs.iter().all(is_nodal),
+                "an output in single precision is not nodal",
+            )?;
+            let is_plain = self.function.blocks().is_empty() && self.function.status().is_none();
+            require(is_plain, "a function in single precision has a parameter or a status")?;
+        }
         let inputs = self.inputs.iter().map(Input::scalars).sum();
         check_ports(&self.function, inputs, self.outputs.iter().map(Output::scalars).sum())
     }

@@ -40,11 +40,13 @@ pub(crate) struct Nodes {
     pub restriction: Restriction,
     pub sweeps: Sweeps,
     pub prescribed: Option<Data>,
+    /// Whether its values are about 1 in any units.
+    pub is_unitless: bool,
 }
 
 impl Nodes {
     pub(crate) fn new(data: Data, restriction: Restriction, sweeps: Sweeps) -> Self {
-        Self { data, restriction, sweeps, prescribed: None }
+        Self { data, restriction, sweeps, prescribed: None, is_unitless: false }
     }
 
     /// The nodes themselves, as points of the given shape.

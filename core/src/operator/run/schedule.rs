@@ -14,6 +14,7 @@ use super::ties::Ties;
 use crate::operator::form::geometry::Route;
 use crate::operator::form::piece::Replacements;
 use crate::operator::form::{Form, ScalarRef, sparse};
+use crate::operator::plan::single::Single;
 use crate::plugin::Access;
 use crate::space::Constraints;
 use crate::{Backend, Shared, Vector};
@@ -94,7 +95,12 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub(crate) fn new(backend: &Backend, forms: &[Form], sides: &ActiveVectors) -> Result<Self> {
+    pub(crate) fn new(
+        backend: &Backend,
+        forms: &[Form],
+        sides: &ActiveVectors,
+        single: Option<Single>,
+    ) -> Result<Self> {
         let route = Route::of_terms(backend.device().profile());
         let mut forms = forms.to_vec();
         let mut pack = packing(sides.input.as_ref(), HaloDirection::ToGhosts)?;
@@ -102,7 +108,8 @@ impl Schedule {
         let mut forms: Vec<_> = forms.iter().collect();
         let exchange = Exchange::new(backend, sides, &mut forms, &pack)?;
         let mut written = Vec::new();
-        let mut stage = |form: &Form| Stage::new(backend, form, route, &mut written);
+        let mut stage =
+            |form: &Form, single| Stage::in_precision(backend, form, route, &mut written, single);
         let rows = sides
             .identity_rows()
             .map(|side| sparse::identity_rows(&side.constraints, side.len, |_| true))
@@ -113,9 +120,13 @@ impl Schedule {
             ties,
             terms: forms
                 .iter()
-                .map(|form| stage(&sides.constrain(form)?))
+                .map(|form| stage(&sides.constrain(form)?, single.filter(|_| Single::suits(form))))
                 .collect::<Result<_>>()?,
-            identity_rows: rows.iter().flatten().map(stage).collect::<Result<_>>()?,
+            identity_rows: rows
+                .iter()
+                .flatten()
+                .map(|form| stage(form, None))
+                .collect::<Result<_>>()?,
         })
     }
 

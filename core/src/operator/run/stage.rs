@@ -12,6 +12,7 @@ use crate::operator::form::geometry::Route;
 use crate::operator::form::sparse::{self};
 use crate::operator::form::{Form, screen};
 use crate::operator::plan::lower::{Extent, PlanVector, lower};
+use crate::operator::plan::single::Single;
 use crate::operator::plan::store;
 use crate::plugin::{Access, Plan};
 use crate::space::{Data, GeometryCheck, Refresh, StackedPart};
@@ -60,14 +61,28 @@ impl Stage {
         route: Route,
         written: &mut Vec<Data>,
     ) -> Result<Self> {
+        Self::in_precision(backend, form, route, written, None)
+    }
+
+    /// The same, in single precision if that is asked for and can be had.
+    pub(super) fn in_precision(
+        backend: &Backend,
+        form: &Form,
+        route: Route,
+        written: &mut Vec<Data>,
+        single: Option<Single>,
+    ) -> Result<Self> {
         let device = backend.device();
         let shortcut = match store::shortcut(form, device.profile()) {
             Some((geometry, flat)) => {
-                Some((geometry, Box::new(Self::new(backend, &flat, route, &mut written.clone())?)))
+                let stage =
+                    Self::in_precision(backend, &flat, route, &mut written.clone(), single)?;
+                Some((geometry, Box::new(stage)))
             }
             None => None,
         };
-        let (plan, slots) = lower(form, route, device.profile())?;
+        let lowered = single.and_then(|single| single.lower(form, device.profile()).transpose());
+        let (plan, slots) = lowered.unwrap_or_else(|| lower(form, route, device.profile()))?;
         device.accepts(&plan.function)?;
         let argument = |PlanVector { data, is_written, extent }| {
             let access = match (is_written, extent) {
@@ -257,7 +272,7 @@ pub(crate) fn ensure_fits(
 
 /// The output of a form with no active input, computed on first use and again when its inputs change.
 pub(crate) struct Computed {
-    form: Form,
+    pub form: Form,
     /// If it holds the prescribed values of stacked spaces, what it was stacked from.
     parts: Vec<StackedPart>,
     value: std::sync::OnceLock<Shared<Vector>>,
@@ -267,21 +282,16 @@ pub(crate) struct Computed {
 
 impl Computed {
     pub(crate) fn of(form: Form) -> Data {
-        Self::with_parts(form, Vec::new())
+        Data::Computed(Self::new(form, Vec::new()))
     }
 
     /// A vector of `len` entries, with the prescribed values of each part.
     pub(crate) fn stacked(parts: Vec<StackedPart>, len: usize) -> Result<Data> {
-        Ok(Self::with_parts(sparse::stacked(&parts, len)?, parts))
+        Ok(Data::Computed(Self::new(sparse::stacked(&parts, len)?, parts)))
     }
 
-    fn with_parts(form: Form, parts: Vec<StackedPart>) -> Data {
-        Data::Computed(Arc::new(Self {
-            form,
-            parts,
-            value: Default::default(),
-            state: Default::default(),
-        }))
+    pub(crate) fn new(form: Form, parts: Vec<StackedPart>) -> Arc<Self> {
+        Arc::new(Self { form, parts, value: Default::default(), state: Default::default() })
     }
 }
 

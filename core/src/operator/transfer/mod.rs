@@ -209,6 +209,7 @@ fn form(
     let input = Nodes::new(Data::Active, from.restriction.clone(), Sweeps::Basis(basis));
     let share =
         Nodes::plain(shares.clone(), to.restriction.with_transform(None).component(0), shape);
+    let share = Nodes { is_unitless: true, ..share };
     let output = Nodes::plain(Data::Active, dual(&to.restriction)?, shape);
     let mut form = FormBuilder::new(
         "interpolate",

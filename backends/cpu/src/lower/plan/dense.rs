@@ -35,10 +35,9 @@ impl Blocked {
         let most = builder.target().registers * 3 / 4 / components.min(TOGETHER);
         let block = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(2);
         let entries = (0..rows).step_by(block).flat_map(|top| {
-            (0..columns).flat_map(move |j| {
-                (top..rows.min(top + block)).map(move |i| table[(i, j)].to_bits())
-            })
+            (0..columns).flat_map(move |j| (top..rows.min(top + block)).map(move |i| table[(i, j)]))
         });
+        let entries: Vec<_> = entries.map(|entry| builder.real_bits(entry)).collect();
         Self { data: builder.data(entries), rows, columns, block }
     }
 
@@ -133,7 +132,7 @@ impl Tile<'_> {
         let address = self.address(builder, product.target, self.top.plus(row));
         if product.adds || !self.is_first {
             let so_far = builder.load(address);
-            sum = builder.binary(Binary::Add, sum, so_far);
+            sum = builder.arithmetic(Binary::Add, sum, so_far);
         }
         builder.store(address, sum);
     }
@@ -142,7 +141,7 @@ impl Tile<'_> {
 /// Adds `factor` times each value to the matching sum.
 fn accumulate(builder: &mut Builder, sums: &mut [Option<Value>], values: &[Value], factor: Value) {
     for (sum, &value) in sums.iter_mut().zip(values) {
-        let term = builder.binary(Binary::Mul, value, factor);
-        *sum = Some(sum.map_or(term, |sum| builder.binary(Binary::Add, sum, term)));
+        let term = builder.arithmetic(Binary::Mul, value, factor);
+        *sum = Some(sum.map_or(term, |sum| builder.arithmetic(Binary::Add, sum, term)));
     }
 }

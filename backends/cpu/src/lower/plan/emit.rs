@@ -7,28 +7,32 @@ use super::dense::{Blocked, Product, TOGETHER};
 use super::nodes::{Line, zero_blocks};
 use super::scalars::Scalar;
 use super::schedule::{LineMethod, Nest, Nodes, Pass, Schedule, Task};
+use super::single::Scales;
 use super::storage::{Position, Storage};
 use crate::batches::Batches;
 use crate::lower::function::{self, Points};
-use crate::program::{Address, Binary, Binding, Builder, Deposit, Index, Op, Pointer, Value, WORD};
+use crate::program::{
+    Address, Binary, Binding, Builder, Deposit, Index, Op, Pointer, Unary, Value, WORD,
+};
 
 pub(super) struct Emitter<'a> {
     plan: &'a Plan,
-    batches: &'a Batches,
-    schedule: &'a Schedule<'a>,
+    pub batches: &'a Batches,
+    pub schedule: &'a Schedule<'a>,
     /// Whether each sum starts from zero.
     overwrites: &'a [bool],
     storage: Storage,
-    batch: Batch,
+    pub batch: Batch,
     record: Address,
-    /// The mask of the lanes that hold an element.
-    active: Value,
+    /// The mask of the lanes that hold an element, for each vector of doubles in a batch.
+    active: Vec<Value>,
+    scales: Option<Scales>,
     inputs: Vec<Scalar<'a>>,
     outputs: Vec<Scalar<'a>>,
 }
 
 /// Runs `body` for each index below `count`, unrolled or in a loop.
-fn each(
+pub(super) fn each(
     builder: &mut Builder,
     count: usize,
     is_flat: bool,
@@ -44,7 +48,7 @@ fn each(
 }
 
 /// The place `steps` further on in one direction.
-fn along(mut at: Position, direction: usize, steps: usize) -> Position {
+pub(super) fn along(mut at: Position, direction: usize, steps: usize) -> Position {
     at[direction] = at[direction].plus(steps);
     at
 }
@@ -62,14 +66,18 @@ impl<'a> Emitter<'a> {
         let storage = Storage::new(builder, schedule, plan.points);
         let batch = Batch::current(passes);
         let record = batch.record(builder, batches);
-        let active = if plan.elements.is_multiple_of(builder.target().lanes) {
-            builder.bits(u64::MAX)
-        } else {
+        let lanes = builder.target().lanes;
+        let mask = |first: usize| {
+            if plan.elements.is_multiple_of(batches.lanes) {
+                return builder.bits(u64::MAX);
+            }
             let filled = builder.broadcast(record.plus(Batches::FILLED * WORD));
-            let lanes = builder.ramp(1);
-            builder.binary(Binary::IntGt, filled, lanes)
+            let numbers = builder.data((first..first + lanes).map(|lane| lane as u64));
+            let numbers = builder.pure(Op::Load(numbers), &[]);
+            builder.binary(Binary::IntGt, filled, numbers)
         };
-        let inputs = Scalar::inputs(builder, plan, &schedule.inputs, batch);
+        let active = (0..batches.lanes).step_by(lanes).map(mask).collect();
+        let inputs = Scalar::inputs(builder, plan, batches, &schedule.inputs, batch);
         let outputs = Scalar::outputs(builder, plan, &schedule.outputs, batch);
         Self {
             plan,
@@ -80,6 +88,7 @@ impl<'a> Emitter<'a> {
             batch,
             record,
             active,
+            scales: None,
             inputs,
             outputs,
         }
@@ -92,6 +101,7 @@ impl<'a> Emitter<'a> {
                 zero_blocks(builder, vector, self.record.plus(self.batches.sum_word(index) * WORD));
             }
         }
+        self.scales = self.plan.scaling.map(|scaling| self.measure(builder, scaling));
         for nest in &self.schedule.nests {
             self.nest(builder, nest);
         }
@@ -173,7 +183,7 @@ impl<'a> Emitter<'a> {
         let line = self.schedule.kernels[kernel].line.as_ref().expect("the table is small");
         let read = |step| self.storage.read(builder, source, along(at, direction, step));
         let inputs = (0..line.inputs().len()).map(read).collect();
-        let points = Points { inputs, mask: self.active, numbers: self.active };
+        let points = Points { inputs, mask: self.active[0], numbers: self.active[0] };
         function::lower(builder, line, &[points], &mut |builder, _, row, value| {
             self.storage.write(builder, target, along(at, direction, row), value);
         });
@@ -208,6 +218,7 @@ impl<'a> Emitter<'a> {
         nodes: &Nodes<'_>,
         start: Position,
         len: Option<usize>,
+        group: usize,
     ) -> Line<'a> {
         let word = self.record.plus((self.batches.window_word(nodes.window) + 1) * WORD);
         let shape = self.schedule.tensors[nodes.tensors[0].1];
@@ -218,7 +229,23 @@ impl<'a> Emitter<'a> {
             start,
             len: len.unwrap_or(shape[0]),
             components: nodes.tensors.iter().map(|&(component, _)| component).collect(),
+            group,
         }
+    }
+
+    /// The doubles of some nodes along a line, by component.
+    pub fn gather_group(
+        &self,
+        builder: &mut Builder,
+        nodes: &Nodes<'_>,
+        at: Position,
+        len: Option<usize>,
+        group: usize,
+    ) -> Vec<Value> {
+        let line = self.node_line(builder, nodes, at, len, group);
+        let vector = self.base(builder, nodes, nodes.nodal.argument);
+        let prescribed = nodes.nodal.prescribed.map(|argument| self.base(builder, nodes, argument));
+        line.gather(builder, vector, prescribed)
     }
 
     fn gather(
@@ -228,14 +255,16 @@ impl<'a> Emitter<'a> {
         at: Position,
         len: Option<usize>,
     ) {
-        let line = self.node_line(builder, nodes, at, len);
-        let vector = self.base(builder, nodes, nodes.nodal.argument);
-        let prescribed = nodes.nodal.prescribed.map(|argument| self.base(builder, nodes, argument));
-        for (place, value) in line.gather(builder, vector, prescribed).into_iter().enumerate() {
+        let len = len.unwrap_or(self.schedule.tensors[nodes.tensors[0].1][0]);
+        let values = match &self.scales {
+            Some(scales) => self.gather_floats(builder, scales, nodes, at, len),
+            None => self.gather_group(builder, nodes, at, Some(len), 0),
+        };
+        for (place, value) in values.into_iter().enumerate() {
             self.storage.write(
                 builder,
-                nodes.tensors[place / line.len].1,
-                along(at, 0, place % line.len),
+                nodes.tensors[place / len].1,
+                along(at, 0, place % len),
                 value,
             );
         }
@@ -248,7 +277,7 @@ impl<'a> Emitter<'a> {
         at: Position,
         len: Option<usize>,
     ) {
-        let line = self.node_line(builder, nodes, at, len);
+        let mut line = self.node_line(builder, nodes, at, len, 0);
         let argument = nodes.nodal.argument;
         let read = |place: usize| {
             self.storage.read(
@@ -257,18 +286,25 @@ impl<'a> Emitter<'a> {
                 along(at, 0, place % line.len),
             )
         };
-        let values = (0..nodes.tensors.len() * line.len).map(read).collect();
+        let values: Vec<_> = (0..nodes.tensors.len() * line.len).map(read).collect();
         let mut sums = self.batches.sums.iter().zip(self.overwrites);
         let stores =
             sums.any(|(sum, &overwrites)| sum.argument == argument && sum.is_single && overwrites);
         let vector = self.base(builder, nodes, argument);
-        line.scatter(
-            builder,
-            vector,
-            values,
-            self.active,
-            if stores { Deposit::Store } else { Deposit::Add },
-        );
+        let how = if stores { Deposit::Store } else { Deposit::Add };
+        let Some(scales) = &self.scales else {
+            return line.scatter(builder, vector, values, self.active[0], how);
+        };
+        // The first element goes last, after the lanes that repeat it.
+        for group in [1, 0] {
+            let widen = |&floats: &Value| {
+                let doubles = builder.pure(Op::Unary(Unary::Widen(group as u8)), &[floats]);
+                builder.binary(Binary::Mul, doubles, scales.after[group])
+            };
+            let doubles = values.iter().map(widen).collect();
+            line.group = group;
+            line.scatter(builder, vector, doubles, self.active[group], how);
+        }
     }
 
     /// A point's number within its element, as terms, times `stride`.
@@ -295,8 +331,13 @@ impl<'a> Emitter<'a> {
                 let address = self.stored(builder, start, stride, at);
                 builder.load(address)
             }
+            Scalar::Packed { starts, stride, half } => {
+                let [first, second] =
+                    starts.map(|start| self.input(builder, Scalar::Stored { start, stride }, at));
+                builder.binary(half, first, second)
+            }
             Scalar::Axis { direction, values, .. } if at[direction].is_fixed() => {
-                builder.float(values[at[direction].offset])
+                builder.real(values[at[direction].offset])
             }
             Scalar::Axis { direction, data, .. } => {
                 let address =
@@ -317,7 +358,11 @@ impl<'a> Emitter<'a> {
         let [i, j, k] = self.point_terms(at, 1);
         let start = builder.number(first, &[(self.batch.passes, lanes * count), i, j, k]);
         let ramp = builder.ramp(count);
-        Points { inputs, mask: self.active, numbers: builder.binary(Binary::IntAdd, start, ramp) }
+        Points {
+            inputs,
+            mask: self.active[0],
+            numbers: builder.binary(Binary::IntAdd, start, ramp),
+        }
     }
 
     /// Applies the function at some places together.
@@ -330,7 +375,7 @@ impl<'a> Emitter<'a> {
                     let address = self.stored(builder, start, stride, places[copy]);
                     builder.store(address, value);
                 }
-                Scalar::Axis { .. } | Scalar::Ignored => {}
+                Scalar::Packed { .. } | Scalar::Axis { .. } | Scalar::Ignored => {}
             }
         });
     }

@@ -9,6 +9,7 @@ mod nodes;
 mod prefetch;
 mod scalars;
 mod schedule;
+mod single;
 mod stages;
 mod storage;
 
@@ -40,7 +41,7 @@ pub(crate) fn lower(
     target: Target,
 ) -> Result<Program> {
     let schedule = Schedule::new(plan, batches, target);
-    let mut builder = Builder::new(target);
+    let mut builder = Builder::in_precision(target, plan.precision());
     let batch = builder.begin_repeat(Count::Stored(Address::frame(offset_of!(Header, count))));
     prefetch::next_batch(&mut builder, plan, batches, batch);
     Emitter::new(&mut builder, plan, batches, &schedule, overwrites, batch).batch(&mut builder);

@@ -17,6 +17,8 @@ pub(super) struct Line<'a> {
     pub start: Position,
     pub len: usize,
     pub components: Vec<usize>,
+    /// Which vector of the batch's elements it is of.
+    pub group: usize,
 }
 
 /// One or two entries that are moved together, named by their places among a line's values.
@@ -50,9 +52,9 @@ impl Line<'_> {
         node: usize,
         (band, bands): (usize, usize),
     ) -> Value {
-        let lanes = builder.target().lanes;
-        let address =
-            builder.address(self.pattern, table + band * lanes, &self.terms(node, bands * lanes));
+        let lanes = self.window.lanes;
+        let first = table + band * lanes + self.group * builder.target().lanes;
+        let address = builder.address(self.pattern, first, &self.terms(node, bands * lanes));
         builder.here(Op::Bytes(address), &[])
     }
 
@@ -70,7 +72,8 @@ impl Line<'_> {
     ) -> Entries {
         let window = self.window;
         let addressing = self.window.restriction.addressing();
-        let slot = builder.target().lanes * usize::from(window.width);
+        let slot = window.lanes * usize::from(window.width);
+        let first = self.group * builder.target().lanes * usize::from(window.width);
         let step = addressing.node_stride * WORD;
         let [i, j, k] = self.start;
         let (slots, steps) = match window.slots {
@@ -83,7 +86,7 @@ impl Line<'_> {
         let base = builder.address(vector, component * addressing.component_stride * WORD, &steps);
         Entries {
             base,
-            offsets: builder.address(self.pattern, 0, &slots),
+            offsets: builder.address(self.pattern, first, &slots),
             width: window.width,
             pairs: None,
         }

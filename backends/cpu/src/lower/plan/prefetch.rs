@@ -13,8 +13,8 @@ const LEAD: usize = 2048;
 
 pub(super) fn next_batch(builder: &mut Builder, plan: &Plan, batches: &Batches, passes: Index) {
     let next = Batch::ahead(passes);
-    for (argument, vectors) in stored(plan) {
-        let bytes = vectors * builder.target().vector();
+    for (argument, values) in stored(plan) {
+        let bytes = values * batches.lanes * WORD;
         if bytes * batches.count > CACHED {
             let start = next.part(builder, Binding::Argument(argument), bytes);
             let start = start.plus(LEAD.saturating_sub(bytes));
@@ -44,11 +44,13 @@ pub(super) fn next_batch(builder: &mut Builder, plan: &Plan, batches: &Batches, 
     }
 }
 
-/// Each argument that is laid out by batches, and how many vectors a batch has in it.
+/// Each argument that is laid out by batches, and how many values an element has in it.
 fn stored(plan: &Plan) -> impl Iterator<Item = (usize, usize)> {
     let read = plan.inputs.iter().filter_map(|input| match *input {
-        Input::Points { argument, components } => Some((argument, components * plan.point_count())),
-        Input::Element { argument, components } => Some((argument, components)),
+        Input::Points { argument, components } => {
+            Some((argument, plan.stored_words(components) * plan.point_count()))
+        }
+        Input::Element { argument, components } => Some((argument, plan.stored_words(components))),
         Input::Nodal(_) | Input::Axis { .. } => None,
     });
     read.chain(plan.outputs.iter().filter_map(|output| match *output {

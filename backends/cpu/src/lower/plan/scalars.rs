@@ -3,7 +3,8 @@
 use quadrille_device::plugin::{Input, Output, Plan};
 
 use super::{Batch, point_layout};
-use crate::program::{Address, Binding, Builder, WORD};
+use crate::batches::Batches;
+use crate::program::{Address, Binary, Binding, Builder, WORD};
 
 #[derive(Clone, Copy)]
 pub(super) enum Scalar<'a> {
@@ -13,6 +14,12 @@ pub(super) enum Scalar<'a> {
         start: Address,
         stride: usize,
     },
+    /// The same for a float, which is one half of a value in each of the batch's two groups.
+    Packed {
+        starts: [Address; 2],
+        stride: usize,
+        half: Binary,
+    },
     Axis {
         direction: usize,
         values: &'a [f64],
@@ -21,10 +28,25 @@ pub(super) enum Scalar<'a> {
     Ignored,
 }
 
+/// Where each group of a batch in single precision starts, in a vector with `values` for each element.
+pub(super) fn packed(
+    builder: &mut Builder,
+    batch: Batch,
+    batches: &Batches,
+    argument: usize,
+    values: usize,
+) -> [Address; 2] {
+    let group = values * builder.target().vector();
+    let first = batch.part(builder, Binding::Argument(argument), 2 * group);
+    let has_second = batch.record(builder, batches).plus(batches.second_group_word() * WORD);
+    [first, Address { pointer: builder.indexed(first.pointer, has_second, group), ..first }]
+}
+
 impl<'a> Scalar<'a> {
     pub fn inputs(
         builder: &mut Builder,
         plan: &'a Plan,
+        batches: &Batches,
         tensors: &[Option<usize>],
         batch: Batch,
     ) -> Vec<Self> {
@@ -32,6 +54,22 @@ impl<'a> Scalar<'a> {
         for input in &plan.inputs {
             all.extend(match *input {
                 Input::Nodal(_) => Self::tensors(&tensors[all.len()..][..input.scalars()]),
+                Input::Points { argument, components }
+                | Input::Element { argument, components }
+                    if builder.is_single() =>
+                {
+                    let points =
+                        if matches!(input, Input::Points { .. }) { plan.point_count() } else { 1 };
+                    let words = plan.stored_words(components);
+                    let starts = packed(builder, batch, batches, argument, words * points);
+                    let vector = builder.target().vector();
+                    let float = |index: usize| Self::Packed {
+                        starts: starts.map(|start| start.plus(index / 2 * vector)),
+                        stride: if points == 1 { 0 } else { words * vector },
+                        half: [Binary::Lows, Binary::Highs][index % 2],
+                    };
+                    (0..components).map(float).collect()
+                }
                 Input::Points { argument, components } => {
                     Self::stored(builder, batch, argument, plan.point_count(), components)
                 }
@@ -39,7 +77,9 @@ impl<'a> Scalar<'a> {
                     Self::stored(builder, batch, argument, 1, components)
                 }
                 Input::Axis { direction, ref values } => {
-                    let data = builder.data(values.iter().map(|value| value.to_bits()));
+                    let words: Vec<_> =
+                        values.iter().map(|&value| builder.real_bits(value)).collect();
+                    let data = builder.data(words);
                     vec![Self::Axis { direction, values, data }]
                 }
             });

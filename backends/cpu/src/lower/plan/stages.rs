@@ -8,7 +8,7 @@ use crate::batches::Batches;
 use crate::program::Target;
 
 /// The longest line of nodes that is gathered at once.
-const LONGEST_LINE: usize = 16;
+pub(super) const LONGEST_LINE: usize = 16;
 /// The most entries of a table that is applied by straight-line code.
 const LARGEST_TABLE: usize = 600;
 

@@ -120,7 +120,7 @@ impl Storage {
     pub fn write(&mut self, builder: &mut Builder, tensor: usize, at: Position, mut value: Value) {
         if self.is_begun(tensor, self.task) {
             let so_far = self.read(builder, tensor, at);
-            value = builder.binary(Binary::Add, so_far, value);
+            value = builder.arithmetic(Binary::Add, so_far, value);
         }
         let life = &self.lives[tensor];
         let body = self.bodies[self.task];

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use quadrille_ir::{Function, If, Loop, Op, Region, Scalar, Type, Value};
+use quadrille_element::plan::Precision;
+use quadrille_ir::{Binary, Function, If, Loop, Op, Region, Scalar, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::expression::{Expression, type_name};
-use super::helper::Helpers;
+use super::helper::{Helper, Helpers};
 use super::names::Names;
 use super::text::{Text, put};
 
@@ -18,6 +19,7 @@ const MOST_SELECTS: usize = 8;
 
 /// What the text around a body has declared for it.
 pub(super) struct Surroundings<'a> {
+    pub precision: Precision,
     pub names: Names,
     pub helpers: &'a mut Helpers,
     /// The text of each input and parameter, and of any constant that is not to be a literal.
@@ -104,6 +106,9 @@ impl Printer<'_, '_> {
     fn get(&self, value: Value) -> Expression {
         match (self.values.get(&value), &self.function[value].op) {
             (Some(expression), _) => expression.clone(),
+            (None, &Op::Constant(Scalar::Float(x))) => {
+                Expression::literal(x, self.around.precision)
+            }
             (None, &Op::Constant(scalar)) => Expression::constant(scalar),
             (None, op) => unreachable!("{op:?} is used before it is defined"),
         }
@@ -118,7 +123,7 @@ impl Printer<'_, '_> {
     }
 
     fn type_of(&self, value: Value) -> &'static str {
-        type_name(self.function[value].ty)
+        type_name(self.function[value].ty, self.around.precision)
     }
 
     fn statements(&mut self, region: &Region) {
@@ -159,7 +164,15 @@ impl Printer<'_, '_> {
     }
 
     fn operation(&mut self, op: &Op, ty: Type) -> Expression {
+        let is_single = self.around.precision == Precision::Single;
         match *op {
+            Op::Unary(Unary::Abs, a) if is_single => Expression::call("fabsf", [self.get(a)]),
+            Op::Unary(Unary::Reciprocal, a) if is_single => {
+                Expression::call(self.around.helpers.name(Helper::SingleReciprocal), [self.get(a)])
+            }
+            Op::Binary(Binary::CopySign, a, b) if is_single => {
+                Expression::call("copysignf", [self.get(a), self.get(b)])
+            }
             Op::Unary(op, a) => self.get(a).unary(op, self.function[a].ty, self.around.helpers),
             Op::Binary(op, a, b) => {
                 self.get(a).binary(op, self.get(b), self.function[a].ty, self.around.helpers)

@@ -3,6 +3,7 @@
 //! An integer is a `u64`, so that it wraps; the signed operations cast. What C++ leaves undefined
 //! goes through a [`Helper`].
 
+use quadrille_element::plan::Precision;
 use quadrille_ir::{Binary, Math, Scalar, Type, Unary};
 
 use super::helper::{Helper, Helpers};
@@ -25,8 +26,9 @@ pub(super) struct Expression {
 }
 
 /// The C++ name of a type.
-pub(super) fn type_name(ty: Type) -> &'static str {
+pub(super) fn type_name(ty: Type, precision: Precision) -> &'static str {
     match ty {
+        Type::Float if precision == Precision::Single => "float",
         Type::Float => "double",
         Type::Int => "u64",
         Type::Bool => "bool",
@@ -52,6 +54,15 @@ impl Expression {
             Scalar::Int(i) if i < 0 => Self::atom(format!("{}ull", i.unsigned_abs())).prefixed("-"),
             Scalar::Int(i) => Self::atom(format!("{i}ull")),
             Scalar::Bool(b) => Self::atom(b.to_string()),
+        }
+    }
+
+    /// The literal in some precision that is nearest to a finite number.
+    pub fn literal(x: f64, precision: Precision) -> Self {
+        match precision {
+            Precision::Double => Self::constant(Scalar::Float(x)),
+            Precision::Single if x.is_sign_negative() => Self::literal(-x, precision).prefixed("-"),
+            Precision::Single => Self::atom(format!("{:?}f", x as f32)),
         }
     }
 

@@ -80,14 +80,21 @@ impl PointFunction {
         let names = Names::default();
         let leaves = FxHashMap::default();
         let tables = FxHashMap::default();
-        let mut around = Surroundings { names, helpers: &mut unit.helpers, leaves, tables };
+        let real = unit.real();
+        let mut around = Surroundings {
+            precision: unit.precision,
+            names,
+            helpers: &mut unit.helpers,
+            leaves,
+            tables,
+        };
         let mut declarations = declare_inputs(function, &mut around);
         this.pass_parameters(function, &mut around);
         declarations
             .extend(this.passed.iter().map(|passed| format!("{} {}", passed.ty, passed.name)));
         let outputs: Vec<_> =
             function.outputs().iter().map(|port| around.names.fresh(&port.name)).collect();
-        declarations.extend(outputs.iter().map(|name| format!("double& {name}")));
+        declarations.extend(outputs.iter().map(|name| format!("{real}& {name}")));
 
         let result = if this.can_fail { "u64" } else { "void" };
         let head = format!("__device__ __forceinline__ {result} {}_at_point", this.stem);
@@ -191,7 +198,7 @@ fn declare_inputs(function: &Function, around: &mut Surroundings) -> Vec<String>
         let port = &function.inputs()[input];
         let name = around.names.fresh(&port.name);
         around.leaves.insert(value, Expression::atom(&name));
-        format!("{} {name}", type_name(port.ty))
+        format!("{} {name}", type_name(port.ty, around.precision))
     };
     inputs.into_iter().map(declare).collect()
 }

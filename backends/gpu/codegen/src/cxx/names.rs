@@ -15,7 +15,7 @@ const RESERVED: &str = "\
     assert errno i386 linux math_errhandling stderr stdin stdout unix blockDim blockIdx gridDim \
     threadIdx warpSize i64 u64 \
     acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh exp exp2 expm1 fabs floor fma \
-    fmax fmin fmod hypot log log10 log1p log2 pow sin sinh sqrt tan tanh trunc \
+    fabsf copysignf fmax fmin fmod hypot log log10 log1p log2 pow sin sinh sqrt tan tanh trunc \
     signed_quotient signed_remainder to_signed to_unsigned unsigned_quotient unsigned_remainder";
 
 /// Longer names are cut to this.

@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use quadrille_element::plan::Precision;
+use quadrille_ir::Type;
+
+use super::expression::type_name;
 use super::helper::Helpers;
 use super::text::Text;
 use crate::{ArgumentSource, Constant, Dialect, Entry, Grid, Program, Step, Target};
@@ -9,6 +13,8 @@ use crate::{ArgumentSource, Constant, Dialect, Entry, Grid, Program, Step, Targe
 /// A program whose source is still in parts.
 pub(super) struct Unit<'a> {
     pub target: &'a Target,
+    /// That of its sweeps and its function.
+    pub precision: Precision,
     pub helpers: Helpers,
     /// Arrays at file scope.
     pub data: Text,
@@ -61,12 +67,18 @@ impl<'a> Unit<'a> {
     pub fn new(target: &'a Target, written: impl Iterator<Item = usize>) -> Self {
         Self {
             target,
+            precision: Precision::Double,
             helpers: Default::default(),
             data: Default::default(),
             code: Default::default(),
             program: Default::default(),
             written: written.collect(),
         }
+    }
+
+    /// The name of the type that it computes in.
+    pub fn real(&self) -> &'static str {
+        type_name(Type::Float, self.precision)
     }
 
     pub fn writes(&self, argument: usize) -> bool {

@@ -1,9 +1,16 @@
 //! Keeping threads that are served together out of each other's banks of shared memory.
 
+use quadrille_element::plan::Precision;
+
 use super::tasks::{ELEMENT, Task};
 
-/// The eight-byte banks of shared memory, which is also how many threads are served together.
-const BANKS: usize = 16;
+/// The four-byte banks of shared memory.
+const BANKS: usize = 32;
+
+/// How many values lie side by side in those, which is also how many threads are served together.
+fn width(precision: Precision) -> usize {
+    if precision == Precision::Single { BANKS } else { BANKS / 2 }
+}
 
 /// The most tiles of a task whose conflicts are counted, or that are assigned to threads by a table.
 const MOST_TILES: usize = 320;
@@ -14,11 +21,17 @@ pub(crate) struct Walk {
     spread: Vec<(usize, usize)>,
     /// Whether any thread may take any tile.
     is_free: bool,
+    width: usize,
 }
 
 impl Walk {
-    pub fn of(task: &Task) -> Self {
-        Self { spread: task.spread.clone(), is_free: task.is_inner() && task.tiles() <= MOST_TILES }
+    pub fn of(task: &Task, precision: Precision) -> Self {
+        let is_free = task.is_inner() && task.tiles() <= MOST_TILES;
+        Self { spread: task.spread.clone(), is_free, width: width(precision) }
+    }
+
+    fn turns(&self, banks: &[u8]) -> usize {
+        banks.chunks(self.width).map(most_in_a_bank).sum()
     }
 
     /// The bank in which each tile starts.
@@ -27,9 +40,9 @@ impl Walk {
         banks.push(0);
         for &(axis, extent) in &self.spread {
             let run = banks.len();
-            let step = (strides[axis] % BANKS) as u8;
+            let step = (strides[axis] % self.width) as u8;
             for tile in run..MOST_TILES.min(run * extent) {
-                banks.push((banks[tile - run] + step) % BANKS as u8);
+                banks.push((banks[tile - run] + step) % self.width as u8);
             }
         }
         banks
@@ -47,18 +60,18 @@ impl Walk {
         let mut tiles: Vec<_> = (0..banks.len()).collect();
         tiles.sort_by_key(|&tile| (ranks[tile], banks[tile]));
         let mapped: Vec<_> = tiles.iter().map(|&tile| banks[tile]).collect();
-        (self.is_free && turns(&mapped) + 1 < turns(&banks)).then_some(tiles)
+        (self.is_free && self.turns(&mapped) + 1 < self.turns(&banks)).then_some(tiles)
     }
 
     /// The turns that a request takes on average; 1 if there is no conflict.
     fn conflicts(&self, strides: [usize; 5]) -> f64 {
         let banks = self.banks(strides);
         let turns = if self.is_free {
-            turns(&banks).min(most_in_a_bank(&banks) + 1)
+            self.turns(&banks).min(most_in_a_bank(&banks) + 1)
         } else {
-            turns(&banks)
+            self.turns(&banks)
         };
-        turns as f64 / banks.len().div_ceil(BANKS) as f64
+        turns as f64 / banks.len().div_ceil(self.width) as f64
     }
 }
 
@@ -68,10 +81,6 @@ fn most_in_a_bank(banks: &[u8]) -> usize {
         counts[usize::from(bank)] += 1;
     }
     counts.into_iter().max().unwrap_or(0)
-}
-
-fn turns(banks: &[u8]) -> usize {
-    banks.chunks(BANKS).map(most_in_a_bank).sum()
 }
 
 /// The strides of a buffer that leaves some values unused after each row, plane and element.
@@ -95,13 +104,14 @@ pub(super) fn best_strides(
     extents: [usize; 4],
     elements: usize,
     walks: &[(Walk, usize)],
+    precision: Precision,
 ) -> [usize; 5] {
     let choices = |extent: usize, most| if extent > 1 { 0..most } else { 0..1 };
     let [_, rows, planes, components] = extents;
     let mut best = (f64::INFINITY, [0; 5]);
     for row in choices(rows, 3) {
-        for plane in choices(planes, BANKS) {
-            for element in choices(elements * components, BANKS) {
+        for plane in choices(planes, width(precision)) {
+            for element in choices(elements * components, width(precision)) {
                 let strides = strides(extents, elements, [row, plane, element]);
                 let room = (strides[ELEMENT] as f64).sqrt().sqrt();
                 let cost = if room < best.0 { room * conflicts(walks, strides) } else { room };

@@ -1,6 +1,6 @@
 //! What one way of cutting up a plan asks of a thread and of a block.
 
-use quadrille_element::plan::Input;
+use quadrille_element::plan::{Input, Precision};
 use quadrille_ir::{self as ir, Function};
 
 use super::factor::Factored;
@@ -29,7 +29,7 @@ pub(super) struct TilingCost {
     pub sweepers: usize,
     /// Whether some sweep is a contraction.
     pub contracts: bool,
-    /// Roughly the most values that a thread holds.
+    /// Roughly the most values that a thread holds, two floats counting as one.
     pub values: usize,
     /// The size of the function, times the points at which a thread runs it if they are several.
     pub code: usize,
@@ -69,10 +69,12 @@ impl TilingCost {
                 .iter()
                 .flatten()
                 .any(|work| matches!(work, Work::Contraction(_))),
-            values: schedule.tasks().map(|task| held_values(&schedule, task)).max()?,
+            values: plan
+                .stored_words(schedule.tasks().map(|task| held_values(&schedule, task)).max()?),
             code: if points > 1 { size * points } else { 0 },
-            bytes: 8 * Storage::new(&schedule, 1, Padding::None).len,
-            stored: plan.inputs.iter().filter(is_stored).map(Input::scalars).sum(),
+            bytes: 8 * Storage::new(&schedule, 1, Padding::None, plan.precision()).words,
+            stored: plan
+                .stored_words(plan.inputs.iter().filter(is_stored).map(Input::scalars).sum()),
             shared_by_points: element_values(factored),
             size,
         })
@@ -95,7 +97,7 @@ impl TilingCost {
     /// compiler overlaps all the points of a line, and takes so many that few blocks are constant.
     /// Where nodes are the points, it does better by itself.
     pub fn register_cap(&self, factored: &Factored) -> Option<usize> {
-        if factored.is_collocated() {
+        if factored.is_collocated() || factored.plan.precision() == Precision::Single {
             return None;
         }
         let is_light = self.tiling == Tiling::Lines && self.stored == 0 && self.size <= LIGHT;

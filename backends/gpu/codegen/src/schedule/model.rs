@@ -1,5 +1,6 @@
 //! Choosing how a plan runs. The thresholds are fitted to sweeps of launch shapes on an H100.
 
+use quadrille_element::plan::Precision;
 use quadrille_ir::Function;
 
 use super::cost::TilingCost;
@@ -58,13 +59,13 @@ pub(crate) enum Zero {
     Ahead,
 }
 
-/// The shape with one kernel for each stage.
+/// The shape with one kernel for each stage, whose arithmetic is always double.
 pub(crate) fn staged(factored: &Factored) -> KernelShape {
     let elements = THREADS.div_ceil(factored.plan.point_count());
     let schedule = lower(factored, &stages(factored), Components::Spread, elements);
     KernelShape {
         form: Fusion::Staged,
-        storage: Storage::new(&schedule, elements, Padding::None),
+        storage: Storage::new(&schedule, elements, Padding::None, Precision::Double),
         schedule,
         function: None,
         elements,
@@ -118,9 +119,10 @@ impl<'a> Choices<'a> {
         let elements = elements.min(limits.shared_bytes / cut.bytes.max(1));
         let schedule =
             lower(self.factored, &groups(self.factored, cut.tiling)?, cut.components, elements);
-        let mut storage = Storage::new(&schedule, elements, Padding::Banks);
-        if 8 * storage.len > limits.shared_bytes {
-            storage = Storage::new(&schedule, elements, Padding::None);
+        let precision = self.factored.plan.precision();
+        let mut storage = Storage::new(&schedule, elements, Padding::Banks, precision);
+        if 8 * storage.words > limits.shared_bytes {
+            storage = Storage::new(&schedule, elements, Padding::None, precision);
         }
         let has_barrier = schedule.phases.len() > 1;
         let early = if cut.has_spare_registers() { EARLY_LOADS } else { 0 };
@@ -232,7 +234,7 @@ fn rank(factored: &Factored, cut: &TilingCost) -> u8 {
     let plane = x * z * usize::max(scalars(&factored.inputs), scalars(&factored.outputs));
     let holds_planes = x * z <= 49
         && x.min(y).min(z) > 1
-        && plane <= 81
+        && factored.plan.stored_words(plane) <= 81
         && (cut.stored == 0
             || cut.stored == 1 && plane <= 16
             || point_layout([x, y, z], 1).lanes > 1);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use quadrille_element::plan::Precision;
+
 use super::banks::{self, Walk};
 use super::tasks::{COMPONENT, Schedule, Work};
 
@@ -27,7 +29,14 @@ pub(crate) struct Storage {
     buffer_of: Vec<Option<usize>>,
     /// The number of values in all.
     pub len: usize,
+    /// What they are.
+    pub precision: Precision,
+    /// The eight-byte words that they take, with the scales of single precision.
+    pub words: usize,
 }
+
+/// The words of each element's scales.
+const SCALE_WORDS: usize = 5;
 
 /// Whether strides are padded to avoid bank conflicts.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,9 +46,14 @@ pub(crate) enum Padding {
 }
 
 impl Storage {
-    pub fn new(schedule: &Schedule, elements: usize, padding: Padding) -> Self {
+    pub fn new(
+        schedule: &Schedule,
+        elements: usize,
+        padding: Padding,
+        precision: Precision,
+    ) -> Self {
         let buffer_of = vec![None; schedule.tensors.len()];
-        let mut storage = Self { buffers: Vec::new(), buffer_of, len: 0 };
+        let mut storage = Self { buffers: Vec::new(), buffer_of, len: 0, precision, words: 0 };
         let lifetimes = schedule.lifetimes();
         for (phase, works) in schedule.phases.iter().enumerate() {
             for work in works {
@@ -53,13 +67,19 @@ impl Storage {
                 (Some(other), _) => other.strides,
                 (None, Padding::None) => banks::strides(extents, elements, [0; 3]),
                 (None, Padding::Banks) => {
-                    banks::best_strides(extents, elements, &storage.walks(extents))
+                    banks::best_strides(extents, elements, &storage.walks(extents), precision)
                 }
             };
             storage.buffers[index].start =
                 storage.buffers[index].first_fit(&storage.buffers[..index]);
             storage.len = storage.len.max(storage.buffers[index].place().end);
         }
+        storage.words = match precision {
+            Precision::Single if schedule.phases.len() > 1 => {
+                storage.len.div_ceil(2) + SCALE_WORDS * elements
+            }
+            _ => storage.len,
+        };
         storage
     }
 
@@ -89,7 +109,7 @@ impl Storage {
         work: &Work,
     ) {
         let walk = match work {
-            Work::Task(task) => Some(Walk::of(task)),
+            Work::Task(task) => Some(Walk::of(task, self.precision)),
             Work::Contraction(_) => None,
         };
         let mut read = Vec::new();

@@ -63,7 +63,7 @@ pub(super) fn write(writer: &mut Writer, sweeps: &[Sweep]) {
     put!(writer.kernel.text, "const int row = item % {across_rows}, line = item / {across_rows};");
     for sweep in sweeps {
         let name = &writer.schedule.tensors[sweep.target].name;
-        put!(writer.kernel.text, "double {name}[{rows}][{lines}] = {{}};");
+        put!(writer.kernel.text, "{} {name}[{rows}][{lines}] = {{}};", writer.unit.real());
     }
     let inner = writer.kernel.text.depth();
     accumulate(writer, sweeps, &cut);
@@ -97,10 +97,16 @@ fn accumulate(writer: &mut Writer, sweeps: &[Sweep], cut: &Partition) {
     for sweep in sweeps {
         for term in &sweep.terms {
             let Some(table) = term.table else { continue };
-            let entries = writer.tables.by_columns(&writer.factored.tables, table, padded);
+            let entries = writer.tables.by_columns(
+                &writer.factored.tables,
+                table,
+                padded,
+                writer.unit.precision,
+            );
             let name = format!("table{table}_{padded}");
             let slot = writer.unit.constant(entries);
-            let name = writer.kernel.bind("const double* __restrict__", name, slot);
+            let ty = format!("const {}* __restrict__", writer.unit.real());
+            let name = writer.kernel.bind(&ty, name, slot);
             let entry = linear([(along, padded), ("row", 1), ("i", across)]);
             let sum = &schedule.tensors[sweep.target].name;
             let source = writer.in_memory(term.source, "c");

@@ -4,6 +4,7 @@ mod contraction;
 mod nodes;
 mod ordered;
 mod point;
+mod scaling;
 mod tables;
 mod task;
 pub(crate) mod writer;

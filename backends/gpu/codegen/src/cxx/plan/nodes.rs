@@ -71,12 +71,18 @@ impl Field<'_, '_> {
     /// Lets the first line of an element take over the last of the one before, if they have a seam.
     /// Two atomic additions to one address travel apart, and so split a row's requests in two.
     /// It opens a scope for the lines that are left, where `takes_over` is defined.
-    pub fn join_seams(&mut self, row: usize) {
+    /// If elements have scales, those must have a ratio too.
+    pub fn join_seams(&mut self, row: usize, is_scaled: bool) {
         let text = &mut self.kernel.text;
         let head = format!("{}_head", self.name);
-        put!(text, "const bool takes_over = x == 0 && e > 0 && {head} >> {SEAM_BEFORE} & 1;");
+        let [before, after] =
+            if is_scaled { [" && ratios[e] != 0", " && ratios[e + 1] != 0"] } else { [""; 2] };
+        put!(
+            text,
+            "const bool takes_over = x == 0 && e > 0 && {head} >> {SEAM_BEFORE} & 1{before};"
+        );
         let hands_on =
-            format!("x == {} && e + 1 < elements && {head} >> {SEAM_AFTER} & 1", row - 1);
+            format!("x == {} && e + 1 < elements && {head} >> {SEAM_AFTER} & 1{after}", row - 1);
         text.open(&format!("if (!({hands_on}))"));
     }
 

@@ -39,6 +39,11 @@ impl Writer<'_> {
         all.zip(&self.callee.takes).filter(|(_, takes)| **takes).map(|(scalar, _)| scalar).collect()
     }
 
+    /// The stored value that holds a scalar, alone or as one of two floats.
+    fn word(&self, scalar: Scalar) -> Scalar {
+        Scalar { index: self.factored.plan.stored_words(scalar.index + 1) - 1, ..scalar }
+    }
+
     /// The extents of the values that a thread in the innermost task needs of a stored scalar.
     fn tile_of(&self, innermost: &Task, scalar: Scalar) -> Option<[usize; 3]> {
         let plan = self.factored.plan;
@@ -56,7 +61,9 @@ impl Writer<'_> {
     pub(super) fn load_early(&mut self, innermost: &Task, most: usize) {
         let mut room = most;
         let mut tiles = Vec::new();
-        for scalar in self.taken(innermost) {
+        let mut words: Vec<_> = self.taken(innermost).into_iter().map(|s| self.word(s)).collect();
+        words.dedup();
+        for scalar in words {
             let Some(tile) = self.tile_of(innermost, scalar) else { continue };
             let len: usize = tile.iter().product();
             if len <= room && innermost.tiles() <= self.threads {
@@ -82,25 +89,27 @@ impl Writer<'_> {
         self.early = tiles;
     }
 
-    /// A stored scalar at the current point, from global memory.
+    /// A stored value at the current point, from global memory.
     fn load(&mut self, Scalar { field, index }: Scalar) -> String {
-        match self.factored.plan.inputs[field] {
+        let plan = self.factored.plan;
+        match plan.inputs[field] {
             Input::Points { argument, components } => {
-                let entry = self.stored(argument, self.factored.plan.points, components, index);
+                let entry =
+                    self.stored(argument, plan.points, plan.stored_words(components), index);
                 if self.unit.writes(argument) {
                     return entry;
                 }
                 format!("{}(&{entry})", self.unit.helpers.name(Helper::LoadOnce))
             }
             Input::Element { argument, components } => {
-                self.stored(argument, [1; 3], components, index)
+                self.stored(argument, [1; 3], plan.stored_words(components), index)
             }
             _ => unreachable!("only stored values are loaded"),
         }
     }
 
     /// One component of the values that a vector stores at points of some shape.
-    fn stored(
+    pub(super) fn stored(
         &mut self,
         argument: usize,
         points: [usize; 3],
@@ -129,8 +138,9 @@ impl Tile<'_, '_> {
         let plan = self.writer.factored.plan;
         let schedule = self.writer.schedule;
         self.open(pass.direction, &plan.points);
-        let inputs =
-            self.writer.taken(self.task).into_iter().map(|scalar| self.input(scalar)).collect();
+        let mut words = Vec::new();
+        let taken = self.writer.taken(self.task);
+        let inputs = taken.into_iter().map(|scalar| self.input(scalar, &mut words)).collect();
         let mut outputs = Vec::new();
         for (output, channels) in plan.outputs.iter().zip(&schedule.outputs) {
             outputs.extend((0..share(self.task, output.scalars(), channels)).map(|index| {
@@ -146,10 +156,15 @@ impl Tile<'_, '_> {
         self.writer.callee.call(&mut self.writer.kernel, inputs, outputs, &place);
     }
 
-    fn input(&mut self, scalar: Scalar) -> String {
-        if let Some((_, tile)) = self.writer.early.iter().find(|(other, _)| *other == scalar) {
-            return format!("{}[{}]", scalar.array(), place(0, *tile));
+    fn stored_word(&mut self, word: Scalar) -> String {
+        match self.writer.early.iter().find(|(other, _)| *other == word) {
+            Some((_, tile)) => format!("{}[{}]", word.array(), place(0, *tile)),
+            None => self.writer.load(word),
         }
+    }
+
+    /// `words` are the pairs of floats that have been loaded for this call.
+    fn input(&mut self, scalar: Scalar, words: &mut Vec<Scalar>) -> String {
         match &self.writer.factored.plan.inputs[scalar.field] {
             Input::Nodal(_) => {
                 self.channel(&self.writer.schedule.inputs[scalar.field], scalar.index, true)
@@ -158,7 +173,17 @@ impl Tile<'_, '_> {
                 let index = if values.len() > 1 { AXES[*direction] } else { "0" };
                 format!("{}[{index}]", self.writer.tables.array(values))
             }
-            _ => self.writer.load(scalar),
+            _ if self.writer.factored.plan.scaling.is_none() => self.stored_word(scalar),
+            _ => {
+                let word = self.writer.word(scalar);
+                let name = format!("word{}_{}", word.field, word.index);
+                if !words.contains(&word) {
+                    words.push(word);
+                    let value = self.stored_word(word);
+                    put!(self.writer.kernel.text, "const double {name} = {value};");
+                }
+                format!("{}_half({name})", ["low", "high"][scalar.index % 2])
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quadrille_element::plan::Table;
+use quadrille_element::plan::{Precision, Table};
 use quadrille_ir::{Builder, Function, Op, Scalar, Type};
 use rustc_hash::FxHashMap;
 
@@ -64,19 +64,24 @@ impl Tables {
         let entries = |array: &str, len| -> Vec<_> {
             (0..len).map(|i| format!("{array}[{}]", linear([("step", i)]))).collect()
         };
+        let real = unit.real();
+        let precision = unit.precision;
         let mut declarations = vec!["int step".to_owned()];
         let mut inputs = Vec::new();
         for (term, table) in line.0.iter().enumerate() {
-            declarations.push(format!("const double* in{term}"));
+            declarations.push(format!("const {real}* in{term}"));
             inputs.extend(entries(
                 &format!("in{term}"),
                 table.map_or(line.1, |t| tables[t].columns()),
             ));
         }
-        declarations.push("double* out".into());
+        declarations.push(format!("{real}* out"));
         let leaf = |value| match function[value].op {
             Op::Input(input) => Some((value, Expression::atom(&inputs[input as usize]))),
-            Op::Constant(Scalar::Float(x)) => Some((value, self.coefficient(x)?)),
+            // An instruction can hold any float.
+            Op::Constant(Scalar::Float(x)) if precision == Precision::Double => {
+                Some((value, self.coefficient(x)?))
+            }
             _ => None,
         };
         let leaves = function.values().filter_map(leaf).collect();
@@ -84,7 +89,7 @@ impl Tables {
         let tables = FxHashMap::default();
         unit.code.line("");
         unit.code.open_function(&format!("__device__ __forceinline__ void {name}"), &declarations);
-        let around = Surroundings { names, helpers: &mut unit.helpers, leaves, tables };
+        let around = Surroundings { precision, names, helpers: &mut unit.helpers, leaves, tables };
         body::print(&mut unit.code, &function, &entries("out", line.1), around);
         unit.code.close();
         self.lines.push(line);
@@ -118,24 +123,36 @@ impl Tables {
     }
 
     /// A table's entries column by column, each filled up with zeros to `rows`.
-    pub fn by_columns(&mut self, tables: &[Table], index: usize, rows: usize) -> Constant {
+    pub fn by_columns(
+        &mut self,
+        tables: &[Table],
+        index: usize,
+        rows: usize,
+        precision: Precision,
+    ) -> Constant {
         let table = &tables[index];
         let entry =
             |i: usize| if i % rows < table.rows() { table[(i % rows, i / rows)] } else { 0.0 };
-        let make = || Constant::Floats(Arc::new((0..rows * table.columns()).map(entry).collect()));
+        let entries = (0..rows * table.columns()).map(entry);
+        let make = || match precision {
+            Precision::Double => Constant::Floats(Arc::new(entries.collect())),
+            Precision::Single => Constant::Singles(Arc::new(entries.map(|x| x as f32).collect())),
+        };
         self.columns.entry((index, rows)).or_insert_with(make).clone()
     }
 
     /// Defines the arrays that were referred to.
     pub fn finish(self, unit: &mut Unit) {
+        let precision = unit.precision;
+        let real = unit.real();
         let literals = |values: &[f64]| -> Vec<_> {
-            values.iter().map(|&x| Expression::constant(Scalar::Float(x)).text).collect()
+            values.iter().map(|&x| Expression::literal(x, precision).text).collect()
         };
         if !self.coefficients.is_empty() {
             unit.data.array("__constant__ double coefficients", &literals(&self.coefficients));
         }
         for (index, values) in self.axes.iter().enumerate() {
-            unit.data.array(&format!("__device__ const double axis{index}"), &literals(values));
+            unit.data.array(&format!("__device__ const {real} axis{index}"), &literals(values));
         }
         for (index, tiles) in self.thread_maps.iter().enumerate() {
             let tiles: Vec<_> = tiles.iter().map(usize::to_string).collect();

@@ -1,20 +1,21 @@
 //! A task as device code.
 
 use super::nodes::{Delivery, Field};
+use super::scaling::Scales;
 use super::writer::Writer;
 use crate::cxx::text::{linear, put};
 use crate::schedule::factor::Run;
 use crate::schedule::tasks::{AXES, COMPONENT, Op, Pass, Sweep, Task};
 
 /// The current indices.
-const HERE: [&str; 4] = ["x", "y", "z", "c"];
+pub(super) const HERE: [&str; 4] = ["x", "y", "z", "c"];
 
 /// Writes one task into the writer's kernel.
 pub(super) fn write(writer: &mut Writer, task: &Task) {
     let depth = writer.kernel.text.depth();
     put!(writer.kernel.text, "// {}", describe(task));
     writer.open_tiles(task);
-    let mut tile = Tile { writer, task, arrays: Vec::new(), seam: None };
+    let mut tile = Tile::new(writer, task);
     tile.prepare();
     for pass in &task.passes {
         tile.pass(pass);
@@ -44,11 +45,16 @@ pub(super) struct Tile<'a, 'w> {
     seam: Option<usize>,
 }
 
-impl<'w> Tile<'_, 'w> {
-    /// Declares an array for each tensor but those that only the function touches, and finds the offsets.
+impl<'a, 'w> Tile<'a, 'w> {
+    pub fn new(writer: &'a mut Writer<'w>, task: &'a Task) -> Self {
+        Self { writer, task, arrays: Vec::new(), seam: None }
+    }
+
+    /// Finds the offsets and scales, and declares an array for each tensor but those that only the function touches.
     fn prepare(&mut self) {
+        self.locate(false);
+        self.find_scales();
         let schedule = self.writer.schedule;
-        let mut fields = Vec::new();
         for op in self.task.ops().filter(|op| !matches!(op, Op::Function)) {
             let access = schedule.access(op);
             for tensor in access.reads.into_iter().chain(access.writes) {
@@ -56,20 +62,32 @@ impl<'w> Tile<'_, 'w> {
                     self.arrays.push((tensor, false));
                 }
             }
+        }
+        let real = self.writer.unit.real();
+        for &(tensor, _) in &self.arrays {
+            let len = self.strides(tensor)[4];
+            put!(self.writer.kernel.text, "{real} {}[{len}];", schedule.tensors[tensor].name);
+        }
+    }
+
+    /// Finds the offsets of the task's fields, or only of those that are scaled.
+    pub fn locate(&mut self, only_scaled: bool) {
+        let has_scales = self.writer.scales == Scales::Shared;
+        let mut fields = Vec::new();
+        for op in self.task.ops() {
+            if only_scaled && !self.writer.is_scaled(op) {
+                continue;
+            }
             let row = self.run(op).map_or(1, |run| run.shape[0]);
             let joins = self.joins_seams(op);
             if let Some(mut field) = self.field(op).filter(|field| !fields.contains(&field.name)) {
                 field.locate(row);
                 if joins {
-                    field.join_seams(row);
+                    field.join_seams(row, has_scales);
                 }
                 fields.push(field.name);
                 self.seam = joins.then_some(row - 1);
             }
-        }
-        for &(tensor, _) in &self.arrays {
-            let len = self.strides(tensor)[4];
-            put!(self.writer.kernel.text, "double {}[{len}];", schedule.tensors[tensor].name);
         }
     }
 
@@ -87,6 +105,7 @@ impl<'w> Tile<'_, 'w> {
             && self.writer.elements > 1
             && !self.task.held[0]
             && !self.task.has_function()
+            && (self.writer.factored.plan.scaling.is_none() || self.writer.scales == Scales::Shared)
     }
 
     /// The run that `op` gathers or scatters.
@@ -98,7 +117,7 @@ impl<'w> Tile<'_, 'w> {
         }
     }
 
-    fn field(&mut self, op: &Op) -> Option<Field<'_, 'w>> {
+    pub fn field(&mut self, op: &Op) -> Option<Field<'_, 'w>> {
         let run = self.run(op)?;
         let side = if matches!(op, Op::Gather { .. }) { "in" } else { "out" };
         let Writer { unit, kernel, .. } = &mut *self.writer;
@@ -106,7 +125,7 @@ impl<'w> Tile<'_, 'w> {
     }
 
     /// The distance along each axis of a tensor's array, then its length.
-    fn strides(&self, tensor: usize) -> [usize; 5] {
+    pub fn strides(&self, tensor: usize) -> [usize; 5] {
         let extents = self.writer.schedule.tensors[tensor].extents;
         let mut strides = [0, 0, 0, 0, 1];
         for axis in (0..4).filter(|&axis| self.task.held[axis] && extents[axis] > 1) {
@@ -115,7 +134,7 @@ impl<'w> Tile<'_, 'w> {
         strides
     }
 
-    fn in_array(&self, tensor: usize, indices: [&str; 4]) -> String {
+    pub fn in_array(&self, tensor: usize, indices: [&str; 4]) -> String {
         let index = linear(indices.into_iter().zip(self.strides(tensor)));
         format!("{}[{index}]", self.writer.schedule.tensors[tensor].name)
     }
@@ -192,7 +211,8 @@ impl<'w> Tile<'_, 'w> {
         if let Some(last) = self.seam {
             let before =
                 self.writer.in_memory_at(tensor, [&last.to_string(), "y", "z", "c", "(e - 1)"]);
-            self.along(tensor, direction, &format!("if (takes_over) {array} += {before};"));
+            let ratio = if self.writer.scales == Scales::Shared { "ratios[e] * " } else { "" };
+            self.along(tensor, direction, &format!("if (takes_over) {array} += {ratio}{before};"));
         }
     }
 
@@ -230,14 +250,24 @@ impl<'w> Tile<'_, 'w> {
             self.writer.kernel.text.open("");
         }
         put!(self.writer.kernel.text, "const int node = {};", place(run.first, run.shape));
-        let value = self.in_array(tensor, HERE);
-        let component = if run.components() > 1 { "c" } else { "0" };
+        let mut value = self.in_array(tensor, HERE);
+        if delivery.is_some() && self.writer.factored.plan.scaling.is_some() {
+            value = format!("scale * {value}");
+        }
+        let component = self.component(op);
+        let is_scaled = self.writer.is_scaled(op);
         let mut field = self.field(op).expect("a gather or a scatter has a field");
         match delivery {
+            None if is_scaled => self.gather_scaled(op, &value),
             None => field.gather(&value, component),
             Some(delivery) => field.scatter(&value, component, delivery),
         }
         self.writer.kernel.text.close_to(depth);
+    }
+
+    /// The current component of what `op` gathers or scatters.
+    pub fn component(&self, op: &Op) -> &'static str {
+        if self.run(op).is_some_and(|run| run.components() > 1) { "c" } else { "0" }
     }
 }
 

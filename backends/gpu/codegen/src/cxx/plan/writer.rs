@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use quadrille_base::Result;
-use quadrille_element::plan::{Nodal, Output};
+use quadrille_element::plan::{Nodal, Output, Precision, Scaling};
 
 use super::nodes::{Delivery, is_one_to_one};
 use super::point::Scalar;
+use super::scaling::{self, Scales};
 use super::tables::Tables;
 use super::zero_large::{self, Zeroing};
 use super::zero_small::Clearing;
@@ -54,6 +55,7 @@ pub(super) struct Writer<'a> {
     pub kernel: KernelText,
     /// The stored scalars that are in registers from the start, with the extents of their tiles.
     pub early: Vec<(Scalar, [usize; 3])>,
+    pub scales: Scales,
     /// The name of the block's work memory.
     memory: &'static str,
 }
@@ -66,6 +68,16 @@ pub(crate) fn write(factored: &Factored, shape: &KernelShape, target: &Target) -
         Output::Points { argument, .. } => argument,
     });
     let mut unit = Unit::new(target, written);
+    unit.precision = shape.storage.precision;
+    if plan.scaling.is_some() {
+        unit.code.line(&scaling::DEFINITIONS.replace("EXPONENT", &Scaling::EXPONENT.to_string()));
+    }
+    let (scales, memory) = match (shape.form, unit.precision) {
+        (Fusion::Staged, _) => (Scales::None, "work"),
+        (_, Precision::Double) => (Scales::None, "shared"),
+        _ if shape.schedule.phases.len() == 1 => (Scales::Private, "lines"),
+        _ => (Scales::Shared, "lines"),
+    };
     let callee =
         PointFunction::define(&mut unit, shape.function.as_ref().unwrap_or(&factored.function));
     unit.program.status = callee.can_fail().then(|| plan.point_count());
@@ -81,7 +93,8 @@ pub(crate) fn write(factored: &Factored, shape: &KernelShape, target: &Target) -
         tables: Tables::default(),
         kernel: KernelText::default(),
         early: Vec::new(),
-        memory: if shape.form == Fusion::Fused { "shared" } else { "work" },
+        scales,
+        memory,
     };
     writer.prepare_outputs()?;
     match shape.form {
@@ -142,7 +155,7 @@ impl<'a> Writer<'a> {
         let Target { settings, limits, .. } = self.unit.target;
         let [nodal] = self.sums()[..] else { return None };
         let is_possible = !settings.reproducible
-            && 8 * self.storage.len < limits.shared_bytes
+            && 8 * self.storage.words < limits.shared_bytes
             && self.factored.plan.elements.div_ceil(self.elements)
                 < MOST_THREADS / 2 / self.threads;
         is_possible.then_some(nodal)
@@ -150,7 +163,7 @@ impl<'a> Writer<'a> {
 
     /// Decides how summed outputs come to be zero, and starts the kernel.
     fn start_fused(&mut self, shape: &KernelShape) -> Zeroes {
-        let spare = self.storage.len;
+        let spare = self.storage.words;
         let threads = self.threads;
         let sum = self.lone_sum();
         self.bind_range();
@@ -180,6 +193,9 @@ impl<'a> Writer<'a> {
         let zeroes = self.start_fused(shape);
         let phases = &self.schedule.phases;
         self.load_early(self.schedule.innermost(), shape.early);
+        if let (Scales::Shared, Some(scaling)) = (self.scales, self.factored.plan.scaling) {
+            self.share_scales(scaling);
+        }
         let scatters = |phase: &Vec<Work>| phase.iter().any(Work::scatters);
         let due = phases.iter().position(scatters).unwrap_or(phases.len() - 1);
         let is_inside = !matches!(zeroes, Zeroes::Beforehand);
@@ -202,7 +218,7 @@ impl<'a> Writer<'a> {
             Clearing::end(&mut self.kernel);
             leading = clearing.blocks();
         }
-        let bytes = 8 * (self.storage.len + usize::from(is_inside));
+        let bytes = 8 * (self.storage.words + usize::from(is_inside));
         let kernel = self.end_kernel("apply", bytes, shape.constant);
         self.launch(&[kernel], MOST_THREADS / self.threads, leading);
     }
@@ -303,7 +319,9 @@ impl<'a> Writer<'a> {
         self.open_count(task.tiles());
         let first = task.ops().flat_map(|op| self.schedule.access(op).reads).next();
         let buffer = first.and_then(|tensor| self.storage.buffer(tensor));
-        let tile = match buffer.and_then(|buffer| Walk::of(task).thread_map(buffer.strides)) {
+        let tile = match buffer
+            .and_then(|buffer| Walk::of(task, self.storage.precision).thread_map(buffer.strides))
+        {
             Some(tiles) => {
                 put!(
                     self.kernel.text,

@@ -1,0 +1,131 @@
+//! Scales as products of symbols.
+//!
+//! Stored values that are added with like coefficients have one unit, so they form a group and share a
+//! symbol. That spares the kernel a multiplication in each such sum. Any other sum gets a new symbol.
+
+use std::collections::BTreeMap;
+
+use crate::Value;
+
+/// The first leaf of a group, or one of [`Scales::sums`], counting on from the leaves.
+pub(super) type Symbol = usize;
+
+/// A product of powers of symbols.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Monomial(BTreeMap<Symbol, i32>);
+
+impl Monomial {
+    pub fn of(symbol: Symbol) -> Self {
+        Self([(symbol, 1)].into())
+    }
+
+    fn from_powers(powers: impl Iterator<Item = (Symbol, i32)>) -> Self {
+        let mut exponents = BTreeMap::new();
+        for (symbol, exponent) in powers {
+            *exponents.entry(symbol).or_insert(0) += exponent;
+        }
+        exponents.retain(|_, exponent| *exponent != 0);
+        Self(exponents)
+    }
+
+    pub fn powers(&self) -> impl Iterator<Item = (Symbol, i32)> {
+        self.0.iter().map(|(&symbol, &exponent)| (symbol, exponent))
+    }
+
+    pub fn times(&self, other: &Self) -> Self {
+        Self::from_powers(self.powers().chain(other.powers()))
+    }
+
+    pub fn inverse(&self) -> Self {
+        Self::from_powers(self.powers().map(|(symbol, exponent)| (symbol, -exponent)))
+    }
+
+    fn numerator(&self) -> Self {
+        Self::from_powers(self.powers().filter(|&(_, exponent)| exponent > 0))
+    }
+}
+
+/// A value of the function that is stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Leaf {
+    pub value: Value,
+    /// Whether its reciprocal is what is stored.
+    pub is_inverted: bool,
+    pub is_per_point: bool,
+    pub family: Option<usize>,
+}
+
+pub(super) struct Scales {
+    pub leaves: Vec<Leaf>,
+    groups: Vec<Symbol>,
+    /// The two terms of each symbol that is a sum.
+    pub sums: Vec<[Monomial; 2]>,
+    /// Whether groups have merged since this was last cleared.
+    pub has_merged: bool,
+}
+
+impl Scales {
+    pub fn new(leaves: Vec<Leaf>) -> Self {
+        let first = |(index, leaf): (usize, &Leaf)| {
+            let is_kin = |other: &Leaf| other.family.is_some() && other.family == leaf.family;
+            leaves.iter().position(is_kin).unwrap_or(index)
+        };
+        let groups = leaves.iter().enumerate().map(first).collect();
+        Self { leaves, groups, sums: Vec::new(), has_merged: false }
+    }
+
+    pub fn group(&self, symbol: Symbol) -> Symbol {
+        self.groups.get(symbol).copied().unwrap_or(symbol)
+    }
+
+    /// `a / b`, in terms of the groups as they are now.
+    pub fn ratio(&self, a: &Monomial, b: &Monomial) -> Monomial {
+        let ratio = a.times(&b.inverse());
+        Monomial::from_powers(ratio.powers().map(|(symbol, power)| (self.group(symbol), power)))
+    }
+
+    /// A scale that is no less than either of two.
+    pub fn common(&mut self, a: &Monomial, b: &Monomial) -> Monomial {
+        let ratio = self.ratio(a, b);
+        let above = ratio.numerator();
+        let below = ratio.inverse().numerator();
+        if above == below || self.covers(&above, &below) || self.merge(&ratio) {
+            return a.clone();
+        }
+        if self.covers(&below, &above) {
+            return b.clone();
+        }
+        let shared = self.ratio(a, &above);
+        let mut terms = [above, below];
+        terms.sort();
+        let sum = self.sums.iter().position(|other| *other == terms).unwrap_or_else(|| {
+            self.sums.push(terms);
+            self.sums.len() - 1
+        });
+        shared.times(&Monomial::of(self.leaves.len() + sum))
+    }
+
+    /// Whether `whole` is a sum with `part` among its terms.
+    fn covers(&self, whole: &Monomial, part: &Monomial) -> bool {
+        let [(symbol, 1)] = Vec::from_iter(whole.powers())[..] else { return false };
+        let terms = symbol.checked_sub(self.leaves.len()).map(|sum| &self.sums[sum]);
+        terms.into_iter().flatten().any(|term| term == part || self.covers(term, part))
+    }
+
+    /// Merges two groups of one kind, if that makes `ratio` 1.
+    fn merge(&mut self, ratio: &Monomial) -> bool {
+        let [(first, up), (second, down)] = Vec::from_iter(ratio.powers())[..] else {
+            return false;
+        };
+        let kind =
+            |symbol| self.leaves.get(symbol).map(|leaf: &Leaf| (leaf.is_per_point, leaf.family));
+        if up != -down || kind(first).is_none() || kind(first) != kind(second) {
+            return false;
+        }
+        for group in self.groups.iter_mut().filter(|group| **group == second) {
+            *group = first;
+        }
+        self.has_merged = true;
+        true
+    }
+}
