@@ -98,9 +98,12 @@ fn single_precision_holds_in_any_units(backend: &Backend) -> Outcome {
             assert_agree(&single(&solid), &solid, values)?;
             let fields = gallery::neo_hookean::Fields::<3> { u, material: &material, out: u };
             let state = Shared::new(noise(backend, u.len(), 5e-3 * size)?);
-            let tangent =
-                Operator::new(backend, fields)?.with_factors(Factors::Stored).linearize(&state)?;
-            assert_agree(&single(&tangent), &tangent, values)?;
+            let tangent = Operator::new(backend, fields)?.linearize(&state)?;
+            let rough = single(&tangent);
+            assert_agree(&rough, &tangent, values)?;
+            *state.write()? = noise(backend, u.len(), size)?;
+            let inverted = rough.applied(&u.zeros()?).and_then(|y| y.read().map(drop));
+            assert_refused(inverted, &["element"]);
         }
     }
     Ok(())

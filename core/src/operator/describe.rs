@@ -3,7 +3,6 @@
 use std::fmt;
 
 use quadrille_base::Result;
-use quadrille_ir::{Builder, Type};
 
 use super::form::geometry::Route;
 use super::plan::lower::lower;
@@ -11,7 +10,7 @@ use super::plan::single::Single;
 use super::plan::store;
 use super::run::stage::Stage;
 use super::{Form, Operator};
-use crate::plugin::{Input, Nodal, Output, Plan, Precision, Profile, Step, Table};
+use crate::plugin::{Plan, Precision, Profile};
 
 /// An estimate of one warm apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -88,49 +87,15 @@ impl Operator {
     }
 }
 
-fn nodal_parts(plan: &Plan) -> impl Iterator<Item = &Nodal> {
-    let inputs = plan
-        .inputs
-        .iter()
-        .filter_map(|input| if let Input::Nodal(nodal) = input { Some(nodal) } else { None });
-    inputs.chain(
-        plan.outputs.iter().filter_map(|output| {
-            if let Output::Nodal(nodal) = output { Some(nodal) } else { None }
-        }),
-    )
-}
-
 fn cost(stage: &Stage) -> Cost {
     let Some(plan) = stage.plan() else { return Cost::default() };
-    let mut flops = plan.function.flops() * plan.point_count();
-    let mut offsets = Vec::new();
-    for Nodal { evaluation, restriction, .. } in nodal_parts(plan) {
-        for (index, step) in evaluation.steps.iter().enumerate() {
-            if let Step::Sweep { table, .. } = step {
-                let lines = evaluation.shape(index).iter().product::<usize>() / table.rows();
-                flops += restriction.components() * lines * line_flops(table);
-            }
-        }
-        offsets.extend(restriction.addressing().offsets.map(|array| (array.as_ptr(), array.len())));
-    }
+    let offsets = plan.nodal_parts().filter_map(|nodal| nodal.restriction.addressing().offsets);
+    let mut offsets = Vec::from_iter(offsets.map(|array| (array.as_ptr(), array.len())));
     offsets.sort_unstable();
     offsets.dedup();
     let bytes = stage.passive_len() * size_of::<f64>()
         + offsets.iter().map(|array| array.1).sum::<usize>() * size_of::<u32>();
-    Cost { flops: flops as f64 * plan.elements as f64, bytes: bytes as f64 }
-}
-
-fn line_flops(table: &Table) -> usize {
-    // Backends run a large table as a loop, with no saving from symmetry.
-    if table.entries().len() > 1024 {
-        return 2 * table.entries().len();
-    }
-    let mut builder = Builder::new("line");
-    let line: Vec<_> = (0..table.columns()).map(|_| builder.input("u", Type::Float)).collect();
-    for value in table.apply(&mut builder, &line) {
-        builder.output("v", value);
-    }
-    builder.finish().flops()
+    Cost { flops: plan.flops() as f64 * plan.elements as f64, bytes: bytes as f64 }
 }
 
 /// A line for the operator, and a few for each of its terms.
@@ -160,44 +125,9 @@ impl fmt::Display for Operator {
             if let Ok(Some(delegation)) = self.delegation(plan) {
                 write!(f, "\n    {delegation}")?;
             }
-            for input in &plan.inputs {
-                match input {
-                    Input::Nodal(nodal) => write!(f, "\n    gathers {}", NodeCount(nodal))?,
-                    Input::Points { components, .. } => {
-                        write!(f, "\n    reads {components} stored values a point")?
-                    }
-                    Input::Element { components, .. } => {
-                        write!(f, "\n    reads {components} stored values an element")?
-                    }
-                    Input::Axis { .. } => {}
-                }
-            }
-            for output in &plan.outputs {
-                match output {
-                    Output::Nodal(nodal) => write!(f, "\n    scatters {}", NodeCount(nodal))?,
-                    Output::Points { components, .. } => {
-                        write!(f, "\n    stores {components} values a point")?
-                    }
-                }
-            }
+            write!(f, "{}", plan.fields())?;
         }
         Ok(())
-    }
-}
-
-struct NodeCount<'a>(&'a Nodal);
-
-impl fmt::Display for NodeCount<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Nodal { restriction, evaluation, .. } = self.0;
-        let sweeps =
-            evaluation.steps.iter().filter(|step| matches!(step, Step::Sweep { .. })).count();
-        write!(
-            f,
-            "{} component(s) at {} nodes, by {sweeps} sweep(s)",
-            restriction.components(),
-            restriction.nodes()
-        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! An operator on one block of like elements, as plain data.
 
+mod describe;
 mod map;
 mod table;
 mod valid;
@@ -169,6 +170,17 @@ impl Evaluation {
     /// The evaluation whose one channel is the nodes themselves.
     pub fn identity(shape: [usize; 3]) -> Self {
         Self { steps: vec![Step::Nodes { first: 0, shape }], channels: vec![0] }
+    }
+
+    /// The evaluation from one node to all the points, whose tables hold `entry` of their length.
+    #[doc(hidden)]
+    pub fn constant(points: [usize; 3], entry: fn(usize) -> f64) -> Self {
+        let mut steps = vec![Step::Nodes { first: 0, shape: [1; 3] }];
+        for (direction, rows) in points.into_iter().enumerate().filter(|&(_, rows)| rows > 1) {
+            let table = Table::from_fn(rows, 1, |_, _| entry(rows));
+            steps.push(Step::Sweep { source: steps.len() - 1, direction, table });
+        }
+        Self { channels: vec![steps.len() - 1], steps }
     }
 
     /// The index of `step`, which is added unless it is already there.

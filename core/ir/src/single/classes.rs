@@ -35,6 +35,7 @@ pub(super) struct Classes<'a> {
     function: &'a Function,
     origins: &'a [Origin],
     classes: Vec<Class>,
+    stored: Vec<bool>,
 }
 
 fn is_arithmetic(op: &Op) -> bool {
@@ -46,6 +47,31 @@ fn is_arithmetic(op: &Op) -> bool {
             | Op::Binary(Add | Sub | Mul | Div | CopySign, ..)
             | Op::MulAdd(..)
     )
+}
+
+/// The kernel adds no stored values, since they could cancel. It multiplies them where that spares storage.
+fn stored(function: &Function, classes: &[Class]) -> Vec<bool> {
+    let mut uses = vec![0; classes.len()];
+    for operand in function.nodes.iter().flat_map(|node| node.op.operands()) {
+        uses[operand.index()] += 1;
+    }
+    let mut stored: Vec<bool> = Vec::new();
+    for (node, class) in function.nodes.iter().zip(classes) {
+        let is_replaced = |operand: &Value| {
+            let index = operand.index();
+            classes[index] == Class::Point && stored[index] && uses[index] == 1
+        };
+        stored.push(match (class, &node.op) {
+            (_, Op::Constant(Scalar::Float(x))) => {
+                *x != 0.0 && !(MODERATE.recip()..=MODERATE).contains(&x.abs())
+            }
+            (Class::Point, Op::Binary(Binary::Mul, ..) | Op::Unary(Unary::Neg, _)) => {
+                node.op.operands().iter().any(is_replaced)
+            }
+            _ => matches!(class, Class::Steady | Class::Point),
+        });
+    }
+    stored
 }
 
 impl<'a> Classes<'a> {
@@ -70,7 +96,8 @@ impl<'a> Classes<'a> {
             };
             classes.push(class);
         }
-        Self { function, origins, classes }
+        let stored = stored(function, &classes);
+        Self { function, origins, classes, stored }
     }
 
     /// Whether all that is done to the active inputs is arithmetic.
@@ -83,15 +110,9 @@ impl<'a> Classes<'a> {
         self.classes[value.index()] == Class::Steady
     }
 
-    /// Whether the kernel reads a value that it needs. It adds no stored values, which could cancel.
+    /// Whether the kernel reads a value that it needs.
     pub fn is_stored(&self, value: Value) -> bool {
-        match (self.classes[value.index()], &self.function[value].op) {
-            (_, Op::Constant(Scalar::Float(x))) => {
-                *x != 0.0 && !(MODERATE.recip()..=MODERATE).contains(&x.abs())
-            }
-            (Class::Point, Op::Binary(Binary::Mul, ..) | Op::Unary(Unary::Neg, _)) => false,
-            (class, _) => matches!(class, Class::Steady | Class::Point),
-        }
+        self.stored[value.index()]
     }
 
     /// Whether the kernel reads a divisor's reciprocal, since the divisor may be far below its scale.

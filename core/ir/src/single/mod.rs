@@ -52,7 +52,7 @@ impl Function {
     }
 
     /// The parts that do this function's work in single precision, given where each input comes from.
-    /// There are none unless it is linear in the active inputs, and refuses only whole elements.
+    /// There are none unless it is linear in the active inputs.
     #[doc(hidden)]
     pub fn normalized(&self, origins: &[Origin]) -> Option<Normalized> {
         let active = Vec::from_iter((0..origins.len()).filter(|&i| origins[i] == Origin::Active));
@@ -64,11 +64,15 @@ impl Function {
             function = function.matrix_form(&active).ok()?;
         }
         let classes = Classes::new(&function, origins);
-        if !classes.is_arithmetic() || function.status.is_some_and(|s| !classes.is_steady(s)) {
+        if !classes.is_arithmetic() {
             return None;
         }
         let (kernel, scales) = Kernel::new(&function, &classes);
-        let setup = Setup { function: &function, scales: &scales };
+        let refuses_points = function.status.is_some_and(|status| !classes.is_steady(status));
+        let setup = Setup { function: &function, scales: &scales, refuses_points };
+        if refuses_points && setup.groups_per_point().next().is_none() {
+            return None;
+        }
         let mut places = [1, 0];
         let place = |float: &Float| match float {
             Float::Leaf(leaf) if scales.leaves[*leaf].is_per_point => {
@@ -94,6 +98,8 @@ impl Function {
 struct Setup<'a> {
     function: &'a Function,
     scales: &'a Scales,
+    /// Whether the status varies within an element, so that the sizes must report it.
+    refuses_points: bool,
 }
 
 /// One of those parts, with the value of each leaf, and of each symbol that is in use.
@@ -137,13 +143,19 @@ impl Setup<'_> {
         for group in self.groups_per_point() {
             part.builder.output("size", part.symbols[group]);
         }
+        part.builder.fail_on(part.status.filter(|_| self.refuses_points));
         part.builder.finish()
     }
 
     fn with_scales(&self) -> Part {
         let mut part = self.start();
         for group in self.groups_per_point() {
-            part.symbols[group] = part.builder.input("size", Type::Float);
+            let mut scale = part.builder.input("size", Type::Float);
+            if self.scales.unitless.contains(&group) {
+                let one = part.builder.float(1.0);
+                scale = part.builder.add(scale, one);
+            }
+            part.symbols[group] = scale;
         }
         for terms in &self.scales.sums {
             let [a, b] = terms.each_ref().map(|term| part.product(term));
@@ -156,7 +168,7 @@ impl Setup<'_> {
         let mut part = self.with_scales();
         let factor = part.product(&kernel.factor);
         part.builder.output("factor", factor);
-        part.builder.fail_on(part.status);
+        part.builder.fail_on(part.status.filter(|_| !self.refuses_points));
         self.store(part, kernel, false)
     }
 

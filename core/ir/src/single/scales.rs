@@ -1,9 +1,10 @@
 //! Scales as products of symbols.
 //!
 //! Stored values that are added with like coefficients have one unit, so they form a group and share a
-//! symbol. That spares the kernel a multiplication in each such sum. Any other sum gets a new symbol.
+//! symbol. That spares the kernel a multiplication in each such sum. Values that are added to 1 have no
+//! unit, and their scale is made at least 1. Any other sum gets a new symbol.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Value;
 
@@ -58,6 +59,8 @@ pub(super) struct Leaf {
 pub(super) struct Scales {
     pub leaves: Vec<Leaf>,
     groups: Vec<Symbol>,
+    /// The groups whose scale is at least 1.
+    pub unitless: BTreeSet<Symbol>,
     /// The two terms of each symbol that is a sum.
     pub sums: Vec<[Monomial; 2]>,
     /// Whether groups have merged since this was last cleared.
@@ -71,7 +74,7 @@ impl Scales {
             leaves.iter().position(is_kin).unwrap_or(index)
         };
         let groups = leaves.iter().enumerate().map(first).collect();
-        Self { leaves, groups, sums: Vec::new(), has_merged: false }
+        Self { leaves, groups, unitless: BTreeSet::new(), sums: Vec::new(), has_merged: false }
     }
 
     pub fn group(&self, symbol: Symbol) -> Symbol {
@@ -87,6 +90,11 @@ impl Scales {
     /// A scale that is no less than either of two.
     pub fn common(&mut self, a: &Monomial, b: &Monomial) -> Monomial {
         let ratio = self.ratio(a, b);
+        if let [(symbol, 1 | -1)] = Vec::from_iter(ratio.powers())[..]
+            && self.leaves.get(symbol).is_some_and(|leaf| leaf.is_per_point)
+        {
+            self.has_merged |= self.unitless.insert(symbol);
+        }
         let above = ratio.numerator();
         let below = ratio.inverse().numerator();
         if above == below || self.covers(&above, &below) || self.merge(&ratio) {
@@ -105,8 +113,11 @@ impl Scales {
         shared.times(&Monomial::of(self.leaves.len() + sum))
     }
 
-    /// Whether `whole` is a sum with `part` among its terms.
+    /// Whether `whole` is known to be no less than `part`.
     fn covers(&self, whole: &Monomial, part: &Monomial) -> bool {
+        if part.0.is_empty() && whole.0.keys().all(|symbol| self.unitless.contains(symbol)) {
+            return true;
+        }
         let [(symbol, 1)] = Vec::from_iter(whole.powers())[..] else { return false };
         let terms = symbol.checked_sub(self.leaves.len()).map(|sum| &self.sums[sum]);
         terms.into_iter().flatten().any(|term| term == part || self.covers(term, part))
@@ -124,6 +135,9 @@ impl Scales {
         }
         for group in self.groups.iter_mut().filter(|group| **group == second) {
             *group = first;
+        }
+        if self.unitless.remove(&second) {
+            self.unitless.insert(first);
         }
         self.has_merged = true;
         true

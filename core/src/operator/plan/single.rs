@@ -12,7 +12,7 @@ use super::lower::{Extent, PlanVector, lower};
 use crate::operator::form::geometry::{self, Route};
 use crate::operator::form::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps};
 use crate::operator::run::stage::Computed;
-use crate::plugin::{Evaluation, Plan, Profile, Scaling, Step, Table};
+use crate::plugin::{Evaluation, Plan, Profile, Scaling};
 use crate::space::Data;
 use crate::{Factors, Quantity, Restriction};
 
@@ -108,12 +108,16 @@ impl Single<'_> {
         let Domain { elements, points, .. } = form.domain;
         let groups = parts.sizes.outputs().len();
         let each = Restriction::elementwise(elements, 1, groups.max(1))?;
-        let means = Nodes::new(Data::Active, each, constant(points, |n| 1.0 / n as f64));
+        let means = Nodes::new(
+            Data::Active,
+            each,
+            Sweeps::Channels(Evaluation::constant(points, |n| 1.0 / n as f64).into()),
+        );
         let write = |group| means.scalar(group, Quantity::Value, 0);
         let sizes = self.shared(part(form, "sizes", &form.domain, &parts.sizes, None, write));
         let each = sizes.form.outputs.first().and_then(ScalarRef::active_restriction);
         let store = |name, domain: &Domain, function: &Function| {
-            let sweeps = constant(domain.points, |_| 1.0);
+            let sweeps = Sweeps::Channels(Evaluation::constant(domain.points, |_| 1.0).into());
             let sizes =
                 each.map(|each| Nodes::new(Data::Computed(sizes.clone()), each.clone(), sweeps));
             let scalars = function.outputs().len();
@@ -153,16 +157,6 @@ fn origin(scalar: &ScalarRef, form: &Form, expanded: &Form) -> Origin {
         Source::Stored { per_element: true, .. } => Origin::Family(first(expanded).unwrap_or(0)),
         _ => Origin::Point,
     }
-}
-
-/// The sweeps from one node to all the points, whose tables hold `entry` of their length.
-fn constant(points: [usize; 3], entry: fn(usize) -> f64) -> Sweeps {
-    let mut steps = vec![Step::Nodes { first: 0, shape: [1; 3] }];
-    for (direction, rows) in points.into_iter().enumerate().filter(|&(_, rows)| rows > 1) {
-        let table = Table::from_fn(rows, 1, |_, _| entry(rows));
-        steps.push(Step::Sweep { source: steps.len() - 1, direction, table });
-    }
-    Sweeps::Channels(Arc::new(Evaluation { channels: vec![steps.len() - 1], steps }))
 }
 
 /// The form of a function that takes the inputs of `form`, and then the components of `sizes`.

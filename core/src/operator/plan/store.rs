@@ -1,4 +1,11 @@
 //! Deciding what an operator stores at its points, and what it works out again in each apply.
+//!
+//! An apply is bound either by arithmetic or by memory, and storing a value trades the one for the other.
+//! Reading a double takes as long as `8 * flops_per_byte` operations, so a value is worth storing only
+//! if it costs more than that to recompute from what is read anyway. That is why a trilinear cell's
+//! Jacobian, a few multiply-adds from 21 numbers that all its points share, is seldom stored, while a
+//! curved cell's, which takes sweeps, or a material's tangent usually is. On affine cells nothing but
+//! the weight varies, so one copy serves the whole element and is nearly free.
 
 use quadrille_ir::{Builder, Function, Split, Supply, Value};
 

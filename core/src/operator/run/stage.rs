@@ -112,7 +112,8 @@ impl Stage {
             let is_used = plan.function.nodes().iter().any(|node| reads(&node.op));
             BoundParameter { source: source.clone(), encoded: Parameters::default(), is_used }
         };
-        let parameters = (0..).zip(&form.parameters).map(parameter).collect();
+        let parameters =
+            (0..plan.function.blocks().len() as u32).zip(&form.parameters).map(parameter).collect();
         Ok(Self {
             launcher: Launcher::plan(plan, form.domain.numbers.clone()),
             arguments,
