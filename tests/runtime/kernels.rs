@@ -6,8 +6,8 @@ use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::gallery::{laplace, mass, vector_laplace, vector_mass};
 use quadrille::gpu::Language;
 use quadrille::{
-    Backend, Basis, Cell, Element, Factors, Geometry, Layout, Operator, Quadrature, Restriction,
-    Shared, Space, Vector,
+    Backend, Basis, Cell, Element, Factors, Geometry, Layout, Operator, Precision, Quadrature,
+    Restriction, Shared, Space, Vector,
 };
 use quadrille_gpu::codegen::{self, Dialect, Fusion, Limits, Program, Settings, Target};
 
@@ -16,7 +16,11 @@ use crate::harness::{Outcome, skip};
 use crate::stand_in::Vendor;
 use crate::support::lacks_checkout;
 
-for_each_vendor!(key_kernels_keep_within_their_registers, only_known_bake_off_kernels_spill);
+for_each_vendor!(
+    key_kernels_keep_within_their_registers,
+    only_known_bake_off_kernels_spill,
+    no_kernel_in_single_precision_spills
+);
 
 /// A bake-off problem, its order and its factors, then the most registers on sm_90 and on gfx942.
 const KERNELS: [(u8, usize, Factors, [usize; 2]); 9] = [
@@ -104,6 +108,22 @@ fn key_kernels_keep_within_their_registers(vendor: Vendor) -> Outcome {
             }
         }
         assert!(faults.is_empty(), "on {architecture}: {faults:#?}");
+        Ok(())
+    })
+}
+
+fn no_kernel_in_single_precision_spills(vendor: Vendor) -> Outcome {
+    with_compiler(vendor, |language, [_, architecture, _]| {
+        for (problem, order, factors) in
+            [(3, 1, Factors::Recomputed), (3, 7, Factors::Recomputed), (4, 4, Factors::Stored)]
+        {
+            let operator = bake_off(problem, order, factors)?.with_precision(Precision::Single);
+            let source = language.operator_source(&operator)?.remove(0);
+            assert!(source.contains("float& "), "BP{problem} at order {order} is in double");
+            for usage in language.usage(&source, architecture)? {
+                assert_eq!(usage.spilled_bytes, 0, "BP{problem}, order {order}: {usage:?}");
+            }
+        }
         Ok(())
     })
 }

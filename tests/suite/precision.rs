@@ -3,7 +3,9 @@
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::*;
 use quadrille::gallery::{self, Elastic};
-use quadrille::{Backend, Cell, Factors, Operator, Precision, Shared, Space, Vector, qfunction};
+use quadrille::{
+    Backend, Cell, Communicator, Factors, Operator, Precision, Shared, Space, Vector, qfunction,
+};
 
 use crate::harness::{self, Outcome, assert_close, assert_refused, seeded};
 
@@ -14,6 +16,7 @@ on_every_backend!(
     each_element_has_its_own_scale,
     derived_operators_inherit_the_precision,
     what_floats_cannot_hold_stays_double,
+    single_precision_spans_ranks,
 );
 
 const TOLERANCE: f64 = 3e-6;
@@ -203,6 +206,24 @@ fn what_floats_cannot_hold_stays_double(backend: &Backend) -> Outcome {
         assert_eq!(rough.precision()?, Precision::Double);
         let x = noise(backend, exact.input_len(), 1e-2)?;
         assert_close(&rough.applied(&x)?.read()?, &exact.applied(&x)?.read()?, 1e-14);
+    }
+    Ok(())
+}
+
+fn single_precision_spans_ranks(backend: &Backend) -> Outcome {
+    let mesh = bent(Cell::Hexahedron, [6, 2, 2], 1e-9, 0.0)?;
+    let run = |world: &Communicator| -> Outcome {
+        let backend = &Backend::new(backend.resource())?.across(world)?;
+        let u =
+            &FunctionSpace::h1(backend, &mesh.distributed(backend, 0)?, 2)?.with_fixed(["xmin"])?;
+        let exact = laplacian(u)?;
+        assert_agree(&single(&exact), &exact, 1e-40)
+    };
+    for outcome in Communicator::run_on_threads(2, |world| {
+        run(world).unwrap_or_else(|error| panic!("{error}"));
+        Ok::<_, quadrille::Error>(())
+    }) {
+        outcome?;
     }
     Ok(())
 }

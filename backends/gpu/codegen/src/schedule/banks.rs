@@ -12,26 +12,20 @@ fn width(precision: Precision) -> usize {
     if precision == Precision::Single { BANKS } else { BANKS / 2 }
 }
 
-/// The most tiles of a task whose conflicts are counted, or that are assigned to threads by a table.
+/// The most tiles of a task whose conflicts are counted.
 const MOST_TILES: usize = 320;
 
 /// How a task's threads run over a buffer.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Walk {
     spread: Vec<(usize, usize)>,
-    /// Whether any thread may take any tile.
-    is_free: bool,
+
     width: usize,
 }
 
 impl Walk {
     pub fn of(task: &Task, precision: Precision) -> Self {
-        let is_free = task.is_inner() && task.tiles() <= MOST_TILES;
-        Self { spread: task.spread.clone(), is_free, width: width(precision) }
-    }
-
-    fn turns(&self, banks: &[u8]) -> usize {
-        banks.chunks(self.width).map(most_in_a_bank).sum()
+        Self { spread: task.spread.clone(), width: width(precision) }
     }
 
     /// The bank in which each tile starts.
@@ -48,29 +42,10 @@ impl Walk {
         banks
     }
 
-    /// The tile for each thread, if some other order than their own has fewer conflicts.
-    pub fn thread_map(&self, strides: [usize; 5]) -> Option<Vec<usize>> {
-        let banks = self.banks(strides);
-        let mut counts = [0; BANKS];
-        let mut rank = |bank: u8| {
-            counts[usize::from(bank)] += 1;
-            counts[usize::from(bank)]
-        };
-        let ranks: Vec<usize> = banks.iter().map(|&bank| rank(bank)).collect();
-        let mut tiles: Vec<_> = (0..banks.len()).collect();
-        tiles.sort_by_key(|&tile| (ranks[tile], banks[tile]));
-        let mapped: Vec<_> = tiles.iter().map(|&tile| banks[tile]).collect();
-        (self.is_free && self.turns(&mapped) + 1 < self.turns(&banks)).then_some(tiles)
-    }
-
     /// The turns that a request takes on average; 1 if there is no conflict.
     fn conflicts(&self, strides: [usize; 5]) -> f64 {
         let banks = self.banks(strides);
-        let turns = if self.is_free {
-            self.turns(&banks).min(most_in_a_bank(&banks) + 1)
-        } else {
-            self.turns(&banks)
-        };
+        let turns: usize = banks.chunks(self.width).map(most_in_a_bank).sum();
         turns as f64 / banks.len().div_ceil(self.width) as f64
     }
 }

@@ -234,7 +234,7 @@ fn rank(factored: &Factored, cut: &TilingCost) -> u8 {
     let plane = x * z * usize::max(scalars(&factored.inputs), scalars(&factored.outputs));
     let holds_planes = x * z <= 49
         && x.min(y).min(z) > 1
-        && factored.plan.stored_words(plane) <= 81
+        && plane <= 81
         && (cut.stored == 0
             || cut.stored == 1 && plane <= 16
             || point_layout([x, y, z], 1).lanes > 1);

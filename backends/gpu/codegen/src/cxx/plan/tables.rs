@@ -28,7 +28,7 @@ pub(super) struct Tables {
     coefficients: Vec<f64>,
     places: FxHashMap<u64, usize>,
     axes: Vec<Arc<[f64]>>,
-    thread_maps: Vec<Vec<usize>>,
+
     columns: FxHashMap<(usize, usize), Constant>,
 }
 
@@ -117,11 +117,6 @@ impl Tables {
         format!("axis{}", intern(&mut self.axes, values.clone()))
     }
 
-    /// The name of an array that gives each thread its tile.
-    pub fn thread_map(&mut self, tiles: Vec<usize>) -> String {
-        format!("thread_map{}", intern(&mut self.thread_maps, tiles))
-    }
-
     /// A table's entries column by column, each filled up with zeros to `rows`.
     pub fn by_columns(
         &mut self,
@@ -153,10 +148,6 @@ impl Tables {
         }
         for (index, values) in self.axes.iter().enumerate() {
             unit.data.array(&format!("__device__ const {real} axis{index}"), &literals(values));
-        }
-        for (index, tiles) in self.thread_maps.iter().enumerate() {
-            let tiles: Vec<_> = tiles.iter().map(usize::to_string).collect();
-            unit.data.array(&format!("__device__ const unsigned short thread_map{index}"), &tiles);
         }
     }
 }

@@ -15,7 +15,6 @@ use super::{contraction, ordered, task};
 use crate::cxx::function::PointFunction;
 use crate::cxx::text::{linear, put};
 use crate::cxx::unit::{Finished, KernelText, Unit};
-use crate::schedule::banks::Walk;
 use crate::schedule::factor::Factored;
 use crate::schedule::model::{KernelShape, Zero};
 use crate::schedule::storage::Storage;
@@ -317,22 +316,7 @@ impl<'a> Writer<'a> {
     /// Opens a scope that runs once for each of a task's tiles, and defines its indices and its `element`.
     pub fn open_tiles(&mut self, task: &Task) {
         self.open_count(task.tiles());
-        let first = task.ops().flat_map(|op| self.schedule.access(op).reads).next();
-        let buffer = first.and_then(|tensor| self.storage.buffer(tensor));
-        let tile = match buffer
-            .and_then(|buffer| Walk::of(task, self.storage.precision).thread_map(buffer.strides))
-        {
-            Some(tiles) => {
-                put!(
-                    self.kernel.text,
-                    "const unsigned tile = {}[item];",
-                    self.tables.thread_map(tiles)
-                );
-                "tile"
-            }
-            None => "item",
-        };
-        self.define_indices(tile, &task.spread);
+        self.define_indices("item", &task.spread);
         // Elements past the end do no harm in work memory.
         if !task.is_inner() {
             if self.elements > 1 {
