@@ -5,7 +5,7 @@
 //! the library's own business.
 //!
 //! The enums here are closed, as those of plans are. A new math function
-//! arrives as a call whose body uses the old operations, and a precision as a property of a node.
+//! arrives as a call whose body uses the old operations. The precision of floats is a property of a plan.
 //!
 //! [`Function::validate`] checks the rules below, and the types of all operands. Debug builds run it after
 //! every pass, and every build does before a function reaches a backend.

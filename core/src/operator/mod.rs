@@ -154,7 +154,7 @@ impl Operator {
     /// The same operator, applied in another precision. Operators that are made from it inherit that,
     /// and a sum is single if all its terms are. Diagonals and matrices are always double.
     ///
-    /// A term stays in double if the backend has no single precision, or if it could overflow there;
+    /// A term stays in double if the backend has no single precision, or if it cannot be scaled to fit;
     /// [`Operator::precision`] tells what runs.
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {

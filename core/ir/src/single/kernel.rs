@@ -32,14 +32,10 @@ impl Kernel {
     pub fn new(function: &Function, classes: &Classes) -> (Self, Scales) {
         let (needed, leaves) = needs(function, classes);
         let mut scales = Scales::new(leaves);
-        // Sums that were met before two groups merged may need no symbol after all.
-        loop {
-            scales.sums.clear();
-            let kernel = Writer::new(function, classes, &mut scales).write(&needed);
-            if !std::mem::take(&mut scales.has_merged) {
-                return (kernel, scales);
-            }
-        }
+        // The first writing only lists the sums.
+        Writer::new(function, classes, &mut scales).write(&needed);
+        scales.settle();
+        (Writer::new(function, classes, &mut scales).write(&needed), scales)
     }
 }
 

@@ -10,6 +10,7 @@ mod classes;
 mod kernel;
 mod packing;
 mod scales;
+mod units;
 
 pub use classes::Origin;
 

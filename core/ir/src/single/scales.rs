@@ -1,11 +1,11 @@
 //! Scales as products of symbols.
 //!
-//! Stored values that are added with like coefficients have one unit, so they form a group and share a
-//! symbol. That spares the kernel a multiplication in each such sum. Values that are added to 1 have no
-//! unit, and their scale is made at least 1. Any other sum gets a new symbol.
+//! Stored values of one unit form a group and share a symbol, which spares the kernel a multiplication in
+//! each sum of them. The scale of values that are added to 1 is made at least 1. Any other sum gets a new symbol.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::units::units;
 use crate::Value;
 
 /// The first leaf of a group, or one of [`Scales::sums`], counting on from the leaves.
@@ -63,8 +63,8 @@ pub(super) struct Scales {
     pub unitless: BTreeSet<Symbol>,
     /// The two terms of each symbol that is a sum.
     pub sums: Vec<[Monomial; 2]>,
-    /// Whether groups have merged since this was last cleared.
-    pub has_merged: bool,
+    /// Until the groups are known, the ratio of the terms of each sum.
+    ratios: Option<Vec<Monomial>>,
 }
 
 impl Scales {
@@ -74,7 +74,32 @@ impl Scales {
             leaves.iter().position(is_kin).unwrap_or(index)
         };
         let groups = leaves.iter().enumerate().map(first).collect();
-        Self { leaves, groups, unitless: BTreeSet::new(), sums: Vec::new(), has_merged: false }
+        Self {
+            leaves,
+            groups,
+            unitless: BTreeSet::new(),
+            sums: Vec::new(),
+            ratios: Some(Vec::new()),
+        }
+    }
+
+    /// Forms the groups, once every sum has been given to [`Scales::common`].
+    pub fn settle(&mut self) {
+        let ratios = self.ratios.take().unwrap_or_default();
+        let units = units(&self.leaves, &ratios);
+        let mut firsts = BTreeMap::new();
+        for (group, leaf) in self.groups.iter_mut().zip(&self.leaves) {
+            *group =
+                *firsts.entry((leaf.is_per_point, leaf.family, units[*group])).or_insert(*group);
+        }
+        for ratio in &ratios {
+            if let [(symbol, 1 | -1)] =
+                Vec::from_iter(self.ratio(ratio, &Monomial::default()).powers())[..]
+                && self.leaves[symbol].is_per_point
+            {
+                self.unitless.insert(symbol);
+            }
+        }
     }
 
     pub fn group(&self, symbol: Symbol) -> Symbol {
@@ -90,14 +115,15 @@ impl Scales {
     /// A scale that is no less than either of two.
     pub fn common(&mut self, a: &Monomial, b: &Monomial) -> Monomial {
         let ratio = self.ratio(a, b);
-        if let [(symbol, 1 | -1)] = Vec::from_iter(ratio.powers())[..]
-            && self.leaves.get(symbol).is_some_and(|leaf| leaf.is_per_point)
-        {
-            self.has_merged |= self.unitless.insert(symbol);
+        if let Some(ratios) = &mut self.ratios {
+            // The term with more factors stands for the sum, so that like sums give like equations.
+            let is_longer = ratio.0.values().sum::<i32>() >= 0;
+            ratios.push(if is_longer { ratio } else { ratio.inverse() });
+            return if is_longer { a } else { b }.clone();
         }
         let above = ratio.numerator();
         let below = ratio.inverse().numerator();
-        if above == below || self.covers(&above, &below) || self.merge(&ratio) {
+        if above == below || self.covers(&above, &below) {
             return a.clone();
         }
         if self.covers(&below, &above) {
@@ -121,25 +147,5 @@ impl Scales {
         let [(symbol, 1)] = Vec::from_iter(whole.powers())[..] else { return false };
         let terms = symbol.checked_sub(self.leaves.len()).map(|sum| &self.sums[sum]);
         terms.into_iter().flatten().any(|term| term == part || self.covers(term, part))
-    }
-
-    /// Merges two groups of one kind, if that makes `ratio` 1.
-    fn merge(&mut self, ratio: &Monomial) -> bool {
-        let [(first, up), (second, down)] = Vec::from_iter(ratio.powers())[..] else {
-            return false;
-        };
-        let kind =
-            |symbol| self.leaves.get(symbol).map(|leaf: &Leaf| (leaf.is_per_point, leaf.family));
-        if up != -down || kind(first).is_none() || kind(first) != kind(second) {
-            return false;
-        }
-        for group in self.groups.iter_mut().filter(|group| **group == second) {
-            *group = first;
-        }
-        if self.unitless.remove(&second) {
-            self.unitless.insert(first);
-        }
-        self.has_merged = true;
-        true
     }
 }
