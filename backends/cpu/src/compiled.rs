@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use quadrille_device::plugin::{
-    Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout, Profile,
-    Registration, Threads, parallel,
-};
+use quadrille_device::plugin::{Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout, Profile, Registration, Threads, parallel, Capabilities};
 use quadrille_device::{Error, Result};
 
 use crate::lower;
 use crate::run::{Generator, MapKernel, PlanKernel, Pool};
+
+
 
 const NAME: &str = "/cpu/self";
 
@@ -83,6 +82,13 @@ fn forced(name: &str, strict: bool) -> Result<Generator> {
 unsafe impl Device for Compiled {
     fn resource(&self) -> String {
         self.resource.clone()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.host_closures = true;
+        capabilities.single_precision = self.generator.has_single_precision();
+        capabilities
     }
 
     fn devices(&self) -> Result<Vec<DeviceReport>> {

@@ -138,6 +138,13 @@ unsafe impl Device for GpuDevice {
         &self.queue.config.threads
     }
 
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.device_memory = true;
+        capabilities.single_precision = self.form == Fusion::Fused;
+        capabilities
+    }
+
     fn profile(&self) -> Profile {
         planning_profile()
     }

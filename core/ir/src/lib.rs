@@ -5,7 +5,7 @@
 //! the library's own business.
 //!
 //! The enums here are closed, as those of plans are. A new math function
-//! arrives as a call whose body uses the old operations, and a precision as a property of a node.
+//! arrives as a call whose body uses the old operations. The precision of floats is a property of a plan.
 //!
 //! [`Function::validate`] checks the rules below, and the types of all operands. Debug builds run it after
 //! every pass, and every build does before a function reaches a backend.
@@ -34,6 +34,7 @@ mod function;
 mod message;
 #[cfg(test)]
 mod samples;
+mod single;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -53,6 +54,8 @@ pub use function::call::{Native, Plain};
 pub use function::op::{Binary, Call, If, Loop, Math, Op, Scalar, Type, Unary};
 #[doc(hidden)]
 pub use message::Messages;
+#[doc(hidden)]
+pub use single::{Normalized, Origin, StoredFloat};
 pub use split::Prologue;
 #[doc(hidden)]
 pub use split::{Split, Supply};

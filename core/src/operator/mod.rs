@@ -44,6 +44,7 @@ use crate::plugin::Access;
 use crate::space::{Constraints, Data};
 use crate::{Backend, Precision, QFunction, Role, Vector};
 use form::{compose, geometry, sites};
+use plan::single::{Floats, Single};
 use plan::store;
 use run::stage;
 
@@ -65,6 +66,7 @@ pub struct Operator {
     factors: Factors,
     precision: Precision,
     recipe: Option<recipe::Recipe>,
+    floats: Floats,
     backend: Backend,
 }
 
@@ -115,6 +117,7 @@ impl Operator {
             factors: Factors::Auto,
             precision: Precision::Double,
             recipe: None,
+            floats: Floats::default(),
             backend: backend.clone(),
         }
     }
@@ -162,13 +165,13 @@ impl Operator {
         let recipe = self
             .recipe
             .map(|recipe| Arc::new(move |order| Ok(recipe(order)?.with_factors(factors))) as _);
-        Self { factors, recipe, planned: OnceLock::new(), schedule: Mutex::default(), ..self }
+        Self { factors, recipe, floats: Floats::default(), planned: OnceLock::new(), schedule: Mutex::default(), ..self }
     }
 
     /// The same operator, applied in another precision. Operators that are made from it inherit that,
     /// and a sum is single if all its terms are. Diagonals and matrices are always double.
     ///
-    /// A term stays in double if the backend has no single precision, or if it could overflow there;
+    /// A term stays in double if the backend has no single precision, or if it cannot be scaled to fit;
     /// [`Operator::precision`] tells what runs.
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
@@ -310,10 +313,16 @@ impl Operator {
         })
     }
 
+    fn single(&self) -> Option<Single<'_>> {
+        (self.precision == Precision::Single && self.backend.capabilities().single_precision)
+            .then_some(Single { floats: &self.floats, factors: self.factors })
+    }
+
     fn schedule(&self) -> Result<MappedMutexGuard<'_, Schedule>> {
         let mut schedule = self.schedule.lock();
         if schedule.is_none() {
-            *schedule = Some(Box::new(Schedule::new(&self.backend, self.planned(), &self.sides)?));
+            let new = Schedule::new(&self.backend, self.planned(), &self.sides, self.single())?;
+            *schedule = Some(Box::new(new));
         }
         Ok(MutexGuard::map(schedule, |schedule| schedule.as_deref_mut().expect("it was just made")))
     }

@@ -1,5 +1,6 @@
 //! An operator on one block of like elements, as plain data.
 
+mod describe;
 mod map;
 mod table;
 mod valid;
@@ -34,8 +35,33 @@ pub struct Plan {
     pub outputs: Vec<Output>,
     /// The function, which names the kernel. It may hold calls: see [`Function::inlined`].
     pub function: Function,
-    /// The arithmetic of its sweeps and its function.
-    pub precision: Precision,
+    /// If it is given, the plan is in single precision. Only a device that claims that gets one.
+    pub scaling: Option<Scaling>,
+}
+
+/// How a plan in single precision keeps its values within the range of `f32`.
+///
+/// Such a plan is linear in one vector, and has only nodal outputs. Its function has no parameter and no
+/// status, and only adds, multiplies, divides and changes signs. Vectors of nodal values hold `f64`, but each
+/// stored value holds two `f32`, the first in its low half: the `components` of [`Input::Points`] and
+/// [`Input::Element`] count those, and the device's layout is that for half as many.
+///
+/// A kernel multiplies what an element gathers from [`Scaling::input`] by a power of two that brings the
+/// largest to about 2^[`Scaling::EXPONENT`], and then rounds it. The element's results are widened,
+/// divided by that power, and multiplied by the element's factor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scaling {
+    /// The vector that the plan is linear in. Other nodal inputs are rounded as they are.
+    pub input: usize,
+    /// The vector of values on each element, of which the first is its factor, as an `f64`.
+    pub factors: usize,
+    /// The number of those values on each element.
+    pub words: usize,
+}
+
+impl Scaling {
+    /// Everything else is about 1 or less, so this leaves more room below than above.
+    pub const EXPONENT: u32 = 48;
 }
 
 /// The arithmetic of an operator's kernels. Vectors hold `f64` in either.
@@ -146,6 +172,17 @@ impl Evaluation {
         Self { steps: vec![Step::Nodes { first: 0, shape }], channels: vec![0] }
     }
 
+    /// The evaluation from one node to all the points, whose tables hold `entry` of their length.
+    #[doc(hidden)]
+    pub fn constant(points: [usize; 3], entry: fn(usize) -> f64) -> Self {
+        let mut steps = vec![Step::Nodes { first: 0, shape: [1; 3] }];
+        for (direction, rows) in points.into_iter().enumerate().filter(|&(_, rows)| rows > 1) {
+            let table = Table::from_fn(rows, 1, |_, _| entry(rows));
+            steps.push(Step::Sweep { source: steps.len() - 1, direction, table });
+        }
+        Self { channels: vec![steps.len() - 1], steps }
+    }
+
     /// The index of `step`, which is added unless it is already there.
     pub fn intern(&mut self, step: Step) -> usize {
         self.steps.iter().position(|other| *other == step).unwrap_or_else(|| {
@@ -209,7 +246,17 @@ impl Plan {
         outputs: Vec<Output>,
         function: Function,
     ) -> Self {
-        Self { elements, points, inputs, outputs, function, precision: Precision::Double }
+        Self { elements, points, inputs, outputs, function, scaling: None }
+    }
+
+    /// The arithmetic of its sweeps and its function.
+    pub fn precision(&self) -> Precision {
+        self.scaling.map_or(Precision::Double, |_| Precision::Single)
+    }
+
+    /// The values in the device's layout that hold so many stored components.
+    pub fn stored_words(&self, components: usize) -> usize {
+        self.scaling.map_or(components, |_| components.div_ceil(2))
     }
 
     /// The number of points in each element.
