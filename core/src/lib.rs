@@ -34,8 +34,7 @@ pub use quadrille_element::{
 };
 pub use quadrille_ir as ir;
 pub use quadrille_language::{
-    Argument, Mode, ParameterSource, Part, QFunction, Role, Shared, SharedMut, SharedRef,
-    qfunction,
+    Argument, Mode, ParameterSource, Part, QFunction, Role, Shared, SharedMut, SharedRef, qfunction,
 };
 #[doc(inline)]
 pub use quadrille_tensor as tensor;

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use quadrille_device::plugin::{Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout, Profile, Registration, Threads, parallel, Capabilities};
+use quadrille_device::plugin::{
+    Capabilities, Device, DeviceReport, INTERFACE_VERSION, Kernel, Map, Options, Plan, PointLayout,
+    Profile, Registration, Threads, parallel,
+};
 use quadrille_device::{Error, Result};
 
 use crate::lower;
 use crate::run::{Generator, MapKernel, PlanKernel, Pool};
-
-
 
 const NAME: &str = "/cpu/self";
 

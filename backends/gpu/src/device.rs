@@ -123,6 +123,7 @@ unsafe impl Device for GpuDevice {
         capabilities.device_memory = true;
         capabilities.indexed_maps = true;
         capabilities.compiles_ahead = true;
+        capabilities.single_precision = self.form == Fusion::Fused;
         capabilities
     }
 
@@ -136,13 +137,6 @@ unsafe impl Device for GpuDevice {
 
     fn threads(&self) -> &Threads {
         &self.queue.config.threads
-    }
-
-    fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.device_memory = true;
-        capabilities.single_precision = self.form == Fusion::Fused;
-        capabilities
     }
 
     fn profile(&self) -> Profile {

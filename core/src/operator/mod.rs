@@ -165,7 +165,14 @@ impl Operator {
         let recipe = self
             .recipe
             .map(|recipe| Arc::new(move |order| Ok(recipe(order)?.with_factors(factors))) as _);
-        Self { factors, recipe, floats: Floats::default(), planned: OnceLock::new(), schedule: Mutex::default(), ..self }
+        Self {
+            factors,
+            recipe,
+            floats: Floats::default(),
+            planned: OnceLock::new(),
+            schedule: Mutex::default(),
+            ..self
+        }
     }
 
     /// The same operator, applied in another precision. Operators that are made from it inherit that,

@@ -85,7 +85,7 @@ fn can_move(Binding(bound): &Binding) -> bool {
             .iter()
             .all(|block| block.basis().is_some_and(|basis| basis.element().is_some())),
         Bound::Points(data) => data.per_element,
-        Bound::State(_) => false,
+        Bound::State(_) | Bound::Total(..) => false,
         Bound::Expression(inner) => inner.bindings.iter().all(can_move),
         Bound::Parameter(_) => true,
     }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use quadrille_base::{Error, Result, ensure_size};
-use quadrille_ir::Binary;
 
 use self::multiplicity::multiplicities;
 use super::Operator;
@@ -191,6 +190,7 @@ fn form(
     let shape = basis.point_shape();
     let nodes = basis.quadrature().clone();
     let input = Nodes::new(Data::Active, from.restriction.clone(), Sweeps::Basis(basis));
+    let counts = Nodes { is_unitless: true, ..counts.clone() };
     let output = Nodes::plain(Data::Active, dual(&to.restriction)?, shape);
     let mut form = FormBuilder::new(
         "interpolate",
@@ -214,8 +214,9 @@ fn form(
         }
         let count = form.read(counts.scalar(0, Quantity::Value, 0), "multiplicity");
         let one = form.ir.float(1.0);
-        // A fixed node may read a count of 0.
-        let count = form.ir.binary(Binary::Max, count, one);
+        // A fixed node may read a count of 0. This keeps its share finite, and is lost in any other count.
+        let tiny = form.ir.float(1e-20);
+        let count = form.ir.add(count, tiny);
         let share = form.ir.div(one, count);
         let product = form.ir.mul(value, share);
         form.write(output.scalar(component, Quantity::Value, 0), "v", product);
