@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 use quadrille_core::field::{State, Stored};
 use quadrille_core::{Operator, Pointwise, Vector, qfunction};
 
+use super::cycle::Start;
 use super::spectrum::largest_eigenvalue;
 use crate::solve::{Jacobi, LinearOperator, Preconditioner, ensure_lengths};
 use crate::{Error, Result};
@@ -23,16 +24,17 @@ pub struct Chebyshev {
     degree: usize,
     largest: f64,
     start: Pointwise,
-    restart: Pointwise,
     step: Pointwise,
     scratch: Mutex<Scratch>,
 }
 
+/// The residual is updated, never computed afresh. The apply then adds straight into it, with no vector to zero
+/// or to subtract from, and in single precision its rounding is that of the change, not of x.
 struct Scratch {
-    /// A x
-    image: Vector,
-    /// The last change of x.
-    change: Vector,
+    /// b − A x, but for the last change of x.
+    residual: Vector,
+    /// Minus the last change of x.
+    decrement: Vector,
 }
 
 impl Chebyshev {
@@ -45,11 +47,7 @@ impl Chebyshev {
     }
 
     /// For an operator that does not change, and whose diagonal is at hand.
-    pub(in crate::solve) fn with_diagonal(
-        operator: Operator,
-        diagonal: Vector,
-        degree: usize,
-    ) -> Result<Self> {
+    pub(in crate::solve) fn with_diagonal(operator: Operator, diagonal: Vector, degree: usize) -> Result<Self> {
         Self::with_jacobi(Jacobi::of_diagonal(diagonal)?, operator, degree)
     }
 
@@ -61,9 +59,8 @@ impl Chebyshev {
             degree,
             largest: 1.0,
             start: Pointwise::new(backend, &start::qfunction()?)?,
-            restart: Pointwise::new(backend, &restart::qfunction()?)?,
             step: Pointwise::new(backend, &step::qfunction()?)?,
-            scratch: Mutex::new(Scratch { image: zeros()?, change: zeros()? }),
+            scratch: Mutex::new(Scratch { residual: zeros()?, decrement: zeros()? }),
             operator,
         };
         smoother.estimate().map(|()| smoother)
@@ -71,13 +68,7 @@ impl Chebyshev {
 
     /// Improves `x` as a solution of A x = b.
     pub fn smooth(&self, b: &Vector, x: &mut Vector) -> Result<()> {
-        ensure_lengths(self.operator.input_len(), b, x)?;
-        let Scratch { image, change } = &mut *self.scratch.lock();
-        self.operator.apply(x, image)?;
-        let inverse = &self.jacobi.inverse;
-        let weight = &self.weights(0).1;
-        self.restart.apply(restart::Vectors { inverse, b, image, weight, x, out: change })?;
-        self.continue_from_first(b, x, image, change)
+        self.smooth_from(Start::Guess, b, x, &mut self.scratch.lock())
     }
 
     /// The estimate of the largest eigenvalue of D⁻¹A.
@@ -85,24 +76,63 @@ impl Chebyshev {
         self.largest / SAFETY
     }
 
-    /// y = `map` (b − A x)
-    pub(super) fn map_residual(
-        &self,
-        b: &Vector,
-        x: &Vector,
-        map: &Operator,
-        y: &mut Vector,
-    ) -> Result<()> {
-        let r = &mut self.scratch.lock().image;
-        self.operator.apply(x, r)?;
-        r.axpby(1.0, b, -1.0)?;
-        Ok(map.apply(r, y)?)
+    /// Smooths `x`, and sets `coarse_b` to the `restriction` of the residual.
+    pub(super) fn smooth_and_restrict(&self, b: &Vector, x: &mut Vector, start: Start, restriction: &Operator, coarse_b: &mut Vector) -> Result<()> {
+        let scratch = &mut *self.scratch.lock();
+        self.smooth_from(start, b, x, scratch)?;
+        self.operator.apply_add(&scratch.decrement, &mut scratch.residual)?;
+        Ok(restriction.apply(&scratch.residual, coarse_b)?)
+    }
+
+    /// Goes on from [`Self::smooth_and_restrict`]: adds the `prolongation` of `coarse_x`, which it negates, and smooths.
+    pub(super) fn correct_and_smooth(&self, x: &mut Vector, prolongation: &Operator, coarse_x: &mut Vector) -> Result<()> {
+        let scratch = &mut *self.scratch.lock();
+        coarse_x.scale(-1.0)?;
+        prolongation.apply(coarse_x, &mut scratch.decrement)?;
+        self.operator.apply_add(&scratch.decrement, &mut scratch.residual)?;
+        self.step(0, true, x, scratch)?;
+        self.later_steps(x, scratch)
+    }
+
+    fn smooth_from(&self, from: Start, b: &Vector, x: &mut Vector, scratch: &mut Scratch) -> Result<()> {
+        ensure_lengths(self.operator.input_len(), b, x)?;
+        let Scratch { residual, decrement } = scratch;
+        match from {
+            Start::Zero => {
+                let inverse = &self.jacobi.inverse;
+                let weight = &self.weights(0).1;
+                self.start.apply(start::Vectors { inverse, b, weight, x, residual, decrement })?;
+            }
+            Start::Guess => {
+                self.operator.apply(x, residual)?;
+                residual.axpby(1.0, b, -1.0)?;
+                self.step(0, false, x, scratch)?;
+            }
+        }
+        self.later_steps(x, scratch)
+    }
+
+    fn later_steps(&self, x: &mut Vector, scratch: &mut Scratch) -> Result<()> {
+        for index in 1..self.degree {
+            self.operator.apply_add(&scratch.decrement, &mut scratch.residual)?;
+            self.step(index, false, x, scratch)?;
+        }
+        Ok(())
+    }
+
+    /// Takes step number `index`. If the last change `is_pending`, x has yet to get that too.
+    fn step(&self, index: usize, is_pending: bool, x: &mut Vector, scratch: &mut Scratch) -> Result<()> {
+        let Scratch { residual, decrement } = scratch;
+        let inverse = &self.jacobi.inverse;
+        let (kept, weight) = &self.weights(index);
+        let is_pending = &is_pending;
+        Ok(self.step.apply(step::Vectors { inverse, residual, kept, weight, is_pending, x, decrement })?)
     }
 
     fn estimate(&mut self) -> Result<()> {
-        let Scratch { image, change } = self.scratch.get_mut();
-        let mut third = Vector::zeros(image.backend(), image.len())?;
-        let scratch = [&mut third, image, change];
+        let Scratch { residual, decrement } = self.scratch.get_mut();
+        let mut third = Vector::zeros(residual.backend(), residual.len())?;
+        let scratch = [&mut third, residual, decrement];
         self.largest = SAFETY * largest_eigenvalue(&self.operator, &self.jacobi, scratch)?;
         Ok(())
     }
@@ -110,34 +140,14 @@ impl Chebyshev {
     /// The weights of the last change, and of the scaled residual, in a step's change.
     fn weights(&self, step: usize) -> (f64, f64) {
         let k = step as f64;
-        ((2.0 * k - 1.0) / (2.0 * k + 3.0), (8.0 * k + 4.0) / (2.0 * k + 3.0) / self.largest)
-    }
-
-    fn continue_from_first(
-        &self,
-        b: &Vector,
-        x: &mut Vector,
-        image: &mut Vector,
-        change: &mut Vector,
-    ) -> Result<()> {
-        for step in 1..self.degree {
-            self.operator.apply(x, image)?;
-            let inverse = &self.jacobi.inverse;
-            let (kept, weight) = &self.weights(step);
-            self.step.apply(step::Vectors { inverse, b, image, kept, weight, x, change })?;
-        }
-        Ok(())
+        let kept = (2.0 * k - 1.0).max(0.0) / (2.0 * k + 3.0);
+        (kept, (8.0 * k + 4.0) / (2.0 * k + 3.0) / self.largest)
     }
 }
 
 impl LinearOperator for Chebyshev {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
-        ensure_lengths(self.operator.input_len(), b, x)?;
-        let Scratch { image, change } = &mut *self.scratch.lock();
-        let inverse = &self.jacobi.inverse;
-        let weight = &self.weights(0).1;
-        self.start.apply(start::Vectors { inverse, b, weight, x, out: change })?;
-        self.continue_from_first(b, x, image, change)
+        self.smooth_from(Start::Zero, b, x, &mut self.scratch.lock())
     }
 }
 
@@ -150,37 +160,21 @@ impl Preconditioner for Chebyshev {
 
 /// The first step from x = 0.
 #[qfunction]
-fn start(inverse: Stored<f64>, b: Stored<f64>, weight: &f64, x: &mut Stored<f64>) -> Stored<f64> {
+fn start(inverse: Stored<f64>, b: Stored<f64>, weight: &f64, x: &mut Stored<f64>, residual: &mut Stored<f64>, decrement: &mut Stored<f64>) {
     x.0 = *weight * inverse.0 * b.0;
-    Stored(x.0)
-}
-
-/// The first step from any x.
-#[qfunction]
-fn restart(
-    inverse: Stored<f64>,
-    b: Stored<f64>,
-    image: Stored<f64>,
-    weight: &f64,
-    x: &mut State<f64>,
-) -> Stored<f64> {
-    let change = *weight * inverse.0 * (b.0 - image.0);
-    x.0 += change;
-    Stored(change)
+    residual.0 = b.0;
+    decrement.0 = -x.0;
 }
 
 #[qfunction]
-fn step(
-    inverse: Stored<f64>,
-    b: Stored<f64>,
-    image: Stored<f64>,
-    kept: &f64,
-    weight: &f64,
-    x: &mut State<f64>,
-    change: &mut State<f64>,
-) {
-    change.0 = *kept * change.0 + *weight * inverse.0 * (b.0 - image.0);
-    x.0 += change.0;
+fn step(inverse: Stored<f64>, residual: Stored<f64>, kept: &f64, weight: &f64, is_pending: &bool, x: &mut State<f64>, decrement: &mut State<f64>) {
+    if *is_pending {
+        x.0 -= decrement.0;
+    }
+    // Before a first step the vector may hold anything.
+    let momentum = if *kept == 0.0 { 0.0 } else { *kept * decrement.0 };
+    decrement.0 = momentum - *weight * inverse.0 * residual.0;
+    x.0 -= decrement.0;
 }
 
 impl std::fmt::Debug for Chebyshev {

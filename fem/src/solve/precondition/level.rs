@@ -1,52 +1,30 @@
-//! One level of a multigrid cycle, whose vectors stay where the backend computes.
+//! A level of multigrid whose operator and transfers run where the backend computes.
 
-use parking_lot::Mutex;
 use quadrille_core::{Operator, Vector};
 
+use super::cycle::{Level, Start};
 use crate::Result;
-use crate::solve::{Chebyshev, LinearOperator};
+use crate::solve::Chebyshev;
 
-pub(in crate::solve) struct Level {
-    pub(in crate::solve) smoother: Chebyshev,
-    prolongation: Operator,
-    restriction: Operator,
-    /// The right-hand side and the solution on the next level.
-    coarse: Mutex<[Vector; 2]>,
+pub(in crate::solve) struct OperatorLevel {
+    pub smoother: Chebyshev,
+    pub prolongation: Operator,
+    pub restriction: Operator,
 }
 
-/// Where a cycle starts.
-#[derive(Clone, Copy)]
-pub(in crate::solve) enum Start {
-    /// At zero, whatever the vector holds.
-    Zero,
-    /// At what the vector holds.
-    Guess,
+impl OperatorLevel {
+    /// The level whose restriction is the transpose of its prolongation.
+    pub fn new(smoother: Chebyshev, prolongation: Operator) -> Result<Self> {
+        Ok(Self { smoother, restriction: prolongation.transpose()?, prolongation })
+    }
 }
 
-impl Level {
-    pub(in crate::solve) fn new(smoother: Chebyshev, prolongation: Operator) -> Result<Self> {
-        let zeros = || Vector::zeros(prolongation.backend(), prolongation.input_len());
-        let restriction = prolongation.transpose()?;
-        let coarse = Mutex::new([zeros()?, zeros()?]);
-        Ok(Self { smoother, prolongation, restriction, coarse })
+impl Level for OperatorLevel {
+    fn descend(&self, b: &Vector, x: &mut Vector, start: Start, coarse_b: &mut Vector) -> Result<()> {
+        self.smoother.smooth_and_restrict(b, x, start, &self.restriction, coarse_b)
     }
 
-    /// Smooths, corrects by what `solve_coarse` makes of the restricted residual, and smooths again.
-    pub(in crate::solve) fn cycle(
-        &self,
-        b: &Vector,
-        x: &mut Vector,
-        start: Start,
-        solve_coarse: impl FnOnce(&Vector, &mut Vector) -> Result<()>,
-    ) -> Result<()> {
-        let [coarse_b, coarse_x] = &mut *self.coarse.lock();
-        match start {
-            Start::Zero => self.smoother.apply(b, x)?,
-            Start::Guess => self.smoother.smooth(b, x)?,
-        }
-        self.smoother.map_residual(b, x, &self.restriction, coarse_b)?;
-        solve_coarse(coarse_b, coarse_x)?;
-        self.prolongation.apply_add(coarse_x, x)?;
-        self.smoother.smooth(b, x)
+    fn ascend(&self, _: &Vector, x: &mut Vector, coarse_x: &mut Vector) -> Result<()> {
+        self.smoother.correct_and_smooth(x, &self.prolongation, coarse_x)
     }
 }

@@ -1,6 +1,7 @@
 //! Approximate inverses, for Krylov methods.
 
 mod chebyshev;
+pub(super) mod cycle;
 mod jacobi;
 pub(super) mod level;
 mod multigrid;
