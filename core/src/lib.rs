@@ -18,6 +18,8 @@ pub use quadrille_base::{Error, OtherError, Result};
 #[doc(hidden)]
 pub use quadrille_base::{ensure_host_memory, ensure_node_memory, ensure_size, host_memory_left};
 pub use quadrille_comm::{Communicator, Halo};
+#[doc(hidden)]
+pub use quadrille_device::vector::{Relaxation, SparseMatrix};
 pub use quadrille_device::{
     Backend, BorrowedVector, DeviceView, DeviceViewMut, Norm, Pointwise, Vector, Vectors, View,
     ViewMut, plugin, register_backend,

@@ -8,6 +8,7 @@ use quadrille_codegen::{Fusion, Target};
 use quadrille_device::plugin::{
     Buffer, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout, Profile, Threads,
 };
+use quadrille_device::plugin::{Capabilities, SparseProduct};
 use quadrille_device::{Error, Result};
 
 use crate::config::Config;
@@ -104,6 +105,13 @@ unsafe impl Device for GpuDevice {
         self.resource.clone()
     }
 
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.device_memory = true;
+        capabilities.sparse_products = true;
+        capabilities
+    }
+
     fn devices(&self) -> Result<Vec<DeviceReport>> {
         let driver = self.queue.context().driver;
         let (runtime, count) = start(driver)?;
@@ -148,6 +156,11 @@ unsafe impl Device for GpuDevice {
     fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>> {
         let program = codegen::map(map, &self.target())?;
         Ok(Box::new(Loaded::new(&self.queue, map.function.name(), program)?))
+    }
+
+    fn compile_product(&self, product: &SparseProduct) -> Result<Box<dyn Kernel>> {
+        let program = codegen::product(product, &self.target());
+        Ok(Box::new(Loaded::new(&self.queue, "sparse_product", program)?))
     }
 
     fn synchronize(&self) -> Result<()> {

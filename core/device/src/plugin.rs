@@ -20,6 +20,7 @@ pub use quadrille_base::{FLAG_VALUES, launcher, parse_flag};
 pub use quadrille_base::{Options, Reduction};
 #[doc(hidden)]
 pub use quadrille_comm::{Envelope, Tag, Transport};
+pub use quadrille_element::plan::SparseProduct;
 pub use quadrille_element::plan::{
     Evaluation, Fault, Input, Map, MapInput, MapOutput, Nodal, Output, Plan, PointLayout, Step,
     Table,

@@ -11,6 +11,7 @@ use quadrille_element::plan::PointLayout;
 
 pub use cxx::function::accepts;
 pub use cxx::map::map;
+pub use cxx::product::product;
 pub use plan::{candidates, plan};
 pub use program::{ArgumentSource, Constant, Entry, Grid, Program, Step};
 pub use shape::{Components, LaunchOverrides, Tiling};

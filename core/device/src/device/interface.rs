@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use quadrille_base::Result;
-use quadrille_element::plan::{Fault, Map, Plan, PointLayout};
+use quadrille_base::{Error, Result};
+use quadrille_element::plan::{Fault, Map, Plan, PointLayout, SparseProduct};
 use quadrille_ir::{Function, Parameters};
 
 use super::{Capabilities, DeviceReport, Threads};
@@ -26,7 +26,7 @@ pub unsafe trait Device: Any + Send + Sync {
     /// What it can do. By default, one that works on the host's memory runs host closures.
     fn capabilities(&self) -> Capabilities {
         let device_memory = self.memory().is_some();
-        Capabilities { device_memory, host_closures: !device_memory }
+        Capabilities { device_memory, host_closures: !device_memory, ..Capabilities::default() }
     }
 
     /// The backend that it hands some of its work to, if any.
@@ -81,6 +81,13 @@ pub unsafe trait Device: Any + Send + Sync {
 
     /// Prepares a map. This is called once, just before its first run.
     fn compile_map(&self, map: &Map) -> Result<Box<dyn Kernel>>;
+
+    /// Prepares a sparse product. This is called only if it claims [`Capabilities::sparse_products`].
+    fn compile_product(&self, _product: &SparseProduct) -> Result<Box<dyn Kernel>> {
+        Err(Error::invalid(
+            "a backend that claims `sparse_products` must implement `compile_product`",
+        ))
+    }
 
     /// Lets the device hold back this thread's kernels until [`Device::end_batch`]. Batches nest.
     fn begin_batch(&self) {}

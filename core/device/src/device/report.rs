@@ -38,6 +38,9 @@ impl DeviceReport {
 pub struct Capabilities {
     /// Whether it computes in memory of its own, so that looking at a vector may copy it.
     pub device_memory: bool,
+    /// Whether it compiles a [`SparseProduct`](crate::plugin::SparseProduct). If not, algebraic multigrid
+    /// cycles on the host.
+    pub sparse_products: bool,
     /// Whether it runs host closures, which have no IR.
     pub host_closures: bool,
 }

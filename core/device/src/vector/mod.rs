@@ -7,6 +7,7 @@ mod exchange;
 mod host;
 pub mod launch;
 mod pending;
+mod sparse;
 mod typed;
 mod view;
 
@@ -20,6 +21,7 @@ pub use borrowed::BorrowedVector;
 use copies::Copies;
 pub use exchange::HaloExchange;
 pub use pending::PendingErrors;
+pub use sparse::{Relaxation, SparseMatrix};
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
 use crate::Backend;

@@ -1,6 +1,7 @@
 //! An operator on one block of like elements, as plain data.
 
 mod map;
+mod product;
 mod table;
 mod valid;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use quadrille_ir::{Function, Refusal};
 
 pub use map::{Map, MapInput, MapOutput};
+pub use product::SparseProduct;
 pub use table::Table;
 
 use crate::Restriction;

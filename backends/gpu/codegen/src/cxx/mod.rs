@@ -7,5 +7,6 @@ mod helper;
 pub(crate) mod map;
 mod names;
 pub(crate) mod plan;
+pub(crate) mod product;
 mod text;
 mod unit;
