@@ -2,6 +2,7 @@
 
 use quadrille_base::Result;
 use quadrille_ir::{Entry, Function};
+use quadrille_sparse::Meeting;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -193,15 +194,6 @@ pub(super) struct Coupling {
     pub trial: Restriction,
     pub products: Vec<Product>,
     is_tied: bool,
-}
-
-/// Which of an element's test and trial nodes lie at the same place.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Meeting {
-    None,
-    /// Only nodes of the same number.
-    Same,
-    Any,
 }
 
 impl Coupling {

@@ -1,294 +1,285 @@
-//! A matrix that is wanted on the host, as by a direct solver.
+//! A matrix that is wanted on the host, as by a direct solver or algebraic multigrid.
 //!
-//! The backend computes the element matrices, and the host adds them up a row at a time. That holds more
-//! values at once than a [`CsrMatrix`](super::CsrMatrix) does, but it need not search for the place of each
-//! entry and hand those to the backend, which is most of the time that one takes to make.
+//! The backend computes the element matrices, a piece of the mesh at a time, and the host's threads add them
+//! up by rows. Unlike a [`CsrMatrix`](super::CsrMatrix), it never searches for the place of an entry.
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use quadrille_base::{Result, checked_product, ensure_host_memory};
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use quadrille_sparse::{ABSENT, Array, ElementMatrices, ElementSum, Pattern, Reach, Share};
 
 use super::coupling::{Bilinear, unknowns};
 use super::pairing::{MatrixForm, Pairing};
 use crate::operator::{ActiveVector, ActiveVectors};
 use crate::space::Constraints;
-use crate::{Operator, Restriction};
+use crate::{Backend, Operator, Restriction, Vector};
 
-/// The rows that one thread takes at a time.
-const CHUNK: usize = 256;
-
-const NO_PAIR: u32 = u32::MAX;
+/// A term's element matrices come in up to this many pieces, unless they take less than `PIECE_BYTES` each.
+const PIECES: usize = 4;
+const PIECE_BYTES: usize = 64 << 20;
 
 /// The pattern of a linear operator's matrix, and the means to compute its values again and again.
 #[doc(hidden)]
 pub struct HostMatrix {
-    /// Where each row starts among the entries, and then where the last one ends.
-    pub starts: Vec<usize>,
-    /// The column of each entry, rising within a row.
-    pub columns: Vec<u32>,
-    width: usize,
-    /// Computes the matrices of every coupling's elements, one after another.
-    elements: Operator,
-    couplings: Vec<MatrixLocation>,
-    /// For each distinct trial restriction, by element, the unknowns that its nodes are made of.
-    trials: Vec<Lists<HostTerm>>,
-    /// By row, the test nodes that add to it.
-    sources: Lists<ValueSource>,
+    /// The blocks that the matrix has.
+    pub pattern: Arc<Pattern>,
+    /// The rows of a block, and its columns.
+    size: usize,
+    terms: Vec<Term>,
     /// The rows of the identity, in rising order.
     ones: Vec<usize>,
+    /// Brings passive fields' ghosts up to date, once for all of a rank's pieces.
+    exchange: Option<Operator>,
+    backend: Backend,
 }
 
-/// Where a coupling's element matrices lie.
-struct MatrixLocation {
-    first: usize,
-    /// The values for each element.
-    len: usize,
-    /// The place among those for each test node and then trial node, or [`NO_PAIR`].
-    places: Vec<u32>,
-    trial_nodes: usize,
-    trial: usize,
-}
-
-#[derive(Clone, Copy, Default)]
-struct HostTerm {
-    node: u32,
-    unknown: u32,
-    weight: f64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct ValueSource {
-    coupling: u32,
-    element: u32,
-    node: u32,
-    weight: f64,
-}
-
-/// Lists that lie end to end.
-struct Lists<T> {
-    starts: Vec<usize>,
-    items: Vec<T>,
-}
-
-impl<T: Copy + Default> Lists<T> {
-    /// `each` gives every item with its list, and is called twice.
-    fn new(count: usize, each: impl Fn(&mut dyn FnMut(usize, T))) -> Result<Self> {
-        let mut starts = vec![0; count + 1];
-        each(&mut |list, _| starts[list + 1] += 1);
-        for list in 0..count {
-            starts[list + 1] += starts[list];
-        }
-        ensure_host_memory(starts[count] as u128 * size_of::<T>() as u128)?;
-        let mut items = vec![T::default(); starts[count]];
-        let mut next = starts.clone();
-        each(&mut |list, item| {
-            items[next[list]] = item;
-            next[list] += 1;
-        });
-        Ok(Self { starts, items })
-    }
-
-    fn of(&self, list: usize) -> &[T] {
-        &self.items[self.starts[list]..self.starts[list + 1]]
-    }
-}
-
-/// Gives `visit` each element of a scalar restriction with each term of each of its nodes.
-fn each_term(
-    restriction: &Restriction,
-    constraints: &Constraints,
-    mut visit: impl FnMut(usize, HostTerm),
-) {
-    for element in 0..restriction.elements() {
-        for node in 0..restriction.nodes() {
-            unknowns(restriction, constraints, element, node, |unknown, weight| {
-                visit(element, HostTerm { node: node as u32, unknown: unknown as u32, weight });
-            });
-        }
-    }
+struct Term {
+    bilinear: Bilinear,
+    sum: ElementSum,
+    pieces: Vec<Range<usize>>,
+    /// Computes the element matrices, if they are one piece. Others copy stored data, so they are not kept.
+    whole: Option<Operator>,
 }
 
 impl HostMatrix {
-    /// Finds the pattern. A matrix too large for the memory is refused before it is allocated.
+    /// Finds the pattern, with rising columns. A matrix too large for the memory is refused before it is
+    /// allocated.
     pub fn new(operator: &Operator) -> Result<Self> {
-        let (input, output) = operator.both_sides("assembly")?;
-        checked_product(
-            "the size of a matrix",
-            &[input.len.max(output.len)],
-            Restriction::MAX_NODES,
-        )?;
-        let terms = Bilinear::terms(operator)?;
-        let terms: Vec<_> =
-            terms.iter().map(|term| (term, super::by_rows(term.couplings()))).collect();
-        let all = || terms.iter().flat_map(|(_, rows)| rows.iter().flatten());
-        let len: u128 =
-            all().map(|own| own.test.elements() as u128 * Pairing::count(own) as u128).sum();
-        // The element matrices, and at most as many entries again with their columns.
-        ensure_host_memory(20 * len)?;
+        Self::build(operator, None)
+    }
 
-        let mut forms = Vec::new();
-        let mut couplings: Vec<MatrixLocation> = Vec::new();
-        let mut distinct: Vec<&Restriction> = Vec::new();
-        let mut first = 0;
-        for (term, row) in
-            terms.iter().flat_map(|(term, rows)| rows.iter().map(move |row| (term, row)))
-        {
-            let mut form = MatrixForm::new(term, "element_matrix");
-            for coupling in row {
-                let pairing = Pairing::all(coupling)?;
-                let own =
-                    Restriction::elementwise(coupling.test.elements(), pairing.pairs.len(), 1)?;
-                form.write(&pairing, own.embedded(first, len as usize));
-                let trial_nodes = coupling.trial.nodes();
-                let mut places = vec![NO_PAIR; coupling.test.nodes() * trial_nodes];
-                for (place, &(test, trial)) in (0..).zip(&pairing.pairs) {
-                    places[test * trial_nodes + trial] = place;
-                }
-                let trial = distinct
-                    .iter()
-                    .position(|other| other.is(&coupling.trial))
-                    .unwrap_or_else(|| {
-                        distinct.push(&coupling.trial);
-                        distinct.len() - 1
-                    });
-                couplings.push(MatrixLocation {
-                    first,
-                    len: pairing.pairs.len(),
-                    places,
-                    trial_nodes,
-                    trial,
-                });
-                first += own.vector_len();
-            }
-            forms.push(form.finish());
-        }
-        let ghost_copies = operator.sides().ghost_copies.clone();
-        let sides = ActiveVectors {
-            output: Some(ActiveVector::free(first)),
-            ghost_copies,
-            ..ActiveVectors::default()
-        };
-        let trial = |own: &Restriction| {
-            Lists::new(own.elements(), |visit| each_term(own, &input.constraints, visit))
-        };
-        let sources = Lists::new(output.len, |visit| {
-            for (coupling, own) in (0..).zip(all()) {
-                each_term(
-                    &own.test,
-                    &output.constraints,
-                    |element, HostTerm { node, unknown, weight }| {
-                        visit(
-                            unknown as usize,
-                            ValueSource { coupling, element: element as u32, node, weight },
-                        );
-                    },
-                );
-            }
-        })?;
+    /// The same for a square operator, in square blocks of a `size` that divides its own. A row of the pattern
+    /// starts with its diagonal block, and the rest are in no order.
+    pub fn in_blocks(operator: &Operator, size: usize) -> Result<Self> {
+        Self::build(operator, Some(size))
+    }
+
+    fn build(operator: &Operator, blocks: Option<usize>) -> Result<Self> {
+        let (input, output) = operator.both_sides("assembly")?;
+        let longer = input.len.max(output.len);
+        checked_product("the size of a matrix", &[longer], Restriction::MAX_NODES)?;
+        let bilinears = Bilinear::terms(operator)?;
+        let len: u128 = bilinears.iter().map(values_of).sum();
+        // Some of the element matrices, and about half as many entries with their columns.
+        ensure_host_memory(8 * len)?;
+
+        let backend = operator.backend();
+        let size = blocks.unwrap_or(1);
+        let term = |bilinear| Term::new(backend, bilinear, [output, input], size);
+        let terms: Vec<_> = bilinears.into_iter().map(term).collect::<Result<_>>()?;
         let sides_with_ones = operator.sides().identity_rows().into_iter();
         let mut ones: Vec<_> =
             sides_with_ones.flat_map(|side| side.constraints.entries()).collect();
         ones.sort_unstable();
-        let mut matrix = Self {
-            starts: vec![0],
-            columns: Vec::new(),
-            width: input.len,
-            elements: Operator::from_forms(operator.backend(), forms, sides),
-            couplings,
-            trials: distinct.into_iter().map(trial).collect::<Result<_>>()?,
-            sources,
-            ones,
-        };
-        matrix.find_pattern(output.len).map(|()| matrix)
-    }
-
-    /// Rows that the same elements add to have the same columns, as those of one face or one node do.
-    fn find_pattern(&mut self, height: usize) -> Result<()> {
-        let mut first_rows: FxHashMap<Vec<(usize, u32)>, usize> = FxHashMap::default();
-        let mut seen = vec![usize::MAX; self.width];
-        let mut ones = self.ones.iter().peekable();
-        for row in 0..height {
-            let start = self.columns.len();
-            let blocks = self
-                .sources
-                .of(row)
-                .iter()
-                .map(|own| (self.couplings[own.coupling as usize].trial, own.element));
-            let blocks: Vec<_> = blocks.collect();
-            if ones.next_if_eq(&&row).is_some() {
-                self.columns.push(row as u32);
-            } else if let Some(&like) = first_rows.get(&blocks) {
-                self.columns.extend_from_within(self.starts[like]..self.starts[like + 1]);
-            } else {
-                for term in blocks
-                    .iter()
-                    .flat_map(|&(trial, element)| self.trials[trial].of(element as usize))
-                {
-                    if std::mem::replace(&mut seen[term.unknown as usize], row) != row {
-                        self.columns.push(term.unknown);
-                    }
-                }
-                self.columns[start..].sort_unstable();
-                first_rows.insert(blocks, row);
-            }
-            self.starts.push(self.columns.len());
-            checked_product(
-                "the number of entries in a matrix",
-                &[self.columns.len()],
-                Restriction::MAX_NODES,
-            )?;
-        }
-        Ok(())
+        let sums: Vec<_> = terms.iter().map(|term| &term.sum).collect();
+        let shape = [output.len / size, input.len / size];
+        let has_diagonal = |row| blocks.is_some() || ones.binary_search(&row).is_ok();
+        let pattern = || ElementSum::pattern(&sums, shape, &has_diagonal, blocks.is_none());
+        let pattern = Arc::new(backend.threads().install(pattern)?);
+        let what = "the number of entries in a matrix";
+        checked_product(what, &[pattern.columns.len()], Restriction::MAX_NODES)?;
+        let ghost_copies = operator.sides().ghost_copies.clone();
+        let exchange = (!ghost_copies.is_empty()).then(|| {
+            let sides = ActiveVectors { ghost_copies, ..writing(1) };
+            Operator::from_forms(backend, Vec::new(), sides)
+        });
+        Ok(Self { pattern, size, terms, ones, exchange, backend: backend.clone() })
     }
 
     /// The value of each entry, from the operator's data as it is now.
     #[track_caller]
     pub fn values(&self) -> Result<Vec<f64>> {
-        ensure_host_memory(self.columns.len() as u128 * size_of::<f64>() as u128)?;
-        let elements = self.elements.evaluate()?;
-        let elements = &*elements.read()?;
-        let mut values = vec![0.0; self.columns.len()];
-        let height = self.starts.len() - 1;
-        let mut rest = &mut values[..];
-        let chunk = |first: usize| {
-            let rows = first..height.min(first + CHUNK);
-            let own = rest.split_off_mut(..self.starts[rows.end] - self.starts[first]);
-            (rows, own.expect("the rows cover the entries"))
-        };
-        let chunks: Vec<_> = (0..height).step_by(CHUNK).map(chunk).collect();
-        self.elements.backend().threads().install(|| {
-            chunks.into_par_iter().for_each_init(
-                || vec![0.0; self.width],
-                |sums, (rows, own)| {
-                    let first = self.starts[rows.start];
-                    for row in rows {
-                        self.add_row(row, elements, sums);
-                        for entry in self.starts[row]..self.starts[row + 1] {
-                            own[entry - first] =
-                                std::mem::take(&mut sums[self.columns[entry] as usize]);
-                        }
-                    }
-                },
-            );
-        });
-        for &row in &self.ones {
-            values[self.starts[row]] = 1.0;
-        }
-        Ok(values)
+        let len = self.pattern.columns.len() * self.size * self.size;
+        ensure_host_memory(len as u128 * size_of::<f64>() as u128)?;
+        let mut values = vec![0.0; len];
+        self.fill(&mut values).map(|()| values)
     }
 
-    /// Adds a row of the matrix to `sums`, which has an entry for each column.
-    fn add_row(&self, row: usize, elements: &[f64], sums: &mut [f64]) {
-        for source in self.sources.of(row) {
-            let MatrixLocation { first, len, places, trial_nodes, trial } =
-                &self.couplings[source.coupling as usize];
-            let matrix = &elements[first + source.element as usize * len..][..*len];
-            let places = &places[source.node as usize * trial_nodes..][..*trial_nodes];
-            for term in self.trials[*trial].of(source.element as usize) {
-                if let Some(value) = matrix.get(places[term.node as usize] as usize) {
-                    sums[term.unknown as usize] += source.weight * term.weight * value;
+    /// Writes each block by rows to `values`, which must be zero.
+    #[track_caller]
+    pub fn fill(&self, values: &mut [f64]) -> Result<()> {
+        let Self { pattern, size, backend, .. } = self;
+        self.exchange.as_ref().map_or(Ok(()), |exchange| exchange.evaluate()?.check())?;
+        for term in &self.terms {
+            let mut matrices = Vector::blank(backend, 0)?;
+            // The last piece lives until the next has run, so that its kernels stay loaded.
+            let mut _last = None;
+            for elements in &term.pieces {
+                let operator = match &term.whole {
+                    Some(whole) => whole.clone(),
+                    None => {
+                        let form =
+                            term.bilinear.form.piece(backend, &Vec::from_iter(elements.clone()))?;
+                        element_matrices(backend, &Bilinear { form, ..term.bilinear.clone() })?
+                    }
+                };
+                if matrices.len() != operator.output_len() {
+                    drop(matrices);
+                    matrices = Vector::blank(backend, operator.output_len())?;
                 }
+                operator.run(None, Some(&mut matrices), crate::plugin::Access::Overwrite)?;
+                _last = Some(operator);
+                let matrices = &*matrices.read()?;
+                let add = || term.sum.add(elements.clone(), matrices, pattern, *size, values);
+                backend.threads().install(add);
             }
         }
+        for &one in &self.ones {
+            values[pattern.starts[one / size] * size * size + one % size * (size + 1)] = 1.0;
+        }
+        Ok(())
+    }
+}
+
+/// The number of entries in a term's element matrices.
+fn values_of(bilinear: &Bilinear) -> u128 {
+    let pairs = bilinear.couplings().iter().map(|own| Pairing::count(own) as u128).sum::<u128>();
+    pairs * bilinear.form.domain.elements as u128
+}
+
+fn writing(len: usize) -> ActiveVectors {
+    ActiveVectors { output: Some(ActiveVector::free(len)), ..ActiveVectors::default() }
+}
+
+/// The operator that computes the matrices of every coupling's elements, one coupling after another.
+fn element_matrices(backend: &Backend, bilinear: &Bilinear) -> Result<Operator> {
+    let len = values_of(bilinear) as usize;
+    let mut forms = Vec::new();
+    let mut first = 0;
+    for row in super::by_rows(bilinear.couplings()) {
+        let mut form = MatrixForm::new(bilinear, "element_matrix");
+        for coupling in &row {
+            let pairing = Pairing::all(coupling)?;
+            let own = Restriction::elementwise(coupling.test.elements(), pairing.pairs.len(), 1)?;
+            form.write(&pairing, own.embedded(first, len));
+            first += own.vector_len();
+        }
+        forms.push(form.finish());
+    }
+    Ok(Operator::from_forms(backend, forms, writing(len)))
+}
+
+impl Term {
+    /// `sides` are those of the rows and of the columns.
+    fn new(
+        backend: &Backend,
+        bilinear: Bilinear,
+        sides: [&ActiveVector; 2],
+        size: usize,
+    ) -> Result<Self> {
+        let elements = bilinear.form.domain.elements;
+        let count = (values_of(&bilinear) as usize * size_of::<f64>() / PIECE_BYTES).min(PIECES);
+        let is_cut = count > 1 && bilinear.form.can_be_cut(backend);
+        let step = match is_cut {
+            true => elements.div_ceil(count).next_multiple_of(bilinear.form.grain(backend)),
+            false => elements.max(1),
+        };
+        let pieces = (0..elements).step_by(step).map(|first| first..elements.min(first + step));
+        let whole = (!is_cut).then(|| element_matrices(backend, &bilinear)).transpose()?;
+
+        let mut distinct: Vec<Nodes> = Vec::new();
+        let mut matrices = Vec::new();
+        let mut before = 0;
+        for coupling in super::by_rows(bilinear.couplings()).iter().flatten() {
+            let nodes = [(&coupling.test, sides[0]), (&coupling.trial, sides[1])]
+                .map(|(restriction, side)| Nodes::new(restriction, side, bilinear.is_tied, size));
+            let components = nodes.each_ref().map(|nodes| nodes.component.unwrap_or(0));
+            let reaches = nodes.map(|nodes| {
+                distinct.iter().position(|other| other.is(&nodes)).unwrap_or_else(|| {
+                    distinct.push(nodes);
+                    distinct.len() - 1
+                })
+            });
+            let trial_nodes = coupling.trial.nodes();
+            let mut places = vec![ABSENT; coupling.test.nodes() * trial_nodes];
+            for (place, (test, trial)) in (0..).zip(Pairing::pairs(coupling)) {
+                places[test * trial_nodes + trial] = place;
+            }
+            let len = Pairing::count(coupling);
+            matrices
+                .push((reaches, ElementMatrices { before, len, places, trial_nodes, components }));
+            before += len;
+        }
+        let sum = backend.threads().install(|| {
+            let reaches = distinct.iter().map(|nodes| nodes.reach(size));
+            ElementSum::new(reaches.collect::<Result<_>>()?, matrices)
+        })?;
+        Ok(Self { pieces: pieces.collect(), bilinear, sum, whole })
+    }
+}
+
+/// A scalar restriction of one side of a matrix.
+struct Nodes<'a> {
+    restriction: Restriction,
+    constraints: &'a Constraints,
+    blocks: usize,
+    /// If each node is one entry with a weight of 1, and always this one of its block.
+    component: Option<usize>,
+}
+
+impl<'a> Nodes<'a> {
+    fn new(restriction: &Restriction, side: &'a ActiveVector, is_tied: bool, size: usize) -> Self {
+        let addressing = restriction.addressing();
+        let strides = [addressing.node_stride, addressing.element_stride];
+        let is_plain = !is_tied
+            && addressing.transform.is_none()
+            && strides.iter().all(|stride| stride.is_multiple_of(size));
+        Self {
+            restriction: restriction.clone(),
+            constraints: &side.constraints,
+            blocks: side.len / size,
+            component: is_plain.then_some(addressing.first % size),
+        }
+    }
+
+    /// Whether the two have the same [`Reach`].
+    fn is(&self, other: &Self) -> bool {
+        let key = |nodes: &Self| {
+            let addressing = nodes.restriction.addressing();
+            let strides = [addressing.node_stride, addressing.element_stride];
+            let first = addressing.first - nodes.component?;
+            Some((addressing.offsets.map(Arc::as_ptr), strides, first, nodes.restriction.nodes()))
+        };
+        let is_tied_alike =
+            || self.restriction.is(&other.restriction) && self.constraints == other.constraints;
+        self.blocks == other.blocks
+            && key(self).map_or_else(is_tied_alike, |own| key(other) == Some(own))
+    }
+
+    fn reach(&self, size: usize) -> Result<Reach> {
+        let restriction = &self.restriction;
+        let shape = [restriction.elements(), self.blocks];
+        let per_entry = usize::from(self.component.is_none());
+        let (blocks, shares): (_, Array<Share>) = Pattern::from_rows(
+            shape,
+            per_entry,
+            || (),
+            |(), elements, rows| {
+                for element in elements {
+                    for node in 0..restriction.nodes() {
+                        if self.component.is_some() {
+                            let entry = restriction.entry(element, node, 0);
+                            rows.columns
+                                .push(entry.map_or(ABSENT, |entry| entry as u32 / size as u32));
+                            continue;
+                        }
+                        unknowns(
+                            restriction,
+                            self.constraints,
+                            element,
+                            node,
+                            |unknown, weight| {
+                                let component = (unknown % size) as u32;
+                                rows.columns.push((unknown / size) as u32);
+                                rows.values.push(Share { node: node as u32, component, weight });
+                            },
+                        );
+                    }
+                    rows.end_row();
+                }
+            },
+        )?;
+        Ok(Reach { blocks, shares: self.component.is_none().then_some(shares) })
     }
 }

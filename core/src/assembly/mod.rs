@@ -15,7 +15,7 @@ mod ranks;
 mod routing;
 mod sparsity;
 
-use coupling::{Bilinear, Coupling, Meeting};
+use coupling::{Bilinear, Coupling};
 pub use csr::{CsrMatrix, SparseIndex};
 #[cfg(feature = "faer")]
 pub use faer::FaerOperator;
@@ -30,6 +30,7 @@ use crate::operator::ScalarRef;
 use crate::plugin::Access;
 use crate::{Operator, Restriction, Vector};
 use quadrille_base::{Error, Result, checked_product, ensure_size};
+use quadrille_sparse::{Meeting, Meetings};
 
 /// Computes values of a linear operator's matrix, again and again, with the symbolic work done once.
 ///
@@ -102,14 +103,19 @@ impl Assembler {
         site: &(dyn Fn(usize) -> usize + Sync),
         is_diagonal: bool,
     ) -> Result<Self> {
+        let mut meetings = Meetings::default();
         for bilinear in Bilinear::terms(operator)? {
             let couplings = bilinear.couplings();
             let mut parts = Vec::new();
             let mut own: Option<MatrixForm> = None;
             for coupling in &couplings {
                 let constraints = router.constraints;
-                let meeting =
-                    operator.backend().threads().install(|| coupling.meeting(constraints, site));
+                let meeting = operator.backend().threads().install(|| {
+                    let evident = meetings.evident([&coupling.test, &coupling.trial], is_diagonal);
+                    evident
+                        .filter(|_| !bilinear.is_tied)
+                        .unwrap_or_else(|| coupling.meeting(constraints, site))
+                });
                 let is_direct = coupling.is_direct();
                 let near = if coupling.mixes_nodes() { Pairing::band } else { Pairing::diagonal };
                 match (meeting, near(coupling)) {

@@ -171,7 +171,7 @@ impl FunctionSpace {
     }
 
     /// A number that changes whenever the coordinates may have.
-    pub(super) fn coordinates_version(&self) -> Result<u64> {
+    pub(crate) fn coordinates_version(&self) -> Result<u64> {
         Ok(self.geometries[0].version()?)
     }
 

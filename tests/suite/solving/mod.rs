@@ -1,5 +1,6 @@
 //! From an operator to an answer, with the default settings.
 
+mod algebraic;
 mod benchmarks;
 mod choices;
 mod conditioning;

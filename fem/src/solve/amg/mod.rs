@@ -1,32 +1,18 @@
-//! Order 1: smoothed-aggregation multigrid (Vaněk, Mandel and Brezina).
+//! Order 1: smoothed-aggregation multigrid, whose work is proportional to the matrix's entries at any size.
 //!
-//! Its work is proportional to the matrix's entries at any size, which a sparse factorisation's is
-//! not in three dimensions. The host builds every level, and cycles through those that no device takes.
+//! The host's threads assemble the matrix and build every level, with [`quadrille_amg`]. The cycle then runs
+//! wholly on the host, or wholly on a device that has sparse products.
 
-mod aggregate;
-mod assembled;
-mod coarsening;
-mod dense;
-mod device;
-mod filter;
-mod hierarchy;
+mod host;
+mod levels;
+mod polynomial;
+mod product;
 mod ranks;
-mod rows;
-mod smoother;
-mod sparse;
 
-use std::borrow::Cow;
+use quadrille_amg::{Array, Matrix, Modes};
+use quadrille_core::{HostMatrix, Operator, RankPart, Vector};
 
-use parking_lot::Mutex;
-use quadrille_core::{CsrMatrix, Operator, Vector};
-
-use self::aggregate::NearNullspace;
-use self::assembled::Assembled;
-use self::device::DeviceLevel;
-use self::hierarchy::Hierarchy;
-use self::ranks::Gather;
-use self::sparse::Sparse;
-use super::precondition::level::Start;
+use self::levels::Levels;
 use super::{LinearOperator, Preconditioner, ensure_lengths};
 use crate::{FunctionSpace, Result};
 
@@ -35,130 +21,135 @@ use crate::{FunctionSpace, Result};
 const NULL_SPACE_SHIFT: f64 = 1e-10;
 
 pub(super) struct Algebraic {
-    operator: Operator,
-    space: FunctionSpace,
-    /// It takes more memory than all the rest, so it is kept only from the first update on.
-    matrix: Option<Assembled>,
-    unknowns: NearNullspace,
+    problem: Problem,
     levels: Levels,
 }
 
-/// From the finest down.
-struct Levels {
-    /// On several ranks, the levels that span them and the way to those that each has whole.
-    spread: Option<(Vec<DeviceLevel>, Gather)>,
-    device: Vec<DeviceLevel>,
-    host: Mutex<Hierarchy>,
+/// What the levels are made from.
+struct Problem {
+    operator: Operator,
+    space: Option<FunctionSpace>,
+    components: usize,
+    has_null_space: bool,
+    modes: Modes,
+    /// That of the coordinates which the modes were taken from.
+    version: Option<u64>,
+    /// The matrix of this process's cells.
+    assembly: HostMatrix,
+    /// On several ranks, the global number of each of its rows and columns, or −1.
+    numbers: Option<Vec<i64>>,
 }
 
 impl Algebraic {
     pub(super) fn new(operator: &Operator, space: &FunctionSpace) -> Result<Self> {
-        let nodes = (0..space.len()).map(|entry| (entry / space.components()) as u32).collect();
-        let unknowns = NearNullspace { nodes, modes: modes(space)? };
-        let mut assembled = Assembled::new(operator, Operator::assemble)?;
-        let matrix = assembled.to_sparse()?;
-        let numbers = assembled.numbers.take();
-        drop(assembled);
-        let build = || Levels::new(operator, space, matrix, numbers.as_deref(), &unknowns);
-        let levels = operator.backend().threads().install(build)?;
-        Ok(Self {
-            operator: operator.clone(),
-            space: space.clone(),
-            matrix: None,
-            unknowns,
-            levels,
-        })
+        let has_null_space = space.has_null_space();
+        Self::build(operator, Some(space), space.components(), &modes(space)?, has_null_space)
     }
-}
 
-impl Levels {
-    /// On several ranks, `matrix` is this one's part, under global `numbers`.
-    fn new(
+    /// For an operator on one rank whose nodes have interleaved `components`, and whose [`modes`] never change.
+    #[allow(dead_code)]
+    pub(super) fn on_nodes(
         operator: &Operator,
-        space: &FunctionSpace,
-        mut matrix: Sparse,
-        numbers: Option<&[i64]>,
-        unknowns: &NearNullspace,
+        components: usize,
+        modes: Vec<Vec<f64>>,
+        has_null_space: bool,
+    ) -> Result<Self> {
+        Self::build(operator, None, components, &modes, has_null_space)
+    }
+
+    fn build(
+        operator: &Operator,
+        space: Option<&FunctionSpace>,
+        components: usize,
+        modes: &[Vec<f64>],
+        has_null_space: bool,
     ) -> Result<Self> {
         let backend = operator.backend();
-        let mut unknowns = Cow::Borrowed(unknowns);
-        if space.has_null_space() {
-            matrix.scale_diagonal(1.0 + NULL_SPACE_SHIFT);
-        }
-        let descend = |part| ranks::descend(operator, space, part, &mut matrix, &mut unknowns);
-        let spread = backend.communicator().zip(numbers).map(descend).transpose()?;
-        let finest = spread.is_none().then_some(operator);
-        let device = match backend.capabilities().device_memory {
-            true => device::descend(backend, finest, &mut matrix, &mut unknowns)?,
-            false => Vec::new(),
+        let (part, numbers) = match backend.communicator() {
+            Some(_) => operator
+                .rank_part()
+                .map(|RankPart { operator, rows, .. }| (operator, Some(rows)))?,
+            None => (operator.clone(), None),
         };
-        Ok(Self { spread, device, host: Mutex::new(Hierarchy::new(matrix, &unknowns)?) })
-    }
-
-    /// Sets `x` to the result of one cycle that starts from zero.
-    fn solve(&self, b: &Vector, x: &mut Vector) -> Result<()> {
-        let host = |b: &Vector, x: &mut Vector, cycles| {
-            let threads = b.backend().threads();
-            let hierarchy = &mut *self.host.lock();
-            let b = &*b.read()?;
-            let x = &mut *x.write()?;
-            threads.install_if(b.len() > sparse::CHUNK, || hierarchy.solve(b, x, cycles));
-            Ok(())
+        let problem = Problem {
+            operator: operator.clone(),
+            space: space.cloned(),
+            components,
+            has_null_space,
+            modes: backend.threads().install(|| Modes::new(modes))?,
+            version: space.map(FunctionSpace::coordinates_version).transpose()?,
+            assembly: HostMatrix::in_blocks(&part, components)?,
+            numbers,
         };
-        let whole = |b: &Vector, x: &mut Vector, cycles| cycle(&self.device, b, x, cycles, &host);
-        let Some((levels, gather)) = &self.spread else { return whole(b, x, 1) };
-        cycle(levels, b, x, 1, &|b, x, cycles| gather.around(b, x, |b, x| whole(b, x, cycles)))
+        let matrix = problem.matrix()?;
+        let levels = backend.threads().install(|| Levels::new(&problem, matrix))?;
+        Ok(Self { problem, levels })
     }
 }
 
-/// Sets `x` to the result of some cycles that start from zero, through `levels` and then the `rest`.
-fn cycle(
-    levels: &[DeviceLevel],
-    b: &Vector,
-    x: &mut Vector,
-    cycles: usize,
-    rest: &dyn Fn(&Vector, &mut Vector, usize) -> Result<()>,
-) -> Result<()> {
-    let [DeviceLevel { level, visits }, coarser @ ..] = levels else { return rest(b, x, cycles) };
-    (0..cycles).try_for_each(|index| {
-        let start = if index == 0 { Start::Zero } else { Start::Guess };
-        level.cycle(b, x, start, |b, x| cycle(coarser, b, x, *visits, rest))
-    })
+impl Problem {
+    /// The matrix as it is now. Collective.
+    fn matrix(&self) -> Result<Matrix> {
+        let backend = self.operator.backend();
+        let size = self.components;
+        let pattern = self.assembly.pattern.clone();
+        let mut values = Array::zeros(pattern.columns.len() * size * size)?;
+        let outcome = self.assembly.fill(&mut values);
+        match backend.communicator() {
+            Some(world) => world.agree(outcome)?,
+            None => outcome?,
+        }
+        if self.has_null_space {
+            for start in &pattern.starts[..pattern.height()] {
+                for component in 0..size {
+                    values[start * size * size + component * (size + 1)] *= 1.0 + NULL_SPACE_SHIFT;
+                }
+            }
+        }
+        Ok(Matrix { pattern, block: [size; 2], values })
+    }
 }
 
 impl LinearOperator for Algebraic {
     fn apply(&self, b: &Vector, x: &mut Vector) -> Result<()> {
-        ensure_lengths(self.operator.input_len(), b, x)?;
-        self.levels.solve(b, x)
+        ensure_lengths(self.problem.operator.input_len(), b, x)?;
+        self.levels.apply(b, x)
     }
 }
 
 impl Preconditioner for Algebraic {
     fn update(&mut self) -> Result<()> {
-        let assembled = match &mut self.matrix {
-            Some(matrix) => matrix.refill().map(|()| matrix)?,
-            empty => empty.insert(Assembled::new(&self.operator, CsrMatrix::new)?),
-        };
-        let matrix = assembled.to_sparse()?;
-        let numbers = assembled.numbers.as_deref();
-        // The mesh may have moved.
-        self.unknowns.modes = modes(&self.space)?;
-        let build = || Levels::new(&self.operator, &self.space, matrix, numbers, &self.unknowns);
-        self.levels = self.operator.backend().threads().install(build)?;
-        Ok(())
+        let Self { problem, levels } = self;
+        let threads = problem.operator.backend().threads().clone();
+        let matrix = problem.matrix()?;
+        // The mesh may have moved, and the rotations with it.
+        let version = problem.space.as_ref().map(FunctionSpace::coordinates_version).transpose()?;
+        if let Some(space) = &problem.space
+            && problem.modes.count > problem.components
+            && (version != problem.version || problem.numbers.is_some())
+        {
+            let vectors = modes(space)?;
+            let modes = threads.install(|| Modes::new(&vectors))?;
+            if modes.values[..] != problem.modes.values[..] {
+                problem.modes = modes;
+                levels.forget_aggregates();
+            }
+            problem.version = version;
+        }
+        threads.install(|| {
+            if !levels.refill(problem, &matrix)? {
+                *levels = Levels::new(problem, matrix)?;
+            }
+            Ok(())
+        })
     }
 }
 
 /// A constant in each component and, if the field can be a displacement, the rotations.
-fn modes(space: &FunctionSpace) -> Result<Vec<Vec<f64>>> {
+pub(super) fn modes(space: &FunctionSpace) -> Result<Vec<Vec<f64>>> {
     let mut modes = space.constants();
     for rotation in space.rotations()? {
         modes.push(rotation.interpolate()?.to_vec()?);
     }
     Ok(modes)
-}
-
-/// 1/x, or 0 for 0: an unknown that the matrix does not touch is left alone.
-fn inverse(x: f64) -> f64 {
-    if x == 0.0 { 0.0 } else { x.recip() }
 }

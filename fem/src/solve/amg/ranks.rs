@@ -1,205 +1,170 @@
 //! The hierarchy on several ranks.
 //!
-//! While a level is large its rows stay with their owners, and each rank aggregates its own nodes. The
-//! prolongation is smoothed across ranks. The first small level is gathered, and every rank solves it.
+//! While a level is large its rows stay with their owners. The first small level is gathered, and every rank
+//! solves it.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
-use parking_lot::Mutex;
-use quadrille_core::{Communicator, Halo, Operator, Vector};
+use quadrille_amg::ranks::{Coarsening, Numbers, Rows, coarsen};
+use quadrille_amg::{Matrix, Modes, Singular};
+use quadrille_core::{Communicator, Vector};
 
-use super::aggregate::{self, NearNullspace};
-use super::coarsening::{StrengthMatrix, diagonal_energies, has_no_energy, visits};
-use super::device::{DeviceLevel, SMOOTHING_DEGREE, product_across};
-use super::rows::{Numbers, Rows};
-use super::sparse::Sparse;
-use crate::solve::Chebyshev;
-use crate::solve::precondition::level::Level;
-use crate::{Error, FunctionSpace, Result};
+use super::Problem;
+use super::levels::AnyLevel;
+use super::polynomial::{PolynomialLevel, Smoother};
+use super::product::{Product, Side};
+use crate::solve::precondition::cycle::{Cycle, Level, Start};
+use crate::{Error, Result};
 
 /// The host cycles through a matrix of this many entries in about a millisecond.
 const GATHERED_ENTRIES: usize = 200_000;
 
 /// With fewer rows than this on a rank, few aggregates would be whole.
-const LEAST_ROWS: u64 = 50;
+const LEAST_ROWS: usize = 50;
+
+/// The first level that every rank has whole.
+pub(super) struct Whole {
+    pub matrix: Matrix,
+    pub modes: Modes,
+    /// How often it is visited in one cycle of the level above.
+    pub visits: usize,
+}
+
+/// Adds to `cycle` the levels that span ranks, and the way to the next one. `part` is this rank's term of the
+/// matrix, under global `numbers`.
+pub(super) fn descend(
+    problem: &Problem,
+    part: Matrix,
+    numbers: &[i64],
+    cycle: &mut Cycle<AnyLevel>,
+) -> Result<Whole> {
+    let backend = problem.operator.backend();
+    let world = backend.communicator().expect("global numbers come from ranks");
+    let mut rows = own_rows(world, part, numbers, problem.operator.output_len())?;
+    let mut entries = rows.total_entries()?;
+    let total = |rows: &Rows| rows.columns.total() as usize * rows.matrix.block[0];
+    let mut coarse_modes = None;
+    let mut levels = Vec::new();
+    while entries > GATHERED_ENTRIES && total(&rows) > LEAST_ROWS * world.size() {
+        let halo = rows.halo()?;
+        let smoother = match levels.is_empty() {
+            true => Smoother::matrix_free(&problem.operator)?,
+            false => Smoother::new(
+                Product::across(backend, &rows.matrix, Side::Columns, &halo)?,
+                &rows.matrix,
+            )?,
+        };
+        let modes = coarse_modes.as_ref().unwrap_or(&problem.modes);
+        let Coarsening { prolongation, coarse, modes } =
+            coarsen(&rows, &halo, modes, smoother.spectral_radius())?
+                .map_err(|Singular| Error::Singular)?;
+        let fine_entries = std::mem::replace(&mut entries, coarse.total_entries()?);
+        let visits = quadrille_amg::visits(fine_entries, entries, total(&coarse));
+        let halo = prolongation.halo()?;
+        let level = PolynomialLevel {
+            smoother,
+            restriction: Product::across(
+                backend,
+                &prolongation.matrix.transposed()?,
+                Side::Rows,
+                &halo,
+            )?,
+            prolongation: Product::across(backend, &prolongation.matrix, Side::Columns, &halo)?,
+        };
+        levels.push((level, coarse.matrix.unknowns(), visits));
+        let has_stalled = coarse.columns.total() >= rows.columns.total();
+        rows = coarse;
+        coarse_modes = Some(modes);
+        if has_stalled {
+            break;
+        }
+    }
+    // The last level's visits all go to one gathered vector.
+    let visits = levels.last_mut().map_or(1, |level| std::mem::replace(&mut level.2, 1));
+    // Aggregates follow the numbering, so a problem that is small to begin with takes one process's.
+    let places = match problem.space.as_ref().filter(|_| levels.is_empty()) {
+        Some(space) => space.places_on_one_rank()?,
+        None => (0..total(&rows)).collect(),
+    };
+    for (level, coarse_len, visits) in levels {
+        cycle.push(AnyLevel::Polynomial(Box::new(level)), backend, coarse_len, visits)?;
+    }
+    let size = rows.matrix.block[0];
+    let matrix =
+        rows.whole(&Vec::from_iter(places.iter().step_by(size).map(|place| place / size)))?;
+    let first = rows.columns.first() as usize * size;
+    let gather =
+        Gather { world: world.clone(), places, own: first..first + rows.matrix.unknowns() };
+    let Modes { count, values } = coarse_modes.as_ref().unwrap_or(&problem.modes);
+    let modes = Modes { count: *count, values: gather.whole(values, *count)?.into() };
+    cycle.push(AnyLevel::Gather(gather), backend, matrix.unknowns(), visits)?;
+    Ok(Whole { matrix, modes, visits })
+}
+
+/// This rank's `len` rows of the sum of all the parts. Collective.
+fn own_rows(world: &Communicator, mut part: Matrix, numbers: &[i64], len: usize) -> Result<Rows> {
+    let size = part.block[0];
+    // A node may have lost only some of its components to constraints.
+    part.change_blocks(|row, column, block| {
+        for i in 0..size {
+            for j in 0..size {
+                if numbers[row * size + i] < 0 || numbers[column * size + j] < 0 {
+                    block[i * size + j] = 0.0;
+                }
+            }
+        }
+    });
+    let number = |node: usize| {
+        let mut own = numbers[node * size..][..size].iter();
+        own.find_map(|&number| u64::try_from(number).ok()).map(|number| number / size as u64)
+    };
+    Ok(Rows::sum(&part, &number, &Numbers::new(world, len / size)?)?)
+}
 
 /// Between the vectors of the first small level and whole copies of them.
 pub(super) struct Gather {
     world: Communicator,
     /// The place in a whole vector of each global number.
     places: Vec<usize>,
-    first: usize,
-    /// The whole right-hand side and solution.
-    vectors: Mutex<[Vector; 2]>,
-}
-
-/// The levels that span ranks, and the way to the next one. That one is left in `matrix`, which starts
-/// as this rank's part under global `numbers`, and in `unknowns`.
-pub(super) fn descend(
-    operator: &Operator,
-    space: &FunctionSpace,
-    (world, numbers): (&Communicator, &[i64]),
-    matrix: &mut Sparse,
-    unknowns: &mut Cow<NearNullspace>,
-) -> Result<(Vec<DeviceLevel>, Gather)> {
-    let backend = operator.backend();
-    let mut levels = Vec::new();
-    let number = |index: usize| numbers[index].try_into().ok();
-    let vector = Numbers::new(world, space.len())?;
-    let mut rows = Rows::sum(&std::mem::replace(matrix, Sparse::new(0)), number, &vector)?;
-    let mut entries = rows.total_entries()?;
-    let is_large = |rows: &Rows, entries| {
-        entries > GATHERED_ENTRIES && rows.columns.total() > LEAST_ROWS * world.size() as u64
-    };
-    while is_large(&rows, entries) {
-        let halo = rows.halo()?;
-        let smoother = if levels.is_empty() {
-            Chebyshev::new(operator, SMOOTHING_DEGREE)?
-        } else {
-            let diagonal = Vector::from_slice(backend, &rows.matrix.diagonal())?;
-            let own = product_across(backend, &rows.matrix, &halo)?;
-            Chebyshev::with_diagonal(own, diagonal, SMOOTHING_DEGREE)?
-        };
-        let (prolongation, next) =
-            prolongation(&rows, &halo, unknowns, smoother.spectral_radius())?;
-        let coarse = galerkin(&rows, &prolongation)?;
-        let fine_entries = std::mem::replace(&mut entries, coarse.total_entries()?);
-        let visits = visits(fine_entries, entries, coarse.columns.total() as usize);
-        let coarse_halo = prolongation.halo()?;
-        let energies = diagonal_energies(&prolongation.matrix, &rows.matrix.diagonal());
-        let is_loose = has_no_energy(&coarse.matrix.diagonal(), &coarse_halo.sum(&energies, 1)?);
-        let mut loose = [f64::from(is_loose)];
-        world.max(&mut loose)?;
-        if loose != [0.0] {
-            return Err(Error::Singular);
-        }
-        let prolongation = product_across(backend, &prolongation.matrix, &coarse_halo)?;
-        levels.push(DeviceLevel { level: Level::new(smoother, prolongation)?, visits });
-        let has_stalled = coarse.columns.total() >= rows.columns.total();
-        (rows, *unknowns) = (coarse, Cow::Owned(next));
-        if has_stalled {
-            break;
-        }
-    }
-    // Aggregates follow the numbering, so a problem that is small to begin with takes one process's.
-    let total = rows.columns.total() as usize;
-    let places = if levels.is_empty() { space.places_on_one_rank()? } else { (0..total).collect() };
-    let vectors = Mutex::new([Vector::zeros(backend, total)?, Vector::zeros(backend, total)?]);
-    let gather =
-        Gather { world: world.clone(), places, first: rows.columns.first() as usize, vectors };
-    *matrix = rows.whole(&gather.places)?;
-    *unknowns = Cow::Owned(gather.unknowns(unknowns)?);
-    Ok((levels, gather))
-}
-
-/// The smoothed prolongation, and the coarse unknowns. `radius` is the spectral radius of D⁻¹A.
-fn prolongation(
-    fine: &Rows,
-    halo: &Halo,
-    unknowns: &NearNullspace,
-    radius: f64,
-) -> Result<(Rows, NearNullspace)> {
-    let strength_matrix = StrengthMatrix::new(&fine.matrix, unknowns, Some(radius), Some(halo))?;
-    let (piecewise, unknowns) =
-        aggregates(&strength_matrix.matrix, &strength_matrix.scales, unknowns);
-    let columns = Numbers::new(&fine.columns.world, piecewise.width)?;
-    let Rows { matrix, columns } =
-        Rows { matrix: piecewise, columns }.with_ghost_rows(&fine.columns)?;
-    Ok((Rows { matrix: strength_matrix.smooth(&matrix), columns }, unknowns))
-}
-
-/// As [`aggregate::coarsen`], within a rank's own rows. A node that is coupled only to other ranks'
-/// is an aggregate by itself.
-fn aggregates(
-    strength_matrix: &Sparse,
-    scales: &[f64],
-    unknowns: &NearNullspace,
-) -> (Sparse, NearNullspace) {
-    let owned = strength_matrix.height();
-    let mut within = Sparse::new(strength_matrix.height());
-    for row in 0..owned {
-        within.push_row(strength_matrix.row(row).filter(|entry| entry.0 < owned));
-    }
-    let (joined, mut coarse) = aggregate::coarsen(&within, scales, unknowns);
-    let mut piecewise = Sparse::new(0);
-    let mut last = None;
-    for row in 0..owned {
-        let is_cut_off =
-            || strength_matrix.row(row).any(|(column, value)| column >= owned && value != 0.0);
-        if !joined.range(row).is_empty() || !is_cut_off() {
-            piecewise.push_row(joined.row(row));
-            continue;
-        }
-        piecewise.push_row([(coarse.nodes.len(), 1.0)]);
-        let is_new = last.replace(unknowns.nodes[row]) != Some(unknowns.nodes[row]);
-        coarse.nodes.push(coarse.nodes.last().map_or(0, |node| node + u32::from(is_new)));
-        for (mode, fine) in coarse.modes.iter_mut().zip(&unknowns.modes) {
-            mode.push(fine[row]);
-        }
-    }
-    (Sparse { width: coarse.nodes.len(), ..piecewise }, coarse)
-}
-
-/// PᵀAP.
-fn galerkin(Rows { matrix, columns }: &Rows, prolongation: &Rows) -> Result<Rows> {
-    let Rows { matrix: mut extended, columns: coarse } = prolongation.with_ghost_rows(columns)?;
-    let image = matrix.times(&extended);
-    let kept = extended.starts[matrix.height()];
-    extended.starts.truncate(matrix.height() + 1);
-    extended.columns.truncate(kept);
-    extended.values.truncate(kept);
-    let part = extended.transposed().times(&image);
-    Rows::sum(&part, |index| Some(coarse.global(index)), &coarse)
+    /// This rank's global numbers.
+    own: Range<usize>,
 }
 
 impl Gather {
-    /// Gives `solve` the whole of `b`, and keeps this rank's part of its answer. Collective.
-    pub(super) fn around(
-        &self,
-        b: &Vector,
-        x: &mut Vector,
-        solve: impl FnOnce(&Vector, &mut Vector) -> Result<()>,
-    ) -> Result<()> {
-        let [whole_b, whole_x] = &mut *self.vectors.lock();
-        let own = match b.read() {
-            // The others go on with NaN, and this rank's answer is spoilt as `b` is.
-            Err(quadrille_core::Error::PointFailure { .. }) => {
-                self.world.concatenate(&vec![f64::NAN; b.len()])?;
-                return Ok(x.copy_from(b)?);
+    /// Every rank's values, of which each unknown has `width`. Collective.
+    fn whole(&self, own: &[f64], width: usize) -> Result<Vec<f64>> {
+        let all = self.world.concatenate(own)?;
+        let mut whole = vec![0.0; all.len()];
+        for (&place, values) in self.places.iter().zip(all.chunks_exact(width)) {
+            whole[place * width..][..width].copy_from_slice(values);
+        }
+        Ok(whole)
+    }
+}
+
+impl Level for Gather {
+    fn descend(&self, b: &Vector, _: &mut Vector, _: Start, whole_b: &mut Vector) -> Result<()> {
+        let whole = match b.read() {
+            // Every rank goes on with NaN.
+            Err(error) if b.backend().postpones(&error) => {
+                self.whole(&vec![f64::NAN; b.len()], 1)?
             }
-            own => own?,
+            own => self.whole(&own?, 1)?,
         };
-        self.fill(&own, &mut whole_b.write()?)?;
-        solve(whole_b, whole_x)?;
+        whole_b.write()?.copy_from_slice(&whole);
+        Ok(())
+    }
+
+    fn ascend(&self, b: &Vector, x: &mut Vector, whole_x: &mut Vector) -> Result<()> {
         let whole = whole_x.read()?;
-        let places = &self.places[self.first..];
-        for (x, &place) in x.write()?.iter_mut().zip(places) {
+        for (x, &place) in x.write()?.iter_mut().zip(&self.places[self.own.clone()]) {
             *x = whole[place];
         }
-        Ok(())
-    }
-
-    fn fill(&self, own: &[f64], whole: &mut [f64]) -> Result<()> {
-        let all = self.world.concatenate(own)?;
-        for (&place, value) in self.places.iter().zip(all) {
-            whole[place] = value;
+        // This rank's answer is spoilt if `b` is.
+        match b.check() {
+            Err(error) if b.backend().postpones(&error) => x.invalidate(error),
+            outcome => outcome?,
         }
         Ok(())
-    }
-
-    fn unknowns(&self, own: &NearNullspace) -> Result<NearNullspace> {
-        let whole = |own: &[f64]| {
-            let mut whole = vec![0.0; self.places.len()];
-            self.fill(own, &mut whole).map(|()| whole)
-        };
-        // A node's unknowns lie side by side, so each that has a new node starts one.
-        let is_first = |at: usize| f64::from(at == 0 || own.nodes[at - 1] != own.nodes[at]);
-        let firsts = whole(&(0..own.nodes.len()).map(is_first).collect::<Vec<_>>())?;
-        let nodes = firsts.into_iter().scan(0, |count, is_first| {
-            *count += is_first as u32;
-            Some(*count - 1)
-        });
-        let modes = own.modes.iter().map(|mode| whole(mode)).collect::<Result<_>>()?;
-        Ok(NearNullspace { nodes: nodes.collect(), modes })
     }
 }

@@ -58,7 +58,7 @@ impl Gather {
     pub(super) fn matrix(&self, part: &HostMatrix) -> Result<(Vec<usize>, Vec<u32>, Vec<f64>)> {
         let own = part.values();
         self.agree(own.as_ref().map(drop).map_err(Clone::clone))?;
-        let mut entries = [part.columns.len() as f64];
+        let mut entries = [part.pattern.columns.len() as f64];
         self.world.sum(&mut entries)?;
         ensure_limit(
             "the number of matrix entries to factor",
@@ -66,20 +66,21 @@ impl Gather {
             i32::MAX as usize,
         )?;
         let is_first = self.world.rank() == 0;
-        let held = if is_first { entries[0] as u128 } else { part.columns.len() as u128 };
+        let held = if is_first { entries[0] as u128 } else { part.pattern.columns.len() as u128 };
         let mut fits = [ensure_node_memory(BYTES_FOR_AN_ENTRY * held).map_or(1.0, |()| 0.0)];
         self.world.max(&mut fits)?;
         if fits != [0.0] {
             let bytes = BYTES_FOR_AN_ENTRY * entries[0] as u128;
             return Err(quadrille_core::Error::OutOfMemory { bytes, place: "host".into() }.into());
         }
-        let mut words = Vec::with_capacity(2 * part.columns.len());
+        let mut words = Vec::with_capacity(2 * part.pattern.columns.len());
         let rows = part
+            .pattern
             .starts
             .windows(2)
             .enumerate()
             .flat_map(|(row, ends)| std::iter::repeat_n(row, ends[1] - ends[0]));
-        for ((row, &column), value) in rows.zip(&part.columns).zip(own?) {
+        for ((row, &column), value) in rows.zip(&*part.pattern.columns).zip(own?) {
             if let (Ok(row), Ok(column)) =
                 (u64::try_from(self.rows[row]), u64::try_from(self.columns[column as usize]))
             {

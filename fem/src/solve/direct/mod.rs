@@ -131,7 +131,7 @@ impl Direct {
             threads.install(|| solver.factor(matrix, shift, &fits))
         };
         let outcome = match gather {
-            None => factor(&matrix.starts, &matrix.columns, matrix.values()?),
+            None => factor(&matrix.pattern.starts, &matrix.pattern.columns, matrix.values()?),
             Some(gather) => {
                 let (starts, columns, values) = gather.matrix(matrix)?;
                 gather.share(factor(&starts, &columns, values))?

@@ -46,11 +46,6 @@ impl Chebyshev {
         Self::with_jacobi(Jacobi::new(operator)?, operator.linear_part()?, degree)
     }
 
-    /// For an operator that does not change, and whose diagonal is at hand.
-    pub(in crate::solve) fn with_diagonal(operator: Operator, diagonal: Vector, degree: usize) -> Result<Self> {
-        Self::with_jacobi(Jacobi::of_diagonal(diagonal)?, operator, degree)
-    }
-
     fn with_jacobi(jacobi: Jacobi, operator: Operator, degree: usize) -> Result<Self> {
         let backend = operator.backend();
         let zeros = || Vector::zeros(backend, operator.output_len());
@@ -77,7 +72,14 @@ impl Chebyshev {
     }
 
     /// Smooths `x`, and sets `coarse_b` to the `restriction` of the residual.
-    pub(super) fn smooth_and_restrict(&self, b: &Vector, x: &mut Vector, start: Start, restriction: &Operator, coarse_b: &mut Vector) -> Result<()> {
+    pub(super) fn smooth_and_restrict(
+        &self,
+        b: &Vector,
+        x: &mut Vector,
+        start: Start,
+        restriction: &Operator,
+        coarse_b: &mut Vector,
+    ) -> Result<()> {
         let scratch = &mut *self.scratch.lock();
         self.smooth_from(start, b, x, scratch)?;
         self.operator.apply_add(&scratch.decrement, &mut scratch.residual)?;
@@ -85,7 +87,12 @@ impl Chebyshev {
     }
 
     /// Goes on from [`Self::smooth_and_restrict`]: adds the `prolongation` of `coarse_x`, which it negates, and smooths.
-    pub(super) fn correct_and_smooth(&self, x: &mut Vector, prolongation: &Operator, coarse_x: &mut Vector) -> Result<()> {
+    pub(super) fn correct_and_smooth(
+        &self,
+        x: &mut Vector,
+        prolongation: &Operator,
+        coarse_x: &mut Vector,
+    ) -> Result<()> {
         let scratch = &mut *self.scratch.lock();
         coarse_x.scale(-1.0)?;
         prolongation.apply(coarse_x, &mut scratch.decrement)?;
@@ -94,7 +101,13 @@ impl Chebyshev {
         self.later_steps(x, scratch)
     }
 
-    fn smooth_from(&self, from: Start, b: &Vector, x: &mut Vector, scratch: &mut Scratch) -> Result<()> {
+    fn smooth_from(
+        &self,
+        from: Start,
+        b: &Vector,
+        x: &mut Vector,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         ensure_lengths(self.operator.input_len(), b, x)?;
         let Scratch { residual, decrement } = scratch;
         match from {
@@ -121,12 +134,26 @@ impl Chebyshev {
     }
 
     /// Takes step number `index`. If the last change `is_pending`, x has yet to get that too.
-    fn step(&self, index: usize, is_pending: bool, x: &mut Vector, scratch: &mut Scratch) -> Result<()> {
+    fn step(
+        &self,
+        index: usize,
+        is_pending: bool,
+        x: &mut Vector,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         let Scratch { residual, decrement } = scratch;
         let inverse = &self.jacobi.inverse;
         let (kept, weight) = &self.weights(index);
         let is_pending = &is_pending;
-        Ok(self.step.apply(step::Vectors { inverse, residual, kept, weight, is_pending, x, decrement })?)
+        Ok(self.step.apply(step::Vectors {
+            inverse,
+            residual,
+            kept,
+            weight,
+            is_pending,
+            x,
+            decrement,
+        })?)
     }
 
     fn estimate(&mut self) -> Result<()> {
@@ -160,14 +187,29 @@ impl Preconditioner for Chebyshev {
 
 /// The first step from x = 0.
 #[qfunction]
-fn start(inverse: Stored<f64>, b: Stored<f64>, weight: &f64, x: &mut Stored<f64>, residual: &mut Stored<f64>, decrement: &mut Stored<f64>) {
+fn start(
+    inverse: Stored<f64>,
+    b: Stored<f64>,
+    weight: &f64,
+    x: &mut Stored<f64>,
+    residual: &mut Stored<f64>,
+    decrement: &mut Stored<f64>,
+) {
     x.0 = *weight * inverse.0 * b.0;
     residual.0 = b.0;
     decrement.0 = -x.0;
 }
 
 #[qfunction]
-fn step(inverse: Stored<f64>, residual: Stored<f64>, kept: &f64, weight: &f64, is_pending: &bool, x: &mut State<f64>, decrement: &mut State<f64>) {
+fn step(
+    inverse: Stored<f64>,
+    residual: Stored<f64>,
+    kept: &f64,
+    weight: &f64,
+    is_pending: &bool,
+    x: &mut State<f64>,
+    decrement: &mut State<f64>,
+) {
     if *is_pending {
         x.0 -= decrement.0;
     }

@@ -21,7 +21,13 @@ pub(in crate::solve) enum Start {
 /// What a level does for A x = b, before and after the coarser ones run.
 pub(in crate::solve) trait Level {
     /// Smooths `x`, and sets `coarse_b` to the restricted residual.
-    fn descend(&self, b: &Vector, x: &mut Vector, start: Start, coarse_b: &mut Vector) -> Result<()>;
+    fn descend(
+        &self,
+        b: &Vector,
+        x: &mut Vector,
+        start: Start,
+        coarse_b: &mut Vector,
+    ) -> Result<()>;
 
     /// Adds the prolongation of `coarse_x` to `x`, and smooths again. It follows a `descend` with the same
     /// `b` and `x`, and may spoil `coarse_x`.
@@ -29,7 +35,13 @@ pub(in crate::solve) trait Level {
 }
 
 impl Level for Box<dyn Level + Send + Sync> {
-    fn descend(&self, b: &Vector, x: &mut Vector, start: Start, coarse_b: &mut Vector) -> Result<()> {
+    fn descend(
+        &self,
+        b: &Vector,
+        x: &mut Vector,
+        start: Start,
+        coarse_b: &mut Vector,
+    ) -> Result<()> {
         (**self).descend(b, x, start, coarse_b)
     }
 
@@ -58,7 +70,13 @@ impl<L> Default for Cycle<L> {
 impl<L: Level> Cycle<L> {
     /// Adds a level below the others. The next one has `coarse_len` unknowns on `backend`, and is visited
     /// once in a V-cycle and twice in a W-cycle.
-    pub fn push(&mut self, level: L, backend: &Backend, coarse_len: usize, visits: usize) -> Result<()> {
+    pub fn push(
+        &mut self,
+        level: L,
+        backend: &Backend,
+        coarse_len: usize,
+        visits: usize,
+    ) -> Result<()> {
         let coarse = [Vector::zeros(backend, coarse_len)?, Vector::zeros(backend, coarse_len)?];
         self.0.push(Rung { level, visits, coarse: Mutex::new(coarse) });
         Ok(())
@@ -79,7 +97,13 @@ impl<L: Level> Cycle<L> {
 }
 
 /// Sets `x` to the result of some cycles from zero through `rungs`.
-fn visit<L: Level>(rungs: &[Rung<L>], b: &Vector, x: &mut Vector, cycles: usize, coarsest: &dyn LinearOperator) -> Result<()> {
+fn visit<L: Level>(
+    rungs: &[Rung<L>],
+    b: &Vector,
+    x: &mut Vector,
+    cycles: usize,
+    coarsest: &dyn LinearOperator,
+) -> Result<()> {
     let mut run = || {
         let [rung, coarser @ ..] = rungs else { return coarsest.apply(b, x) };
         let [coarse_b, coarse_x] = &mut *rung.coarse.lock();

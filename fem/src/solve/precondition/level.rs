@@ -20,7 +20,13 @@ impl OperatorLevel {
 }
 
 impl Level for OperatorLevel {
-    fn descend(&self, b: &Vector, x: &mut Vector, start: Start, coarse_b: &mut Vector) -> Result<()> {
+    fn descend(
+        &self,
+        b: &Vector,
+        x: &mut Vector,
+        start: Start,
+        coarse_b: &mut Vector,
+    ) -> Result<()> {
         self.smoother.smooth_and_restrict(b, x, start, &self.restriction, coarse_b)
     }
 

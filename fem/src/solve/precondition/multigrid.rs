@@ -2,7 +2,8 @@
 
 use quadrille_core::{Operator, Vector};
 
-use super::level::{Level, Start};
+use super::cycle::Cycle;
+use super::level::OperatorLevel;
 use crate::solve::amg::Algebraic;
 use crate::solve::{Chebyshev, Direct, LinearOperator, Preconditioner, ensure_on};
 use crate::{Error, FunctionSpace, Result};
@@ -21,7 +22,7 @@ fn smoothing_degree(order: usize) -> usize {
 /// prescribed values in the operator play no part.
 pub struct Multigrid {
     /// From the finest down.
-    levels: Vec<Level>,
+    levels: Cycle<OperatorLevel>,
     coarsest: Box<dyn Preconditioner + Send + Sync>,
 }
 
@@ -90,7 +91,7 @@ impl Multigrid {
     ) -> Result<Self> {
         let mut lower = None;
         let mut space = space.clone();
-        let mut levels = Vec::new();
+        let mut levels = Cycle::default();
         loop {
             let operator = lower.as_ref().unwrap_or(finest);
             ensure_on(operator, &space)?;
@@ -105,26 +106,26 @@ impl Multigrid {
             let prolongation =
                 Operator::interpolation(space.backend(), coarse.space(), space.space())?;
             let smoother = Chebyshev::new(operator, smoothing_degree(space.order()))?;
-            levels.push(Level::new(smoother, prolongation)?);
+            levels.push(
+                OperatorLevel::new(smoother, prolongation)?,
+                space.backend(),
+                coarse.len(),
+                1,
+            )?;
             (lower, space) = (Some(discretize(&coarse)?), coarse);
         }
-    }
-
-    fn cycle(&self, depth: usize, b: &Vector, x: &mut Vector) -> Result<()> {
-        let Some(level) = self.levels.get(depth) else { return self.coarsest.apply(b, x) };
-        level.cycle(b, x, Start::Zero, |b, x| self.cycle(depth + 1, b, x))
     }
 }
 
 impl LinearOperator for Multigrid {
     fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
-        self.cycle(0, x, y)
+        self.levels.apply(x, y, &self.coarsest)
     }
 }
 
 impl Preconditioner for Multigrid {
     fn update(&mut self) -> Result<()> {
-        for level in &mut self.levels {
+        for level in self.levels.levels_mut() {
             level.smoother.update()?;
         }
         self.coarsest.update()
@@ -136,7 +137,7 @@ impl std::fmt::Debug for Multigrid {
         f.debug_struct("Multigrid")
             .field(
                 "smoothers",
-                &self.levels.iter().map(|level| &level.smoother).collect::<Vec<_>>(),
+                &self.levels.levels().map(|level| &level.smoother).collect::<Vec<_>>(),
             )
             .finish_non_exhaustive()
     }

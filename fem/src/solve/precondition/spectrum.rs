@@ -22,7 +22,7 @@ fn fill_with_noise(vector: &mut Vector) -> Result<()> {
 
 /// That of M A, from below, by the Lanczos matrix that a few steps of conjugate gradients give.
 /// The three vectors are scratch.
-pub(super) fn largest_eigenvalue(
+pub(in crate::solve) fn largest_eigenvalue(
     a: &dyn LinearOperator,
     m: &dyn LinearOperator,
     [r, p, q]: [&mut Vector; 3],
