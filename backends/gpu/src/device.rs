@@ -9,6 +9,7 @@ use quadrille_device::plugin::{
     Buffer, Capabilities, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout,
     Profile, Started, Threads,
 };
+use quadrille_device::plugin::{Capabilities, SparseProduct};
 use quadrille_device::{Error, Result};
 
 use crate::config::Config;
@@ -124,6 +125,7 @@ unsafe impl Device for GpuDevice {
         capabilities.indexed_maps = true;
         capabilities.compiles_ahead = true;
         capabilities.single_precision = self.form == Fusion::Fused;
+        capabilities.sparse_products = true;
         capabilities
     }
 
@@ -182,6 +184,11 @@ unsafe impl Device for GpuDevice {
 
     fn start_map(&self, map: &Map) -> Option<Started> {
         Some(self.start(map.function.name(), codegen::map(map, &self.target()).ok()?))
+    }
+
+    fn compile_product(&self, product: &SparseProduct) -> Result<Box<dyn Kernel>> {
+        let program = codegen::product(product, &self.target());
+        Ok(Box::new(Loaded::new(&self.queue, "sparse_product", program)?))
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -20,6 +20,7 @@ pub use quadrille_base::{Options, Reduction};
 pub use quadrille_comm::{Envelope, Tag, Transport};
 #[doc(hidden)]
 pub use quadrille_element::parallel;
+pub use quadrille_element::plan::SparseProduct;
 pub use quadrille_element::plan::{
     Evaluation, Fault, Input, Map, MapInput, MapOutput, Nodal, Output, Plan, PointLayout,
     Precision, Scaling, Step, Table,

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use quadrille_base::Result;
-use quadrille_element::plan::{Fault, Map, Plan, PointLayout};
+use quadrille_base::{Error, Result};
+use quadrille_element::plan::{Fault, Map, Plan, PointLayout, SparseProduct};
 use quadrille_ir::{Function, Parameters};
 
 use super::{Capabilities, DeviceReport, Threads};
@@ -91,6 +91,13 @@ pub unsafe trait Device: Any + Send + Sync {
     /// The same for a map.
     fn start_map(&self, _map: &Map) -> Option<Started> {
         None
+    }
+
+    /// Prepares a sparse product. This is called only if it claims [`Capabilities::sparse_products`].
+    fn compile_product(&self, _product: &SparseProduct) -> Result<Box<dyn Kernel>> {
+        Err(Error::invalid(
+            "a backend that claims `sparse_products` must implement `compile_product`",
+        ))
     }
 
     /// Lets the device hold back this thread's kernels until [`Device::end_batch`]. Batches nest.

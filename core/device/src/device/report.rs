@@ -42,6 +42,9 @@ pub struct Capabilities {
     pub indexed_maps: bool,
     /// Whether [`Device::start_plan`](super::Device::start_plan) and its like do anything.
     pub compiles_ahead: bool,
+    /// Whether it compiles a [`SparseProduct`](crate::plugin::SparseProduct). If not, algebraic multigrid
+    /// cycles on the host.
+    pub sparse_products: bool,
     /// Whether it runs host closures, which have no IR.
     pub host_closures: bool,
     /// Whether it runs plans in single precision, which have a [`Scaling`](crate::plugin::Scaling).

@@ -9,6 +9,7 @@ pub mod launch;
 mod noise;
 mod pending;
 mod reducer;
+mod sparse;
 mod typed;
 mod view;
 
@@ -26,6 +27,7 @@ pub use exchange::HaloExchange;
 pub use noise::noise;
 pub use pending::PendingErrors;
 pub use reducer::Reducer;
+pub use sparse::{Relaxation, SparseMatrix};
 pub use view::{DeviceView, DeviceViewMut, View, ViewMut};
 
 use crate::Backend;

@@ -2,6 +2,7 @@
 
 mod describe;
 mod map;
+mod product;
 mod table;
 mod valid;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use quadrille_ir::{Function, Refusal};
 
 pub use map::{Map, MapInput, MapOutput};
+pub use product::SparseProduct;
 pub use table::Table;
 
 use crate::Restriction;

@@ -51,14 +51,6 @@ impl Chebyshev {
         Self::with_jacobi(Jacobi::new(operator)?, operator.linear_part()?, degree)?.estimated()
     }
 
-    /// For an operator that does not change, and whose diagonal is at hand.
-    pub(in crate::solve) fn with_diagonal(
-        operator: Operator,
-        diagonal: Vector,
-        degree: usize,
-    ) -> Result<Self> {
-        Self::with_jacobi(Jacobi::of_diagonal(diagonal)?, operator, degree)?.estimated()
-    }
 
     /// The smoother of a linear operator, with `schwarz` in place of the diagonal. It must be updated before it is used.
     pub(super) fn with_schwarz(

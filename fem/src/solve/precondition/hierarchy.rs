@@ -6,7 +6,7 @@ use quadrille_mesh::mesh::child_vertices;
 
 use super::cycle::{Cycle, Level, Start};
 use super::level::OperatorLevel;
-use crate::solve::amg::Algebraic;
+use crate::solve::amg::{self, Algebraic};
 use crate::solve::convergence::on_all_ranks;
 use crate::solve::{Chebyshev, Direct, Jacobi, LinearOperator, Preconditioner, Schwarz};
 use crate::{FunctionSpace, Result};
@@ -258,9 +258,16 @@ fn parents_serve(generations: &[Parents], space: &FunctionSpace) -> Result<bool>
 }
 
 /// What solves the last of some generations below `space`.
-fn below_parents(generations: &[Parents], space: &FunctionSpace) -> Result<Direct> {
-    let _ = space;
-    Direct::new(&generations[generations.len() - 1].operator)
+fn below_parents(generations: &[Parents], space: &FunctionSpace) -> Result<Algebraic> {
+    let components = space.components();
+    let last = &generations[generations.len() - 1];
+    let finest_entry = |entry: usize| {
+        let node = generations.iter().rev().fold(entry / components, |node, parents| parents.nodes[node] as usize);
+        node * components + entry % components
+    };
+    let on_last = |mode: &Vec<f64>| (0..last.space.len()).map(|entry| mode[finest_entry(entry)]).collect();
+    let modes = amg::modes(space)?.iter().map(on_last).collect();
+    Algebraic::on_nodes(&last.operator, components, modes, space.has_null_space())
 }
 
 impl Level for Stage {

@@ -12,8 +12,7 @@ use crate::{Error, FunctionSpace, Result};
 
 /// M = diag(A)⁻¹. An unknown whose diagonal entry is zero is left as it is.
 pub struct Jacobi {
-    /// Absent where the diagonal was given, and stays as it is.
-    assembler: Option<Assembler>,
+    assembler: Assembler,
     invert: Pointwise,
     scale: Pointwise,
     pub(super) inverse: Vector,
@@ -27,22 +26,16 @@ impl Jacobi {
     }
 
     /// One that has no values until it is updated.
-    pub(super) fn before_update(backend: &Backend, diagonal: Assembler) -> Result<Self> {
-        let inverse = Vector::blank(backend, diagonal.len())?;
-        Self::with(Some(diagonal), inverse)
+    pub(super) fn before_update(backend: &Backend, assembler: Assembler) -> Result<Self> {
+        Ok(Self {
+            invert: Pointwise::new(backend, &invert::qfunction()?)?,
+            scale: Pointwise::new(backend, &scale::qfunction()?)?,
+            inverse: Vector::blank(backend, assembler.len())?,
+            assembler,
+        })
     }
 
-    fn with(assembler: Option<Assembler>, inverse: Vector) -> Result<Self> {
-        let invert = Pointwise::new(inverse.backend(), &invert::qfunction()?)?;
-        let scale = Pointwise::new(inverse.backend(), &scale::qfunction()?)?;
-        Ok(Self { assembler, invert, scale, inverse })
-    }
 
-    pub(super) fn of_diagonal(diagonal: Vector) -> Result<Self> {
-        let mut jacobi = Self::with(None, diagonal)?;
-        jacobi.invert.apply(invert::Vectors { diagonal: &mut jacobi.inverse })?;
-        Ok(jacobi)
-    }
 }
 
 impl LinearOperator for Jacobi {
@@ -54,8 +47,7 @@ impl LinearOperator for Jacobi {
 
 impl Preconditioner for Jacobi {
     fn update(&mut self) -> Result<()> {
-        let Some(assembler) = &self.assembler else { return Ok(()) };
-        assembler.assemble(&mut self.inverse)?;
+        self.assembler.assemble(&mut self.inverse)?;
         Ok(self.invert.apply(invert::Vectors { diagonal: &mut self.inverse })?)
     }
 }
