@@ -5,24 +5,23 @@
 
 use std::f64::consts::PI;
 
-use quadrille::fem::solve::Solver;
-use quadrille::fem::{FunctionSpace, Mesh, Result};
-use quadrille::field::{Position, Value, VectorGrad};
-use quadrille::nalgebra::{Matrix2, Vector2};
-use quadrille::{Backend, Cell, Operator, Space, qfunction};
+use quadrille::prelude::*;
 
-/// `∇v : (∇u − p I) − v · f − q div u`, for test functions v and q.
+/// What multiplies each test function: `v` and its gradient for the momentum, and `q` for the mass.
 #[qfunction]
-fn stokes(
-    u: VectorGrad<2, 2>,
-    p: Value,
-    x: Position<2>,
-    q: &mut Value,
-) -> (Value<Vector2<f64>>, VectorGrad<2, 2>) {
-    let (x, y) = (PI * x.0.x, PI * x.0.y);
-    let force = PI * PI * Vector2::new(x.sin() * y.cos(), -3.0 * x.cos() * y.sin());
-    q.0 = -u.0.trace();
-    (Value(-force), VectorGrad(u.0 - p.0 * Matrix2::identity()))
+struct Residual {
+    v: (Value<Vector2<f64>>, VectorGrad<2, 2>),
+    q: Value,
+}
+
+/// `∇v : (∇u − p I) − v · f − q div u`.
+#[qfunction]
+fn stokes(u: VectorGrad<2, 2>, p: Value, x: Position<2>) -> Residual {
+    let angle = PI * x.0;
+    let force =
+        PI * PI * Vector2::new(angle.x.sin() * angle.y.cos(), -3.0 * angle.x.cos() * angle.y.sin());
+    let stress = u.0 - p.0 * Matrix2::identity();
+    Residual { v: (Value(-force), VectorGrad(stress)), q: Value(-u.trace()) }
 }
 
 /// With this velocity and pressure no traction acts at x = 1, so that side is left free.
@@ -43,7 +42,7 @@ fn errors(backend: &Backend, n: usize) -> Result<[f64; 2]> {
     let pressure =
         FunctionSpace::h1(backend, &mesh, 1)?.with_integration(velocity.integration())?;
     let [u, p] = &Space::stack([velocity.space(), pressure.space()])?;
-    let residual = Operator::new(backend, stokes::Fields { u, p, x: u, q: p, out: u })?;
+    let residual = Operator::new(backend, stokes::Fields { u, p, x: u, v: u, q: p })?;
     let x = Solver::new(&residual, [&velocity, &pressure]).solve()?;
 
     let errors = [

@@ -9,6 +9,17 @@ pub struct Context {
     /// The name under which the user's crate knows the library.
     library: String,
     refusals: Vec<syn::Error>,
+    pub parameters: Parameters,
+}
+
+/// The generic parameters that are in scope.
+#[derive(Clone, Default)]
+pub struct Parameters {
+    /// Each type, and the parameter for its twin.
+    pub types: Vec<(Ident, Ident)>,
+    pub constants: Vec<Ident>,
+    /// The name of the type that `Self` has been replaced by.
+    pub owner: Option<Ident>,
 }
 
 impl Context {
@@ -20,7 +31,11 @@ impl Context {
                     FoundCrate::Name(name) => name,
                 })
             });
-        Self { library: found.unwrap_or_else(|| "quadrille".into()), refusals: Vec::new() }
+        Self {
+            library: found.unwrap_or_else(|| "quadrille".into()),
+            refusals: Vec::new(),
+            parameters: Parameters::default(),
+        }
     }
 
     /// The path of the twin's run-time support. It takes `span`, so that rustc reports a fault in
@@ -70,6 +85,12 @@ pub fn allow_lints() -> TokenStream {
     }
 }
 
+/// The `#[cfg]`s among an item's attributes, which its twin must share.
+pub fn conditions(attrs: &[syn::Attribute]) -> TokenStream {
+    let conditions = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    quote!(#(#conditions)*)
+}
+
 /// A variable of generated code, which the user's code cannot see or shadow.
 pub fn hidden(name: &str) -> Ident {
     Ident::new(&format!("__{name}"), Span::mixed_site())
@@ -83,4 +104,15 @@ pub fn is_capitalised(name: &Ident) -> bool {
 /// A name without its `r#`.
 pub fn text(name: &Ident) -> String {
     syn::ext::IdentExt::unraw(name).to_string()
+}
+
+/// What a function belongs to.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    /// A module. It may not call itself.
+    Module,
+    /// A type, whose twin has the method's twin.
+    Type,
+    /// A trait, or its `impl`. `Self` stays the plain type, so the receiver becomes an argument.
+    Trait,
 }

@@ -4,11 +4,12 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Block, ItemFn, Path, ReceiverKind, Safety, Signature, Type, Visibility};
+use syn::{Block, Generics, ItemFn, Path, ReceiverKind, Safety, Signature, Type, Visibility};
 
 use crate::body::Translator;
-use crate::context::{Context, allow_lints, hidden, text};
-use crate::names::twin_path;
+use crate::context::{Context, Owner, allow_lints, hidden, is_capitalised, text};
+use crate::generics::{TwinGenerics, name_impl_types};
+use crate::names::{call_name, twin_path};
 use crate::types::typed_arguments;
 use crate::{fields, types};
 
@@ -19,6 +20,8 @@ pub struct Options {
     derivative: Option<Path>,
     /// Whether the arguments are fields, where the user has said.
     has_fields: Option<bool>,
+    /// The members of the struct that it returns, where the user has listed them.
+    outputs: Option<Vec<Ident>>,
 }
 
 impl Options {
@@ -29,10 +32,16 @@ impl Options {
                 options.derivative = Some(option.value()?.parse()?);
             } else if option.path.is_ident("fields") || option.path.is_ident("helper") {
                 options.has_fields = Some(option.path.is_ident("fields"));
+            } else if option.path.is_ident("outputs") {
+                let outputs = options.outputs.insert(Vec::new());
+                option.parse_nested_meta(|member| {
+                    outputs.push(member.path.require_ident()?.clone());
+                    Ok(())
+                })?;
             } else {
-                return Err(
-                    option.error("the options are `derivative = rule`, `fields` and `helper`")
-                );
+                return Err(option.error(
+                    "the options are `derivative = rule`, `fields`, `helper` and `outputs(..)`",
+                ));
             }
             Ok(())
         });
@@ -44,75 +53,142 @@ impl Options {
 }
 
 /// The parts of a function's twin.
+#[derive(Clone)]
 pub struct Twin {
+    pub generics: TwinGenerics,
+    /// Those of them that stand for an `impl Trait`.
+    anonymous: Vec<Ident>,
     receiver: Option<TokenStream>,
     /// The pattern and the type of each other argument.
     arguments: Vec<(TokenStream, TokenStream)>,
-    output: TokenStream,
-    body: TokenStream,
+    pub output: TokenStream,
+    body: Option<TokenStream>,
 }
 
 impl Twin {
-    /// Translates a function. `label` names it in errors; `own_name` is a name that it may not call.
+    /// Translates a function. `label` names it in errors.
     pub fn new(
+        context: &mut Context,
+        signature: &Signature,
+        block: Option<&Block>,
+        label: &str,
+        owner: Owner,
+    ) -> Self {
+        context.scoped(|context| {
+            let mut twin = Self::declare(context, signature, owner);
+            if let Some(block) = block {
+                twin.translate(context, signature, block, label, owner);
+            }
+            if context.has_refused() {
+                twin.arguments.fill((quote!(_), context.placeholder()));
+                twin.output = context.placeholder();
+                twin.body = Some(quote!(loop {}));
+            }
+            twin
+        })
+    }
+
+    fn declare(context: &mut Context, signature: &Signature, owner: Owner) -> Self {
+        check_qualifiers(context, signature);
+        let mut own = signature.generics.clone();
+        let mut types: Vec<_> = typed_arguments(signature).map(|it| (*it.ty).clone()).collect();
+        let anonymous = name_impl_types(&mut own, types.iter_mut());
+        let mut generics = context.enter(&own);
+        let arguments = types.iter().map(|ty| (quote!(_), context.twin_type(ty))).collect();
+        let mut output = context.twin_output(&signature.output);
+        let rt = context.runtime(Span::call_site());
+        let name = hidden("self");
+        let receiver = signature.receiver().map(|receiver| match (&receiver.kind, owner) {
+            (ReceiverKind::Value, Owner::Trait) => quote!(mut #name: #rt::Twin<Self>),
+            (ReceiverKind::Reference(_, lifetime, mutability), Owner::Trait) => {
+                // Only `self` itself lends its lifetime to the result.
+                let lifetime = lifetime.clone().unwrap_or_else(|| {
+                    generics.own.params.insert(0, syn::parse_quote!('__self));
+                    syn::parse_quote!('__self)
+                });
+                output = types::with_lifetime(output.clone(), &lifetime);
+                quote!(#name: &#lifetime #mutability #rt::Twin<Self>)
+            }
+            (ReceiverKind::Typed(_, ty), _) => {
+                context.refuse(ty, "write `self`, `&self` or `&mut self`");
+                quote!(_: ())
+            }
+            _ => receiver.to_token_stream(),
+        });
+        // An `impl` that lacks the original is an error already, so its twin need not be one too.
+        let body =
+            (!types::has_token(output.clone(), "impl")).then(|| quote!(::core::unreachable!()));
+        Self { generics, anonymous, receiver, arguments, output, body }
+    }
+
+    fn translate(
+        &mut self,
         context: &mut Context,
         signature: &Signature,
         block: &Block,
         label: &str,
-        own_name: Option<&Ident>,
-    ) -> Self {
-        check_qualifiers(context, signature);
-        let receiver = signature.receiver().map(|receiver| {
-            if let ReceiverKind::Typed(_, ty) = &receiver.kind {
-                context.refuse(ty, "write `self`, `&self` or `&mut self`");
-            }
-            receiver.to_token_stream()
-        });
-        let typed: Vec<_> = typed_arguments(signature).collect();
-        let types: Vec<_> = typed.iter().map(|argument| context.twin_type(&argument.ty)).collect();
-        let output = context.twin_output(&signature.output);
+        owner: Owner,
+    ) {
         let rt = context.runtime(Span::call_site());
-        let mut translator = Translator::new(context, own_name);
-        let (shapes, steps): (Vec<_>, Vec<_>) =
-            typed.iter().map(|argument| translator.argument(&argument.pat)).unzip();
-        let body = translator.function_body(block, &output);
-        let call = hidden("call");
-        if context.has_refused() {
-            let arguments = vec![(quote!(_), context.placeholder()); typed.len()];
-            return Self {
-                receiver,
-                arguments,
-                output: context.placeholder(),
-                body: quote!(loop {}),
-            };
+        let mut translator = Translator::new(context, owner, &signature.ident);
+        let mut steps = Vec::new();
+        for (argument, (shape, _)) in typed_arguments(signature).zip(&mut self.arguments) {
+            let (translated, step) = translator.argument(&argument.pat);
+            *shape = translated;
+            steps.push(step);
         }
-        let body = quote! {
+        let is_opaque = types::has_token(self.output.clone(), "impl");
+        let body = translator
+            .function_body(block, &if is_opaque { quote!(_) } else { self.output.clone() });
+        let methods = translator.method_fallbacks();
+        let call = hidden("call");
+        self.body = Some(quote! {
             use #rt::prelude::*;
+            #methods
             let #call = #rt::Call::enter(#label);
             #(#steps)*
             #call.leave(#body)
-        };
-        Self { receiver, arguments: shapes.into_iter().zip(types).collect(), output, body }
+        });
     }
 
-    /// The twin as an item of an `impl` block.
-    pub fn item(&self, name: &Ident, signature: &Signature) -> TokenStream {
-        let Self { output, body, .. } = self;
-        let (generics, _, bounds) = signature.generics.split_for_impl();
+    /// The twin as an item of an `impl` block or a trait.
+    pub fn item(&self, context: &Context, name: &Ident) -> TokenStream {
+        self.item_with(&self.generics.all(context), name)
+    }
+
+    fn item_with(&self, generics: &Generics, name: &Ident) -> TokenStream {
+        let output = &self.output;
+        let (generics, _, bounds) = generics.split_for_impl();
         let arguments = self.arguments.iter().map(|(shape, ty)| quote!(#shape: #ty));
         let arguments = self.receiver.iter().cloned().chain(arguments);
-        quote!(fn #name #generics(#(#arguments),*) -> #output #bounds { #body })
+        let body = self.body.as_ref().map_or(quote!(;), |body| quote!({ #body }));
+        quote!(fn #name #generics(#(#arguments),*) -> #output #bounds #body)
+    }
+
+    /// The type of each argument but `self`.
+    pub fn types(&self) -> Vec<&TokenStream> {
+        self.arguments.iter().map(|(_, ty)| ty).collect()
+    }
+
+    /// A variable for each of them.
+    pub fn numbered(&self, name: &str) -> Vec<Ident> {
+        (0..self.arguments.len()).map(|index| hidden(&format!("{name}{index}"))).collect()
+    }
+
+    /// A function with the same signature, which passes its arguments to `call`.
+    pub fn forwarding(&self, call: impl FnOnce(&[Ident]) -> TokenStream) -> Self {
+        let values = self.numbered("value");
+        let arguments =
+            values.iter().zip(self.types()).map(|(value, ty)| (quote!(#value), ty.clone()));
+        Self { arguments: arguments.collect(), body: Some(call(&values)), ..self.clone() }
     }
 
     /// Keeps the function whole in the IR, with `rule` as its derivative.
     fn with_rule(self, context: &Context, label: &str, rule: &Path) -> Self {
         let span = rule.span();
         let rt = context.runtime(rule.span());
-        let numbered = |name: &str| -> Vec<_> {
-            (0..self.arguments.len()).map(|index| hidden(&format!("{name}{index}"))).collect()
-        };
-        let values = numbered("value");
-        let tangents = numbered("tangent");
+        let values = self.numbered("value");
+        let tangents = self.numbered("tangent");
         let result = hidden("result");
         let (shapes, types): (Vec<_>, Vec<_>) = self.arguments.into_iter().unzip();
         let output = self.output;
@@ -127,12 +203,11 @@ impl Twin {
             )
         };
         let arguments = values.iter().map(ToTokens::to_token_stream).zip(types).collect();
-        Self { receiver: None, arguments, output, body }
+        Self { arguments, output, body: Some(body), ..self }
     }
 }
 
 fn check_qualifiers(context: &mut Context, signature: &Signature) {
-    context.check_generics(&signature.generics);
     if let Some(token) = signature.asyncness {
         context.refuse(token, "a QFunction has no `async` code; compute the value directly");
     }
@@ -154,13 +229,12 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
     let name = &sig.ident;
     let label = text(&sig.ident);
     let inner_vis = from_child_module(vis);
-    let is_runnable = options.has_fields.unwrap_or_else(|| fields::has_only_fields(sig));
-    let has_names = options.has_fields.unwrap_or_else(|| fields::writes_a_field(sig));
-    let entry = has_names.then(|| fields::Entry::new(context, sig, is_runnable));
+    let entry =
+        fields::Entry::new(context, function, options.has_fields, options.outputs.as_deref());
     if options.derivative.is_some() {
         check_differentiable(context, sig);
     }
-    let mut twin = Twin::new(context, sig, block, &label, Some(name));
+    let mut twin = Twin::new(context, sig, Some(block), &label, Owner::Module);
     if let (Some(rule), false) = (&options.derivative, context.has_refused()) {
         twin = twin.with_rule(context, &label, rule);
     }
@@ -169,12 +243,18 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
         .as_ref()
         .filter(|_| !context.has_refused())
         .map(|rule| plain_rule(sig, rule));
-    let twin = twin.item(&Ident::new("call", name.span()), sig);
+    // The added type parameters are those of the `impl`, so that a turbofish lists only the user's.
+    let twins: Vec<_> = twin.anonymous.iter().chain(&twin.generics.twins).collect();
+    let mut own = twin.generics.own.clone();
+    own.params = own.params.into_iter().take(sig.generics.params.len()).collect();
+    let call = twin.item_with(&own, &Ident::new("call", name.span()));
+    let (callee, capitalised) = as_constructor(context, function, &twin).unzip();
     let allow = allow_lints();
     let (doc, names, definition) = match entry {
         Some(entry) => {
             let doc = format!(" The ways to use the QFunction [`{label}()`].");
-            let doc = if is_runnable { quote!(#[doc = #doc]) } else { quote!(#[doc(hidden)]) };
+            let doc =
+                if entry.is_documented() { quote!(#[doc = #doc]) } else { quote!(#[doc(hidden)]) };
             (doc, entry.names(context, &inner_vis), entry.definition(context))
         }
         None => (quote!(#[doc(hidden)]), TokenStream::new(), TokenStream::new()),
@@ -184,20 +264,49 @@ pub fn expand(context: &mut Context, options: &Options, function: &ItemFn) -> To
         #allow
         #vis mod #name {
             #[doc(hidden)]
-            #inner_vis struct Twin;
+            #inner_vis struct Twin<#(#twins),*>(#(#twins),*);
+            #[doc(hidden)]
+            pub const __constant: () = ();
+            #callee
             #names
         }
 
         #allow
-        impl #name::Twin {
+        impl<#(#twins),*> #name::Twin<#(#twins),*> {
             #[doc(hidden)]
             #[cold]
-            #vis #twin
+            #vis #call
             #rule
         }
 
+        #capitalised
         #definition
     }
+}
+
+/// Lets a function whose name has a capital be called as a tuple struct's constructor is, since a caller
+/// cannot tell them apart. Gives items for the function's module, and items to go beside it.
+fn as_constructor(
+    context: &Context,
+    function: &ItemFn,
+    twin: &Twin,
+) -> Option<(TokenStream, TokenStream)> {
+    let ItemFn { vis, sig, .. } = function;
+    let name = Some(&sig.ident).filter(|name| is_capitalised(name))?;
+    let inner_vis = from_child_module(vis);
+    let generics = crate::generics::arguments(&sig.generics);
+    let mut call =
+        twin.forwarding(|values| quote!(#name::Twin::call::<#(#generics),*>(#(#values),*)));
+    call.receiver = Some(quote!(self));
+    let call = call.item(context, &call_name(twin.arguments.len(), name.span()));
+    let allow = allow_lints();
+    let inside = quote! {
+        #[doc(hidden)]
+        #inner_vis struct Callee;
+        #[doc(hidden)]
+        #inner_vis const traced_tuple: Callee = Callee;
+    };
+    Some((inside, quote!(#allow impl #name::Callee { #[doc(hidden)] #vis #call })))
 }
 
 /// A call of the rule as plain Rust, which nothing else makes: rustc would call it dead code.

@@ -8,8 +8,10 @@ mod context;
 mod data;
 mod fields;
 mod function;
+mod generics;
 mod methods;
 mod names;
+mod traits;
 mod types;
 
 use proc_macro2::TokenStream;
@@ -19,7 +21,7 @@ use syn::Item;
 use context::Context;
 use function::Options;
 
-/// Makes a function, struct, enum or `impl` block part of the QFunction language.
+/// Makes a function, struct, enum, trait or `impl` block part of the QFunction language.
 ///
 /// The item stays ordinary Rust, which a unit test can call. A function whose arguments are fields
 /// and parameters also gets a module of its own name, with:
@@ -34,6 +36,8 @@ use function::Options;
 /// | `derivative = rule` | `rule(arguments.., result, tangents..)` is this helper's derivative |
 /// | `fields` | the arguments are fields, although their types are aliases |
 /// | `helper` | they are not, although their types are named like fields |
+/// | `outputs(v, q)` | the members of the struct that it returns, where its body has no literal of it |
+/// | `skip` | on a member of a struct: it stays on the host |
 ///
 /// `docs/language.md` describes the language.
 #[proc_macro_attribute]
@@ -45,30 +49,43 @@ pub fn qfunction(
     // rustc reports a syntax error itself, on the original.
     let Ok(item) = syn::parse2::<Item>(original.clone()) else { return original.into() };
     let mut context = Context::new();
-    let twin = expand(&mut context, options.into(), &item);
+    let expanded = expand(&mut context, options.into(), &item, original);
     let errors = context.into_errors();
-    quote!(#original #errors #twin).into()
+    quote!(#expanded #errors).into()
 }
 
-fn expand(context: &mut Context, options: TokenStream, item: &Item) -> TokenStream {
+/// The item and its twin.
+fn expand(
+    context: &mut Context,
+    options: TokenStream,
+    item: &Item,
+    original: TokenStream,
+) -> TokenStream {
     if !options.is_empty() && !matches!(item, Item::Fn(_)) {
         context.refuse(&options, "only a free function takes options; write plain `#[qfunction]`");
     }
-    match item {
+    let twin = match item {
+        Item::Struct(definition) => return data::expand_struct(context, definition),
+        Item::Trait(definition) => return traits::expand_trait(context, definition),
+        Item::Impl(block) if methods::is_of_own_trait(block) => {
+            return traits::expand_impl(context, block);
+        }
+        Item::Impl(block) => methods::expand(context, block),
         Item::Fn(function) => {
             let options = Options::parse(context, options);
             function::expand(context, &options, function)
         }
-        Item::Struct(definition) => data::expand_struct(context, definition),
         Item::Enum(definition) => data::expand_enum(context, definition),
-        Item::Impl(block) => methods::expand(context, block),
+        Item::Use(import) => traits::expand_use(import),
+        // These are evaluated on the host, and need no twin.
+        Item::Const(_) | Item::Static(_) | Item::Type(_) => TokenStream::new(),
         _ => {
             context.report(syn::Error::new(
                 proc_macro2::Span::call_site(),
-                "`#[qfunction]` goes on a function, a struct, an enum or an `impl` block; \
-                 constants and type aliases need no attribute",
+                "`#[qfunction]` goes on each function, struct, enum, trait and `impl` block; move it there",
             ));
             TokenStream::new()
         }
-    }
+    };
+    quote!(#original #twin)
 }

@@ -1,34 +1,67 @@
-//! `impl` blocks. A method's twin is a method of the type's twin; an associated function's twin is a
+//! Inherent `impl` blocks, and those of operators. A method's twin is a method of the type's twin; an associated function's twin is a
 //! hidden function of the plain type.
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
 use syn::{GenericArgument, ImplItem, ImplItemFn, ItemImpl, Path, PathArguments, Type, Visibility};
 
-use crate::context::{Context, allow_lints, text};
+use crate::context::{Context, Owner, allow_lints, conditions, text};
 use crate::function::Twin;
-use crate::names::associated_name;
-use crate::types::{is_scalar, peel, twin_name};
+use crate::names::{associated_name, is_operator};
+use crate::types::{is_scalar, peel, twin_name, type_arguments};
 
-/// The traits that have twins.
-const OPERATORS: &[&str] = &[
-    "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr", "Neg", "Not",
-    "Index", "IndexMut", "From",
+/// Standard traits whose functions run only on the host, so that the attribute has nothing to add.
+const ON_THE_HOST: &[&str] =
+    &["Default", "Debug", "Display", "Error", "FromStr", "Hash", "Copy", "Eq"];
+/// Standard traits that a twin cannot follow.
+const WITHOUT_TWINS: &[&str] = &[
+    "PartialOrd",
+    "Ord",
+    "Clone",
+    "Drop",
+    "Deref",
+    "DerefMut",
+    "AsRef",
+    "Into",
+    "TryFrom",
+    "Iterator",
+    "IntoIterator",
+    "Sum",
 ];
 
+fn trait_name(block: &ItemImpl) -> Option<String> {
+    Some(text(&block.trait_.as_ref()?.0.segments.last()?.ident))
+}
+
+/// Whether the block implements a trait that is not a standard one.
+pub fn is_of_own_trait(block: &ItemImpl) -> bool {
+    trait_name(block).is_some_and(|name| {
+        let name = &*name;
+        !(is_operator(name)
+            || name == "PartialEq"
+            || ON_THE_HOST.contains(&name)
+            || WITHOUT_TWINS.contains(&name))
+    })
+}
+
 pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
-    context.check_generics(&block.generics);
+    let generics = context.enter(&block.generics).all(context);
     let implemented = block.trait_.as_ref().map(|(path, _)| path);
-    if let Some(path) = implemented {
-        let name = text(&path.segments.last().expect("a path has a segment").ident);
-        if !OPERATORS.contains(&name.trim_end_matches("Assign")) {
-            let advice = "a QFunction can implement only the operator traits and `From`; \
-                          write these as inherent methods, or drop the attribute if they run on the host";
-            context.refuse(path, advice);
-        }
+    match trait_name(block).as_deref() {
+        Some(name) if ON_THE_HOST.contains(&name) => return TokenStream::new(),
+        Some(name) if WITHOUT_TWINS.contains(&name) => drop(context.refuse(
+            implemented,
+            "of the standard traits, a QFunction can implement the operators, `From` and `PartialEq`; \
+             write an inherent method, or drop the attribute if this runs on the host",
+        )),
+        _ => {}
     }
     if context.has_refused() {
         return TokenStream::new();
+    }
+    if let Type::Path(ty) = peel(&block.self_ty) {
+        context.parameters.owner = ty.path.segments.last().map(|last| last.ident.clone());
     }
     let mut on_twin = Vec::new();
     let mut on_plain = Vec::new();
@@ -52,7 +85,7 @@ pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
     }
     let plain = &block.self_ty;
     let twin = header(context, block, implemented);
-    let (generics, _, bounds) = block.generics.split_for_impl();
+    let (generics, _, bounds) = generics.split_for_impl();
     let allow = allow_lints();
     let on_twin =
         (!on_twin.is_empty()).then(|| quote!(#allow impl #generics #twin #bounds { #(#on_twin)* }));
@@ -69,12 +102,23 @@ fn method(
 ) -> TokenStream {
     let ImplItemFn { attrs, vis, sig, block: body, .. } = function;
     let owner = block.self_ty.to_token_stream().to_string().replace(' ', "");
-    let twin = Twin::new(context, sig, body, &format!("{owner}::{}", sig.ident), None);
-    let name = if is_method { sig.ident.clone() } else { associated_name(&sig.ident) };
-    let conditions = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let twin = Twin::new(context, sig, Some(body), &format!("{owner}::{}", sig.ident), Owner::Type);
+    let name = match trait_name(block).as_deref() {
+        Some("PartialEq") if sig.ident == "eq" => Ident::new("equals", sig.ident.span()),
+        Some("PartialEq") => {
+            context.refuse(
+                &sig.ident,
+                "a QFunction's `!=` is the opposite of `==`; remove this function",
+            );
+            return TokenStream::new();
+        }
+        _ if is_method => sig.ident.clone(),
+        _ => associated_name(&sig.ident),
+    };
+    let conditions = conditions(attrs);
     let hide = (!matches!(vis, Visibility::Inherited)).then(|| quote!(#[doc(hidden)]));
-    let twin = twin.item(&name, sig);
-    quote!(#(#conditions)* #hide #[cold] #vis #twin)
+    let twin = twin.item(context, &name);
+    quote!(#conditions #hide #[cold] #vis #twin)
 }
 
 /// What stands between `impl<..>` and the body of the twin's block.
@@ -85,6 +129,10 @@ fn header(context: &mut Context, block: &ItemImpl, implemented: Option<&Path>) -
     let is_own = built_in_twin(context, &block.self_ty).is_none();
     let twin = header_type(context, &block.self_ty, is_own);
     let Some(path) = implemented else { return twin };
+    if trait_name(block).is_some_and(|name| name == "PartialEq") {
+        let rt = context.runtime(Span::call_site());
+        return quote!(#rt::Equal for #twin);
+    }
     let mut bare = path.clone();
     bare.segments.last_mut().expect("a path has a segment").arguments = PathArguments::None;
     match first_type_argument(path) {
@@ -98,13 +146,7 @@ fn header(context: &mut Context, block: &ItemImpl, implemented: Option<&Path>) -
 }
 
 fn first_type_argument(path: &Path) -> Option<&Type> {
-    let PathArguments::AngleBracketed(generics) = &path.segments.last()?.arguments else {
-        return None;
-    };
-    match generics.args.first()? {
-        GenericArgument::Type(ty) => Some(ty),
-        _ => None,
-    }
+    type_arguments(path.segments.last()?).first().copied()
 }
 
 /// The twin of a built-in type, named directly: coherence does not look through `Twin<T>`.
@@ -205,6 +247,31 @@ fn without_self(tokens: TokenStream, block: &ItemImpl) -> TokenStream {
         }
     }
     out
+}
+
+/// A body in which the literal `Self::Name { .. }` of an associated type names the struct itself. It
+/// would otherwise be taken for a variant.
+pub fn with_associated_types(body: &syn::Block, block: &ItemImpl) -> syn::Block {
+    struct Replace<'a>(&'a ItemImpl);
+    impl VisitMut for Replace<'_> {
+        fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+        fn visit_expr_struct_mut(&mut self, literal: &mut syn::ExprStruct) {
+            let names: Vec<_> = literal.path.segments.iter().map(|it| it.ident.clone()).collect();
+            for item in &self.0.items {
+                if let ([owner, name], ImplItem::Type(it)) = (&names[..], item)
+                    && (owner == "Self" && it.ident == *name)
+                    && let Ok(path) = syn::parse2(with_turbofish(&it.ty, name))
+                {
+                    literal.path = path;
+                }
+            }
+            syn::visit_mut::visit_expr_struct_mut(self, literal);
+        }
+    }
+    let mut body = body.clone();
+    Replace(block).visit_block_mut(&mut body);
+    body
 }
 
 fn output(block: &ItemImpl) -> Option<&Type> {

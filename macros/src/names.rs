@@ -32,3 +32,26 @@ pub fn twin_path(path: &Path) -> TokenStream {
 pub fn associated_name(name: &Ident) -> Ident {
     format_ident!("traced_{}", text(name), span = name.span())
 }
+
+/// A name as a const argument: its FNV-1a hash.
+pub fn hash(name: &Ident) -> u64 {
+    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    text(name).bytes().fold(0xcbf2_9ce4_8422_2325, mix)
+}
+
+/// Whether a standard trait is one that twins implement too.
+pub fn is_operator(name: &str) -> bool {
+    const OPERATORS: &[&str] = &[
+        "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr", "Neg", "Not",
+        "Index", "IndexMut", "From",
+    ];
+    OPERATORS.contains(&name.trim_end_matches("Assign"))
+}
+
+/// The most arguments of a function whose name starts with a capital.
+pub const MOST_CONSTRUCTOR_ARGUMENTS: usize = 8;
+
+/// The method through which a name with a capital is called; see `trace::lookup`.
+pub fn call_name(arguments: usize, span: proc_macro2::Span) -> Ident {
+    format_ident!("traced_call{arguments}", span = span)
+}

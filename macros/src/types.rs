@@ -1,10 +1,10 @@
 //! Types: from the user's spelling to the twin's.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
-use syn::{GenericParam, Generics, PathArguments, ReturnType, Type, TypeParamBound};
+use syn::{GenericArgument, Lifetime, PathArguments, ReturnType, Type};
 
 use crate::context::{Context, text};
 
@@ -32,7 +32,7 @@ pub fn refusal(name: &str) -> Option<&'static str> {
     Some(match name {
         "f32" => "a QFunction computes in `f64`; write `f64`",
         "i128" | "u128" => "integers in a QFunction have at most 64 bits; write `i64` or `u64`",
-        "String" | "str" | "char" => "a QFunction has no text; use a field-less enum or an integer",
+        "char" => "a QFunction cannot read text; use a field-less enum or an integer",
         "Box" | "Rc" | "Arc" => "a QFunction cannot allocate; hold the value itself",
         "DMatrix" | "DVector" => {
             "a QFunction cannot allocate; use `SMatrix` or `SVector`, or a `Vec` in a parameter"
@@ -40,7 +40,7 @@ pub fn refusal(name: &str) -> Option<&'static str> {
         "HashMap" | "BTreeMap" | "HashSet" | "BTreeSet" | "VecDeque" => {
             "the only collection in a QFunction is a table; put a `Vec` in a parameter"
         }
-        "Result" => "a QFunction has no `Result`; return an `Option`, or fail with `panic!`",
+
         _ => return None,
     })
 }
@@ -78,8 +78,8 @@ impl Context {
                 let element = self.twin_type(&slice.elem);
                 quote_spanned!(span=> (dyn #rt::Slice<#element>))
             }
-            Type::Reference(reference) => {
-                let lifetime = &reference.lifetime;
+            Type::Reference(_) if is_text(ty) => quote_spanned!(span=> #rt::Text<&'static str>),
+ Type::Reference(reference) => { let lifetime = &reference.lifetime;
                 let mutability = &reference.mutability;
                 let target = self.twin_type(&reference.elem);
                 quote_spanned!(reference.elem.span()=> &#lifetime #mutability #target)
@@ -88,8 +88,8 @@ impl Context {
                 let elements: Vec<_> = tuple.elems.iter().map(|ty| self.twin_type(ty)).collect();
                 quote_spanned!(span=> (#(#elements,)*))
             }
-            Type::Path(path) => {
-                let mut check = Check { context: self, refused: false };
+            Type::Path(path) if let Some(twin) = self.twin_by_parts(path) => twin,
+Type::Path(path) => { let mut check = Check { context: self, refused: false };
                 check.visit_type_path(path);
                 if check.refused {
                     self.placeholder()
@@ -97,10 +97,10 @@ impl Context {
                     quote_spanned!(span=> <#path as #rt::Traceable>::Twin)
                 }
             }
-            Type::ImplTrait(bounds) => self.closure_type(bounds),
+            Type::ImplTrait(bounds) => self.twin_impl(&bounds.bounds),
             Type::FnPtr(_) | Type::TraitObject(_) => self.refuse(
                 ty,
-                "a QFunction makes no indirect calls; take `impl Fn(..)`, or `match` on an enum",
+                "a QFunction makes no indirect calls; write `impl` for `dyn`, take `impl Fn(..)`, or `match` on an enum",
             ),
             Type::Ptr(_) => self.refuse(ty, "a QFunction has no raw pointers; use a reference"),
             _ => self.refuse(ty, "a QFunction cannot use this type; name a type of the language"),
@@ -115,33 +115,24 @@ impl Context {
         }
     }
 
-    /// The twin of `impl Fn(A) -> B`.
-    fn closure_type(&mut self, ty: &syn::TypeImplTrait) -> TokenStream {
-        if let Some(TypeParamBound::Trait(bound)) = ty.bounds.first()
-            && let Some(last) = bound.path.segments.last()
-            && let PathArguments::Parenthesized(call) = &last.arguments
-        {
-            let inputs: Vec<_> =
-                call.inputs.iter().map(|input| self.twin_type(&input.ty)).collect();
-            let name = &last.ident;
-            let output = self.twin_output(&call.output);
-            let others = ty.bounds.iter().skip(1);
-            return quote!((impl #name(#(#inputs),*) -> #output #(+ #others)*));
+    /// The twin of a type parameter, or of a standard type that holds others. Spelling these out lets them
+    /// hold references, and lets rustc infer type parameters from them.
+    fn twin_by_parts(&mut self, ty: &syn::TypePath) -> Option<TokenStream> {
+        let last = ty.path.segments.last().filter(|_| ty.qself.is_none())?;
+        let mut parameters = self.parameters.types.iter().rev();
+        if let Some((_, twin)) = parameters.find(|(plain, _)| ty.path.is_ident(plain)) {
+            return Some(twin.to_token_stream());
         }
-        self.refuse(ty, "the only `impl Trait` in a QFunction is a closure; name a concrete type")
-    }
-
-    /// Refuses type parameters.
-    pub fn check_generics(&mut self, generics: &Generics) {
-        for parameter in &generics.params {
-            if let GenericParam::Type(parameter) = parameter {
-                self.refuse(
-                    &parameter.ident,
-                    "a QFunction is generic over constants only; name a concrete type, \
-                     or take a closure as `impl Fn(..)`",
-                );
-            }
-        }
+        let parts = type_arguments(last);
+        let name = match (&*text(&last.ident), parts.len()) {
+            ("Option", 1) => quote!(Maybe),
+            ("Result", 2) => quote!(Outcome),
+            ("Vec", 1) if !self.parameters.types.is_empty() => quote!(Table),
+            _ => return None,
+        };
+        let rt = self.runtime(ty.span());
+        let parts: Vec<_> = parts.into_iter().map(|part| self.twin_type(part)).collect();
+        Some(quote_spanned!(ty.span()=> #rt::#name<#(#parts),*>))
     }
 }
 
@@ -169,4 +160,48 @@ pub fn typed_arguments(signature: &syn::Signature) -> impl Iterator<Item = &syn:
         syn::FnArg::Typed(typed) => Some(typed),
         syn::FnArg::Receiver(_) => None,
     })
+}
+
+/// The types between a name's angle brackets.
+pub fn type_arguments(name: &syn::PathSegment) -> Vec<&Type> {
+    let PathArguments::AngleBracketed(generics) = &name.arguments else { return Vec::new() };
+    let types = generics.args.iter().filter_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    });
+    types.collect()
+}
+
+/// Whether `ty` is `&str`.
+pub fn is_text(ty: &Type) -> bool {
+    matches!(peel(ty), Type::Reference(to) if matches!(peel(&to.elem), Type::Path(it) if it.path.is_ident("str")))
+}
+
+/// Whether `code` holds a token that is spelt `wanted`, at any depth.
+pub fn has_token(code: TokenStream, wanted: &str) -> bool {
+    code.into_iter().any(|token| match token {
+        TokenTree::Group(group) => has_token(group.stream(), wanted),
+        other => other.to_string() == wanted,
+    })
+}
+
+/// A type in which each `&` that names no lifetime has `lifetime`.
+pub fn with_lifetime(ty: TokenStream, lifetime: &Lifetime) -> TokenStream {
+    let mut tokens = ty.into_iter().peekable();
+    let mut named = TokenStream::new();
+    let is =
+        |token: &TokenTree, sign| matches!(token, TokenTree::Punct(it) if it.as_char() == sign);
+    while let Some(token) = tokens.next() {
+        named.extend(match token {
+            TokenTree::Group(group) if group.delimiter() != Delimiter::Brace => {
+                Group::new(group.delimiter(), with_lifetime(group.stream(), lifetime))
+                    .into_token_stream()
+            }
+            _ if is(&token, '&') && !tokens.peek().is_some_and(|next| is(next, '\'')) => {
+                quote!(&#lifetime)
+            }
+            _ => token.into(),
+        });
+    }
+    named
 }

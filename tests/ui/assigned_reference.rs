@@ -1,13 +1,12 @@
-use quadrille::field::Value;
 use quadrille::qfunction;
 
 #[qfunction]
-fn law(u: Value) -> Value {
-    let mut chosen = &1.0;
-    if u.0 > 0.0 {
-        chosen = &u.0;
+fn clear(a: &mut f64, b: &mut f64) {
+    let mut chosen = a;
+    if *b > 0.0 {
+        chosen = b;
     }
-    Value(*chosen)
+    *chosen = 0.0;
 }
 
 fn main() {}

@@ -1,11 +1,10 @@
-use quadrille::field::Value;
 use quadrille::qfunction;
 
 #[qfunction]
-fn law(u: Value) -> Value {
-    match (u.0 as i32, 1) {
-        (0, n) | (n, 0) => Value(f64::from(n)),
-        _ => u,
+fn other(pair: Option<(i32, i32)>) -> i32 {
+    match pair {
+        Some((0, n) | (n, 0)) => n,
+        _ => 0,
     }
 }
 

@@ -1,7 +1,7 @@
 use quadrille::qfunction;
 
-#[qfunction]
 #[derive(PartialEq)]
+#[qfunction]
 struct Id(u32);
 
 #[qfunction]

@@ -1,10 +1,13 @@
-use quadrille::field::Value;
 use quadrille::qfunction;
 
 #[qfunction]
-fn law(u: Value) -> Value {
-    let _name = "steel";
-    u
+struct Alloy {
+    name: String,
+}
+
+#[qfunction]
+fn is_steel(alloy: &Alloy) -> bool {
+    alloy.name.starts_with("steel")
 }
 
 fn main() {}

@@ -3,32 +3,48 @@
 pub use crate::QFunction;
 pub use crate::field;
 pub use crate::qfunction::entry::{Definition, ParameterAt, Ports, Prepared, qfunction};
+pub use crate::qfunction::returned::{Fallible, Outputs, accept, in_order, traced_accept};
 pub use crate::tensor::symmetric::__TwinOfSym;
+pub use crate::trace::assignment::Assign;
 pub use crate::trace::constant::lift;
 pub use crate::trace::flow::{Branch, Call, Join, Scope, fail, require};
-pub use crate::trace::missing::functions as missing;
+pub use crate::trace::generic::{Extent, Generic, Mirror, Using, default};
+pub use crate::trace::lookup::{Item, Method, Receiver, constant};
+pub use crate::trace::missing::{Host, functions as missing};
 pub use crate::trace::naming::Named;
 pub use crate::trace::repeat::{Counter, Loop};
 pub use crate::trace::rule::with_rule;
 pub use crate::trace::traceable::Data;
 pub use crate::trace::traceable::{
-    Factory, Kind, Parts, Place, Traceable, Traced, Twin, assign, replace, swap, undefined,
+    Factory, Kind, Parts, Place, Traceable, Traced, Twin, keep, replace, swap, undefined,
 };
 pub use crate::trace::tracer::Leaf;
 pub use crate::trace::twin::array::{Array, Slice, from_fn, repeated};
-pub use crate::trace::twin::compare::{Bool, Equal, eq, ge, gt, le, lt, ne};
+pub use crate::trace::twin::compare::{Bool, Equal, Ordered, eq, ge, gt, le, lt, ne};
 pub use crate::trace::twin::complex::Complex;
 pub use crate::trace::twin::integer::{Int, Primitive, cast, int};
 pub use crate::trace::twin::matrix::Matrix;
 pub use crate::trace::twin::option::{Maybe, none, some};
 pub use crate::trace::twin::real::{Real, real};
+pub use crate::trace::twin::result::{Outcome, err, ok};
 pub use crate::trace::twin::sequence::{range, range_from, range_inclusive, sequence, zip};
+pub use crate::trace::twin::table::Table;
+pub use crate::trace::twin::text::{Skipped, SkippedMember, Text, text};
+pub use crate::trace::twin::variant::{
+    Tag, Variant, Variants, decode_member, encode_member, has_variant_of, is_variant,
+};
 pub use crate::trace::words::{Sink, Source};
 pub use quadrille_base::Result;
 pub use quadrille_ir::Parameters;
+pub use quadrille_macros::qfunction as attribute;
 
 /// The traits whose methods a twin calls.
 pub mod prelude {
+    pub use crate::trace::lookup::FunctionItem as _;
+    pub use crate::trace::lookup::constructors::{
+        Call0 as _, Call1 as _, Call2 as _, Call3 as _, Call4 as _, Call5 as _, Call6 as _,
+        Call7 as _, Call8 as _,
+    };
     pub use crate::trace::naming::{NameNothing as _, NameValue as _};
     pub use crate::trace::traceable::{Parts as _, Place as _, Traceable as _};
     pub use crate::trace::twin::array::Slice as _;
@@ -38,4 +54,5 @@ pub mod prelude {
         New9 as _, UnitVectors as _,
     };
     pub use crate::trace::twin::sequence::{IntoSequence as _, Sequence as _};
+    pub use crate::trace::twin::variant::Subject as _;
 }

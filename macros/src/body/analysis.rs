@@ -1,11 +1,11 @@
 //! What can be told about code from its syntax alone.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Lifetime, Macro, Stmt};
 
-use crate::context::Context;
+use crate::context::{Context, is_capitalised};
 
 /// Looks through the invisible groups and parentheses around an expression.
 pub fn peel(expr: &Expr) -> &Expr {
@@ -118,6 +118,54 @@ pub fn mentions(code: TokenStream, names: &[&Ident]) -> bool {
         TokenTree::Group(group) => mentions(group.stream(), names),
         _ => false,
     })
+}
+
+/// Whether `code` reads a variable called `name`.
+pub fn reads(code: TokenStream, name: &Ident) -> bool {
+    let tokens: Vec<_> = code.into_iter().collect();
+    let is_path = |at: usize| matches!(&tokens[at], TokenTree::Punct(it) if it.as_char() == ':');
+    tokens.iter().enumerate().any(|(at, token)| match token {
+        TokenTree::Ident(it) => it == name && !(at >= 2 && is_path(at - 1) && is_path(at - 2)),
+        TokenTree::Group(group) => reads(group.stream(), name),
+        _ => false,
+    })
+}
+
+/// Whether `name` is next to an arithmetic operator in `code`, or has a member, a method or an index taken.
+pub fn computes_with(code: TokenStream, name: &Ident) -> bool {
+    let tokens: Vec<_> = code.into_iter().collect();
+    let is_sign = |at: usize, signs: &str| matches!(tokens.get(at), Some(TokenTree::Punct(it)) if signs.contains(it.as_char()));
+    let is_index = |at| matches!(tokens.get(at), Some(TokenTree::Group(it)) if it.delimiter() == Delimiter::Bracket);
+    tokens.iter().enumerate().any(|(at, token)| match token {
+        TokenTree::Ident(it) if it == name => {
+            is_sign(at + 1, "+-*/%<>.") || is_index(at + 1) || at > 0 && is_sign(at - 1, "+-*/%<")
+        }
+        TokenTree::Group(group) => {
+            // A function's argument counts, and a variant's or a tuple's does not.
+            let is_call = group.delimiter() == Delimiter::Parenthesis
+                && matches!(tokens[..at].last(), Some(TokenTree::Ident(it)) if !is_capitalised(it) && it != "return");
+            if is_call { reads(group.stream(), name) } else { computes_with(group.stream(), name) }
+        }
+        _ => false,
+    })
+}
+
+/// Whether `expr` is made of literals and constants alone, so that Rust lets a reference to it live on.
+pub fn is_constant(expr: &Expr, is_local: &impl Fn(&syn::ExprPath) -> bool) -> bool {
+    let is = |expr| is_constant(expr, is_local);
+    match peel(expr) {
+        Expr::Lit(_) | Expr::Const(_) => true,
+        Expr::Path(path) => !is_local(path),
+        Expr::Unary(unary) => is(&unary.expr),
+        Expr::Binary(binary) => is(&binary.left) && is(&binary.right),
+        Expr::Repeat(repeat) => is(&repeat.expr),
+        Expr::Array(array) => array.elems.iter().all(is),
+        Expr::Tuple(tuple) => tuple.elems.iter().all(is),
+        Expr::Struct(literal) => {
+            literal.rest.is_none() && literal.fields.iter().all(|it| is(&it.expr))
+        }
+        _ => false,
+    }
 }
 
 /// Whether one of `names` is part of an index in `block`.

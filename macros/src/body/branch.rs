@@ -3,12 +3,13 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Block, Expr, ExprIf, ExprMatch, Pat};
+use syn::visit::Visit;
+use syn::{BinOp, Block, Expr, ExprIf, ExprMatch, Pat, parse_quote};
 
 use super::analysis::{block_diverges, block_is_unit, diverges, is_unit, peel};
 use super::pattern::Names;
 use super::{Translator, arm};
-use crate::context::{hidden, text};
+use crate::context::{hidden, is_capitalised};
 
 /// One link of a chain.
 struct Case {
@@ -54,6 +55,11 @@ impl Translator<'_> {
         let mut cases = Vec::new();
         let mut next = Some(expr);
         while let Some(link) = next.take() {
+            if has_late_let(&link.cond) {
+                let kind = Kind::of(diverges(&Expr::If(link.clone())), link.else_branch.is_none());
+                cases.push(Case::new(None, Body { code: self.let_chain(link), kind }));
+                break;
+            }
             cases.push(self.scoped(|this| this.if_case(link)));
             match link.else_branch.as_ref().map(|(_, otherwise)| &**otherwise) {
                 Some(Expr::If(inner)) => next = Some(inner),
@@ -72,9 +78,45 @@ impl Translator<'_> {
             return Case::new(Some(test), self.block_body(&link.then_branch));
         };
         let (subject, mut setup) = self.subject(&binding.expr);
-        let (bind, test) = self.refutable(&binding.pat, &subject, &conditions[1..]);
+        let guards = &conditions[1..];
+        let body = &link.then_branch;
+        let scope = quote!(#(#guards;)* #body);
+        let (bind, test) = self.refutable(
+            &binding.pat,
+            Names::of_case(&scope, !guards.is_empty()),
+            &subject,
+            guards,
+        );
         setup.extend(bind);
         Case { setup, test: Some(test), body: self.block_body(&link.then_branch) }
+    }
+
+    /// An `if` with a `let` after `&&`, as one `if` within another for each condition.
+    fn let_chain(&mut self, link: &ExprIf) -> TokenStream {
+        let mut conditions = Vec::new();
+        conjuncts(&link.cond, &mut conditions);
+        let label = self.fresh("chain");
+        let label = syn::Lifetime::new(&format!("'{label}"), label.span());
+        let body = &link.then_branch;
+        let otherwise = link.else_branch.as_ref().map(|(_, otherwise)| otherwise);
+        let gives_value = otherwise.is_some() && !block_diverges(body);
+        let mut code = if gives_value { quote!(break #label (#body)) } else { quote!(#body) };
+        for condition in conditions.iter().rev() {
+            code = quote!(if #condition { #code; });
+        }
+        self.expr(&parse_quote!(#label: { #code; #otherwise }))
+    }
+
+    /// `value?`, on an `Option` or a `Result`.
+    pub(super) fn attempt(&mut self, attempt: &syn::ExprTry) -> TokenStream {
+        let [is_fine, value, failure] =
+            ["is_fine", "value", "failure"].map(|name| self.fresh(name));
+        let span = attempt.question_token.span();
+        let subject = self.expr(&attempt.expr);
+        let mut exit: syn::ExprReturn = parse_quote!(return);
+        exit.expr = Some(Box::new(Expr::Verbatim(quote_spanned!(span=> #failure.returned()))));
+        let check = self.unless(quote!(#is_fine), &Expr::Return(exit));
+        quote_spanned!(span=> ({ let (#is_fine, #value, #failure) = #subject.traced_try(); #check #value }))
     }
 
     pub(super) fn match_arms(&mut self, expr: &ExprMatch) -> TokenStream {
@@ -86,12 +128,19 @@ impl Translator<'_> {
                 Pat::Guard(guarded) => (&*guarded.pat, vec![&*guarded.guard]),
                 pat => (pat, Vec::new()),
             };
-            // rustc has checked on the original that the arms are exhaustive.
-            let is_certain = index + 1 == expr.arms.len() && guards.is_empty();
-            cases.push(self.scoped(|this| {
-                let (setup, test) = this.refutable(pat, &subject, &guards);
-                Case { setup, test: (!is_certain).then_some(test), body: this.body(&arm.body) }
-            }));
+            let is_last = index + 1 == expr.arms.len();
+            let body = &arm.body;
+            let scope = quote!(#(#guards;)* #body);
+            let names = Names::of_case(&scope, is_last || !guards.is_empty());
+            let alternatives = alternatives(pat);
+            for (position, pat) in alternatives.iter().enumerate() {
+                // rustc has checked on the original that the arms are exhaustive.
+                let is_certain = is_last && position + 1 == alternatives.len() && guards.is_empty();
+                cases.push(self.scoped(|this| {
+                    let (setup, test) = this.refutable(pat, names, &subject, &guards);
+                    Case { setup, test: (!is_certain).then_some(test), body: this.body(body) }
+                }));
+            }
         }
         let chain = self.chain(cases, exits, expr.span());
         quote!(({ #evaluate #chain }))
@@ -130,10 +179,9 @@ impl Translator<'_> {
     fn subject(&mut self, expr: &Expr) -> (TokenStream, TokenStream) {
         // A variable is used as it is, since a copy would move a `&mut`.
         if let Expr::Path(path) = peel(expr)
-            && let Some(name) = path.path.get_ident()
-            && self.locals.contains(&text(name))
+            && self.is_local(path)
         {
-            return (name.to_token_stream(), TokenStream::new());
+            return (self.expr(peel(expr)), TokenStream::new());
         }
         let name = self.fresh("subject");
         let value = self.expr(expr);
@@ -144,11 +192,20 @@ impl Translator<'_> {
     fn refutable(
         &mut self,
         pat: &Pat,
+        names: Names,
         subject: &TokenStream,
         guards: &[&Expr],
     ) -> (TokenStream, TokenStream) {
-        let pattern = self.pattern(pat, Names::Match);
-        let bind = pattern.bind(subject);
+        let pattern = self.pattern(pat, names);
+        // These bind the whole subject to a variable, which would move a `&mut` away from the later cases.
+        let is_moved =
+            matches!(pat, Pat::Struct(_) | Pat::TupleStruct(_) | Pat::Path(_) | Pat::Or(_))
+                || matches!(pat, Pat::Ident(_) if pattern.bindings.is_empty());
+        let bind = if is_moved {
+            pattern.bind(&quote!(#subject.traced_reborrow()))
+        } else {
+            pattern.bind(subject)
+        };
         let names = self.declare(&pattern.bindings);
         let and = BinOp::And(syn::token::AndAnd::default());
         let matches = pattern.test(self);
@@ -236,9 +293,40 @@ fn conjuncts<'a>(expr: &'a Expr, out: &mut Vec<&'a Expr>) {
     }
 }
 
-/// Whether a condition starts with `let`.
-pub fn starts_with_let(condition: &Expr) -> bool {
+/// Whether a condition has a `let` anywhere.
+pub fn has_let(condition: &Expr) -> bool {
     let mut conditions = Vec::new();
     conjuncts(condition, &mut conditions);
-    matches!(conditions[0], Expr::Let(_))
+    conditions.iter().any(|condition| matches!(condition, Expr::Let(_)))
+}
+
+/// Whether it has one after `&&`.
+fn has_late_let(condition: &Expr) -> bool {
+    let mut conditions = Vec::new();
+    conjuncts(condition, &mut conditions);
+    conditions[1..].iter().any(|condition| matches!(condition, Expr::Let(_)))
+}
+
+/// The patterns of an arm that each need the body to themselves, since they bind its variables.
+fn alternatives(pat: &Pat) -> Vec<&Pat> {
+    struct Binds(bool);
+    impl Visit<'_> for Binds {
+        fn visit_pat_ident(&mut self, pat: &syn::PatIdent) {
+            self.0 |= !is_capitalised(&pat.ident) || pat.subpat.is_some();
+        }
+
+        fn visit_pat_tuple_struct(&mut self, _: &syn::PatTupleStruct) {
+            self.0 = true;
+        }
+
+        fn visit_pat_struct(&mut self, _: &syn::PatStruct) {
+            self.0 = true;
+        }
+    }
+    let mut binds = Binds(false);
+    binds.visit_pat(pat);
+    match pat {
+        Pat::Or(alternatives) if binds.0 => alternatives.cases.iter().collect(),
+        _ => vec![pat],
+    }
 }

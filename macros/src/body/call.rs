@@ -1,44 +1,26 @@
-//! Names and calls. The macro knows no types, so the spelling of a path decides what it is.
+//! Calls of functions, constructors and methods.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprPath, GenericArgument, Lit, Path, PathArguments};
 
 use super::Translator;
 use super::analysis::peel;
-use crate::context::{is_capitalised, text};
-use crate::names::{associated_name, is_field_name, twin_path};
+use super::name::{associated, is_untyped_default, last_two};
+use crate::context::{Context, hidden, is_capitalised, text};
+use crate::names::{MOST_CONSTRUCTOR_ARGUMENTS, call_name, hash, is_field_name, twin_path};
 use crate::types;
 
 /// The most arguments of a call for which a missing attribute gets a message of our own.
 const MOST_ARGUMENTS: usize = 12;
-
-/// Whether `path` is this variant of `Option`, and not one of the user's with the same name.
-pub fn is_option(path: &Path, variant: &str) -> bool {
-    let (owner, name) = last_two(path);
-    name == variant && matches!(&*owner, "" | "Option")
-}
-
-/// Whether `expr` is `Default::default()`.
-pub fn is_untyped_default(expr: &Expr) -> bool {
-    matches!(expr, Expr::Call(call) if matches!(&*call.func, Expr::Path(function)
-        if last_two(&function.path) == ("Default".into(), "default".into())))
-}
-
-/// The last two names of a path. The first is empty if there is only one.
-fn last_two(path: &Path) -> (String, String) {
-    let mut names = path.segments.iter().rev().map(|segment| text(&segment.ident));
-    let name = names.next().unwrap_or_default();
-    (names.next().unwrap_or_default(), name)
-}
 
 /// Why a standard method is outside the language, if it is.
 fn method_refusal(call: &syn::ExprMethodCall) -> Option<&'static str> {
     let takes_closure = matches!(call.args.first(), Some(Expr::Closure(_)));
     Some(match &*text(&call.method) {
         "collect" | "to_vec" => "a QFunction cannot allocate; build an array with `array::from_fn`",
-        "to_string" => "a QFunction has no text; use a field-less enum or an integer",
+
         "filter" | "filter_map" | "take_while" | "skip_while" | "flat_map" if takes_closure => {
             "a QFunction's iterators have a length that is known beforehand; write a `for` loop with an `if`"
         }
@@ -53,36 +35,20 @@ fn method_refusal(call: &syn::ExprMethodCall) -> Option<&'static str> {
 }
 
 impl Translator<'_> {
-    fn is_local(&self, path: &ExprPath) -> bool {
-        path.qself.is_none()
-            && path.path.get_ident().is_some_and(|name| self.locals.contains(&text(name)))
-    }
-
-    /// A path that is not called: a variable, a constant, or a function passed to `map`.
-    pub(super) fn path(&mut self, path: &ExprPath) -> TokenStream {
-        let last = &path.path.segments.last().expect("a path has a segment").ident;
-        if self.is_local(path) {
-            path.to_token_stream()
-        } else if is_option(&path.path, "None") {
-            let rt = self.runtime(path.span());
-            quote_spanned!(path.span()=> #rt::none())
-        } else if let Some(message) = types::refusal(&last_two(&path.path).0) {
-            self.refuse(path, message)
-        } else if is_capitalised(last) {
-            self.lift(path)
-        } else {
-            self.function(path).unwrap_or_else(|| twin_path(&path.path))
-        }
-    }
-
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> TokenStream {
         let function = match peel(&call.func) {
             _ if is_untyped_default(&Expr::Call(call.clone())) => {
-                return self.refuse(call, "name the type here, as in `Material::default()`");
+                let rt = self.runtime(call.span());
+                return quote_spanned!(call.span()=> #rt::default());
             }
             Expr::Path(path) if self.is_local(path) => path.to_token_stream(),
             Expr::Path(path) if last_two(&path.path).1 == "default" && call.args.is_empty() => {
                 return self.lift(call);
+            }
+            Expr::Path(path)
+                if let Some(function) = capitalised(self.context, path, call.args.len()) =>
+            {
+                function
             }
             Expr::Path(path) => match self.function(path) {
                 Some(function) => function,
@@ -95,12 +61,12 @@ impl Translator<'_> {
     }
 
     fn arguments(&mut self, call: &syn::ExprCall) -> TokenStream {
-        let arguments = self.exprs(&call.args);
+        let arguments: Vec<_> = call.args.iter().map(|argument| self.passed(argument)).collect();
         quote_spanned!(call.paren_token.span.join()=> (#(#arguments),*))
     }
 
     /// The twin of the function at `path`, unless it is a free function of the user's.
-    fn function(&mut self, path: &ExprPath) -> Option<TokenStream> {
+    pub(super) fn function(&mut self, path: &ExprPath) -> Option<TokenStream> {
         let span = path.span();
         let rt = self.runtime(path.span());
         let (owner, name) = last_two(&path.path);
@@ -111,7 +77,13 @@ impl Translator<'_> {
         }
         Some(match (&*owner, &*name) {
             ("" | "Option", "Some") => quote_spanned!(span=> #rt::some),
-            (_, "Ok" | "Err") => self.refuse(path, types::refusal("Result").unwrap_or_default()),
+            ("" | "Result", "Ok" | "Err") => {
+                let function = format_ident!("{}", name.to_lowercase(), span = span);
+                let types = path.path.segments.iter().flat_map(types::type_arguments);
+                let types: Vec<_> = types.map(|ty| self.context.twin_type(ty)).collect();
+                quote_spanned!(span=> #rt::#function::<#(#types),*>)
+            }
+            ("String", "new") => quote_spanned!(span=> (|| #rt::text("").to_string())),
             ("Vec", _) => self.refuse(
                 path,
                 "a QFunction cannot allocate; use an array, or a `Vec` in a parameter",
@@ -126,8 +98,8 @@ impl Translator<'_> {
                 let owner = format_ident!("{owner}", span = span);
                 quote_spanned!(span=> <#rt::Twin<#owner>>::#function)
             }
-            _ if is_capitalised(function) => constructor(path),
             _ if path.qself.is_some() || owner.starts_with(char::is_uppercase) => associated(path),
+            _ if is_capitalised(function) => constructor(path),
             _ if self.function.is_some_and(|own| path.path.is_ident(own)) => {
                 self.refuse(path, "a QFunction cannot call itself; write a loop")
             }
@@ -173,6 +145,12 @@ impl Translator<'_> {
             Some(generics) if name == "sum" || name == "product" => {
                 self.twin_first_argument(&PathArguments::AngleBracketed(generics.clone()))
             }
+            // A marked method's twin has one more parameter for each type.
+            Some(generics) if name != "cast" => {
+                let arguments = generics.args.iter();
+                let twins = generics.args.iter().filter(|it| self.is_type(it)).map(|_| quote!(_));
+                quote!(::<#(#arguments,)* #(#twins),*>)
+            }
             generics => generics.to_token_stream(),
         };
         let arguments = match call.args.first() {
@@ -181,10 +159,60 @@ impl Translator<'_> {
             {
                 vec![message.to_token_stream()]
             }
-            _ => self.exprs(&call.args),
+            Some(Expr::Path(function)) if is_mapped(call, function) && !self.is_local(function) => {
+                let value = hidden("mapped");
+                vec![
+                    self.expr(
+                        &syn::parse_quote_spanned!(function.span()=> |#value| #function(#value)),
+                    ),
+                ]
+            }
+            _ => call.args.iter().map(|argument| self.passed(argument)).collect(),
         };
+        if call.turbofish.is_none() && self.methods.iter().all(|(known, _)| known != method) {
+            self.methods.push((method.clone(), call.args.len()));
+        }
         let call = quote_spanned!(method.span()=> #receiver.#method #generics(#(#arguments),*));
         if indices.is_empty() { call } else { quote!(({ #indices #call })) }
+    }
+
+    /// Whether a generic argument is spelt as a type is, and not as a size.
+    fn is_type(&self, argument: &GenericArgument) -> bool {
+        match argument {
+            GenericArgument::Type(syn::Type::Path(ty)) => {
+                let parameters = &self.context.parameters;
+                parameters.types.iter().any(|(plain, _)| ty.path.is_ident(plain))
+                    || last_two(&ty.path).1.contains(char::is_lowercase)
+                        && !parameters.constants.iter().any(|size| ty.path.is_ident(size))
+            }
+            GenericArgument::Type(ty) => !matches!(ty, syn::Type::Infer(_)),
+            _ => false,
+        }
+    }
+
+    /// Declares each method that has been called where rustc looks last; see `trace::lookup`.
+    pub fn method_fallbacks(&self) -> Option<TokenStream> {
+        let rt = self.runtime(Span::call_site());
+        let methods = self.methods.iter().map(|(method, count)| {
+            let name = hash(method);
+            let mut method = method.clone();
+            method.set_span(Span::call_site());
+            let types: Vec<_> = (0..*count).map(|index| format_ident!("A{index}")).collect();
+            let values: Vec<_> = (0..*count).map(|index| hidden(&format!("value{index}"))).collect();
+            quote! {
+                fn #method<T, R, #(#types),*>(&self, #(#values: #types),*) -> R
+                where #rt::Host: #rt::Method<T, P, #name, Arguments = (#(#types,)*), Output = R>
+                {
+                    <#rt::Host as #rt::Method<T, P, #name>>::call(self.traced_receiver(), (#(#values,)*))
+                }
+            }
+        });
+        (!self.methods.is_empty()).then(|| {
+            quote! {
+                trait NotInTheQFunctionLanguage<P: #rt::Traceable>: #rt::Receiver<P> { #(#methods)* }
+                impl<P: #rt::Traceable> NotInTheQFunctionLanguage<P> for dyn #rt::Receiver<P> {}
+            }
+        })
     }
 
     /// A turbofish whose first argument is a type.
@@ -200,6 +228,34 @@ impl Translator<'_> {
     }
 }
 
+/// Whether `function` is a name with a capital that is passed to `map`, and so is no constant.
+fn is_mapped(call: &syn::ExprMethodCall, function: &ExprPath) -> bool {
+    matches!(&*text(&call.method), "map" | "map_err" | "and_then")
+        && last_two(&function.path).1.starts_with(char::is_uppercase)
+}
+
+/// The twin of `Name` in `Name(..)`, where that could be a tuple struct or a function.
+fn capitalised(context: &Context, path: &ExprPath, arguments: usize) -> Option<TokenStream> {
+    let (owner, name) = last_two(&path.path);
+    let last = path.path.segments.last()?;
+    let is_known = is_field_name(&name) || matches!(&*name, "Some" | "Ok" | "Err");
+    if !is_capitalised(&last.ident)
+        || is_known
+        || path.qself.is_some()
+        || owner.starts_with(char::is_uppercase)
+    {
+        return None;
+    }
+    // With generic arguments only one form compiles, and the spelling must decide: `W::<3>`, `Pair::<3>`.
+    if !last.arguments.is_none() || arguments > MOST_CONSTRUCTOR_ARGUMENTS {
+        let is_self = context.parameters.owner.as_ref() == Some(&last.ident);
+        let is_function = !is_self && (name.len() == 1 || name.contains('_'));
+        return is_function.then(|| twin_path(&path.path));
+    }
+    let call = call_name(arguments, path.span());
+    Some(quote_spanned!(path.span()=> #path::traced_tuple.#call))
+}
+
 /// The twin of a tuple struct's constructor.
 fn constructor(path: &ExprPath) -> TokenStream {
     let mut path = path.path.clone();
@@ -209,13 +265,4 @@ fn constructor(path: &ExprPath) -> TokenStream {
         last.arguments = PathArguments::None;
     }
     quote_spanned!(path.span()=> #path::traced_tuple)
-}
-
-/// The twin of `Type::function`: a hidden function of the plain type, which leaves the type's
-/// generic arguments to inference.
-fn associated(path: &ExprPath) -> TokenStream {
-    let mut path = path.clone();
-    let last = path.path.segments.last_mut().expect("a path has a segment");
-    last.ident = associated_name(&last.ident);
-    path.into_token_stream()
 }

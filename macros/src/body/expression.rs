@@ -3,11 +3,13 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, Lit, Pat, RangeLimits, ReturnType, UnOp, parse_quote};
+use syn::{BinOp, Expr, Lit, Pat, RangeLimits, ReturnType, UnOp};
 
 use super::Translator;
-use super::analysis::{diverges, is_compound_assignment, peel};
+use super::analysis::{diverges, is_compound_assignment, is_constant, macro_name, peel};
+use super::name::{associated, is_untyped_default, is_variant};
 use crate::context::hidden;
+use crate::names::hash;
 use crate::types;
 
 impl Translator<'_> {
@@ -15,7 +17,9 @@ impl Translator<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> TokenStream {
         match expr {
             Expr::Lit(literal) => self.literal(&literal.lit, None),
-            Expr::Path(path) => self.path(path),
+            Expr::Path(path) => self.path(path, false),
+            // Code that has been translated already.
+            Expr::Verbatim(code) => code.clone(),
             Expr::Paren(_) | Expr::Group(_) => {
                 let inner = self.expr(peel(expr));
                 quote_spanned!(expr.span()=> (#inner))
@@ -56,7 +60,7 @@ impl Translator<'_> {
             Expr::Call(call) => self.call(call),
             Expr::MethodCall(call) => self.method_call(call),
             Expr::Closure(closure) => self.scoped(|this| this.closure(closure)),
-            Expr::Macro(call) => self.macro_call(&call.mac),
+            Expr::Macro(call) => self.any_macro(&call.mac),
             _ => self.control_flow(expr),
         }
     }
@@ -76,16 +80,10 @@ impl Translator<'_> {
             Expr::Break(exit) => self.break_out(exit),
             Expr::Continue(exit) => self.continue_loop(exit),
             Expr::Return(exit) => self.return_from(exit.expr.as_deref()),
-            Expr::Try(attempt) => {
-                let option = &attempt.expr;
-                let value = hidden("value");
-                self.expr(
-                    &parse_quote!(match (#option) { None => return None, Some(#value) => #value }),
-                )
-            }
+            Expr::Try(attempt) => self.attempt(attempt),
             Expr::Let(_) => self.refuse(
                 expr,
-                "in a QFunction `let` can only open a condition; nest another `if let`",
+                "`let` belongs in the condition of an `if` or a `while`; move it there",
             ),
             Expr::Unsafe(block) => self.refuse(
                 block.unsafe_token,
@@ -108,6 +106,16 @@ impl Translator<'_> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
+    /// A macro call. Text is never read, so that of `format!` is its template, with no values filled in.
+    pub(super) fn any_macro(&mut self, call: &syn::Macro) -> TokenStream {
+        let template = call.tokens.clone().into_iter().next();
+        if macro_name(call) != "format" {
+            return self.macro_call(call);
+        }
+        let rt = self.runtime(call.span());
+        quote_spanned!(call.span()=> #rt::text(#template).to_string())
+    }
+
     /// Evaluates `constant` as plain Rust, and hands its value to the tracer.
     pub(super) fn lift(&self, constant: &impl ToTokens) -> TokenStream {
         let rt = self.runtime(constant.span());
@@ -126,9 +134,11 @@ impl Translator<'_> {
             }
             Lit::Int(_) | Lit::Float(_) => quote_spanned!(span=> #rt::real(#sign #literal)),
             Lit::Bool(_) | Lit::Byte(_) => self.lift(literal),
-            _ => {
-                self.refuse(literal, "a QFunction has no text; use a field-less enum or an integer")
-            }
+            Lit::Str(_) => quote_spanned!(span=> #rt::text(#literal)),
+            _ => self.refuse(
+                literal,
+                "a QFunction cannot read text; use a field-less enum or an integer",
+            ),
         }
     }
 
@@ -200,7 +210,7 @@ impl Translator<'_> {
             _ => {
                 let mut indices = TokenStream::new();
                 let place = self.place(target, Some(&mut indices));
-                return quote_spanned!(span=> #rt::assign(#value, { #indices &mut #place }));
+                return quote_spanned!(span=> #rt::Assign::assign(#value, { #indices &mut #place }));
             }
         };
         let names: Vec<_> = targets.iter().map(|_| self.fresh("part")).collect();
@@ -241,13 +251,26 @@ impl Translator<'_> {
                 }
                 quote_spanned!(element.bracket_token.span.join()=> #base[#index])
             }
+            // A constant outlives the statement that borrows it.
+            Expr::Path(path) if !self.is_local(path) => self.kept(expr),
             _ => self.expr(expr),
         }
+    }
+
+    /// A place that holds a value until the trace ends.
+    fn kept(&mut self, expr: &Expr) -> TokenStream {
+        let rt = self.runtime(expr.span());
+        let value = self.expr(expr);
+        quote_spanned!(expr.span()=> (*#rt::keep(#value)))
     }
 
     fn reference(&mut self, reference: &syn::ExprReference) -> TokenStream {
         let and = reference.and_token;
         let mutability = reference.mutability;
+        if mutability.is_none() && is_constant(&reference.expr, &|path| self.is_local(path)) {
+            let place = self.kept(&reference.expr);
+            return quote!(#and #place);
+        }
         let mut indices = TokenStream::new();
         let place = self.place(&reference.expr, mutability.map(|_| &mut indices));
         if indices.is_empty() {
@@ -265,10 +288,21 @@ impl Translator<'_> {
         let members = literal.fields.iter().map(|field| &field.member);
         let names: Vec<_> = literal.fields.iter().map(|_| self.fresh("field")).collect();
         let values = self.exprs(literal.fields.iter().map(|field| &field.expr));
+        if is_variant(path) {
+            let blank =
+                associated(&syn::ExprPath { attrs: Vec::new(), qself: None, path: path.clone() });
+            let name = hash(&path.segments.last().expect("a path has a segment").ident);
+            let parts = self.fresh("parts");
+            return quote_spanned!(literal.span()=> ({
+                #(let #names = #values;)*
+                let mut #whole = #blank();
+                let (_, #parts) = (&mut #whole).traced_parts().traced_variant::<#name>();
+                #(*#parts.#members = #names;)*
+                #whole
+            }));
+        }
         let base = match literal.rest.as_deref() {
-            Some(rest) if super::call::is_untyped_default(rest) => {
-                self.lift(&quote!(#path::default()))
-            }
+            Some(rest) if is_untyped_default(rest) => self.lift(&quote!(#path::default())),
             Some(rest) => self.expr(rest),
             None => quote_spanned!(path.span()=> #path::traced_blank()),
         };

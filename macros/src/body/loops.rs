@@ -42,7 +42,7 @@ impl Translator<'_> {
 
     pub(super) fn while_loop(&mut self, expr: &syn::ExprWhile) -> TokenStream {
         let syn::ExprWhile { label, cond, body, .. } = expr;
-        if super::branch::starts_with_let(cond) {
+        if super::branch::has_let(cond) {
             return self.endless_loop(label, &parse_quote!({ if #cond #body else { break } }));
         }
         let rt = self.runtime(Span::call_site());

@@ -14,6 +14,7 @@ mod call;
 mod expression;
 mod loops;
 mod macros;
+mod name;
 mod pattern;
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
@@ -21,7 +22,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Lifetime, Local, Pat, Stmt};
 
-use crate::context::{Context, hidden, text};
+use crate::context::{Context, Owner, hidden, text};
 use pattern::{Names, Pattern};
 
 /// The state of the translation of one function.
@@ -29,6 +30,10 @@ pub struct Translator<'a> {
     context: &'a mut Context,
     /// The free function that is being translated, which may not call itself.
     function: Option<&'a Ident>,
+    /// What stands for `self`, if that is an ordinary argument in the twin.
+    receiver: Option<Ident>,
+    /// The name and the number of arguments of each method that it calls.
+    methods: Vec<(Ident, usize)>,
     /// The variables in scope. Any other name is an item.
     locals: Vec<String>,
     /// The loops and labelled blocks around the current point, innermost last.
@@ -81,9 +86,17 @@ fn number_arms(code: TokenStream, depth: usize) -> TokenStream {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(context: &'a mut Context, function: Option<&'a Ident>) -> Self {
-        let locals = vec!["self".into()];
-        Self { context, function, locals, targets: Vec::new(), exits: 0, variables: 0 }
+    pub fn new(context: &'a mut Context, owner: Owner, name: &'a Ident) -> Self {
+        Self {
+            context,
+            function: matches!(owner, Owner::Module).then_some(name),
+            receiver: matches!(owner, Owner::Trait).then(|| hidden("self")),
+            methods: Vec::new(),
+            locals: vec!["self".into()],
+            targets: Vec::new(),
+            exits: 0,
+            variables: 0,
+        }
     }
 
     /// Translates the pattern of an argument: the twin's pattern, and the statements that finish
@@ -181,24 +194,29 @@ impl<'a> Translator<'a> {
 
     fn block(&mut self, block: &Block) -> TokenStream {
         let statements = self.scoped(|this| {
-            let last = block.stmts.len().saturating_sub(1);
             let statements = block.stmts.iter().enumerate();
-            statements.map(|(i, stmt)| this.statement(stmt, i == last)).collect::<TokenStream>()
+            statements
+                .map(|(i, stmt)| this.statement(stmt, &block.stmts[i + 1..]))
+                .collect::<TokenStream>()
         });
         quote_spanned!(block.brace_token.span.join()=> { #statements })
     }
 
-    fn statement(&mut self, statement: &Stmt, is_last: bool) -> TokenStream {
+    fn statement(&mut self, statement: &Stmt, rest: &[Stmt]) -> TokenStream {
         let (value, semicolon) = match statement {
-            Stmt::Local(local) => return self.local(local),
+            Stmt::Local(local) => return self.local(local, rest),
+            Stmt::Item(syn::Item::Fn(function)) if needs_attribute(function) => {
+                let rt = self.runtime(Span::call_site());
+                return quote!(#[#rt::attribute] #function);
+            }
             Stmt::Item(item) => return item.to_token_stream(),
             Stmt::Expr(expr, semicolon) => (self.expr(expr), semicolon),
-            Stmt::Macro(call) => (self.macro_call(&call.mac), &call.semi_token),
+            Stmt::Macro(call) => (self.any_macro(&call.mac), &call.semi_token),
         };
-        if is_last && semicolon.is_none() { value } else { quote!(#value;) }
+        if rest.is_empty() && semicolon.is_none() { value } else { quote!(#value;) }
     }
 
-    fn local(&mut self, local: &Local) -> TokenStream {
+    fn local(&mut self, local: &Local, rest: &[Stmt]) -> TokenStream {
         let (pat, ty) = match &local.pat {
             Pat::Type(typed) => (&*typed.pat, self.context.twin_type(&typed.ty)),
             pat => (pat, quote!(_)),
@@ -206,9 +224,9 @@ impl<'a> Translator<'a> {
         let Some(init) = &local.init else {
             return self.deferred_local(pat, &ty);
         };
-        let value = self.expr(&init.expr);
+        let value = self.passed(&init.expr);
         if let Some((_, otherwise)) = &init.diverge {
-            return self.let_else(pat, &ty, &value, otherwise);
+            return self.let_else(pat, &ty, &value, otherwise, &quote!(#(#rest)*));
         }
         let (shape, steps) = self.argument(pat);
         quote!(let #shape: #ty = #value; #steps)
@@ -232,13 +250,20 @@ impl<'a> Translator<'a> {
         ty: &TokenStream,
         value: &TokenStream,
         otherwise: &Expr,
+        scope: &TokenStream,
     ) -> TokenStream {
         let subject = self.fresh("subject");
-        let pattern = self.pattern(pat, Names::Match);
+        let pattern = self.pattern(pat, Names::of_case(scope, false));
         let bind = pattern.bind(&subject);
         let test = pattern.test(self);
         let check = self.unless(quote!({ #bind #test }), otherwise);
         let names = self.declare(&pattern.bindings);
         quote!(let #subject: #ty = #value; #check #bind #names)
     }
+}
+
+/// Whether a function within a body is a helper that the user has not marked.
+fn needs_attribute(function: &syn::ItemFn) -> bool {
+    let mut names = function.attrs.iter().filter_map(|attribute| attribute.path().segments.last());
+    function.sig.constness.is_none() && names.all(|name| name.ident != "qfunction")
 }

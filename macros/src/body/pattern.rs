@@ -7,15 +7,61 @@ use syn::spanned::Spanned;
 use syn::{Expr, Member, Pat, RangeLimits, Token};
 
 use super::Translator;
+use super::analysis::{computes_with, reads};
+use super::name::{is_standard_variant, is_variant};
 use crate::context::{is_capitalised, text};
+use crate::names::hash;
 
-/// What a lone capitalised name in a pattern means.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Names {
+/// What a lone capitalised name in a pattern means. Only rustc knows, so the macro goes by how it is used.
+/// A wrong guess does not compile: rustc takes a constant's name for the constant, in the twin too.
+#[derive(Clone, Copy)]
+pub enum Names<'a> {
     /// A variable, as in `let F = ..`.
     Bind,
-    /// A constant or a variant, as in an arm of a `match`.
+    /// A constant or a variant, as in `Solid => ..`.
     Match,
+    /// A variable if this code reads it, as in `Some(Finv) => Finv`.
+    Member(&'a TokenStream),
+    /// A variable if this code computes with it, as in `Re if Re < 1.0`, and unlike `(Gas, _) => Gas`.
+    Operand(&'a TokenStream),
+    /// `Match`, unless it is part of a pattern.
+    Whole(&'a TokenStream),
+}
+
+impl<'a> Names<'a> {
+    /// For a pattern whose variables `scope` can read. `may_match_all` says whether it could be just one.
+    pub fn of_case(scope: &'a TokenStream, may_match_all: bool) -> Self {
+        if may_match_all { Self::Operand(scope) } else { Self::Whole(scope) }
+    }
+
+    /// For the elements of a tuple or an array.
+    fn of_elements(self) -> Self {
+        match self {
+            Self::Whole(scope) => Self::Operand(scope),
+            other => other,
+        }
+    }
+
+    /// For the members of a variant or a struct.
+    fn of_members(self) -> Self {
+        match self {
+            Self::Whole(scope) | Self::Operand(scope) => Self::Member(scope),
+            other => other,
+        }
+    }
+
+    fn is_variable(self, name: &Ident) -> bool {
+        let spelling = text(name);
+        let is_like_constant = spelling.len() > 2 && !spelling.contains(char::is_lowercase);
+        match self {
+            _ if !is_capitalised(name) || spelling.starts_with('_') => true,
+            Self::Bind => true,
+            _ if name == "None" => false,
+            Self::Member(scope) => reads(scope.clone(), name),
+            Self::Operand(scope) => !is_like_constant && computes_with(scope.clone(), name),
+            Self::Match | Self::Whole(_) => false,
+        }
+    }
 }
 
 /// A variable that a pattern declares.
@@ -70,15 +116,16 @@ impl Translator<'_> {
                 quote_spanned!(pat.span()=> &#mutability (#inner))
             }
             Pat::Tuple(tuple) => {
-                let parts: Vec<_> = tuple.elems.iter().map(|p| self.shape(p, names, out)).collect();
+                let parts: Vec<_> =
+                    tuple.elems.iter().map(|p| self.shape(p, names.of_elements(), out)).collect();
                 quote_spanned!(pat.span()=> (#(#parts,)*))
             }
-            Pat::Slice(slice) => self.array_shape(slice, names, out),
+            Pat::Slice(slice) => self.array_shape(slice, names.of_elements(), out),
             Pat::Struct(fields) => {
-                let fields = fields.fields.iter().map(|field| (field.member.clone(), &*field.pat));
-                self.struct_shape(fields.collect(), pat.span(), names, out)
+                let members = fields.fields.iter().map(|field| (field.member.clone(), &*field.pat));
+                self.struct_shape(&fields.path, members.collect(), names.of_members(), out)
             }
-            Pat::TupleStruct(fields) => self.tuple_struct_shape(fields, names, out),
+            Pat::TupleStruct(fields) => self.tuple_struct_shape(fields, names.of_members(), out),
             Pat::Lit(literal) => self.equal_shape(&Expr::Lit(literal.clone()), out),
             Pat::Path(path) => self.equal_shape(&Expr::Path(path.clone()), out),
             Pat::Range(range) => self.range_shape(range, out),
@@ -89,20 +136,25 @@ impl Translator<'_> {
 
     fn name_shape(&mut self, pat: &syn::PatIdent, names: Names, out: &mut Pattern) -> TokenStream {
         let syn::PatIdent { by_ref, mutability, ident, subpat, .. } = pat;
-        if by_ref.is_some() {
+        if by_ref.is_some() && mutability.is_some() {
             self.refuse(
-                by_ref,
-                "a QFunction has no `ref` patterns; match on `&value` or `&mut value`",
+                quote!(#by_ref #mutability),
+                "a QFunction has no `ref mut` patterns; match on `&mut value`",
             );
         }
         // Where a variable has this name, no constant can.
-        let is_constant = is_capitalised(ident) && !self.locals.contains(&text(ident));
-        if names == Names::Match && is_constant && mutability.is_none() && subpat.is_none() {
+        let is_constant = !names.is_variable(ident) && !self.locals.contains(&text(ident));
+        if is_constant && by_ref.is_none() && mutability.is_none() && subpat.is_none() {
             return self.equal_shape(&syn::parse_quote!(#ident), out);
         }
         out.bindings.push(Binding { name: ident.clone(), mutability: *mutability });
         if let Some((_, inner)) = subpat {
             self.step(inner, ident.to_token_stream(), names, out);
+        }
+        if by_ref.is_some() {
+            // Nothing can change a value while it is borrowed, so a copy serves.
+            let rt = self.runtime(ident.span());
+            out.steps.extend(quote!(let #ident = &*#rt::keep(#ident);));
         }
         quote!(#mutability #ident)
     }
@@ -139,13 +191,23 @@ impl Translator<'_> {
     /// through `traced_parts`, which hands them out by value or by reference as a pattern would.
     fn struct_shape(
         &mut self,
+        path: &syn::Path,
         fields: Vec<(Member, &Pat)>,
-        span: Span,
         names: Names,
         out: &mut Pattern,
     ) -> TokenStream {
         let whole = self.fresh("struct");
+        let span = path.span();
         out.steps.extend(quote_spanned!(span=> let #whole = #whole.traced_parts();));
+        // An imported variant is spelt like a struct, so whatever can fail to match is asked.
+        if is_variant(path) || !matches!(names, Names::Bind) {
+            let name = hash(&path.segments.last().expect("a path has a segment").ident);
+            let is_it = self.fresh("is_it");
+            out.steps.extend(
+                quote_spanned!(span=> let (#is_it, #whole) = #whole.traced_variant::<#name>();),
+            );
+            out.tests.push(quote!(#is_it));
+        }
         for (member, pat) in fields {
             let is_shorthand =
                 matches!((&member, pat), (Member::Named(a), Pat::Ident(b)) if *a == b.ident);
@@ -161,13 +223,26 @@ impl Translator<'_> {
         names: Names,
         out: &mut Pattern,
     ) -> TokenStream {
-        if let (true, Some(inner)) = (super::call::is_option(&pat.path, "Some"), pat.elems.first())
+        let mut standard = ["Some", "Ok", "Err"].into_iter();
+        if let Some(variant) = standard.find(|variant| is_standard_variant(&pat.path, variant))
+            && let Some(inner) = pat.elems.first()
         {
             let rt = self.runtime(pat.span());
-            let is_some = self.fresh("is_some");
-            out.tests.push(quote!(#is_some.traced_copy()));
-            let value = self.shape(inner, names, out);
-            return quote_spanned!(pat.span()=> #rt::Maybe { is_some: #is_some, value: #value });
+            let flag = self.fresh("flag");
+            let not = (variant == "Err").then(|| quote!(!));
+            out.tests.push(quote!(#not #flag.traced_copy()));
+            let value = if matches!(inner, Pat::Rest(_)) {
+                quote!(_)
+            } else {
+                self.shape(inner, names, out)
+            };
+            return match variant {
+                "Some" => quote_spanned!(pat.span()=> #rt::Maybe { is_some: #flag, value: #value }),
+                "Ok" => {
+                    quote_spanned!(pat.span()=> #rt::Outcome { is_ok: #flag, value: #value, .. })
+                }
+                _ => quote_spanned!(pat.span()=> #rt::Outcome { is_ok: #flag, error: #value, .. }),
+            };
         }
         let mut fields = Vec::new();
         for (index, field) in pat.elems.iter().enumerate() {
@@ -179,15 +254,19 @@ impl Translator<'_> {
                 _ => fields.push((Member::from(index), field)),
             }
         }
-        self.struct_shape(fields, pat.span(), names, out)
+        self.struct_shape(&pat.path, fields, names, out)
     }
 
     fn equal_shape(&mut self, constant: &Expr, out: &mut Pattern) -> TokenStream {
         let rt = self.runtime(constant.span());
         let value = self.fresh("value");
         out.tests.push(match constant {
-            Expr::Path(path) if super::call::is_option(&path.path, "None") => {
+            Expr::Path(path) if is_standard_variant(&path.path, "None") => {
                 quote!(#value.is_none())
+            }
+            Expr::Path(_) => {
+                let twin = self.expr(constant);
+                quote_spanned!(constant.span()=> #value.traced_copy().traced_matches(#twin))
             }
             _ => {
                 let constant = self.expr(constant);
@@ -219,8 +298,7 @@ impl Translator<'_> {
         for case in &pat.cases {
             let case = self.pattern(case, Names::Match);
             if let (Some(binding), true) = (case.bindings.first(), tests.is_empty()) {
-                let advice =
-                    "a QFunction cannot bind a name inside `|`; write one arm for each case";
+                let advice = "a QFunction can bind a name inside `|` only at the top of a `match` arm; move the `|` there";
                 self.refuse(&binding.name, advice);
             }
             let bind = case.bind(&quote!(#value.traced_copy()));

@@ -3,10 +3,14 @@
 mod alone;
 mod control;
 mod failure;
+mod generics;
+mod names;
+mod outputs;
 mod stored;
 mod tracing;
 mod translating;
 mod types;
+mod variants;
 
 use quadrille::ir::{Evaluator, Parameters};
 use quadrille::{Backend, ParameterSource, Pointwise, QFunction, Role, Vector};

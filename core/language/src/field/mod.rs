@@ -12,6 +12,7 @@ pub use typed::{flatten, unflatten};
 
 pub use crate::trace::traceable::Data;
 
+use crate::trace::generic::Mirror;
 use crate::trace::traceable::{Traceable, is_complex};
 use crate::trace::twin::wrapper::Wrapper;
 use crate::trace::words::{Sink, Source};
@@ -156,6 +157,12 @@ fields! {
     Sum[T = f64][T][T](T): Sum, None, [f64], OutputField;
     /// For a function applied alone: an output whose scalars each keep their greatest value.
     Max[T = f64][T][T](T): Max, None, [f64], OutputField;
+}
+
+/// All field types share one twin, so a type parameter takes any of them for this one.
+#[diagnostic::do_not_recommend]
+impl<T: Mirror> Mirror for Wrapper<T> {
+    type Plain = Value<T::Plain>;
 }
 
 macro_rules! tuples {

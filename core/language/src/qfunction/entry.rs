@@ -11,12 +11,13 @@ use super::native::Signature;
 use crate::field::{FieldType, InputField, OutputField};
 use crate::trace::flow::require;
 use crate::trace::traceable::{
-    Kind, Layout, ParameterPorts, Traceable, from_leaves, layout, leaves,
+    Kind, Layout, ParameterPorts, Traceable, Traced, from_leaves, layout, leaves,
 };
 use crate::trace::tracer::{Leaf, Tracer, record, with};
 use crate::trace::twin::compare::{Bool, eq};
 use crate::trace::twin::integer::{Int, convert, int};
 use crate::trace::twin::real::Real;
+use crate::trace::twin::text::with_texts;
 use crate::trace::words::{NOT_A_BOOL, NOT_A_VARIANT, NOT_AN_INTEGER, Sink, Source};
 use crate::{Mode, QFunction, Role};
 
@@ -28,7 +29,8 @@ pub type Prepared<'a> = Box<dyn FnMut(&mut Source, &mut Sink) + 'a>;
     message = "this function cannot be run, since one of its arguments is neither a field nor a parameter",
     label = "only a helper",
     note = "wrap an argument that varies in a field type, as in `k: Stored<f64>`, or take a parameter as `k: &f64`",
-    note = "if an argument's type is an alias of a field type, write `#[qfunction(fields)]`"
+    note = "if an argument's type is an alias of a field type, write `#[qfunction(fields)]`",
+    note = "if it returns a struct of outputs, no member may have an argument's name"
 )]
 pub trait Definition: 'static {
     const NAME: &'static str;
@@ -60,7 +62,8 @@ fn traced(
         return function.clone();
     }
     let mut ports = Ports(Signature::default());
-    let (tracer, ()) = record(Tracer::new(Builder::new(name), name.into()), || trace(&mut ports));
+    let tracer = Tracer::new(Builder::new(name), name.into());
+    let (tracer, ()) = with_texts(|| record(tracer, || trace(&mut ports)));
     let function = tracer
         .finish()
         .map(|body| QFunction::assemble(name, ports.0, Some(body), Box::new(prepare)));
@@ -108,6 +111,12 @@ impl Ports {
 
     pub fn output<F: OutputField>(&mut self, name: &str, value: F::Twin) {
         write(layout::<F::Twin>(name), &leaves(&value));
+    }
+
+    /// Declares a member of a returned struct, and hands its value over.
+    pub fn member<F: OutputField>(&mut self, name: &str, value: &impl Traced) {
+        self.result::<F>(name);
+        write(layout::<F::Twin>(name), &leaves(value));
     }
 }
 

@@ -6,6 +6,8 @@ mod derived;
 pub(crate) mod entry;
 pub(crate) mod native;
 mod parameter;
+#[allow(missing_docs, reason = "what is public here is hidden, and only generated code uses it")]
+pub(crate) mod returned;
 
 use std::sync::Arc;
 

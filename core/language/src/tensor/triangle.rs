@@ -67,3 +67,4 @@ impl<const D: usize> Traced for Triangle<Array<Array<Real, D>, D>> {
 
 impl<const D: usize> Data for Triangle<[[f64; D]; D]> {}
 impl<const D: usize> Place for Triangle<Array<Array<Real, D>, D>> {}
+impl<const D: usize> crate::trace::twin::compare::Equal for Triangle<Array<Array<Real, D>, D>> {}

@@ -11,7 +11,7 @@ use super::words::Sink;
 #[diagnostic::on_unimplemented(
     message = "a QFunction cannot use a constant of type `{Self}`",
     label = "not a type of the QFunction language",
-    note = "mark a struct or a field-less enum of your own `#[qfunction]`"
+    note = "mark a struct or an enum of your own `#[qfunction]`"
 )]
 pub trait Constant {
     type Twin;

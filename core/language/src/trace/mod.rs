@@ -8,10 +8,14 @@
 //! - [`flow`] runs both arms of a branch, each in its own region, and merges what they wrote.
 //! - [`repeat`] unrolls a loop while it can, and otherwise records it once.
 //! - [`twin`] holds the twins of scalars, arrays, matrices, tables and iterators.
+//! - [`generic`] leads from a twin back to its plain type, and [`lookup`] resolves names.
 //! - [`entry`] turns a twin into a [`crate::QFunction`], and [`rule`] keeps a helper whole.
 
+pub(crate) mod assignment;
 pub(crate) mod constant;
 pub(crate) mod flow;
+pub(crate) mod generic;
+pub(crate) mod lookup;
 pub(crate) mod missing;
 pub(crate) mod naming;
 pub(crate) mod repeat;

@@ -13,6 +13,7 @@ use quadrille_ir::Type;
 use smallvec::SmallVec;
 
 use super::tracer::{Leaf, with};
+use super::twin::compare::{Bool, Equal};
 use super::words::{Sink, Source};
 
 /// The type that stands for `T` in a twin.
@@ -28,8 +29,8 @@ pub trait ParameterPorts {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a type of the QFunction language",
     label = "not usable in a QFunction",
-    note = "mark a struct or a field-less enum of your own `#[qfunction]`",
-    note = "the built-in types are `f64`, integers, `bool`, tuples, arrays, `Option`, `SMatrix`, \
+    note = "mark a struct or an enum of your own `#[qfunction]`, and a member that is never read `#[qfunction(skip)]`",
+    note = "the built-in types are `f64`, integers, `bool`, tuples, arrays, `Option`, `Result`, `SMatrix`, \
             `Sym`, `Complex`, and `Vec` in a parameter"
 )]
 pub trait Traceable: Sized + 'static {
@@ -37,6 +38,9 @@ pub trait Traceable: Sized + 'static {
 
     /// How many words it is encoded in, the contents of its tables aside.
     const WORDS: usize;
+
+    /// For an enum, the first word and the name of each variant.
+    const VARIANTS: &'static [(i64, &'static str)] = &[];
 
     fn encode(&self, sink: &mut Sink);
 
@@ -102,8 +106,8 @@ pub trait Traced: Copy {
 
 /// A traced value that holds its leaves itself, and so can be assigned.
 #[diagnostic::on_unimplemented(
-    message = "a QFunction cannot assign a reference, a closure or an iterator",
-    label = "not a number, an array or a struct",
+    message = "a QFunction cannot assign a `&mut`, a slice, a closure, an iterator, or a value that holds a reference",
+    label = "not a number, an array, a struct or a shared reference",
     note = "bind it with a new `let`, or assign the value that it refers to"
 )]
 pub trait Place: Traced {
@@ -255,7 +259,7 @@ pub(crate) fn filled<T, const N: usize>(element: &mut dyn FnMut(usize) -> T) -> 
 
 /// Gives a value the lifetime of whatever it was read from. Each function is traced once in a
 /// process, so what is never freed is bounded.
-pub(crate) fn keep<'a, T>(value: T) -> &'a mut T {
+pub fn keep<'a, T>(value: T) -> &'a mut T {
     let kept = Box::leak(Box::new(value));
     remember(std::ptr::from_mut(kept).addr());
     kept
@@ -339,7 +343,12 @@ macro_rules! tuples {
 
         impl<$($T: Place),*> Place for ($($T,)*) {}
         impl<$($T: Data),*> Data for ($($T,)*) {}
-        impl<$($T: super::twin::compare::Equal),*> super::twin::compare::Equal for ($($T,)*) {}
+        #[allow(unused_variables)]
+        impl<$($T: Equal),*> Equal for ($($T,)*) {
+            fn equals(&self, other: &Self) -> Bool {
+                Bool::known(true) $(& self.$index.equals(&other.$index))*
+            }
+        }
     )*};
 }
 
@@ -357,7 +366,7 @@ tuples! {
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
 }
 
-/// What a field can hold: any type of the language that has no `Vec` or `Option` in it.
+/// What a field can hold: any type of the language that has no `Vec`, `Option`, text or enum with data in it.
 ///
 /// It is stored as `f64` scalars, in order: a struct field by field, a matrix column by column, a
 /// [`crate::tensor::Sym`] packed, a complex number with its real part first, a bool as 0 or 1, and an
@@ -366,7 +375,7 @@ tuples! {
 #[diagnostic::on_unimplemented(
     message = "a field cannot hold `{Self}`",
     label = "not a fixed number of scalars",
-    note = "a field holds numbers, bools, arrays, matrices, and structs and enums marked `#[qfunction]`",
-    note = "a `Vec` or an `Option` belongs in a parameter, which is passed as `&T`"
+    note = "a field holds numbers, bools, arrays, matrices, and structs and field-less enums marked `#[qfunction]`",
+    note = "a `Vec`, an `Option` or an enum with data belongs in a parameter, which is passed as `&T`"
 )]
 pub trait Data: Traceable {}

@@ -109,6 +109,8 @@ pub(super) struct LeafCell {
 pub(super) enum Key {
     /// The address of a leaf in the twin's memory.
     Place(usize),
+    /// The address of a shared reference, and the number of a leaf of what it refers to.
+    Referent(usize, usize),
     /// A cell of the tracer's own, which is updated in place.
     Variable(Leaf),
 }
@@ -261,11 +263,15 @@ impl Tracer {
 
     /// A leaf with the value of `old` that only the place at `address` holds.
     pub(super) fn renew(&mut self, address: usize, old: Leaf) -> Leaf {
+        self.renew_as(Key::Place(address), old)
+    }
+
+    pub(super) fn renew_as(&mut self, key: Key, old: Leaf) -> Leaf {
         let LeafCell { value, ty, ref name } = *self.cell(old);
         let name = name.clone();
         let latest = self.new_cell(value, ty);
         self.cell(latest).name = name;
-        self.log(Write { key: Key::Place(address), replaced: old, before: value, latest });
+        self.log(Write { key, replaced: old, before: value, latest });
         latest
     }
 
@@ -328,6 +334,7 @@ impl Tracer {
     pub(super) fn may_predate(&self, write: &Write, start: Mark) -> bool {
         let born = match write.key {
             Key::Variable(leaf) => Some(leaf.0 as usize + 1),
+            Key::Referent(..) => None,
             Key::Place(address) => self.proxies.get(&address).map(|proxy| proxy.born.cells),
         };
         born.is_none_or(|cells| cells <= start.cells)

@@ -294,7 +294,11 @@ impl<T: Traced, const N: usize> Traced for Array<T, N> {
 
 impl<T: Data, const N: usize> Data for [T; N] {}
 impl<T: Place, const N: usize> Place for Array<T, N> {}
-impl<T: Equal, const N: usize> Equal for Array<T, N> {}
+impl<T: Equal, const N: usize> Equal for Array<T, N> {
+    fn equals(&self, other: &Self) -> Bool {
+        (0..N).fold(Bool::known(true), |all, i| all & self.0[i].equals(&other.0[i]))
+    }
+}
 
 impl<T, const N: usize> Parts for Array<T, N> {
     type Parts = [T; N];

@@ -75,16 +75,25 @@ assigning_operator!([] BitXor::bitxor, BitXorAssign::bitxor_assign(a: Bool, b: B
     Bool(a.0.binary(Binary::Xor, b.0))
 });
 
-/// A type whose values are equal when all their scalars are.
+/// A type that has `==`.
 #[diagnostic::on_unimplemented(
     message = "a QFunction cannot compare these values with `==` or `!=`",
-    label = "not numbers, enums, or tuples, arrays or matrices of them",
-    note = "compare the fields of a struct one by one, and test an `Option` with `is_some` or `if let`"
+    label = "compared here",
+    note = "write `#[derive(PartialEq)]` below the type's `#[qfunction]`, or mark its `impl PartialEq`",
+    note = "text and tables cannot be compared; test a field-less enum or an integer instead"
 )]
-pub trait Equal: Traced {}
+pub trait Equal: Traced {
+    fn equals(&self, other: &Self) -> Bool {
+        all_equal(self, other)
+    }
+}
 
 #[diagnostic::do_not_recommend]
-impl<T: Equal> Equal for &T {}
+impl<T: Equal> Equal for &T {
+    fn equals(&self, other: &Self) -> Bool {
+        T::equals(self, other)
+    }
+}
 
 /// A number.
 #[diagnostic::on_unimplemented(
@@ -103,7 +112,7 @@ impl<T: Ordered> Ordered for &T {
 }
 
 pub fn eq<T: Equal>(a: T, b: T) -> Bool {
-    all_equal(&a, &b)
+    a.equals(&b)
 }
 
 fn all_equal(a: &dyn Erased, b: &dyn Erased) -> Bool {

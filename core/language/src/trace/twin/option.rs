@@ -1,7 +1,9 @@
 //! The twin of `Option`: a flag, and a value that means nothing unless the flag is set.
 
-use super::compare::Bool;
+use super::compare::{Bool, Equal, eq};
+use super::variant::{decode_member, encode_member};
 use crate::trace::flow::{Branch, Join, require};
+use crate::trace::generic::{Mirror, default};
 use crate::trace::traceable::{Factory, Place, Traceable, Traced, undefined};
 use crate::trace::tracer::Leaf;
 use crate::trace::words::{Sink, Source};
@@ -44,22 +46,11 @@ impl<T: Traceable> Traceable for Option<T> {
 
     fn encode(&self, sink: &mut Sink) {
         self.is_some().encode(sink);
-        match self {
-            Some(value) => value.encode(sink),
-            None => {
-                for _ in 0..T::WORDS {
-                    sink.word(0);
-                }
-            }
-        }
+        encode_member(self.as_ref(), sink);
     }
 
     fn decode(source: &mut Source) -> Self {
-        let value = bool::decode(source).then(|| T::decode(source));
-        if value.is_none() {
-            source.skip(T::WORDS);
-        }
-        value
+        decode_member(bool::decode(source), source)
     }
 }
 
@@ -76,6 +67,13 @@ impl<T: Traced> Traced for Maybe<T> {
 
 impl<T: Place> Place for Maybe<T> {}
 
+impl<T: Equal> Equal for Maybe<T> {
+    fn equals(&self, other: &Self) -> Bool {
+        let both = self.is_some & other.is_some;
+        choose(both, || self.value.equals(&other.value), || eq(self.is_some, other.is_some))
+    }
+}
+
 impl<T: Traced> Maybe<T> {
     pub fn is_some(&self) -> Bool {
         self.is_some
@@ -87,6 +85,37 @@ impl<T: Traced> Maybe<T> {
 
     pub fn is_some_and(self, test: impl FnOnce(T) -> Bool) -> Bool {
         self.map_or(Bool::known(false), test)
+    }
+
+    pub fn is_none_or(self, test: impl FnOnce(T) -> Bool) -> Bool {
+        self.map_or(Bool::known(true), test)
+    }
+
+    pub fn filter(self, test: impl FnOnce(&T) -> Bool) -> Self {
+        self.is_some_and(|value| test(&value)).then_some(self.value)
+    }
+
+    pub fn zip<U>(self, other: Maybe<U>) -> Maybe<(T, U)> {
+        (self.is_some & other.is_some).then_some((self.value, other.value))
+    }
+
+    pub fn or_else(self, other: impl FnOnce() -> Self) -> Self {
+        choose(self.is_some, || self, other)
+    }
+
+    pub fn map_or_else<U: Traced>(
+        self,
+        default: impl FnOnce() -> U,
+        function: impl FnOnce(T) -> U,
+    ) -> U {
+        choose(self.is_some, || function(self.value), default)
+    }
+
+    pub fn unwrap_or_default(self) -> T
+    where
+        T: Mirror<Plain: Default>,
+    {
+        self.unwrap_or(default())
     }
 
     pub fn as_ref(&self) -> Maybe<&T> {

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::compare::Equal;
+use super::compare::{Bool, Equal};
 use crate::trace::traceable::{Factory, Parts, Place, Traced};
 use crate::trace::tracer::Leaf;
 
@@ -20,7 +20,11 @@ impl<T: Traced> Traced for Wrapper<T> {
 }
 
 impl<T: Place> Place for Wrapper<T> {}
-impl<T: Equal> Equal for Wrapper<T> {}
+impl<T: Equal> Equal for Wrapper<T> {
+    fn equals(&self, other: &Self) -> Bool {
+        self.0.equals(&other.0)
+    }
+}
 
 impl<T> Deref for Wrapper<T> {
     type Target = T;

@@ -1,6 +1,6 @@
 use quadrille::qfunction;
 
 #[qfunction]
-const GRAVITY: f64 = 9.81;
+mod laws {}
 
 fn main() {}

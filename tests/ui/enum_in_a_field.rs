@@ -1,4 +1,4 @@
-use quadrille::field::Value;
+use quadrille::field::{PerElement, Value};
 use quadrille::qfunction;
 
 #[qfunction]
@@ -8,7 +8,7 @@ enum Model {
 }
 
 #[qfunction]
-fn law(u: Value, _model: &Model) -> Value {
+fn law(u: Value, _model: PerElement<Model>) -> Value {
     u
 }
 

@@ -1,5 +1,6 @@
 use quadrille::qfunction;
 
+#[qfunction]
 trait Law {
     fn stress(&self) -> f64;
 }
@@ -7,7 +8,6 @@ trait Law {
 #[qfunction]
 struct Spring(f64);
 
-#[qfunction]
 impl Law for Spring {
     fn stress(&self) -> f64 {
         self.0

@@ -1,8 +1,0 @@
-use quadrille::qfunction;
-
-#[qfunction]
-fn same<T>(x: T) -> T {
-    x
-}
-
-fn main() {}
