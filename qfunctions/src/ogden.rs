@@ -5,10 +5,12 @@
 //! `A = C − I`, since `C = FᵀF` has lost the digits of a small strain.
 
 use quadrille_core::field::{Value, VectorGrad};
+use quadrille_core::nalgebra::SMatrix;
 use quadrille_core::qfunction;
 use quadrille_core::tensor::{Eigen, Sym};
 
 use crate::kinematics::{cauchy_green_less_identity, exp_remainder, volume};
+use crate::solids::{Hyperelastic, strain_energy};
 
 /// The constants of [`ogden_energy()`]. At small strain the shear modulus is `Σ μₚαₚ / 2`.
 #[qfunction]
@@ -30,14 +32,21 @@ pub fn ogden_energy<const D: usize, const N: usize>(
     u: VectorGrad<D, D>,
     material: &Ogden<N>,
 ) -> Value {
-    let strain = cauchy_green_less_identity(&u.0);
-    let eigen = strain.eigen();
-    let mut energy = 0.5 * material.lambda * volume(&u.0).log.powi(2);
-    for p in 0..N {
-        let exponent = material.exponents[p];
-        energy += material.moduli[p] / exponent * power_energy(strain, eigen, 0.5 * exponent);
+    strain_energy(u, material)
+}
+
+#[qfunction]
+impl<const N: usize> Hyperelastic for Ogden<N> {
+    fn energy<const D: usize>(&self, h: &SMatrix<f64, D, D>) -> f64 {
+        let strain = cauchy_green_less_identity(h);
+        let eigen = strain.eigen();
+        let mut energy = 0.5 * self.lambda * volume(h).log.powi(2);
+        for p in 0..N {
+            let exponent = self.exponents[p];
+            energy += self.moduli[p] / exponent * power_energy(strain, eigen, 0.5 * exponent);
+        }
+        energy
     }
-    Value(energy)
 }
 
 /// `tr(C^q − I − q ln C)`, given the eigen-decomposition of `A`.

@@ -1,6 +1,6 @@
-//! Von Mises plasticity at small strain.
+//! Laws with a history, and von Mises plasticity at small strain.
 
-use quadrille_core::field::{State, VectorGrad};
+use quadrille_core::field::{Data, State, VectorGrad};
 use quadrille_core::nalgebra::SMatrix;
 use quadrille_core::qfunction;
 use quadrille_core::tensor::Sym;
@@ -10,6 +10,31 @@ use crate::solids::Elastic;
 const MOST_STEPS: usize = 40;
 /// The last Newton step, relative to the elastic trial strain.
 const TOLERANCE: f64 = 1e-13;
+
+/// A law whose stress depends on its past.
+#[qfunction]
+pub trait Inelastic {
+    /// What it remembers at each point, which starts as zeros.
+    type History: Data;
+
+    /// The first Piola-Kirchhoff stress at the displacement gradient `H = ∇u`. It is given the history
+    /// at the start of the step, and leaves that at the end.
+    fn update<const D: usize>(
+        &self,
+        h: &SMatrix<f64, D, D>,
+        history: &mut Self::History,
+    ) -> SMatrix<f64, D, D>;
+}
+
+/// `∫ ∇v : P`, for any law with a history. Its derivative is the consistent tangent.
+#[qfunction]
+pub fn inelastic_solid<L: Inelastic, const D: usize>(
+    u: VectorGrad<D, D>,
+    history: &mut State<L::History>,
+    material: &L,
+) -> VectorGrad<D, D> {
+    VectorGrad(material.update(&u.0, &mut history.0))
+}
 
 /// An elastic-plastic material with Voce's hardening: after an accumulated plastic strain `a`, it
 /// yields at `σ₀ + H a + Q (1 − exp(−b a))`.
@@ -84,6 +109,31 @@ impl Plastic {
     }
 }
 
+#[qfunction]
+impl Inelastic for Plastic {
+    type History = PlasticHistory;
+
+    fn update<const D: usize>(
+        &self,
+        h: &SMatrix<f64, D, D>,
+        history: &mut PlasticHistory,
+    ) -> SMatrix<f64, D, D> {
+        let planar = Sym::from_matrix(h);
+        let strain = Sym::<3>::from_fn(|i, j| if j < D { planar[(i, j)] } else { 0.0 });
+        let mut stress = self.elastic.stress(&(strain - history.strain));
+        let deviator = stress.deviator();
+        let von_mises = (1.5 * deviator.norm_squared()).sqrt();
+        if von_mises > self.strength(history.accumulated).0 {
+            let flow = self.flow(von_mises, history.accumulated);
+            let slip = 1.5 * flow / von_mises * deviator;
+            stress -= 2.0 * self.elastic.mu() * slip;
+            history.strain += slip;
+            history.accumulated += flow;
+        }
+        SMatrix::from_fn(|i, j| stress[(i, j)])
+    }
+}
+
 /// `∫ ∇v : σ`, with the stress and the new history from a radial return. Its derivative is the
 /// consistent tangent.
 #[qfunction]
@@ -92,17 +142,5 @@ pub fn j2_plasticity<const D: usize>(
     history: &mut State<PlasticHistory>,
     material: &Plastic,
 ) -> VectorGrad<D, D> {
-    let planar = Sym::from_matrix(&u.0);
-    let strain = Sym::<3>::from_fn(|i, j| if j < D { planar[(i, j)] } else { 0.0 });
-    let mut stress = material.elastic.stress(&(strain - history.strain));
-    let deviator = stress.deviator();
-    let von_mises = (1.5 * deviator.norm_squared()).sqrt();
-    if von_mises > material.strength(history.accumulated).0 {
-        let flow = material.flow(von_mises, history.accumulated);
-        let slip = 1.5 * flow / von_mises * deviator;
-        stress -= 2.0 * material.elastic.mu() * slip;
-        history.strain += slip;
-        history.accumulated += flow;
-    }
-    VectorGrad(SMatrix::from_fn(|i, j| stress[(i, j)]))
+    inelastic_solid(u, history, material)
 }
