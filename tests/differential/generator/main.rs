@@ -1,6 +1,7 @@
 //! Writes the programs and the laws whose seeds `QUADRILLE_PROGRAMS` gives as `first..end`, as Rust source.
 
 mod grammar;
+mod items;
 mod laws;
 mod program;
 
@@ -9,17 +10,15 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
-/// Enough to use every construct.
-const QUICK_SET: &str = "0..48";
-
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=generator");
     println!("cargo::rerun-if-env-changed=QUADRILLE_PROGRAMS");
-    let seeds = env::var("QUADRILLE_PROGRAMS").unwrap_or(QUICK_SET.into());
+    let seeds = env::var("QUADRILLE_PROGRAMS").unwrap_or(format!("0..{}", program::QUICK_SET));
     let (first, end) = seeds.split_once("..").ok_or("write QUADRILLE_PROGRAMS as `first..end`")?;
 
-    let constructs = grammar::CLASSES.iter().flat_map(|class| class.constructs);
-    let names = constructs.chain(laws::FORMS).map(|construct| program::split(construct).0);
+    let constructs = grammar::CLASSES.iter().flat_map(program::constructs);
+    let names =
+        constructs.chain(laws::FORMS.iter().copied()).map(|construct| program::split(construct).0);
     let exits = ["return", "continue", "break", "labelled break"];
     let mut counts = names.chain(exits).map(|name| (name, 0)).collect();
 

@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::grammar::{CLASSES, Class};
+use crate::items;
+
+/// The programs before this seed use every construct between them.
+pub const QUICK_SET: u64 = 48;
 
 const FIELDS: &str = "rough, a, b, c, count, byte, long, wide, flag, phase, list, grid, pair, \
                       vector, matrix, tensor, wave, body";
@@ -15,6 +19,12 @@ pub type Counts = BTreeMap<&'static str, usize>;
 /// A construct's name, with its marks, and its template.
 pub fn split(construct: &'static str) -> (&'static str, &'static str) {
     construct.split_once(" = ").expect("a construct is `name = template`")
+}
+
+/// All the constructs of a class.
+pub fn constructs(class: &'static Class) -> impl Iterator<Item = &'static str> {
+    let more = items::CONSTRUCTS.iter().filter(|(name, _)| *name == class.name);
+    class.constructs.iter().chain(more.flat_map(|(_, constructs)| *constructs)).copied()
 }
 
 /// Whether program `seed` has only products that are exact, so that fusing changes no bit.
@@ -51,7 +61,7 @@ pub fn write(seed: u64, counts: &mut Counts) -> String {
     let has_exact_products = has_exact_products(seed);
     let mut writer =
         Writer { rng, counts, has_exact_products, is_helper: false, scope: Vec::new() };
-    let body = writer.statements(3, 3);
+    let body = writer.statements(2, 3) + &writer.share_of_constructs(seed);
     let mutable = FIELDS.replace(", ", ", mut ");
     writer.is_helper = true;
     let helper =
@@ -78,13 +88,35 @@ impl Writer<'_> {
         text
     }
 
+    /// A short statement for each construct that falls to a program of the quick set, so that none is left to chance.
+    fn share_of_constructs(&mut self, seed: u64) -> String {
+        let seeds = (0..QUICK_SET).filter(|&seed| !has_exact_products(seed)).cycle();
+        let all = CLASSES.iter().flat_map(|class| constructs(class).map(move |it| (class, it)));
+        let mut text = String::new();
+        for ((class, construct), _) in all.zip(seeds).filter(|(_, owner)| *owner == seed) {
+            let (name, template) = split(construct);
+            *self.counts.entry(name).or_default() += 1;
+            let outer = self.scope.len();
+            let code = self.fill(template, usize::from(template.contains("$block")), false);
+            self.scope.truncate(outer);
+            text += &match class.name {
+                "Statement" => format!("{{ {code} }}\n"),
+                "Index" => format!("count += {code} as i32;\n"),
+                "Option" => format!("c += {code}.unwrap_or(0.5);\n"),
+                _ if class.places.is_empty() => format!("let _ = {code};\n"),
+                _ => format!("{} = {code};\n", self.place(class)),
+            };
+        }
+        text
+    }
+
     /// Something of `class`, with constructs nested at most `depth` deep.
     fn any(&mut self, class: &'static Class, depth: usize, is_pure: bool) -> String {
         let is_statement = class.local.is_empty();
         if depth == 0 || !is_statement && self.rng.usize(..10) < 3 {
             return self.leaf(class);
         }
-        let allowed = class.constructs.iter().copied().map(split).filter(|(name, template)| {
+        let allowed = constructs(class).map(split).filter(|(name, template)| {
             !(name.starts_with('*') && self.has_exact_products
                 || name.starts_with('!') && is_pure
                 || template.contains("$helper") && self.is_helper)

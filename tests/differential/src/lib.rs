@@ -2,11 +2,15 @@
 
 #![allow(missing_docs)]
 
+mod items;
+
 use std::ops::{Add, MulAssign, Neg};
 
 use renamed::nalgebra::{Matrix3, Vector3};
 use renamed::qfunction;
 use renamed::tensor::{Complex, Sym};
+
+pub use items::*;
 
 /// What a program reads and writes at a point.
 #[qfunction]
