@@ -7,9 +7,9 @@ use quadrille_codegen as codegen;
 use quadrille_codegen::{Fusion, Program, Target};
 use quadrille_device::plugin::{
     Buffer, Capabilities, Device, DeviceReport, Kernel, Map, Memory, Options, Plan, PointLayout,
-    Profile, Started, Threads,
+    Profile, SparseProduct, Started, Threads,
 };
-use quadrille_device::plugin::{Capabilities, SparseProduct};
+
 use quadrille_device::{Error, Result};
 
 use crate::config::Config;

@@ -1,6 +1,7 @@
 //! Writes the programs and the laws whose seeds `QUADRILLE_PROGRAMS` gives as `first..end`, as Rust source.
 
 mod grammar;
+mod items;
 mod laws;
 mod library;
 mod program;

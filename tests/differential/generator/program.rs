@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::grammar::{CLASSES, Class};
+use crate::items;
 use crate::library;
 
 /// The programs before this seed use every construct between them.
@@ -23,7 +24,8 @@ pub fn split(construct: &'static str) -> (&'static str, &'static str) {
 
 /// All the constructs of a class.
 pub fn constructs(class: &'static Class) -> impl Iterator<Item = &'static str> {
-    let more = library::CONSTRUCTS.iter().filter(|(name, _)| *name == class.name);
+    let more = library::CONSTRUCTS.iter().chain(items::CONSTRUCTS);
+    let more = more.filter(|(name, _)| *name == class.name);
     class.constructs.iter().chain(more.flat_map(|(_, constructs)| *constructs)).copied()
 }
 

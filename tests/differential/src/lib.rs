@@ -2,12 +2,16 @@
 
 #![allow(missing_docs)]
 
+mod items;
+
 use std::ops::{Add, MulAssign, Neg};
 use std::thread;
 
 use renamed::nalgebra::{Matrix2, Matrix3, Vector3};
 use renamed::qfunction;
 use renamed::tensor::{Complex, Sym};
+
+pub use items::*;
 
 /// What a program reads and writes at a point.
 #[qfunction]

@@ -1,7 +1,7 @@
 //! The storage of a symmetric matrix.
 
 use quadrille_language::__private::{
-    Array, Data, Entry, Factory, Leaf, Place, Real, Sink, Source, Traceable, Traced,
+    Array, Data, Entry, Equal, Factory, Leaf, Place, Real, Sink, Source, Traceable, Traced,
 };
 
 /// A square array of which only `[i][j]` with `i <= j` is used and encoded. Const generics cannot
@@ -65,3 +65,4 @@ impl<const D: usize> Traced for Triangle<Array<Array<Real, D>, D>> {
 
 impl<const D: usize> Data for Triangle<[[f64; D]; D]> {}
 impl<const D: usize> Place for Triangle<Array<Array<Real, D>, D>> {}
+impl<const D: usize> Equal for Triangle<Array<Array<Real, D>, D>> {}

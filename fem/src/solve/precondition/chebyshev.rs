@@ -51,7 +51,6 @@ impl Chebyshev {
         Self::with_jacobi(Jacobi::new(operator)?, operator.linear_part()?, degree)?.estimated()
     }
 
-
     /// The smoother of a linear operator, with `schwarz` in place of the diagonal. It must be updated before it is used.
     pub(super) fn with_schwarz(
         schwarz: Schwarz,

@@ -262,10 +262,14 @@ fn below_parents(generations: &[Parents], space: &FunctionSpace) -> Result<Algeb
     let components = space.components();
     let last = &generations[generations.len() - 1];
     let finest_entry = |entry: usize| {
-        let node = generations.iter().rev().fold(entry / components, |node, parents| parents.nodes[node] as usize);
+        let node = generations
+            .iter()
+            .rev()
+            .fold(entry / components, |node, parents| parents.nodes[node] as usize);
         node * components + entry % components
     };
-    let on_last = |mode: &Vec<f64>| (0..last.space.len()).map(|entry| mode[finest_entry(entry)]).collect();
+    let on_last =
+        |mode: &Vec<f64>| (0..last.space.len()).map(|entry| mode[finest_entry(entry)]).collect();
     let modes = amg::modes(space)?.iter().map(on_last).collect();
     Algebraic::on_nodes(&last.operator, components, modes, space.has_null_space())
 }

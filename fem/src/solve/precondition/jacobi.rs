@@ -34,8 +34,6 @@ impl Jacobi {
             assembler,
         })
     }
-
-
 }
 
 impl LinearOperator for Jacobi {

@@ -99,11 +99,14 @@ pub(crate) mod option;
 mod order;
 pub(crate) mod real;
 mod reshape;
+pub(crate) mod result;
 pub(crate) mod sequence;
 mod slice;
 pub(crate) mod square;
 pub(crate) mod subslice;
-mod table;
+pub(crate) mod table;
+pub(crate) mod text;
+pub(crate) mod variant;
 mod views;
 pub(crate) mod wrapper;
 
