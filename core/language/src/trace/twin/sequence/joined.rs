@@ -39,7 +39,8 @@ fn zipped(left: Extent, right: Extent) -> Extent {
     }
     let leader = if right.has_gaps { right } else { left };
     let counter = left.counter.max(right.counter);
-    Extent { counter, ..leader.resized(left.len.min(right.len)) }
+    let has_closure = left.has_closure || right.has_closure;
+    Extent { counter, has_closure, ..leader.resized(left.len.min(right.len)) }
 }
 
 pub(super) fn chain<T: Traced>(
@@ -52,6 +53,7 @@ pub(super) fn chain<T: Traced>(
         len: first.len.saturating_add(second.len),
         counter: first.counter.max(second.counter),
         has_gaps: first.has_gaps || second.has_gaps,
+        has_closure: first.has_closure || second.has_closure,
     };
     // The slot at which the second starts. It moves up if the first ends early.
     let mut seam = first.len;

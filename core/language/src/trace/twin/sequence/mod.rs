@@ -45,7 +45,7 @@ pub trait Sequence: Sized {
     }
 
     fn map<U, F: FnMut(Self::Item) -> U>(mut self, mut function: F) -> impl Sequence<Item = U> {
-        Adapter::new(self.extent().indexing(), move |i, pass| Some(function(self.at(i, pass)?)))
+        Adapter::new(self.extent().with_closure(), move |i, pass| Some(function(self.at(i, pass)?)))
     }
 
     fn enumerate(mut self) -> impl Sequence<Item = (Int<usize>, Self::Item)> {
@@ -85,7 +85,7 @@ pub trait Sequence: Sized {
 
     fn rev(mut self) -> impl Sequence<Item = Self::Item> {
         let extent = self.extent();
-        Adapter::new(extent, move |i, pass| self.at(extent.len - int(1) - i, pass))
+        Adapter::new(extent, move |i, pass| self.at(extent.len - int(1) - i, &mut pass.reversed()))
     }
 
     fn skip(mut self, count: Int<usize>) -> impl Sequence<Item = Self::Item> {
@@ -93,6 +93,10 @@ pub trait Sequence: Sized {
         let mut seen = int(0);
         Adapter::new(extent.resized(extent.len.saturating_sub(count)), move |i, pass| {
             if !extent.has_gaps {
+                if extent.has_closure {
+                    let skipped = eq(i, int(0)).select(count, int(0));
+                    pass.step_over(skipped, count, &mut |i, pass| _ = self.at(i, pass));
+                }
                 return self.at(i + count, pass);
             }
             let item = self.at(i, pass)?;
@@ -118,6 +122,10 @@ pub trait Sequence: Sized {
         let mut seen = int(0);
         Adapter::new(extent.resized(extent.len.div_ceil(step)), move |i, pass| {
             if !extent.has_gaps {
+                if extent.has_closure {
+                    let skipped = eq(i, int(0)).select(int(0), step - int(1));
+                    pass.step_over(skipped, i * step, &mut |i, pass| _ = self.at(i, pass));
+                }
                 return self.at(i * step, pass);
             }
             let item = self.at(i, pass)?;
@@ -126,11 +134,12 @@ pub trait Sequence: Sized {
     }
 
     fn cycle(mut self) -> impl Sequence<Item = Self::Item> {
-        let Extent { len, counter, has_gaps } = self.extent();
-        if has_gaps {
+        let extent = self.extent();
+        let len = extent.len;
+        if extent.has_gaps {
             give_up("it cycles an iterator that drops items; cycle first, and filter afterwards");
         }
-        let extent = Extent::full(eq(len, int(0)).select(len, int(usize::MAX)), counter);
+        let extent = extent.resized(eq(len, int(0)).select(len, int(usize::MAX)));
         Adapter::new(extent, move |i, pass| self.at(i % len.max(int(1)), pass))
     }
 
@@ -187,11 +196,11 @@ pub trait Sequence: Sized {
         self.map_while(move |item| function(&mut state, item))
     }
 
-    fn copied<'a, T: Copy + 'a>(self) -> impl Sequence<Item = T>
+    fn copied<'a, T: Copy + 'a>(mut self) -> impl Sequence<Item = T>
     where
         Self: Sequence<Item = &'a T>,
     {
-        self.map(|item| *item)
+        Adapter::new(self.extent(), move |i, pass| self.at(i, pass).copied())
     }
 
     fn cloned<'a, T: Copy + 'a>(self) -> impl Sequence<Item = T>

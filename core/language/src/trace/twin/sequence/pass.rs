@@ -1,8 +1,8 @@
 //! What adapters are made from: the slots of a sequence, and the ways out of one pass of a loop over it.
 
-use super::Sequence;
+use super::{Sequence, range};
 use crate::trace::flow::Branch;
-use crate::trace::repeat::{Counter, Loop};
+use crate::trace::repeat::{Counter, Loop, for_each};
 use crate::trace::traceable::{Leaves, assign, replace};
 use crate::trace::tracer::with;
 use crate::trace::twin::compare::Bool;
@@ -17,12 +17,14 @@ pub struct Extent {
     pub(super) counter: Counter,
     /// Whether a slot may be empty, or depend on those before it.
     pub(super) has_gaps: bool,
+    /// Whether filling a slot calls the user's code, which may have effects or fail.
+    pub(super) has_closure: bool,
 }
 
 impl Extent {
     /// With an item in each slot.
     pub(crate) fn full(len: Int<usize>, counter: Counter) -> Self {
-        Self { len, counter, has_gaps: false }
+        Self { len, counter, has_gaps: false, has_closure: false }
     }
 
     pub(super) fn endless(counter: Counter) -> Self {
@@ -38,6 +40,10 @@ impl Extent {
         Self { counter: self.counter.max(Counter::Index), ..self }
     }
 
+    pub(super) fn with_closure(self) -> Self {
+        Self { has_closure: true, ..self.indexing() }
+    }
+
     /// Without gaps, `count` items have so many slots. With them, the slots stay.
     pub(super) fn resized(self, count: Int<usize>) -> Self {
         if self.has_gaps { self } else { Self { len: count, ..self } }
@@ -49,15 +55,35 @@ pub struct Pass<'a> {
     repeat: &'a Loop,
     /// For a sequence that is only part of what the loop runs over, the variable that notes its end.
     has_ended: Option<&'a mut Bool>,
+    is_reversed: bool,
 }
 
 impl<'a> Pass<'a> {
     pub(crate) fn new(repeat: &'a Loop) -> Self {
-        Self { repeat, has_ended: None }
+        Self { repeat, has_ended: None, is_reversed: false }
     }
 
     pub(super) fn part<'b>(&'b self, has_ended: &'b mut Bool) -> Pass<'b> {
-        Pass { repeat: self.repeat, has_ended: Some(has_ended) }
+        Pass { repeat: self.repeat, has_ended: Some(has_ended), is_reversed: self.is_reversed }
+    }
+
+    pub(super) fn reversed(&mut self) -> Pass<'_> {
+        let has_ended = self.has_ended.as_deref_mut();
+        Pass { repeat: self.repeat, has_ended, is_reversed: !self.is_reversed }
+    }
+
+    /// Fills the `count` slots before `end` for their effects alone, as Rust does with those that it steps over.
+    pub(super) fn step_over(
+        &self,
+        count: Int<usize>,
+        end: Int<usize>,
+        fill: &mut dyn FnMut(Int<usize>, &mut Pass),
+    ) {
+        if !self.is_reversed {
+            for_each(range(int(0), count), |step, repeat| {
+                fill(end - count + step, &mut Pass::new(repeat))
+            });
+        }
     }
 
     /// Whether the data has no say in where the enclosing part ends.
