@@ -12,7 +12,7 @@ const MOST_STEPS: usize = 5000;
 /// respect to whatever `function` captures. They do not depend on the steps or on the bracket.
 ///
 /// ```
-/// # mod quadrille { pub use quadrille_language::*; pub use quadrille_tensor as tensor; }
+/// # mod quadrille { pub use quadrille_language::*; pub mod tensor { pub use quadrille_tensor::*; } }
 /// use quadrille::qfunction;
 /// use quadrille::tensor::find_root;
 ///

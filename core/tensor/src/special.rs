@@ -101,7 +101,7 @@ fn polynomial<const N: usize>(coefficients: [f64; N], x: f64) -> f64 {
 /// The error function, to a few units in the last place.
 ///
 /// ```
-/// # mod quadrille { pub use quadrille_language::*; pub use quadrille_tensor as tensor; }
+/// # mod quadrille { pub use quadrille_language::*; pub mod tensor { pub use quadrille_tensor::*; } }
 /// assert!((quadrille::tensor::erf(1.0) - 0.842_700_792_949_714_9).abs() < 1e-15);
 /// ```
 #[qfunction(derivative = erf_change)]
@@ -162,7 +162,7 @@ fn gaussian_change(x: f64, gaussian: f64, dx: f64) -> f64 {
 /// comes from the reflection formula, so the error is that of the larger of `ln Γ(−x)` and 1.
 ///
 /// ```
-/// # mod quadrille { pub use quadrille_language::*; pub use quadrille_tensor as tensor; }
+/// # mod quadrille { pub use quadrille_language::*; pub mod tensor { pub use quadrille_tensor::*; } }
 /// assert!((quadrille::tensor::ln_gamma(5.0) - 24.0_f64.ln()).abs() < 1e-15);
 /// ```
 #[qfunction(derivative = ln_gamma_change)]

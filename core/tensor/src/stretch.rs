@@ -33,7 +33,7 @@ impl<const D: usize> Polar<D> {
 /// every order are exact, at equal stretches too.
 ///
 /// ```
-/// # mod quadrille { pub use quadrille_language::*; pub use quadrille_tensor as tensor; }
+/// # mod quadrille { pub use quadrille_language::*; pub mod tensor { pub use quadrille_tensor::*; } }
 /// use quadrille::nalgebra::Matrix2;
 ///
 /// let polar = quadrille::tensor::polar(&Matrix2::new(0.0, -3.0, 2.0, 0.0));

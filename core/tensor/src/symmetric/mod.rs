@@ -22,7 +22,7 @@ use triangle::Triangle;
 /// In a field they are in Voigt's order, unscaled: `00 11 01` in 2D, and `00 11 22 12 02 01` in 3D.
 ///
 /// ```
-/// # mod quadrille { pub use quadrille_language::*; pub use quadrille_tensor as tensor; }
+/// # mod quadrille { pub use quadrille_language::*; pub mod tensor { pub use quadrille_tensor::*; } }
 /// use quadrille::nalgebra::Matrix2;
 /// use quadrille::tensor::Sym;
 ///
