@@ -48,7 +48,9 @@ fn ensure_on(operator: &Operator, space: &FunctionSpace) -> Result<()> {
              space of its active fields, or for stacked unknowns give `Solver::new` an array of all \
              their spaces, or make a `FieldSplit` from an operator on each"
         )
-    } else if let Some(entry) = space.fixed_entries().iter().find(is_free) {
+    } else if space.fixed_entries() != operator.fixed_entries()
+        && let Some(entry) = space.fixed_entries().iter().find(is_free)
+    {
         format!(
             "the space fixes unknown {entry} and the operator does not; build the operator on the space \
              that has the conditions"
