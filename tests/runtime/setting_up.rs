@@ -13,6 +13,7 @@ for_each_vendor!(
     noise_and_indices_are_the_hosts_and_are_not_uploaded,
     no_vector_crosses_for_a_solve_or_an_interpolation,
     another_quadrature_shares_the_offsets,
+    offsets_outlast_an_operator_until_their_block_is_used,
     a_prepared_kernel_counts_once_when_it_first_runs,
 );
 
@@ -74,6 +75,24 @@ fn another_quadrature_shares_the_offsets(vendor: Vendor) -> Outcome {
     laplacian(&space.clone().with_integration(Integration::Gauss(3))?)?.applied(&x)?;
     let offset_bytes = size_of::<u32>() * 9 * space.mesh().cell_count();
     assert!(gpu.statistics().since(&before).uploaded_bytes < offset_bytes);
+    Ok(())
+}
+
+fn offsets_outlast_an_operator_until_their_block_is_used(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let space = square(gpu.backend(), 12, 2)?;
+    let x = space.interpolate(|[x, y, _]| x * y)?;
+    let expected = laplacian(&space)?.applied(&x)?.to_vec()?;
+    let offset_bytes = size_of::<u32>() * 9 * space.mesh().cell_count();
+    let sends_offsets = || -> Outcome<bool> {
+        let before = gpu.statistics();
+        assert_close(&laplacian(&space)?.applied(&x)?.to_vec()?, &expected, 1e-13);
+        Ok(gpu.statistics().since(&before).uploaded_bytes >= offset_bytes)
+    };
+    assert!(!sends_offsets()?);
+    let fillers = [(); 4].map(|()| Vector::zeros(gpu.backend(), offset_bytes / size_of::<f64>()));
+    drop(fillers);
+    assert!(sends_offsets()?);
     Ok(())
 }
 

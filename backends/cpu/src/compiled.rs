@@ -115,7 +115,8 @@ unsafe impl Device for Compiled {
     }
 
     fn compile_plan(&self, plan: &Plan) -> Result<Box<dyn Kernel>> {
-        let is_large = plan.elements.saturating_mul(plan.point_count()) > parallel::TASK;
+        // An element may have many more nodes than points, as that of a matrix has.
+        let is_large = plan.elements.saturating_mul(plan.point_count().max(64)) > parallel::TASK;
         let new = || PlanKernel::new(plan, self.generator, self.pool.clone());
         Ok(Box::new(self.threads.install_apart(is_large, new)))
     }

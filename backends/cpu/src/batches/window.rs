@@ -130,7 +130,12 @@ impl Window {
                 Transform::Signs(signs) => Arc::as_ptr(signs).addr(),
                 Transform::Tridiagonal(rows) => Arc::as_ptr(rows).addr(),
             });
-            let sizes = [restriction.nodes(), restriction.components(), restriction.vector_len()];
+            let sizes = [
+                restriction.elements(),
+                restriction.nodes(),
+                restriction.components(),
+                restriction.vector_len(),
+            ];
             let strides = [a.first, a.element_stride, a.node_stride, a.component_stride];
             (a.offsets.map(Arc::as_ptr), transform, sizes, strides)
         };

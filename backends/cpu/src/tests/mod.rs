@@ -4,6 +4,7 @@ mod functions;
 mod math;
 mod plans;
 mod programs;
+mod windows;
 
 use std::io::Write;
 use std::sync::Once;

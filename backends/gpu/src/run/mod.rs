@@ -22,7 +22,8 @@ use crate::runtime::queue::Queue;
 
 /// The program of a plan. Its offsets are studied on the backend's threads.
 pub(crate) fn generate(queue: &Queue, plan: &Plan, target: &Target) -> Result<Program> {
-    let is_large = plan.elements.saturating_mul(plan.point_count()) > parallel::TASK;
+    // An element may have many more nodes than points, as that of a matrix has.
+    let is_large = plan.elements.saturating_mul(plan.point_count().max(64)) > parallel::TASK;
     queue.config.threads.install_apart(is_large, || quadrille_codegen::plan(plan, target))
 }
 

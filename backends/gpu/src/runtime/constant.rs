@@ -7,7 +7,7 @@ use quadrille_codegen::Constant;
 use quadrille_device::Result;
 use rustc_hash::FxHashMap;
 
-use super::pool::Allocation;
+use super::pool::{Allocation, Original};
 use super::queue::Queue;
 
 /// The constants that are on the device, by their address on the host.
@@ -29,8 +29,13 @@ impl DeviceConstant {
         if let Some(constant) = constants.get(&key).and_then(Weak::upgrade) {
             return Ok(constant);
         }
-        let block = queue.allocate(bytes.len())?;
-        block.write(0, bytes)?;
+        let original: Original = match &constant {
+            Constant::Indices(array) => Arc::downgrade(array) as _,
+            Constant::Signs(array) => Arc::downgrade(array) as _,
+            Constant::Rows(array) => Arc::downgrade(array) as _,
+            Constant::Floats(array) => Arc::downgrade(array) as _,
+        };
+        let block = queue.copy_of(original, bytes)?;
         let constant = Arc::new(Self { block, _original: constant });
         constants.retain(|_, constant| constant.strong_count() > 0);
         constants.insert(key, Arc::downgrade(&constant));

@@ -3,11 +3,13 @@
 //! A block goes back to the pool while work on it may still be queued. That is safe because it is
 //! handed out again only to the same stream, and given to the driver only after waiting.
 
+use std::any::Any;
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use quadrille_device::{Error, Result};
+use rustc_hash::FxHashMap;
 
 use super::context::Context;
 use super::queue::Queue;
@@ -25,7 +27,12 @@ struct Idle {
 struct FreeList {
     blocks: BTreeSet<Idle>,
     bytes: usize,
+    /// The idle blocks that still hold a copy of a host array, by their addresses.
+    copies: FxHashMap<usize, Original>,
 }
+
+/// A constant array of the host. While this lasts, no other can have its address.
+pub(crate) type Original = Weak<dyn Any + Send + Sync>;
 
 /// The idle blocks of one device.
 #[derive(Default)]
@@ -39,13 +46,28 @@ impl Pool {
         let mut free_list = self.0.lock();
         let block = *free_list.blocks.range(least..=most).next()?;
         free_list.blocks.remove(&block);
+        free_list.copies.remove(&block.address);
+        free_list.bytes -= block.capacity;
+        Some(block)
+    }
+
+    /// The block of a queue that nothing has used since it held a copy of `original`.
+    fn take_copy(&self, queue: u64, original: &Original) -> Option<Idle> {
+        let mut free_list = self.0.lock();
+        let holds_it = |block: &&Idle| {
+            block.queue == queue
+                && free_list.copies.get(&block.address).is_some_and(|own| own.ptr_eq(original))
+        };
+        let block = *free_list.blocks.iter().find(holds_it)?;
+        free_list.blocks.remove(&block);
+        free_list.copies.remove(&block.address);
         free_list.bytes -= block.capacity;
         Some(block)
     }
 
     /// Keeps a block, making room under `cap` at the expense of its queue's largest, so that sizes
     /// which are no longer asked for cannot fill the pool. Returns the blocks that are not kept.
-    fn keep(&self, block: Idle, cap: usize) -> Vec<Idle> {
+    fn keep(&self, block: Idle, original: Option<Original>, cap: usize) -> Vec<Idle> {
         let mut free_list = self.0.lock();
         let mut evicted = Vec::new();
         let own = Idle { capacity: 0, ..block }..Idle { capacity: usize::MAX, ..block };
@@ -56,18 +78,23 @@ impl Pool {
                 return evicted;
             };
             free_list.blocks.remove(&largest);
+            free_list.copies.remove(&largest.address);
             free_list.bytes -= largest.capacity;
             evicted.push(largest);
         }
         free_list.bytes += block.capacity;
         free_list.blocks.insert(block);
+        free_list.copies.extend(original.map(|original| (block.address, original)));
         evicted
     }
 
     fn remove(&self, chosen: impl Fn(&Idle) -> bool) -> Vec<Idle> {
         let mut free_list = self.0.lock();
         let removed: Vec<_> = free_list.blocks.extract_if(.., chosen).collect();
-        free_list.bytes -= removed.iter().map(|block| block.capacity).sum::<usize>();
+        for block in &removed {
+            free_list.bytes -= block.capacity;
+            free_list.copies.remove(&block.address);
+        }
         removed
     }
 
@@ -112,7 +139,24 @@ impl Queue {
         let pooled = reused.is_some();
         tracing::debug!(target: "quadrille::memory", bytes, address, pooled, "allocated");
         self.counters.allocated(capacity, pooled);
-        Ok(Allocation { queue: self.clone(), address, bytes, capacity })
+        Ok(Allocation { queue: self.clone(), address, bytes, capacity, original: None })
+    }
+
+    /// A block that holds `bytes`, which are all of `original`. It must never be written. If one that held them has
+    /// been idle ever since, nothing is sent.
+    pub fn copy_of(self: &Arc<Self>, original: Original, bytes: &[u8]) -> Result<Allocation> {
+        let Some(Idle { address, capacity, .. }) =
+            self.context().pool.take_copy(self.id, &original)
+        else {
+            let mut block = self.allocate(bytes.len())?;
+            block.write(0, bytes)?;
+            block.original = Some(original);
+            return Ok(block);
+        };
+        let bytes = bytes.len();
+        tracing::debug!(target: "quadrille::memory", bytes, address, pooled = true, "allocated");
+        self.counters.allocated(capacity, true);
+        Ok(Allocation { queue: self.clone(), address, bytes, capacity, original: Some(original) })
     }
 
     fn allocate_fresh(&self, bytes: usize) -> Result<usize> {
@@ -148,6 +192,8 @@ pub(crate) struct Allocation {
     pub address: usize,
     pub bytes: usize,
     capacity: usize,
+    /// What it is a copy of, if anything.
+    original: Option<Original>,
 }
 
 impl Allocation {
@@ -181,7 +227,7 @@ impl Drop for Allocation {
         // Any queue may free an idle block, after waiting only for work that is on a stream.
         let stream = queue.flushed();
         queue.counters.released(self.capacity);
-        let evicted = queue.context().pool.keep(idle, queue.pool_bytes);
+        let evicted = queue.context().pool.keep(idle, self.original.take(), queue.pool_bytes);
         if !evicted.is_empty() {
             stream.drain();
             free(queue.context(), &evicted);

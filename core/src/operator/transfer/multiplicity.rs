@@ -14,6 +14,9 @@ pub(super) fn multiplicities(
     space: &Space,
     bases: &[Basis],
 ) -> Result<Vec<Nodes>> {
+    if !backend.capabilities().device_memory || space.constraints.ghost_layout.is_some() {
+        ensure_host_memory(space.len() as u128 * size_of::<f64>() as u128)?;
+    }
     let shapes = || bases.iter().map(Basis::point_shape);
     if let Some(ghost_layout) = &space.constraints.ghost_layout {
         let counts = across_ranks(backend, space, ghost_layout)?;
@@ -59,7 +62,6 @@ fn first_components(space: &Space) -> Result<Vec<Restriction>> {
 
 /// The counts in the space's vector, and in its ghost vector.
 fn across_ranks(backend: &Backend, space: &Space, ghost_layout: &GhostLayout) -> Result<[Data; 2]> {
-    ensure_host_memory(space.len() as u128 * size_of::<f64>() as u128)?;
     let mut counts = [space.len(), ghost_layout.len()].map(|len| vec![0.0; len]);
     for ElementBlock { restriction, .. } in &*space.blocks {
         restriction.count_into(&mut counts[usize::from(restriction.in_ghost_vector)]);

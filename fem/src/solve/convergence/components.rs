@@ -368,8 +368,9 @@ fn labelling(
     label: &mut State<f64>,
 ) {
     let [start, end, stride, components, first] = *layout;
-    let run = ((index.0 - start) / stride).floor();
-    let component = first + run - components * (run / components).floor();
+    // The halves keep a quotient away from whole numbers, however it is rounded.
+    let run = ((index.0 - start + 0.5) / stride).floor();
+    let component = first + run - components * ((run + 0.5) / components).floor();
     let is_free = if *is_first { label.0 == 0.0 } else { label.0 >= 0.0 };
     let own =
         if start <= index.0 && index.0 < end { component + 0.5 + 0.499 * noise.0 } else { label.0 };
