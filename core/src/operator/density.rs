@@ -6,11 +6,11 @@ use quadrille_base::{Error, Result};
 use quadrille_element::map::vectors::just_inside;
 use quadrille_ir::{Binary, Unary, Value};
 
-use super::form::frame::Frame;
 use super::form::geometry::read_map;
 use super::form::{FormBuilder, Nodes, Sweeps};
 use crate::space::{Data, ElementBlock, GeometryCheck};
 use crate::{Basis, Geometry, Mapping, Quadrature, Quantity};
+use quadrille_element::map::frame::Frame;
 
 pub(super) struct Density {
     /// What multiplies the reference value at the node.

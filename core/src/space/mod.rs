@@ -1,13 +1,11 @@
 //! What fields are bound to: spaces of functions, their geometry, and data at their points.
 
 mod constraints;
-mod data;
 mod distributed;
 mod geometry;
 mod identity;
 mod parts;
 mod point_data;
-mod ties;
 mod typed;
 
 use std::ops::Range;
@@ -16,15 +14,14 @@ use std::sync::Arc;
 use quadrille_base::{Error, Result, ensure_size};
 use quadrille_device::vector::launch::ElementNumbers;
 
-pub(crate) use constraints::Constraints;
-pub(crate) use data::{Data, Refresh, StackedPart, Total};
 pub use geometry::Geometry;
 pub(crate) use geometry::GeometryCheck;
 use identity::Identity;
 pub use identity::NullModes;
 pub use point_data::{PointData, PointState};
 pub(crate) use quadrille_comm::numbering::{GlobalNumbering, distinct, merged};
-pub use ties::Tie;
+pub use quadrille_constraints::Tie;
+pub(crate) use quadrille_constraints::{Constraints, Data, Refresh, StackedPart, Total};
 
 use crate::{Backend, Basis, Element, Quadrature, Restriction};
 

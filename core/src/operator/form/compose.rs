@@ -5,7 +5,6 @@ use std::rc::Rc;
 use quadrille_base::{Error, Reduction, Result, ensure_size};
 use quadrille_ir::Value;
 
-use super::frame::Frame;
 use super::sites::Site;
 use super::{Domain, Form, FormBuilder, Nodes, Source};
 use crate::operator::bind::Bound;
@@ -14,6 +13,7 @@ use crate::{
     Argument, Backend, Binding, Field, Mode, Part, PointData, QFunction, Quantity, Restriction,
     Role, Space,
 };
+use quadrille_element::map::frame::Frame;
 
 /// The form of one block.
 pub(crate) fn compose(

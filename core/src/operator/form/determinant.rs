@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 
 use quadrille_ir::Value;
 
-use super::frame::adjugate;
 use super::geometry::{horner, per_element, reference_coordinate};
 use super::{FormBuilder, ScalarRef, Source};
 use crate::space::Data;
 use crate::{Basis, Cell, Geometry, Quantity};
+use quadrille_element::map::frame::adjugate;
 
 /// What marks a geometry's scalar as its determinant.
 pub(crate) const QUANTITY: Quantity = Quantity::Divergence;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use quadrille_element::map::frame::adjugate;
 use quadrille_ir::{Builder, Port, Value};
 
-use super::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps, determinant, frame};
+use super::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source, Sweeps, determinant};
 use crate::operator::run::stage::Computed;
 use crate::plugin::{Evaluation, Profile, Step};
 use crate::space::Data;
@@ -135,7 +136,7 @@ fn determinant_of_jacobian(form: &mut FormBuilder, scalar: &ScalarRef, route: Ro
         read(form, &scalar, &format!("jacobian_{component}{index}"), route)
     };
     let jacobian = (0..3).map(|row| (0..3).map(|column| entry(row, column)).collect()).collect();
-    frame::adjugate(&mut form.ir, &jacobian).1
+    adjugate(&mut form.ir, &jacobian).1
 }
 
 fn read(form: &mut FormBuilder, scalar: &ScalarRef, name: &str, route: Route) -> Value {

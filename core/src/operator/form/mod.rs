@@ -5,7 +5,6 @@
 
 pub(crate) mod compose;
 pub(crate) mod determinant;
-pub(crate) mod frame;
 pub(crate) mod geometry;
 pub(crate) mod piece;
 mod reader;

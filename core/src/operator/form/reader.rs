@@ -7,10 +7,10 @@ use quadrille_ir::Value;
 use quadrille_language::Weighting;
 
 use super::compose::{Composer, ensure_scalars, refuse};
-use super::frame::Frame;
 use super::{FormBuilder, Nodes, Sweeps, determinant, geometry, scattered};
 use crate::space::{Data, ElementBlock, Points};
 use crate::{Argument, Mapping, Mode, Part, Quantity};
+use quadrille_element::map::frame::Frame;
 
 /// One reference quantity of a field, as the form sees it.
 pub(super) struct FieldReader {

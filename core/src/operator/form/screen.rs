@@ -7,12 +7,12 @@ use quadrille_base::{Error, Result};
 use quadrille_element::map::{ColumnWeights, MapBounds};
 use quadrille_ir::{Binary, Builder, Unary, Value};
 
-use super::frame::adjugate;
 use super::geometry::each_node;
 use super::{Domain, FormBuilder, Nodes};
 use crate::operator::run::stage::Computed;
 use crate::space::Data;
 use crate::{Geometry, Quantity, Restriction, Shared, Vector};
+use quadrille_element::map::frame::adjugate;
 
 /// With fewer cells than this, the host is done before a kernel would be compiled.
 const FEWEST_CELLS: usize = 1000;

@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use quadrille_base::{Reduction, Result};
-
-use crate::{Backend, Communicator, Shared, SharedRef, Vector};
+use quadrille_comm::Communicator;
+use quadrille_device::{Backend, Vector};
+use quadrille_language::{Shared, SharedRef};
 
 /// The prescribed values of one space of a stack, and its entries in the long vector.
-pub(crate) type StackedPart = (Data, Range<usize>);
+pub type StackedPart = (Data, Range<usize>);
 
 /// A vector that is computed from others, and again whenever one of them has changed.
-pub(crate) trait Refresh: Send + Sync {
+pub trait Refresh: Send + Sync {
     /// Lets the backend compile what computes it, in the background.
     fn prepare(&self, backend: &Backend);
 
@@ -29,7 +30,7 @@ pub(crate) trait Refresh: Send + Sync {
 
 /// An output that is reduced over the points. Terms that have equal ones are reduced together.
 #[derive(PartialEq)]
-pub(crate) struct Total {
+pub struct Total {
     pub reduction: Reduction,
     /// The vector that gets the results, their entries in it, and its length.
     pub target: Data,
@@ -40,7 +41,7 @@ pub(crate) struct Total {
 
 /// The vector behind a source.
 #[derive(Clone)]
-pub(crate) enum Data {
+pub enum Data {
     /// The operator's input where it is read, and its output where it is written.
     Active,
     /// The user's vector, and what errors call it.
@@ -79,14 +80,14 @@ impl std::fmt::Debug for Data {
 impl Data {
     /// A passive vector, brought up to date.
     #[track_caller]
-    pub(crate) fn read(&self, backend: &Backend) -> Result<SharedRef<'_, Vector>> {
+    pub fn read(&self, backend: &Backend) -> Result<SharedRef<'_, Vector>> {
         if let Self::Computed(computed) = self {
             computed.refresh(backend)?;
         }
         self.vector().expect("the data is passive").read()
     }
 
-    pub(crate) fn vector(&self) -> Option<&Shared<Vector>> {
+    pub fn vector(&self) -> Option<&Shared<Vector>> {
         match self {
             Self::Active | Self::Total(_) => None,
             Self::Shared(vector, _) => Some(vector),

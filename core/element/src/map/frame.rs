@@ -2,13 +2,14 @@
 
 use quadrille_ir::{Binary, Builder, Op, Unary, Value};
 
-use crate::{Mapping, Piola, Quantity};
+use crate::basis::Piola;
+use crate::{Mapping, Quantity};
 
 type Matrix = Vec<Vec<Value>>;
 
 /// The derivative of an element's map at a point, and what follows from it. All of it is recorded;
 /// what a QFunction does not need is dead code.
-pub(crate) struct Frame {
+pub struct Frame {
     /// `[space][reference]`
     jacobian: Matrix,
     /// `[reference][space]`. Times `reciprocal`, it is the Jacobian's left inverse.
@@ -37,7 +38,8 @@ enum Factor {
 }
 
 impl Frame {
-    pub(crate) fn new(
+    /// The frame at a point where the map has this Jacobian. `face` is the reference normal, on a face.
+    pub fn new(
         ir: &mut Builder,
         jacobian: Matrix,
         lone_determinant: Option<Value>,
@@ -73,7 +75,7 @@ impl Frame {
     }
 
     /// The unit normal: outward on a face, and by the right-hand rule on a cell of one dimension less than space.
-    pub(super) fn normal(&self, ir: &mut Builder) -> Option<Vec<Value>> {
+    pub fn normal(&self, ir: &mut Builder) -> Option<Vec<Value>> {
         let (direction, sign) = match (self.conormal(ir), &transpose(&self.jacobian)[..]) {
             (Some(conormal), _) => (conormal, self.reciprocal),
             (None, [t]) if t.len() == 2 => (vec![t[1], ir.neg(t[0])], self.reciprocal),
@@ -104,12 +106,7 @@ impl Frame {
     }
 
     /// The number of entries of a physical quantity whose reference one has `entries`.
-    pub(super) fn physical_entries(
-        &self,
-        mapping: Mapping,
-        quantity: Quantity,
-        entries: usize,
-    ) -> usize {
+    pub fn physical_entries(&self, mapping: Mapping, quantity: Quantity, entries: usize) -> usize {
         self.pushforward(mapping, quantity).matrix.map_or(entries, |matrix| matrix.len())
     }
 
@@ -143,7 +140,7 @@ impl Frame {
     }
 
     /// The physical quantity of a trial function.
-    pub(crate) fn push(
+    pub fn push(
         &self,
         ir: &mut Builder,
         mapping: Mapping,
@@ -158,7 +155,7 @@ impl Frame {
     }
 
     /// What multiplies a test function's reference quantity, given what multiplies its physical one.
-    pub(super) fn pull(
+    pub fn pull(
         &self,
         ir: &mut Builder,
         (mapping, quantity): (Mapping, Quantity),
@@ -221,7 +218,7 @@ fn cross(ir: &mut Builder, a: &[Value], b: &[Value]) -> Vec<Value> {
 }
 
 /// The adjugate and the determinant of a square matrix of up to three rows.
-pub(super) fn adjugate(ir: &mut Builder, matrix: &Matrix) -> (Matrix, Value) {
+pub fn adjugate(ir: &mut Builder, matrix: &Matrix) -> (Matrix, Value) {
     let columns = transpose(matrix);
     let adjugate = match &columns[..] {
         [] => return (Vec::new(), ir.float(1.0)),

@@ -5,9 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use quadrille_base::{Error, Result};
+use quadrille_comm::Communicator;
+use quadrille_comm::numbering::{GlobalNumbering, merged};
 use quadrille_element::restriction::Terms;
 
-use super::{Constraints, GlobalNumbering, Space, merged};
+use crate::Constraints;
 
 /// An entry that is a weighted sum of others, as at a hanging node or across a periodic boundary.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +43,7 @@ impl Tie {
 
 /// The terms on other ranks of the ties from one call. Every rank has one, though it may be empty.
 #[derive(Clone, Debug)]
-pub(crate) struct RemoteTerms {
+pub struct RemoteTerms {
     /// A hash of the terms on all ranks, so that all agree on whether two sets are the same.
     pub id: u64,
     /// By entry, in the global numbers of the vector for which they were given.
@@ -54,7 +56,7 @@ pub(crate) struct RemoteTerms {
 
 impl RemoteTerms {
     /// The same terms in a stack, whose space number `place` starts at `shift`.
-    pub(super) fn stacked(&self, place: usize, shift: usize) -> Self {
+    pub fn stacked(&self, place: usize, shift: usize) -> Self {
         Self { id: hash((self.id, place)), shift: self.shift + shift, ..self.clone() }
     }
 
@@ -80,22 +82,66 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 impl Constraints {
+    /// The same fixed entries, with `ties` among `len` entries and no others.
+    pub fn stating(&self, ties: &[Tie], len: usize) -> Result<Self> {
+        let mut added = BTreeMap::new();
+        for tie in ties {
+            tie.check(len)?;
+            insert_tie(&mut added, tie.entry, tie.terms.clone())?;
+        }
+        Self::new(self.fixed.clone(), None, added)
+    }
+
+    /// As [`Self::stating`], for ties among the entries of all ranks. Collective.
+    pub fn stating_globally(
+        &self,
+        ties: &[Tie],
+        numbering: &GlobalNumbering,
+        world: &Communicator,
+    ) -> Result<Self> {
+        for tie in ties {
+            tie.check(numbering.total())?;
+        }
+        let mut given = BTreeMap::new();
+        let rows = ties.iter().map(|tie| (tie.entry, merged(tie.terms.clone())));
+        for (entry, terms) in numbering.deliver(rows)? {
+            insert_tie(&mut given, numbering.own.start + entry, terms)?;
+        }
+        let first = numbering.own.start;
+        let mut local = BTreeMap::new();
+        let mut remote = BTreeMap::new();
+        for (number, terms) in given {
+            let (near, far): (Terms, Terms) =
+                terms.into_iter().partition(|term| numbering.own.contains(&term.0));
+            local.insert(number - first, near.into_iter().map(|(n, w)| (n - first, w)).collect());
+            remote.extend((!far.is_empty()).then_some((number - first, far)));
+        }
+        let mut added = Self::new(self.fixed.clone(), None, local)?;
+        if !numbering.any(!remote.is_empty())? {
+            return Ok(added);
+        }
+        let words = remote.iter().flat_map(|(&entry, terms)| {
+            terms.iter().map(move |&(number, weight)| (entry, number, weight.to_bits()))
+        });
+        // An `f64` holds 53 bits.
+        let hashes = world.concatenate(&[(hash(Vec::from_iter(words)) >> 11) as f64])?;
+        let id = hash(Vec::from_iter(hashes.into_iter().map(f64::to_bits)));
+        let starts = numbering.starts[..].into();
+        added.remote.push(RemoteTerms { id, terms: Arc::new(remote), starts, shift: 0 });
+        Ok(added)
+    }
     /// Whether this rank has work to do for ties.
-    pub(crate) fn has_ties(&self) -> bool {
+    pub fn has_ties(&self) -> bool {
         !self.ties.is_empty() || !self.remote.is_empty()
     }
 
     /// A numbering in which the ties can be written. It spans ranks only if they do.
-    pub(crate) fn tie_numbering(&self, len: usize) -> Result<GlobalNumbering> {
+    pub fn tie_numbering(&self, len: usize) -> Result<GlobalNumbering> {
         GlobalNumbering::new(len, self.ghost_layout.as_deref().filter(|_| !self.remote.is_empty()))
     }
 
     /// Replaces the tied entries in `rows` by their terms.
-    pub(crate) fn substitute_ties(
-        &self,
-        numbering: &GlobalNumbering,
-        rows: &mut [Terms],
-    ) -> Result<()> {
+    pub fn substitute_ties(&self, numbering: &GlobalNumbering, rows: &mut [Terms]) -> Result<()> {
         if self.remote.is_empty() {
             let global = |terms: &Terms| shifted(terms, numbering.own.start);
             return numbering.substitute(rows, |asked| {
@@ -107,19 +153,19 @@ impl Constraints {
     }
 
     /// Drops the fixed entries from `rows`.
-    pub(crate) fn drop_fixed(&self, numbering: &GlobalNumbering, rows: &mut [Terms]) -> Result<()> {
+    pub fn drop_fixed(&self, numbering: &GlobalNumbering, rows: &mut [Terms]) -> Result<()> {
         let zero = |entry: &usize| self.fixed.binary_search(entry).is_ok().then(Vec::new);
         numbering.substitute(rows, |asked| Ok(asked.iter().map(zero).collect()))
     }
 
     /// Writes `rows` in terms of the entries that are neither tied nor fixed.
-    pub(crate) fn eliminate(&self, numbering: &GlobalNumbering, rows: &mut [Terms]) -> Result<()> {
+    pub fn eliminate(&self, numbering: &GlobalNumbering, rows: &mut [Terms]) -> Result<()> {
         self.substitute_ties(numbering, rows)?;
         self.drop_fixed(numbering, rows)
     }
 
     /// The tied entries and their terms, none of which is tied on any rank. Collective.
-    fn resolved_across_ranks(
+    pub fn resolved_across_ranks(
         &self,
         numbering: &GlobalNumbering,
     ) -> Result<(Vec<usize>, Vec<Terms>)> {
@@ -161,16 +207,12 @@ fn look_up(entries: &[usize], rows: &[Terms], asked: &[usize]) -> Vec<Option<Ter
     asked.iter().map(|entry| entries.binary_search(entry).ok().map(|at| rows[at].clone())).collect()
 }
 
-pub(super) fn shifted(terms: &[(usize, f64)], shift: usize) -> Terms {
+pub fn shifted(terms: &[(usize, f64)], shift: usize) -> Terms {
     terms.iter().map(|&(other, weight)| (other + shift, weight)).collect()
 }
 
 /// Adds a tie, unless its entry has another.
-pub(super) fn insert_tie(
-    ties: &mut BTreeMap<usize, Terms>,
-    entry: usize,
-    terms: Terms,
-) -> Result<()> {
+pub fn insert_tie(ties: &mut BTreeMap<usize, Terms>, entry: usize, terms: Terms) -> Result<()> {
     if ties.get(&entry).is_some_and(|other| *other != terms) {
         return Err(Error::bad_constraint(format!(
             "entry {entry} is tied twice, in different ways; keep one tie, since chains of them are followed"
@@ -181,7 +223,7 @@ pub(super) fn insert_tie(
 }
 
 /// Substitutes ties into one another until every term is an untied entry.
-pub(super) fn resolve_chains(mut ties: BTreeMap<usize, Terms>) -> Result<BTreeMap<usize, Terms>> {
+pub fn resolve_chains(mut ties: BTreeMap<usize, Terms>) -> Result<BTreeMap<usize, Terms>> {
     // Each round doubles the length of chain that is resolved, so only a cycle outlasts these.
     for _ in 0..=ties.len().max(1).ilog2() + 1 {
         let chained = ties
@@ -207,61 +249,5 @@ pub(super) fn resolve_chains(mut ties: BTreeMap<usize, Terms>) -> Result<BTreeMa
             "entry {entry} is tied to itself; leave one entry of the ring free"
         ))),
         None => Ok(ties),
-    }
-}
-
-impl Space {
-    /// The space with these ties too. An operator A becomes TᵀAT, where T fills in the tied entries,
-    /// with rows of the identity for them as for fixed entries. An entry that is also fixed is only fixed.
-    ///
-    /// On several ranks, each ties entries of its own part; see [`Space::with_global_ties`].
-    #[doc(alias = "MPC", alias = "hanging node")]
-    pub fn with_ties(&self, ties: &[Tie]) -> Result<Self> {
-        let mut added = BTreeMap::new();
-        for tie in ties {
-            tie.check(self.len)?;
-            insert_tie(&mut added, tie.entry, tie.terms.clone())?;
-        }
-        self.constrained_by(Constraints::new(self.fixed_entries().to_vec(), None, added)?)
-    }
-
-    /// As [`Space::with_ties`], for entries of any rank. They are numbered through the ranks' vectors in
-    /// turn, and a tie may be given by any rank, or by several. Collective.
-    pub fn with_global_ties(&self, ties: &[Tie]) -> Result<Self> {
-        let numbering = GlobalNumbering::new(self.len, self.constraints.ghost_layout.as_deref())?;
-        let Some(world) = &numbering.world else { return self.with_ties(ties) };
-        for tie in ties {
-            tie.check(numbering.total())?;
-        }
-        let mut given = BTreeMap::new();
-        let rows = ties.iter().map(|tie| (tie.entry, merged(tie.terms.clone())));
-        for (entry, terms) in numbering.deliver(rows)? {
-            insert_tie(&mut given, numbering.own.start + entry, terms)?;
-        }
-        let first = numbering.own.start;
-        let mut local = BTreeMap::new();
-        let mut remote = BTreeMap::new();
-        for (number, terms) in given {
-            let (near, far): (Terms, Terms) =
-                terms.into_iter().partition(|term| numbering.own.contains(&term.0));
-            local.insert(number - first, near.into_iter().map(|(n, w)| (n - first, w)).collect());
-            remote.extend((!far.is_empty()).then_some((number - first, far)));
-        }
-        let mut added = Constraints::new(self.fixed_entries().to_vec(), None, local)?;
-        if !numbering.any(!remote.is_empty())? {
-            return self.constrained_by(added);
-        }
-        let words = remote.iter().flat_map(|(&entry, terms)| {
-            terms.iter().map(move |&(number, weight)| (entry, number, weight.to_bits()))
-        });
-        // An `f64` holds 53 bits.
-        let hashes = world.concatenate(&[(hash(Vec::from_iter(words)) >> 11) as f64])?;
-        let id = hash(Vec::from_iter(hashes.into_iter().map(f64::to_bits)));
-        let starts = numbering.starts[..].into();
-        added.remote.push(RemoteTerms { id, terms: Arc::new(remote), starts, shift: 0 });
-        let tied = self.constrained_by(added)?;
-        // A ring is refused now, and not by the first apply.
-        tied.constraints.resolved_across_ranks(&numbering)?;
-        Ok(tied)
     }
 }

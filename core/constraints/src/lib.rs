@@ -1,0 +1,15 @@
+//! The vectors that Quadrille's operators read, and the entries of them that are fixed or tied. Only [`Tie`] is public API.
+
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "only quadrille-core uses these items"
+)]
+
+mod constraints;
+mod data;
+mod ties;
+
+pub use constraints::{Constraints, ensure_entries};
+pub use data::{Data, Refresh, StackedPart, Total};
+pub use ties::{RemoteTerms, Tie};
