@@ -8,8 +8,7 @@
 
 mod constraints;
 mod data;
-mod ties;
 
+pub use constraints::ties::{RemoteTerms, Tie};
 pub use constraints::{Constraints, ensure_entries};
 pub use data::{Data, Refresh, StackedPart, Total};
-pub use ties::{RemoteTerms, Tie};

@@ -9,7 +9,7 @@ use quadrille_comm::Communicator;
 use quadrille_comm::numbering::{GlobalNumbering, merged};
 use quadrille_element::restriction::Terms;
 
-use crate::Constraints;
+use super::Constraints;
 
 /// An entry that is a weighted sum of others, as at a hanging node or across a periodic boundary.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,7 @@
 //! Entries that are not unknowns.
 
+pub mod ties;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,8 +13,8 @@ use quadrille_device::plugin::Threads;
 use quadrille_element::restriction::Terms;
 use quadrille_element::{Restriction, parallel};
 
+use self::ties::{RemoteTerms, insert_tie, resolve_chains, shifted};
 use crate::Data;
-use crate::ties::{RemoteTerms, insert_tie, resolve_chains, shifted};
 
 /// The constraints on one vector.
 #[derive(Debug, Default)]
