@@ -28,10 +28,7 @@ impl Tie {
     /// Checks it against a vector of `len` entries.
     fn check(&self, len: usize) -> Result<()> {
         let entry = self.entry;
-        super::constraints::ensure_entries(
-            self.terms.iter().map(|term| term.0).chain([entry]),
-            len,
-        )?;
+        super::ensure_entries(self.terms.iter().map(|term| term.0).chain([entry]), len)?;
         if self.terms.iter().any(|(_, weight)| !weight.is_finite()) {
             return Err(Error::bad_constraint(format!(
                 "the tie of entry {entry} has a weight that is not finite"
