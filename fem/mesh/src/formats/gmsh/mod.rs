@@ -7,6 +7,8 @@ mod build;
 mod contents;
 mod cursor;
 mod kinds;
+#[cfg(test)]
+mod long_tests;
 mod serendipity;
 #[cfg(test)]
 mod tests;
