@@ -6,7 +6,7 @@ use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
 use syn::{GenericArgument, ImplItem, ImplItemFn, ItemImpl, Path, PathArguments, Type, Visibility};
 
-use crate::context::{Context, Owner, allow_lints, conditions, text};
+use crate::context::{Context, Owner, allow_lints, conditions, hidden, text};
 use crate::function::Twin;
 use crate::names::{associated_name, is_operator};
 use crate::types::{is_scalar, peel, twin_name, type_arguments};
@@ -70,7 +70,14 @@ pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
             Ok(ImplItem::Fn(function)) => {
                 let is_method = function.sig.receiver().is_some() || implemented.is_some();
                 let twin = method(context, block, &function, is_method);
-                if is_method { on_twin.push(twin) } else { on_plain.push(twin) }
+                if is_method {
+                    on_twin.push(twin)
+                } else {
+                    on_plain.push(twin)
+                }
+                if is_method && implemented.is_none() && !context.has_refused() {
+                    on_plain.push(by_path(context, &function));
+                }
             }
             Ok(ImplItem::Type(output)) => {
                 let name = &output.ident;
@@ -119,6 +126,23 @@ fn method(
     let hide = (!matches!(vis, Visibility::Inherited)).then(|| quote!(#[doc(hidden)]));
     let twin = twin.item(context, &name);
     quote!(#conditions #hide #[cold] #vis #twin)
+}
+
+/// The twin of a method as `Type::method(value)` calls it.
+fn by_path(context: &mut Context, function: &ImplItemFn) -> TokenStream {
+    let ImplItemFn { attrs, vis, sig, .. } = function;
+    let rt = context.runtime(Span::call_site());
+    let twin = Twin::new(context, sig, None, "", Owner::Trait);
+    let all = twin.generics.all(context);
+    let generics = crate::generics::arguments(&all);
+    let name = &sig.ident;
+    let receiver = hidden("self");
+    let twin = twin.forwarding(
+        |values| quote!(<#rt::Twin<Self>>::#name::<#(#generics),*>(#receiver, #(#values),*)),
+    );
+    let twin = twin.item(context, &associated_name(name));
+    let conditions = conditions(attrs);
+    quote!(#conditions #[doc(hidden)] #vis #twin)
 }
 
 /// What stands between `impl<..>` and the body of the twin's block.

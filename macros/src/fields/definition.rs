@@ -85,6 +85,12 @@ impl Entry<'_> {
         conditions
     }
 
+    /// Where the function is called. rustc reports a parameter's unmarked type there too, and prints equal
+    /// errors once.
+    fn call_span(&self) -> Span {
+        self.parameters().last().map_or_else(Span::call_site, |(_, ty)| ty.span())
+    }
+
     /// The return type, if it is a `Result`.
     fn fallible(&self) -> Option<&Type> {
         let ReturnType::Type(_, ty) = &self.signature.output else { return None };
@@ -122,12 +128,12 @@ impl Entry<'_> {
         }
         let sizes = arguments(&self.signature.generics);
         let sizes = (!sizes.is_empty()).then(|| quote!(::<#(#sizes),*>));
-        quote!(#(#before)* let #result = #accept(#function #sizes(#(#passed),*)); #(#after;)*)
+        let call = quote_spanned!(self.call_span()=> #function #sizes(#(#passed),*));
+        quote!(#(#before)* let #result = #accept(#call); #(#after;)*)
     }
 
     fn trace(&self, rt: &TokenStream) -> TokenStream {
-        // rustc reports a parameter's unmarked type at this call too, and prints equal errors once.
-        let span = self.parameters().last().map_or_else(Span::call_site, |(_, ty)| ty.span());
+        let span = self.call_span();
         let mut function = self.signature.ident.clone();
         function.set_span(function.span().located_at(span));
         let ports = hidden("ports");
@@ -139,7 +145,7 @@ impl Entry<'_> {
         let call = self.call( &quote_spanned!(span=> #function::Twin::call), accept,
             |name, DeclaredArgument { role, ty, .. }| match role {
                 Role::Input => quote_spanned!(ty.span()=> #ports.input::<#ty>(#name)),
-                Role::Parameter => quote!(&<#ty as #rt::Traceable>::parameter(#ports, #name)),
+                Role::Parameter => quote_spanned!(ty.span()=> &<#ty as #rt::Traceable>::parameter(#ports, #name)),
                 Role::Mutable => quote_spanned!(ty.span()=> #ports.mutable::<#ty>(#name)),
                 Role::Result | Role::Member => quote_spanned!(ty.span()=> #ports.result::<#ty>(#name)),
             },
@@ -159,7 +165,7 @@ impl Entry<'_> {
                 Role::Parameter => {
                     let index = decoded.len();
                     let value = hidden(&format!("parameter{index}"));
-                    decoded.push(quote!(let #value = <#ty as #rt::Traceable>::decode(&mut #rt::Source::of_parameter(#parameters[#index]));));
+                    decoded.push(quote_spanned!(ty.span()=> let #value = <#ty as #rt::Traceable>::decode(&mut #rt::Source::of_parameter(#parameters[#index]));));
                     quote!(&#value)
                 }
                 Role::Input | Role::Mutable => quote!(<#ty as #rt::Traceable>::decode(#source)),

@@ -117,6 +117,19 @@ impl<A: Law + Copy, B: Law + Copy> Parallel<A, B> {
     }
 }
 
+/// This hides the trait's method, however it is called.
+#[qfunction]
+impl laws::Cubic {
+    fn twice(&self, function: impl Fn(f64) -> f64) -> f64 {
+        function(self.0) - 7.0
+    }
+}
+
+#[qfunction]
+fn hidden(u: Value, cubic: &Cubic) -> Value {
+    Value(cubic.twice(|x| x * u.0) * Cubic::twice(cubic, |x| x + u.0))
+}
+
 const LINEAR: Linear = Linear { modulus: 3.0 };
 const CUBIC: Cubic = Cubic(2.0, 0.5);
 
@@ -267,6 +280,7 @@ agree_with_plain_rust! {
     an_imported_traits_methods_are_found: concrete::qfunction(), CUBIC;
     a_field_holds_an_associated_type: cycled::qfunction::<Linear>(), LINEAR;
     a_type_parameter_needs_no_argument: limited::qfunction::<Minmod>();
+    an_inherent_method_comes_first: hidden::qfunction(), CUBIC;
     bounds_give_operators_and_closures: bounded::qfunction();
 }
 

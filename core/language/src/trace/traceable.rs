@@ -31,7 +31,8 @@ pub trait ParameterPorts {
     label = "not usable in a QFunction",
     note = "mark a struct or an enum of your own `#[qfunction]`, and a member that is never read `#[qfunction(skip)]`",
     note = "the built-in types are `f64`, integers, `bool`, tuples, arrays, `Option`, `Result`, `SMatrix`, \
-            `Sym`, `Complex`, and `Vec` in a parameter"
+            `Sym`, `Complex`, and `Vec` in a parameter",
+    note = "the error of a `Result` is text or a type of your own, as in `Result<Value, &'static str>`"
 )]
 pub trait Traceable: Sized + 'static {
     type Twin: Place + 'static;
