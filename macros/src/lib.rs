@@ -11,6 +11,7 @@ mod function;
 mod generics;
 mod methods;
 mod names;
+mod shadowing;
 mod traits;
 mod types;
 

@@ -174,7 +174,7 @@ fn first_type_argument(path: &Path) -> Option<&Type> {
 }
 
 /// The twin of a built-in type, named directly: coherence does not look through `Twin<T>`.
-fn built_in_twin(context: &Context, ty: &Type) -> Option<TokenStream> {
+pub fn built_in_twin(context: &Context, ty: &Type) -> Option<TokenStream> {
     let last = match peel(ty) {
         Type::Path(path) => path.path.segments.last()?,
         Type::Reference(syn::TypeReference { lifetime, mutability, elem, .. }) => {

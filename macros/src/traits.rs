@@ -266,7 +266,8 @@ pub fn expand_impl(context: &mut Context, original: &ItemImpl) -> TokenStream {
     }
     let seal = seal();
     block.items.push(ImplItem::Verbatim(quote!(#seal = ();)));
-    block.into_token_stream()
+    let check = crate::shadowing::check(context, original);
+    quote!(#block #check)
 }
 
 /// Imports the twin of each trait and type that a `use` names.
