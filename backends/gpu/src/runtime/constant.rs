@@ -34,6 +34,7 @@ impl DeviceConstant {
             Constant::Signs(array) => Arc::downgrade(array) as _,
             Constant::Rows(array) => Arc::downgrade(array) as _,
             Constant::Floats(array) => Arc::downgrade(array) as _,
+            Constant::Singles(array) => Arc::downgrade(array) as _,
         };
         let block = queue.copy_of(original, bytes)?;
         let constant = Arc::new(Self { block, _original: constant });
