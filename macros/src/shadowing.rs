@@ -13,8 +13,30 @@ use crate::types::has_token;
 
 /// The functions of the prelude's traits, which a lookup would find beside the check's own.
 const IN_THE_PRELUDE: &[&str] = &[
-    "clone", "clone_from", "clone_into", "default", "eq", "ne", "lt", "le", "gt", "ge", "cmp", "partial_cmp", "min",
-    "max", "clamp", "from", "into", "try_from", "try_into", "to_owned", "to_string", "as_ref", "as_mut", "drop",
+    "clone",
+    "clone_from",
+    "clone_into",
+    "default",
+    "eq",
+    "ne",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "cmp",
+    "partial_cmp",
+    "min",
+    "max",
+    "clamp",
+    "from",
+    "into",
+    "try_from",
+    "try_into",
+    "to_owned",
+    "to_string",
+    "as_ref",
+    "as_mut",
+    "drop",
 ];
 
 /// Whether a function's name alone tells rustc its type.

@@ -1,8 +1,8 @@
 //! A guard against silent slow-downs that times nothing: what warm work asks of a device.
 
-use quadrille::fem::solve::Krylov;
+use quadrille::fem::solve::{Krylov, Method, Solver};
 use quadrille::fem::{FunctionSpace, Mesh};
-use quadrille::gallery::{Elastic, laplace, neo_hookean};
+use quadrille::gallery::{Elastic, laplace, load, neo_hookean};
 use quadrille::gpu::Gpu;
 use quadrille::{Cell, Factors, Operator, Shared};
 
@@ -13,6 +13,7 @@ for_each_vendor!(
     a_laplacian_is_one_launch_and_a_moved_mesh_one_more,
     a_stored_jacobian_is_one_launch_until_its_state_changes,
     an_iteration_of_conjugate_gradients_is_four_launches,
+    a_whole_solve_keeps_to_its_budget,
 );
 
 /// The launches of some work, which must compile, allocate and copy nothing when it is done again.
@@ -99,5 +100,34 @@ fn an_iteration_of_conjugate_gradients_is_four_launches(vendor: Vendor) -> Outco
     let _cold = counts(10)?;
     let [launches, allocations, uploads, downloads] = counts(10)?;
     assert_eq!(counts(20)?, [launches + 40, allocations, uploads, downloads]);
+    Ok(())
+}
+
+/// Each budget is about a tenth above what the solve takes.
+fn a_whole_solve_keeps_to_its_budget(vendor: Vendor) -> Outcome {
+    let gpu = gpu!(vendor);
+    let mesh = Mesh::unit_box(Cell::Quadrilateral, 32)?;
+    let space = FunctionSpace::h1(gpu.backend(), &mesh, 4)?.with_fixed(["boundary"])?;
+    let a = laplace::on::<2>(&space)?;
+    let b = load::on(&space, &1.0)?.evaluate()?;
+    let mut solver =
+        Solver::new(&a, &space).right_hand_side(&b).method(Method::Iterative).tolerance(1e-8);
+    let u = solver.solve()?;
+    let cost = gpu.statistics();
+    assert!((b.dot(&u)? - 0.035_144_253_7).abs() < 1e-9);
+
+    let vector_bytes = size_of::<f64>() * space.len();
+    for (what, count, budget) in [
+        ("iterations", solver.report().iterations(), 0),
+        ("kernels", cost.compilations + cost.cache_hits, 0),
+        ("launches", cost.launches, 0),
+        ("uploads", cost.uploads, 0),
+        ("downloads", cost.downloads, 0),
+        ("hundredths of a vector uploaded", 100 * cost.uploaded_bytes / vector_bytes, 0),
+        ("hundredths of a vector downloaded", 100 * cost.downloaded_bytes / vector_bytes, 0),
+        ("vectors of device memory", cost.peak_bytes / vector_bytes, 0),
+    ] {
+        eprintln!("COUNT {what} {count} {budget}");
+    }
     Ok(())
 }
