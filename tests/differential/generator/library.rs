@@ -35,6 +35,7 @@ pub const CONSTRUCTS: &[(&str, &[&str])] = &[
             "partition_point = $List[1..].partition_point(|&t| $newF $pB)",
             "partition_point of a table = p.table.partition_point(|&t| $newF $pB $end).min(3)",
             "min_by = $List.map(tame).iter().enumerate().min_by(|x, y| x.1.partial_cmp(y.1).unwrap()).unwrap().0",
+            "binary_search_by = (match p.table.binary_search_by(|x| x.total_cmp(&tame($pF))) { Ok(at) | Err(at) => at.min(3) })",
             "iamax = $Vector.iamax()",
         ],
     ),
@@ -100,16 +101,18 @@ pub const CONSTRUCTS: &[(&str, &[&str])] = &[
 ];
 
 /// More forms for [`crate::laws`]. `strained` gives a matrix whose eigenvalues meet where its arguments vanish.
+///
+/// An offset keeps a form from 0 where it would hold only rounding, of which differences can tell nothing.
 pub const FORMS: &[&str] = &[
     "law: error function = (erf($) * erfc(v.y))",
-    "law: gamma function = ln_gamma(1.5 + $.tanh())",
-    "law: logarithm of a tensor = Sym::gram(&strained($, v.y)).ln()[(0, 1)]",
-    "law: root and exponential of a tensor = Sym::gram(&strained($, v.y)).sqrt().exp()[(0, 1)]",
-    "law: polar decomposition = polar(&strained($, v.y)).rotation.m12",
-    "law: matrix exponential = strained($, v.y).exp().m21",
-    "law: linear systems = { let f = strained($, v.y); f.lu().solve(&v.0).unwrap().x + f.tr_mul(&f).cholesky().unwrap().l().m21 }",
+    "law: gamma function = (2.0 + ln_gamma(1.5 + $.tanh()))",
+    "law: logarithm of a tensor = (2.0 + Sym::gram(&strained($, v.y)).ln()[(0, 1)])",
+    "law: root and exponential of a tensor = (2.0 + Sym::gram(&strained($, v.y)).sqrt().exp()[(0, 1)])",
+    "law: polar decomposition = (2.0 + polar(&strained($, v.y)).rotation.m12)",
+    "law: matrix exponential = (2.0 + strained($, v.y).exp().m21)",
+    "law: linear systems = (2.0 + { let f = strained($, v.y); f.lu().solve(&v.0).unwrap().x + f.tr_mul(&f).cholesky().unwrap().l().m21 })",
     "law: eigenvectors = (strained($, v.y) + matrix![2.0, 0.0; 1.0, 0.0]).symmetric_eigen().eigenvectors.m11.powi(2)",
     "law: singular values = (strained($, v.y) + matrix![2.0, 0.0; 1.0, 0.0]).singular_values().y",
     "law: rotation = (Rotation3::new(vector![$.tanh(), v.y, v.x]) * vector![1.0, 2.0, 3.0]).z",
-    "law: sorted sum = { let mut all = [$, v.y, v.x]; all.sort_by(f64::total_cmp); all.windows(2).map(|w| w[1] - w[0]).sum::<f64>() + 2.0 * all[0] + all[1] }",
+    "law: sorted sum = (2.0 + { let mut all = [$, v.y, v.x]; all.sort_by(f64::total_cmp); all.windows(2).map(|w| w[1] - w[0]).sum::<f64>() + 2.0 * all[0] + all[1] })",
 ];

@@ -12,7 +12,7 @@ mod svd;
 mod symmetric_eigen;
 
 use nalgebra::{Cholesky, Const, DimMin, QR, SVD, SymmetricEigen, U2, U3};
-use quadrille_language::__private::{Bool, Int, Matrix, Maybe, Real, Twin, lift};
+use quadrille_language::__private::{Bool, Int, Matrix, Maybe, Outcome, Real, Twin, lift};
 
 type Square<const N: usize> = Matrix<Real, N, N>;
 
@@ -82,7 +82,7 @@ methods! {
         a.svd(lift(&false), lift(&false)).rank(threshold)
     }
 
-    fn pseudo_inverse(threshold: Real) -> Maybe<Square<N>> {
+    fn pseudo_inverse(threshold: Real) -> Outcome<Square<N>, Twin<&'static str>> {
         a.svd(lift(&true), lift(&true)).pseudo_inverse(threshold)
     }
 

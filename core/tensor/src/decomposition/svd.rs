@@ -27,22 +27,29 @@ impl<const N: usize> Svd<N> {
         self.singular_values.iter().filter(|&&value| value > threshold).count()
     }
 
-    pub fn recompose(self) -> Option<SMatrix<f64, N, N>> {
-        Some(scaled_columns(self.u?, self.singular_values) * self.v_t?)
+    pub fn recompose(self) -> Result<SMatrix<f64, N, N>, &'static str> {
+        let (u, v_t) = self
+            .u
+            .zip(self.v_t)
+            .ok_or("this needs both sets of singular vectors; call `svd(true, true)`")?;
+        Ok(scaled_columns(u, self.singular_values) * v_t)
     }
 
-    pub fn pseudo_inverse(self, threshold: f64) -> Option<SMatrix<f64, N, N>> {
+    pub fn pseudo_inverse(self, threshold: f64) -> Result<SMatrix<f64, N, N>, &'static str> {
+        if threshold < 0.0 {
+            return Err("the threshold for singular values must not be negative");
+        }
         let singular_values =
             self.singular_values.map(|x| if x > threshold { 1.0 / x } else { 0.0 });
-        (threshold >= 0.0).then_some(Self { singular_values, ..self }.recompose()?.transpose())
+        Ok(Self { singular_values, ..self }.recompose()?.transpose())
     }
 
     pub fn solve<const K: usize>(
         &self,
         b: &SMatrix<f64, N, K>,
         threshold: f64,
-    ) -> Option<SMatrix<f64, N, K>> {
-        Some(self.pseudo_inverse(threshold)? * b)
+    ) -> Result<SMatrix<f64, N, K>, &'static str> {
+        Ok(self.pseudo_inverse(threshold)? * b)
     }
 
     pub fn to_polar(self) -> Option<(SMatrix<f64, N, N>, SMatrix<f64, N, N>)> {

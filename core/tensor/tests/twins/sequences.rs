@@ -158,6 +158,23 @@ fn sorting_and_mutable_parts_agree() {
 }
 
 #[qfunction]
+fn bisected(x: [f64; 6], table: &[f64]) -> [i32; 2] {
+    let signed = |found: Result<usize, usize>| match found {
+        Ok(at) => at as i32,
+        Err(before) => -1 - before as i32,
+    };
+    [
+        signed(table[index(x[1])..].binary_search_by(|t| t.partial_cmp(&x[0]).unwrap())),
+        signed(x.map(index).binary_search(&2)),
+    ]
+}
+
+#[test]
+fn binary_searches_agree() {
+    case!(bisected: [f64; 6] => [i32; 2]).agrees_exactly();
+}
+
+#[qfunction]
 fn running_sums(x: [f64; 6], table: &[f64]) -> [f64; 3] {
     let mut sum = 0.0;
     let mut add = |t: &f64| {

@@ -96,7 +96,7 @@ pub(crate) mod integer;
 pub(crate) mod matrix;
 mod operators;
 pub(crate) mod option;
-mod order;
+pub(crate) mod order;
 pub(crate) mod real;
 mod reshape;
 pub(crate) mod result;

@@ -5,6 +5,7 @@ use super::compare::{Bool, Ordered, eq, ge, gt, le, ne};
 use super::integer::{Int, int};
 use super::option::{Maybe, choose};
 use super::order::{Order, compare};
+use super::result::Outcome;
 use super::sequence::{Adapter, Borrows, Extent, Sequence, give_up};
 use super::subslice::{fixed, part_mut};
 use crate::trace::flow::require;
@@ -55,9 +56,10 @@ impl<T: Traced> dyn Slice<T> + '_ {
         Adapter::new(extent, move |index, _| Some(all.part(index * size, size).slice()))
     }
 
-    /// The slice as an array, for `try_into().unwrap()`.
-    pub fn try_into<const N: usize>(&self) -> Maybe<Array<T, N>> {
-        eq(self.len(), int(N)).then_some(Array(filled(&mut |index| *self.element(int(index)))))
+    /// The slice as an array. The error, which says nothing, has no twin of its own.
+    pub fn try_into<const N: usize>(&self) -> Outcome<Array<T, N>, ()> {
+        let array = Array(filled(&mut |index| *self.element(int(index))));
+        eq(self.len(), int(N)).then_some(array).ok_or(())
     }
 
     /// What a pattern sees. It has no test of the length, so that must be known.
@@ -72,6 +74,23 @@ impl<T: Traced> dyn Slice<T> + '_ {
     pub fn partition_point(&self, mut test: impl FnMut(&T) -> Bool) -> Int<usize> {
         let base = self.bisect(&mut test);
         choose(self.is_empty(), || base, || base + Int::from(test(self.element(base))))
+    }
+
+    pub fn binary_search_by(
+        &self,
+        mut order: impl FnMut(&T) -> Order,
+    ) -> Outcome<Int<usize>, Int<usize>> {
+        let base = self.bisect(&mut |element| order(element).is_le());
+        let found = (!self.is_empty()).then(|| order(self.element(base)));
+        let error = base + Int::from(found.is_some_and(Order::is_lt));
+        found.is_some_and(Order::is_eq).then_some(base).ok_or(error)
+    }
+
+    pub fn binary_search(&self, value: &T) -> Outcome<Int<usize>, Int<usize>>
+    where
+        T: Ordered,
+    {
+        self.binary_search_by(|element| compare(element, value))
     }
 
     /// The last element that passes `test`, or the first if none does.
