@@ -132,7 +132,7 @@ def cases(options: argparse.Namespace, folder: Path) -> Iterable[Case]:
 
 
 def run(tool: Path, case: Case, backend: str, cache: Path) -> Run:
-    command = [str(tool), "solve", *case.arguments, "--rtol", "1e-8", "--backend", backend, "--json"]
+    command = [str(tool.resolve()), "solve", *case.arguments, "--rtol", "1e-8", "--backend", backend, "--json"]
     environment = os.environ | {"QUADRILLE_CACHE_DIR": str(cache)}
     result = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
     phases = result["phase_seconds"]

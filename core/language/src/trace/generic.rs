@@ -19,6 +19,7 @@ use super::twin::geometry::unit::Unit;
 use super::twin::integer::{Int, Integer};
 use super::twin::matrix::Matrix;
 use super::twin::option::Maybe;
+use super::twin::order::Order;
 use super::twin::real::Real;
 use super::twin::result::Outcome;
 use super::twin::table::Table;
@@ -62,6 +63,7 @@ mirrors! {
     [const N: usize] Rotation<N> => nalgebra::Rotation<f64, N>;
     [] Quaternion => nalgebra::Quaternion<f64>;
     [T: Mirror<Plain: Data>] Unit<T> => nalgebra::Unit<T::Plain>;
+    [] Order => std::cmp::Ordering;
     [T: Mirror] Maybe<T> => Option<T::Plain>;
     [T: Mirror, E: Mirror] Outcome<T, E> => Result<T::Plain, E::Plain>;
     [T: Mirror] Table<T> => Vec<T::Plain>;
