@@ -113,7 +113,7 @@ pub struct Restriction {
     element_stride: usize,
     offsets: Option<Arc<Vec<u32>>>,
     /// No offset names a node beyond this one.
-    last_node: usize,
+    last_node: u32,
     constrained: bool,
     transform: Option<Transform>,
     /// Whether it addresses its space's ghost vector, not the space's vector.
@@ -165,7 +165,7 @@ impl Restriction {
             layout,
             element_stride: 0,
             offsets: Some(Arc::new(offsets)),
-            last_node: end.saturating_sub(1) as usize,
+            last_node: end.saturating_sub(1),
             constrained: least == 0,
             transform: None,
             in_ghost_vector: false,
@@ -193,7 +193,7 @@ impl Restriction {
             layout,
             element_stride,
             offsets: None,
-            last_node: usize::MAX,
+            last_node: u32::MAX,
             constrained: false,
             transform: None,
             in_ghost_vector: false,
@@ -245,6 +245,7 @@ impl Restriction {
         Err(Error::offset_out_of_range(index / self.nodes, index % self.nodes, entry, len))
     }
 
+    #[inline]
     fn place(&self, element: usize, node: usize, component: usize) -> usize {
         let Layout { first, node_stride, component_stride, .. } = self.layout;
         let steps =
@@ -259,7 +260,9 @@ impl Restriction {
         let changed = Self { layout, ..self.clone() };
         let last_component = layout.components.saturating_sub(1);
         let farthest = match &self.offsets {
-            Some(_) if changed.place(0, self.last_node, last_component) < layout.len => None,
+            Some(_) if changed.place(0, self.last_node as usize, last_component) < layout.len => {
+                None
+            }
             Some(offsets) => {
                 let end = offsets.iter().map(|offset| offset.wrapping_add(1)).max();
                 end.and_then(|end| end.checked_sub(1)).map(|last| (0, last as usize))
@@ -323,6 +326,7 @@ impl Restriction {
 
     /// The entry of the L-vector behind one component of one node, or `None` if the node is
     /// constrained or there is no such node.
+    #[inline]
     pub fn entry(&self, element: usize, node: usize, component: usize) -> Option<usize> {
         if element >= self.elements || node >= self.nodes || component >= self.components() {
             return None;

@@ -9,6 +9,7 @@ use quadrille_core::{
 };
 
 use super::NullSpace;
+use super::labels::{component, labels};
 use crate::Result;
 use crate::noise::noise;
 
@@ -17,9 +18,6 @@ const SAMPLES: usize = 2048;
 
 /// The components that one pass over a vector measures.
 const LANES: usize = 4;
-
-/// The label of a fixed or tied entry.
-const CONSTRAINED: f64 = -1.0;
 
 /// The components of a vector, numbered from those of the largest field on. Fixed and tied entries are in
 /// none of them.
@@ -99,7 +97,7 @@ impl Components {
 
         Vector::prepare_arithmetic(backend);
         let kernel = |function: quadrille_core::Result<_>| Pointwise::new(backend, &function?);
-        let label = kernel(labelling::qfunction())?;
+
         let kernels = Kernels {
             random: kernel(random::qfunction())?,
             rescale: kernel(rescale::qfunction())?,
@@ -119,7 +117,7 @@ impl Components {
         let sampled = concatenated(backend, own)?.into_iter().map(|label| label as usize).collect();
         let null_space = NullSpace::new(unknowns.iter().flat_map(|own| &own.fields), backend, len)?;
         sample.as_ref().map(Operator::prepare).transpose()?;
-        let labels = labels(&label, unknowns.as_ref(), &fields, backend, len)?;
+        let labels = labels(unknowns.as_ref(), &fields, backend, len)?;
         Ok(Self { unknowns, fields, owners, labels, sample, sampled, null_space, kernels })
     }
 
@@ -266,46 +264,6 @@ impl Components {
     }
 }
 
-/// The component of an entry. One in no field counts with the first.
-fn component(fields: &[(usize, UnknownField)], entry: usize) -> usize {
-    let field = fields.iter().find(|(_, field)| field.range.contains(&entry));
-    field.map_or(0, |(first, field)| first + field.component(entry))
-}
-
-/// The label of each entry, made where the backend computes, by the kernel of [`labelling`].
-fn labels(
-    kernel: &Pointwise,
-    unknowns: Option<&Unknowns>,
-    fields: &[(usize, UnknownField)],
-    backend: &Backend,
-    len: usize,
-) -> Result<Vector> {
-    let mut labels = unknowns
-        .map_or_else(|| Vector::zeros(backend, len), |own| own.constrained_mask(backend, len))?;
-    let mut index = Vector::blank(backend, len)?;
-    let mut noise = Vector::blank(backend, len)?;
-    index.fill_indices()?;
-    noise.fill_noise(0)?;
-    let layout = |(first, field): &(usize, UnknownField)| {
-        [field.range.start, field.range.end, field.component_stride, field.components, *first]
-            .map(|n| n as f64)
-    };
-    let whole = [0.0, len as f64, 1.0, 1.0, 0.0];
-    let is_plain = fields.iter().all(|(first, field)| first + field.components <= 1);
-    let layouts = fields.iter().rev().map(layout).filter(|_| !is_plain);
-    for (pass, layout) in [whole].into_iter().chain(layouts).enumerate() {
-        let is_first = &(pass == 0);
-        kernel.apply(labelling::Vectors {
-            index: &index,
-            noise: &noise,
-            layout: &layout,
-            is_first,
-            label: &mut labels,
-        })?;
-    }
-    Ok(labels)
-}
-
 /// Entries from all over each field, about [`SAMPLES`] for each component on all ranks together.
 fn sampled_entries(
     fields: &[(usize, UnknownField)],
@@ -356,25 +314,6 @@ fn concatenated(backend: &Backend, own: Vec<f64>) -> Result<Vec<f64>> {
 #[qfunction]
 fn select(x: RefValue) -> RefValue {
     x
-}
-
-/// Labels the free entries of one field. Before the first pass, `label` is 1 at a constrained entry and 0 elsewhere.
-#[qfunction]
-fn labelling(
-    index: Stored<f64>,
-    noise: Stored<f64>,
-    layout: &[f64; 5],
-    is_first: &bool,
-    label: &mut State<f64>,
-) {
-    let [start, end, stride, components, first] = *layout;
-    // The halves keep a quotient away from whole numbers, however it is rounded.
-    let run = ((index.0 - start + 0.5) / stride).floor();
-    let component = first + run - components * ((run + 0.5) / components).floor();
-    let is_free = if *is_first { label.0 == 0.0 } else { label.0 >= 0.0 };
-    let own =
-        if start <= index.0 && index.0 < end { component + 0.5 + 0.499 * noise.0 } else { label.0 };
-    label.0 = if is_free { own } else { CONSTRAINED };
 }
 
 /// The number for an entry's component, or 0 for a constrained entry.

@@ -12,6 +12,7 @@
 
 mod components;
 mod couplings;
+mod labels;
 mod null_space;
 mod scales;
 
