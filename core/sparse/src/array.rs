@@ -11,6 +11,9 @@ use crate::for_each_chunk;
 
 const HUGE_PAGE: usize = 2 << 20;
 
+/// Asking the system takes longer than filling a smaller array. A stage that makes many asks once for all.
+const CHECKED_BYTES: u128 = 16 << 20;
+
 /// An array of fixed length. A large one lies in huge pages, since faults on small ones would take
 /// longer than most passes over it.
 pub struct Array<T> {
@@ -34,7 +37,9 @@ impl<T: Pod> Array<T> {
     /// That many zeros, if the memory can be had.
     pub fn zeros(len: usize) -> Result<Self> {
         let bytes = len as u128 * size_of::<T>() as u128;
-        ensure_host_memory(bytes)?;
+        if bytes >= CHECKED_BYTES {
+            ensure_host_memory(bytes)?;
+        }
         if bytes < HUGE_PAGE as u128 {
             return Ok(vec![T::zeroed(); len].into());
         }

@@ -11,7 +11,7 @@ const THRESHOLD: f64 = 0.02;
 /// Aggregates are founded in parallel within this many ranges of nodes at most, each of which has at least
 /// `LEAST_NODES`. Few are founded between the ranges, but those are less regular.
 const RANGES: usize = 32;
-const LEAST_NODES: usize = 1 << 16;
+const LEAST_NODES: usize = 1 << 18;
 
 /// The aggregate of each node or [`ABSENT`], and their number.
 ///

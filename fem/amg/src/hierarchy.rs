@@ -1,6 +1,6 @@
 //! The matrices and prolongations of every level.
 
-use quadrille_base::Result;
+use quadrille_base::{Result, ensure_host_memory};
 use quadrille_sparse::{Array, Transpose};
 
 use crate::drift::Sketch;
@@ -44,6 +44,7 @@ pub struct Coarsening {
 
 impl Coarsening {
     fn new(fine: &Matrix, modes: &Modes) -> Result<(Self, Modes)> {
+        ensure_room(fine)?;
         let diagonal = fine.diagonal()?;
         let radius = |roots: &[f64]| spectral_radius(fine, roots);
         let strength = Strength::new(fine, &diagonal, modes, radius, None)?;
@@ -61,6 +62,12 @@ impl Coarsening {
     pub fn restriction(&self) -> Result<Matrix> {
         self.prolongation.transposed_by(&self.transpose)
     }
+}
+
+/// The prolongation and the coarse matrix, each held twice while it is built, take about as much as the matrix
+/// and half as much again.
+pub(crate) fn ensure_room(fine: &Matrix) -> Result<()> {
+    ensure_host_memory(18 * fine.values.len() as u128)
 }
 
 /// How often a coarse level of `rows` and `entries` is visited in one cycle. Twice keeps the rate

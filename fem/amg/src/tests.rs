@@ -117,7 +117,7 @@ fn the_smoother_is_symmetric_and_gives_the_true_residual() -> Result<()> {
 #[test]
 fn levels_do_not_depend_on_the_number_of_threads() -> Result<()> {
     // Aggregates are founded in two ranges of its nodes.
-    let matrix = grid(270, 1, |a, b| 2.0 + noise(a + 100_000 * b))?;
+    let matrix = grid(520, 1, |a, b| 2.0 + noise(a + 100_000 * b))?;
     let modes = constants(&matrix)?;
     let levels = |threads| -> Result<Vec<_>> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

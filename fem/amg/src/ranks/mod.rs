@@ -9,7 +9,7 @@ use quadrille_comm::Halo;
 use quadrille_sparse::Pattern;
 
 pub use self::rows::{Numbers, Rows};
-use crate::hierarchy::{NO_ENERGY, least_share};
+use crate::hierarchy::{NO_ENERGY, ensure_room, least_share};
 use crate::product::{diagonal_energies, galerkin};
 use crate::prolongation::{piecewise, smoothed};
 use crate::strength::Strength;
@@ -33,6 +33,7 @@ pub fn coarsen(
     radius: f64,
 ) -> Result<Result<Coarsening, Singular>> {
     let world = &fine.columns.world;
+    ensure_room(&fine.matrix)?;
     let diagonal = fine.matrix.diagonal()?;
     let strength = Strength::new(&fine.matrix, &diagonal, modes, |_| Ok(radius), Some(halo))?;
     let (matrix, modes) = piecewise(&strength, modes)?;
