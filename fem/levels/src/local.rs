@@ -4,8 +4,8 @@ use nalgebra::DMatrix;
 use quadrille_core::custom::{self, Active, End, Term};
 use quadrille_core::ir::Value;
 use quadrille_core::{
-    Backend, Basis, Cell, Element, Layout, Operator, Precision, Quadrature, Restriction, Result,
-    Shared, Space, Vector,
+    Backend, Basis, Cell, Element, Factors, Layout, Operator, Precision, Quadrature, Restriction,
+    Result, Shared, Space, Vector,
 };
 
 /// QᵀKQ for each group of consecutive cells, where K holds the cells' matrices at order 1, with no constraints,
@@ -84,9 +84,13 @@ impl LocalMatrices {
             start += groups * width;
             pattern_start += width;
         }
-        let apart = operator
+        let mut apart = operator
             .with_coarse_basis(space, &Space::join(spaces)?)?
             .with_precision(Precision::Double);
+        // A scalar takes too few applies to repay storing anything.
+        if components == 1 {
+            apart = apart.with_factors(Factors::Recomputed);
+        }
         let repeat = custom::operator(backend, repeats, End::Free(pattern_len), End::Free(len));
         for operator in
             [&apart, &repeat].into_iter().chain(blocks.iter().map(|block| &block.project))

@@ -59,11 +59,12 @@ struct Draft {
 }
 
 impl Draft {
+    /// The transfers stay in double precision, since memory limits them and not arithmetic.
     fn new(operator: &Operator, prolongation: Operator, precision: Precision) -> Result<Self> {
         let draft = Self {
             operator: operator.linear_part()?.with_precision(precision),
             diagonal: Assembler::diagonal(operator)?,
-            prolongation: prolongation.with_precision(precision),
+            prolongation,
         };
         draft.operator.prepare()?;
         draft.diagonal.prepare()?;
@@ -124,7 +125,10 @@ impl Hierarchy {
             OrderOne::Direct => Vec::new(),
         };
         let mut meshes = Vec::new();
-        let mut finer = (lowest, precision);
+        // A linear simplex has too little arithmetic to repay the scaling of its entries.
+        let has_simplices =
+            lowest_space.mesh().blocks().iter().any(|block| !block.cell().is_tensor());
+        let mut finer = (lowest, if has_simplices { Precision::Double } else { precision });
         for parents in &generations {
             let (operator, precision) = finer;
             meshes.push(
