@@ -118,16 +118,16 @@ fn a_whole_solve_keeps_to_its_budget(vendor: Vendor) -> Outcome {
 
     let vector_bytes = size_of::<f64>() * space.len();
     for (what, count, budget) in [
-        ("iterations", solver.report().iterations(), 0),
-        ("kernels", cost.compilations + cost.cache_hits, 0),
-        ("launches", cost.launches, 0),
-        ("uploads", cost.uploads, 0),
-        ("downloads", cost.downloads, 0),
-        ("hundredths of a vector uploaded", 100 * cost.uploaded_bytes / vector_bytes, 0),
-        ("hundredths of a vector downloaded", 100 * cost.downloaded_bytes / vector_bytes, 0),
-        ("vectors of device memory", cost.peak_bytes / vector_bytes, 0),
+        ("iterations", solver.report().iterations(), 7),
+        ("kernels", cost.compilations + cost.cache_hits, 52),
+        ("launches", cost.launches, 930),
+        ("uploads", cost.uploads, 43),
+        ("downloads", cost.downloads, 122),
+        ("hundredths of a vector uploaded", 100 * cost.uploaded_bytes / vector_bytes, 280),
+        ("hundredths of a vector downloaded", 100 * cost.downloaded_bytes / vector_bytes, 182),
+        ("vectors of device memory", cost.peak_bytes / vector_bytes, 18),
     ] {
-        eprintln!("COUNT {what} {count} {budget}");
+        assert!(count <= budget, "{count} {what}, over the budget of {budget}");
     }
     Ok(())
 }

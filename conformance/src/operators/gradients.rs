@@ -143,7 +143,7 @@ pub fn a_gradient_couples_stacked_spaces(backend: &Backend) -> Outcome {
 
 pub fn a_gradient_needs_one_number_and_an_active_input(backend: &Backend) -> Outcome {
     let space = square(backend)?;
-    assert_refused(mass::on(&space)?.gradient(), &["`mass` gives 81 numbers", "`constants(1)`"]);
+    assert_refused(mass::on(&space)?.gradient(), &["`mass` gives 81 numbers", "return a `Sum`"]);
     assert_refused(one::on(&space.constants(1)?)?.gradient(), &["needs an active input"]);
 
     // A sum over scattered points is one number too.

@@ -207,12 +207,13 @@ impl LinearOperator for Multigrid {
         state.cycles += 1;
         let hierarchy = state.hierarchy.as_ref().ok_or_else(failed_earlier)?;
         hierarchy.apply(b, x)?;
-        // Rounding shows more as the residual gets smoother, so the check is repeated, at cycles 1, 4, 16 and so on.
-        let is_due = state.cycles.is_power_of_two() && state.cycles.ilog2().is_multiple_of(2);
+        // Rounding shows more as the residual gets smoother, so the check is repeated, at cycles 1, 2, 4 and so on.
+        let is_due = state.cycles.is_power_of_two();
         if state.is_exact || !is_due || self.is_plausible(hierarchy, b, x)? {
             return Ok(());
         }
-        self.make_exact(state)?;
+        // A worker of the caller's pool would take other applies while it waits, and meet its own lock.
+        self.operator.backend().threads().install_apart(false, || self.make_exact(state))?;
         state.hierarchy.as_ref().ok_or_else(failed_earlier)?.apply(b, x)
     }
 
