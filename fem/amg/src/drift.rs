@@ -17,6 +17,9 @@ const CHANGE: f64 = 0.4;
 /// The share of the coarse functions that may be out of date.
 const STALE_SHARE: f64 = 0.02;
 
+/// The change of the scaled couplings from which an unknown that was left to the smoother may need more.
+const NEW_COUPLING: f64 = 0.05;
+
 /// What is remembered of the matrix that a prolongation was made for.
 pub(crate) struct Sketch {
     /// The roots of the diagonal.
@@ -34,6 +37,19 @@ impl Sketch {
         matrix.apply(&x, &mut y);
         let image = Array::from_fn(len, |row| roots[row] * (y[row] - diagonal[row] * x[row]))?;
         Ok(Self { roots, image })
+    }
+
+    /// Whether an unknown that the `prolongation` does not reach has gained couplings in the `new` matrix.
+    pub fn has_new_couplings(&self, new: &Self, prolongation: &Matrix) -> Result<bool> {
+        let [size, modes] = prolongation.block;
+        let is_reached = |row: usize| {
+            let mut blocks = prolongation.row(row / size);
+            blocks.any(|(_, block)| block[row % size * modes..][..modes].iter().any(|&x| x != 0.0))
+        };
+        let is_served = Array::from_fn(self.image.len(), |row| {
+            u8::from((new.image[row] - self.image[row]).abs() <= NEW_COUPLING || is_reached(row))
+        })?;
+        Ok(is_served.contains(&0))
     }
 
     /// Whether coarse functions with these `supports`, on nodes of `size` unknowns, suit the `new` matrix.

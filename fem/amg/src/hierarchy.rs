@@ -112,7 +112,9 @@ impl Hierarchy {
         let mut fine = finest;
         for step in &mut self.steps {
             let sketch = Sketch::new(fine, &fine.diagonal()?)?;
-            if !step.sketch.is_near(&sketch, &step.transpose.pattern, fine.block[0])? {
+            if !step.sketch.is_near(&sketch, &step.transpose.pattern, fine.block[0])?
+                || step.sketch.has_new_couplings(&sketch, &step.prolongation)?
+            {
                 return Ok(false);
             }
             step.coarse.values = galerkin(fine, &step.prolongation, &step.transpose)?.values;

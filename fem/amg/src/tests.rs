@@ -147,6 +147,30 @@ fn prolongations_are_kept_until_a_jump_or_a_direction_appears() -> Result<()> {
 }
 
 #[test]
+fn prolongations_are_not_kept_once_unknowns_outside_them_are_coupled() -> Result<()> {
+    // Two separate halves with one diagonal, whose couplings are scaled by a factor for each.
+    let halves = |size, factors: [f64; 2]| -> Result<Matrix> {
+        let mut matrix = grid(40, size, |_, _| 1.0)?;
+        matrix.change_blocks(|row, column, block| {
+            let factor = if row / 800 == column / 800 { factors[row / 800] } else { 0.0 };
+            for value in block.iter_mut().filter(|_| row != column) {
+                *value *= factor;
+            }
+        });
+        Ok(matrix)
+    };
+    for size in [1, 2] {
+        for [first, second] in [[0.0, 0.0], [1e-3, 1e-3], [1.0, 0.0], [1.0, 1e-3]] {
+            let matrix = halves(size, [first, second])?;
+            let mut hierarchy = Hierarchy::new(&matrix, &constants(&matrix)?)?;
+            assert!(hierarchy.refill(&halves(size, [first, 2.0 * second])?)?);
+            assert!(!hierarchy.refill(&halves(size, [first, 1.0])?)?);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn precision_follows_the_contrast() -> Result<()> {
     let is_inside =
         |node: usize| (10..30).contains(&(node % 40)) && (10..30).contains(&(node / 40));
