@@ -102,7 +102,8 @@ impl Probe {
         let mut has_moved = [f64::from(found.version != self.space.coordinates_version()?)];
         self.space.backend.communicator().map(|world| world.max(&mut has_moved)).transpose()?;
         if has_moved != [0.0] {
-            *found = Found::new(&self.space, &self.points, self.reach)?;
+            let find = || Found::new(&self.space, &self.points, self.reach);
+            *found = self.space.backend.threads().install_apart(false, find)?;
         }
         Ok(found)
     }

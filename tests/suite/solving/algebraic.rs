@@ -5,6 +5,7 @@ use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::{Grad, Position};
 use quadrille::gpu::Gpu;
 use quadrille::nalgebra::Vector2;
+use quadrille::plugin::{Threads, parallel};
 use quadrille::{Backend, Cell, Operator, Shared, gallery, qfunction};
 
 use crate::harness::{Outcome, assert_close, seeded};
@@ -85,5 +86,24 @@ fn a_cycle_is_the_same_on_any_number_of_threads() -> Outcome {
         Ok(x.to_vec()?)
     };
     assert_close(&cycle("/cpu/self:threads=3")?, &cycle("/cpu/self:threads=1")?, 1e-12);
+    Ok(())
+}
+
+#[test]
+fn tasks_of_one_pool_share_a_cycle() -> Outcome {
+    let backend = &Backend::new("/cpu/self")?;
+    let u = &square(backend, 151)?;
+    let a = Operator::new(backend, gallery::laplace::Fields::<2> { u, out: u })?;
+    let multigrid = Multigrid::new(&a, u)?;
+    let b = seeded(backend, u.len(), 1)?;
+    let cycle = || {
+        let mut x = u.zeros().unwrap();
+        multigrid.apply(&b, &mut x).unwrap();
+        x.to_vec().unwrap()
+    };
+    let expected = cycle();
+    for found in Threads::new(8).install(|| parallel::map(0..32, |_: u32| cycle())) {
+        assert_close(&found, &expected, 1e-12);
+    }
     Ok(())
 }

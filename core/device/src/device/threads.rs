@@ -98,6 +98,16 @@ impl Threads {
         std::thread::scope(|scope| scope.spawn(run).join())
             .unwrap_or_else(|panic| resume_unwind(panic))
     }
+
+    /// As [`Threads::install_apart`], for work that always uses rayon, and so always needs a pool.
+    #[doc(hidden)]
+    pub fn install_under_lock<T: Send>(
+        &self,
+        is_large: bool,
+        work: impl FnOnce() -> T + Send,
+    ) -> T {
+        self.install_apart(false, || self.install_if(is_large, work))
+    }
 }
 
 /// The caller's thread alone.

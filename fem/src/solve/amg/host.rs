@@ -49,7 +49,7 @@ impl Level for HostLevel {
         let b = &*b.read()?;
         let x = &mut *if start == Start::Zero { x.write()? } else { x.read_write()? };
         let coarse_b = &mut *coarse_b.write()?;
-        threads.install_if(self.smoother.is_parallel(), || {
+        threads.install_under_lock(self.smoother.is_parallel(), || {
             match start {
                 Start::Zero => self.smoother.start(b, x, residual),
                 Start::Guess => self.smoother.restart(b, x, residual),
@@ -65,7 +65,7 @@ impl Level for HostLevel {
         let b = &*b.read()?;
         let coarse_x = &*coarse_x.read()?;
         let x = &mut *x.read_write()?;
-        threads.install_if(self.smoother.is_parallel(), || {
+        threads.install_under_lock(self.smoother.is_parallel(), || {
             self.prolongation.apply(coarse_x, x, true);
             self.smoother.smooth(b, x, scratch);
         });

@@ -120,7 +120,7 @@ fn relax_on_host(
     let threads = y.backend().threads().clone();
     let y = &mut *if kept == 0.0 { y.write()? } else { y.read_write()? };
     let [x, b, scales] = [&x, &b, &scales].map(|view| view.as_deref());
-    threads.install_if(y.len() > PARALLEL_ROWS, || {
+    threads.install_under_lock(y.len() > PARALLEL_ROWS, || {
         matrix.apply_with(x, y, &|first, products, y| {
             for ((row, product), y) in (first..).zip(products).zip(y) {
                 let residual = b.map_or(0.0, |b| b[row]) - product;
