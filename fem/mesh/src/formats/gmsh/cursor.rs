@@ -176,9 +176,11 @@ impl<'a> Cursor<'a> {
                 Some((list, cursor.at))
             };
             let found = Threads::shared().install(|| parallel::map(&stretches, read_alone));
-            // A blank line makes a stretch run into the next.
+            // A blank line makes a stretch run into the next, and a lone CR makes it stop short.
             let fits = |found: &Vec<(T, usize)>| {
-                found.iter().zip(&stretches[1..]).all(|((_, end), (next, _))| end <= next)
+                found.iter().zip(&stretches[1..]).all(|(&(_, end), &(next, _))| {
+                    self.bytes.get(end..next).is_some_and(|gap| gap.trim_ascii().is_empty())
+                })
             };
             if let Some(found) = found.into_iter().collect::<Option<Vec<_>>>().filter(fits) {
                 self.at = found[found.len() - 1].1;

@@ -35,6 +35,7 @@ fn line_endings_blank_lines_and_tags_make_no_difference() {
         line(7, |_| " \r\n"),
         line(1, |_| "\r"),
         line(1, |record| if record % 3000 == 1 { "\n\n" } else { "\n" }),
+        line(1, |record| if record == 10 { "\r" } else { "\n" }),
     ];
     for text in texts {
         let mesh = GmshReader::new().parse("line.msh", text.as_bytes()).unwrap();
