@@ -76,7 +76,7 @@ impl Op {
 
 impl Function {
     /// Whether any message has values, here or in a callee.
-    fn has_messages(&self) -> bool {
+    pub(crate) fn has_messages(&self) -> bool {
         self.nodes.iter().any(|node| match &node.op {
             Op::Call(call) => {
                 call.callee.is_message()

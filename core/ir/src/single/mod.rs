@@ -69,8 +69,14 @@ impl Function {
             return None;
         }
         let (kernel, scales) = Kernel::new(&function, &classes);
-        let refuses_points = function.status.is_some_and(|status| !classes.is_steady(status));
-        let setup = Setup { function: &function, scales: &scales, refuses_points };
+        let refusal = self.has_messages().then(|| self.refusal(&active));
+        let reads_points = |refusal: &Function| {
+            let mut inputs = origins.iter().zip(refusal.used_inputs());
+            inputs.any(|(origin, used)| used && matches!(origin, Origin::Point | Origin::Unitless))
+        };
+        let refuses_points = function.status.is_some_and(|status| !classes.is_steady(status))
+            || refusal.as_ref().is_some_and(reads_points);
+        let setup = Setup { function: &function, scales: &scales, refusal, refuses_points };
         if refuses_points && setup.groups_per_point().next().is_none() {
             return None;
         }
@@ -93,13 +99,27 @@ impl Function {
             kernel: kernel.function,
         })
     }
+
+    /// The status alone, with the values that its messages show. The `active` inputs are taken to be zero.
+    fn refusal(&self, active: &[usize]) -> Self {
+        let function = self.inlined_but_for_messages();
+        let (mut builder, mut arguments) = function.restart();
+        for &input in active {
+            arguments[input] = builder.float(0.0);
+        }
+        let outcome = builder.inline(&function, &arguments, &function.block_numbers());
+        builder.fail_on(outcome.status);
+        builder.finish()
+    }
 }
 
 /// Writes the parts that run in `f64`.
 struct Setup<'a> {
     function: &'a Function,
     scales: &'a Scales,
-    /// Whether the status varies within an element, so that the sizes must report it.
+    /// What gives the status in place of `function`, if messages have values.
+    refusal: Option<Function>,
+    /// Whether the status or its message varies within an element, so that the sizes must report it.
     refuses_points: bool,
 }
 
@@ -119,6 +139,10 @@ impl Setup<'_> {
             vec![Port { name: "leaf".into(), ty: Type::Float }; source.body.results.len()];
         let (mut builder, arguments) = source.restart();
         let outcome = builder.inline(&source, &arguments, &source.block_numbers());
+        let status = match &self.refusal {
+            Some(refusal) => builder.inline(refusal, &arguments, &source.block_numbers()).status,
+            None => outcome.status,
+        };
         let one = builder.float(1.0);
         let mut leaves = outcome.outputs;
         for (value, _) in leaves.iter_mut().zip(&self.scales.leaves).filter(|(_, l)| l.is_inverted)
@@ -131,7 +155,7 @@ impl Setup<'_> {
             let sum = &mut symbols[self.scales.group(leaf)];
             *sum = builder.dot([(*sum, one), (size, one)]);
         }
-        Part { builder, leaves, symbols, status: outcome.status }
+        Part { builder, leaves, symbols, status }
     }
 
     fn groups_per_point(&self) -> impl Iterator<Item = Symbol> {
