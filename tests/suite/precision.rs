@@ -16,6 +16,8 @@ on_every_backend!(
     each_element_has_its_own_scale,
     derived_operators_inherit_the_precision,
     what_floats_cannot_hold_stays_double,
+    thin_tilted_cells_keep_their_digits,
+    messages_keep_their_values,
     single_precision_spans_ranks,
 );
 
@@ -206,6 +208,53 @@ fn what_floats_cannot_hold_stays_double(backend: &Backend) -> Outcome {
         assert_eq!(rough.precision()?, Precision::Double);
         let x = noise(backend, exact.input_len(), 1e-2)?;
         assert_close(&rough.applied(&x)?.read()?, &exact.applied(&x)?.read()?, 1e-14);
+    }
+    Ok(())
+}
+
+fn thin_tilted_cells_keep_their_digits(backend: &Backend) -> Outcome {
+    let mesh = bent(Cell::Hexahedron, [3, 2, 2], 1.0, 0.0)?;
+    let squashed = |angle: f64| {
+        let (sin, cos) = angle.sin_cos();
+        let turn =
+            |x: &[f64]| [x[0] * cos - 1e-6 * x[2] * sin, x[1], x[0] * sin + 1e-6 * x[2] * cos];
+        Vec::from_iter(mesh.coordinates().chunks(3).flat_map(turn))
+    };
+    let u = &FunctionSpace::h1(backend, &mesh, 2)?;
+    let exact = laplacian(u)?.with_factors(Factors::Recomputed);
+    let moved = single(&exact);
+    assert_agree(&moved, &exact, 1.0)?;
+    FunctionSpace::move_to([u], &squashed(0.0))?;
+    assert_agree(&moved, &exact, 1.0)?;
+
+    FunctionSpace::move_to([u], &squashed(0.6))?;
+    let x = noise(backend, u.len(), 1.0)?;
+    for rough in [moved, single(&exact), single(&laplacian(u)?)] {
+        assert_close(&rough.applied(&x)?.read()?, &exact.applied(&x)?.read()?, TOLERANCE);
+    }
+    assert_agree(&single(&laplacian(u)?.with_factors(Factors::Stored)), &exact, 1.0)
+}
+
+fn messages_keep_their_values(backend: &Backend) -> Outcome {
+    #[qfunction]
+    fn uniform(u: Value, k: &f64) -> Value {
+        assert!(*k > 0.0, "k is {} at u = {}", *k, u.0);
+        Value(u.0 * *k)
+    }
+    #[qfunction]
+    fn varying(u: Grad<3>, k: Value, limit: &f64) -> Grad<3> {
+        assert!(*limit > 0.0, "k is {:.1} under a limit of {}", k.0, *limit);
+        Grad(u.0 * k.0)
+    }
+    let u = &FunctionSpace::h1(backend, &bent(Cell::Hexahedron, [2, 1, 1], 1.0, 0.0)?, 2)?;
+    let k = &u.field(&Shared::new(Vector::from_fn(backend, u.len(), |_| 2.0)?));
+    let first = Operator::new(backend, uniform::Fields { u, k: &-1.0, out: u })?;
+    let second = Operator::new(backend, varying::Fields { u, k, limit: &-3.0, out: u })?;
+    for (exact, text) in [(first, "k is -1 at u = 0"), (second, "k is 2.0 under a limit of -3")] {
+        for factors in [Factors::Stored, Factors::Recomputed] {
+            let rough = single(&exact.clone().with_factors(factors));
+            assert_refused(rough.applied(&u.zeros()?).and_then(|y| y.read().map(drop)), &[text]);
+        }
     }
     Ok(())
 }

@@ -64,6 +64,7 @@ impl Operator {
             let is_single = self.precision == Precision::Single && Single::suits(form);
             let form = self.sides.constrain(form)?;
             let form = store::shortcut(&form, profile).map_or(form, |(_, flat)| flat);
+            let is_single = is_single && Single::suits_cells(&form);
             let single = Single { floats: &self.floats, factors: self.factors };
             let lowered = is_single.then(|| single.lower(&form, profile).transpose()).flatten();
             Ok(lowered.unwrap_or_else(|| lower(&form, Route::of_terms(profile), profile))?.0)

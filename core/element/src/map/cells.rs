@@ -1,6 +1,6 @@
 //! The nodes of cells, among the coordinates of a mesh.
 
-use super::vectors::{Point, magnitude, minus};
+use super::vectors::{Point, cross, dot, magnitude, minus};
 use crate::{Element, Restriction};
 
 /// The elements of one block, and where their nodes are among the coordinates.
@@ -45,4 +45,43 @@ pub fn is_flat(restriction: &Restriction, coordinates: &[f64], element: usize) -
         twist.iter().all(|entry| entry.abs() <= tolerance)
     };
     restriction.addressing().transform.is_none() && (3..count).all(is_true)
+}
+
+/// Whether the determinant at the centre of a multilinear quadrilateral or hexahedron is at least
+/// a `share` of the terms that it is the sum of. Rounding is magnified by the inverse of that.
+pub fn is_well_conditioned(
+    restriction: &Restriction,
+    coordinates: &[f64],
+    element: usize,
+    share: f64,
+) -> bool {
+    let count = restriction.nodes();
+    let dimension = count.ilog2() as usize;
+    let mut x = [[0.0; 3]; 8];
+    for (vertex, point) in x.iter_mut().zip(nodes(restriction, coordinates, element)) {
+        *vertex = point;
+    }
+    // The Jacobian's columns at the centre, and the largest that their entries are in the cell.
+    let mut columns = [[0.0; 3]; 3];
+    let mut bounds = [[0.0_f64; 3]; 3];
+    for direction in 0..dimension {
+        let step = 1 << direction;
+        for vertex in (0..count).filter(|vertex| vertex & step == 0) {
+            for (axis, entry) in minus(x[vertex + step], x[vertex]).into_iter().enumerate() {
+                columns[direction][axis] += entry * (2.0 / count as f64);
+                bounds[direction][axis] = bounds[direction][axis].max(entry.abs());
+            }
+        }
+    }
+    let normal = cross(columns[0], columns[1]);
+    let [a, b, c] = bounds;
+    let terms =
+        [0, 1, 2].map(|i| a[(i + 1) % 3] * b[(i + 2) % 3] + a[(i + 2) % 3] * b[(i + 1) % 3]);
+    let is_large = match (dimension, restriction.components()) {
+        (3, _) => dot(normal, columns[2]).abs() >= share * dot(terms, c),
+        (_, 2) => normal[2].abs() >= share * terms[2],
+        // On a surface it is the determinant of JᵀJ.
+        _ => magnitude(normal) >= share.sqrt() * magnitude(a) * magnitude(b),
+    };
+    is_large && restriction.addressing().transform.is_none()
 }

@@ -72,7 +72,7 @@ pub enum Precision {
     /// `f64`.
     #[default]
     Double,
-    /// `f32`: a relative error of about 10⁻⁶, which is enough for a preconditioner.
+    /// `f32`: an error of about 10⁻⁶ of |A| |x|, however small A x is. That is enough for a preconditioner.
     Single,
 }
 

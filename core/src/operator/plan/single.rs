@@ -14,7 +14,7 @@ use crate::operator::form::{Domain, Form, FormBuilder, Nodes, ScalarRef, Source,
 use crate::operator::run::stage::Computed;
 use crate::plugin::{Evaluation, Plan, Profile, Scaling};
 use crate::space::Data;
-use crate::{Factors, Quantity, Restriction};
+use crate::{Factors, Geometry, Quantity, Restriction};
 
 /// The floats that a point may store beyond the room of the values that they replace.
 const SPARE_FLOATS: usize = 12;
@@ -46,6 +46,29 @@ impl Single<'_> {
         is_one_field(&active)
             && is_one_field(&Vec::from_iter(&form.outputs))
             && !passive.iter().any(is_position)
+    }
+
+    /// Whether the cells, as they are now, let floats hold the Jacobians that a form's kernel computes.
+    /// Coordinates that cannot be read will give their error in the apply.
+    pub(crate) fn suits_cells(form: &Form) -> bool {
+        Self::geometries(form).iter().all(|geometry| geometry.is_well_conditioned().unwrap_or(true))
+    }
+
+    /// The geometries whose Jacobians the kernel would compute. Those of any other are stored.
+    pub(crate) fn geometries(form: &Form) -> Vec<Geometry> {
+        let mut found: Vec<Geometry> = Vec::new();
+        for (scalar, used) in form.inputs.iter().zip(form.function.used_inputs()) {
+            if let Source::Geometry { geometry, .. } = &scalar.source
+                && used
+                && scalar.quantity == Quantity::Gradient
+                && geometry.is_multilinear()
+                && !geometry.is_affine()
+                && !found.iter().any(|other| other.is(geometry))
+            {
+                found.push(geometry.clone());
+            }
+        }
+        found
     }
 
     /// As [`lower`], for a form that suits. There is no plan if it cannot be scaled, or would store too much.

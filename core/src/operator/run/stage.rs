@@ -26,8 +26,17 @@ pub(crate) struct Stage {
     runs: u64,
     /// A stage that does the same faster, while this geometry's cells stay affine.
     shortcut: Option<(Geometry, Box<Stage>)>,
+    fallback: Option<Box<Fallback>>,
     /// What must hold of the geometry, and the name of the function that fails otherwise.
     check: Option<(Arc<GeometryCheck>, String)>,
+}
+
+/// What a stage in single precision is made again from, in double, once one of some geometries has
+/// moved to where it is not well conditioned.
+struct Fallback {
+    geometries: Vec<Geometry>,
+    form: Form,
+    route: Route,
 }
 
 struct BoundVector {
@@ -81,7 +90,12 @@ impl Stage {
             }
             None => None,
         };
+        // While there is a shortcut, the cells do not matter.
+        let single = single.filter(|_| shortcut.is_some() || Single::suits_cells(form));
         let lowered = single.and_then(|single| single.lower(form, device.profile()).transpose());
+        let geometries = if lowered.is_some() { Single::geometries(form) } else { Vec::new() };
+        let fallback = (!geometries.is_empty())
+            .then(|| Box::new(Fallback { geometries, form: form.clone(), route }));
         let (plan, slots) = lowered.unwrap_or_else(|| lower(form, route, device.profile()))?;
         device.accepts(&plan.function)?;
         let argument = |PlanVector { data, is_written, extent }| {
@@ -120,6 +134,7 @@ impl Stage {
             parameters,
             runs: 0,
             shortcut,
+            fallback,
             check: form.domain.check.clone().map(|check| (check, form.function.name().into())),
         })
     }
@@ -194,6 +209,13 @@ impl Stage {
             // A mesh that has bent once will go on moving, and need not be looked at each time.
             self.runs += shortcut.runs;
             self.shortcut = None;
+        }
+        if let Some(Fallback { geometries, form, route }) = self.fallback.as_deref()
+            && !geometries.iter().all(|geometry| geometry.is_well_conditioned().unwrap_or(true))
+        {
+            // A term in single precision has no passive outputs.
+            *self = Self { runs: self.runs, ..Self::new(backend, form, *route, &mut Vec::new())? };
+            return self.run(backend, x, y);
         }
         self.refresh(backend)?;
         self.launch(backend, x, y).inspect(|()| self.runs += 1)

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use quadrille_base::{Error, Result, ensure_size};
-use quadrille_element::map::cells::{Cells, is_flat};
+use quadrille_element::map::cells::{Cells, is_flat, is_well_conditioned};
 use quadrille_element::parallel;
 
 pub(crate) use self::check::GeometryCheck;
@@ -17,6 +17,12 @@ use super::{Data, ElementBlock, Points, Scattered};
 use crate::{Basis, Element, Mapping, Restriction, Shared, Vector};
 
 const CELLS_PER_TASK: usize = 4096;
+
+/// A determinant that is less than this share of its terms loses too many of a float's digits.
+const LEAST_DETERMINANT: f64 = 0.01;
+
+/// The version of the coordinates that were last looked at, and whether all cells passed a test.
+type Finding = Mutex<Option<(u64, bool)>>;
 
 /// The map from the reference cell to each element of one block. It is cheap to clone.
 ///
@@ -37,8 +43,8 @@ struct Inner {
     determinant: OnceLock<Data>,
     /// Whether the map's terms of higher degree are to be left out.
     is_flattened: bool,
-    /// The version of the coordinates that were last looked at, and whether all cells were affine.
-    flatness: Mutex<Option<(u64, bool)>>,
+    flatness: Finding,
+    conditioning: Finding,
     /// That of the whole, if this is a part.
     validity: Arc<Validity>,
 }
@@ -110,6 +116,7 @@ impl Geometry {
             determinant: OnceLock::new(),
             is_flattened: false,
             flatness: Mutex::default(),
+            conditioning: Mutex::default(),
             validity,
         }))
     }
@@ -198,23 +205,38 @@ impl Geometry {
         if self.is_affine() || !self.is_multilinear() {
             return Ok(false);
         }
+        self.all_cells(&self.0.flatness, is_flat)
+    }
+
+    /// Whether single precision can now invert the Jacobian of a multilinear map that is not affine.
+    pub(crate) fn is_well_conditioned(&self) -> Result<bool> {
+        self.all_cells(&self.0.conditioning, |restriction, values, element| {
+            is_well_conditioned(restriction, values, element, LEAST_DETERMINANT)
+        })
+    }
+
+    /// Whether every cell passes a `test`, which is `known` until the coordinates change.
+    fn all_cells(
+        &self,
+        known: &Finding,
+        test: impl Fn(&Restriction, &[f64], usize) -> bool + Sync,
+    ) -> Result<bool> {
         let coordinates = self.coordinates().read()?;
-        let mut known = self.0.flatness.lock();
-        if let Some((_, is_flat)) = known.filter(|(version, _)| *version == coordinates.version()) {
-            return Ok(is_flat);
+        let mut known = known.lock();
+        if let Some((_, passed)) = known.filter(|(version, _)| *version == coordinates.version()) {
+            return Ok(passed);
         }
         let values = coordinates.read()?;
         let restriction = self.restriction();
-        let are_flat =
-            |mut own: Range<usize>| own.all(|element| is_flat(restriction, &values, element));
-        let all = || parallel::map(parallel::ranges(self.elements(), CELLS_PER_TASK), are_flat);
-        // A mesh that is not flat mostly shows it at once.
-        let is_flat = values.len() == restriction.vector_len()
-            && are_flat(0..self.elements().min(CELLS_PER_TASK))
+        let pass = |mut own: Range<usize>| own.all(|element| test(restriction, &values, element));
+        let all = || parallel::map(parallel::ranges(self.elements(), CELLS_PER_TASK), pass);
+        // A mesh that fails mostly shows it at once.
+        let passed = values.len() == restriction.vector_len()
+            && pass(0..self.elements().min(CELLS_PER_TASK))
             && (self.elements() <= CELLS_PER_TASK
                 || !coordinates.backend().threads().install_apart(true, all).contains(&false));
-        *known = Some((coordinates.version(), is_flat));
-        Ok(is_flat)
+        *known = Some((coordinates.version(), passed));
+        Ok(passed)
     }
 
     /// The same map without its terms of higher degree.
@@ -229,6 +251,7 @@ impl Geometry {
             is_flattened: true,
             validity: validity.clone(),
             flatness: Mutex::default(),
+            conditioning: Mutex::default(),
         }))
     }
 
