@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, LN_10};
 
 use nalgebra::Complex as Plain;
 
-use super::compare::{Bool, eq, ne};
+use super::compare::{Bool, eq, gt, ne};
 use super::complex::{Complex, ComplexFunctions, complex};
 use super::integer::{Int, int};
 use super::matrix::Entry;
@@ -33,6 +33,11 @@ impl Complex {
 
     pub fn powf(self, exponent: Real) -> Self {
         let power = Plain::traced_from_polar(self.norm().powf(exponent), self.arg() * exponent);
+        // The angle has no derivative at 0, where only the first two powers have a slope or a curvature.
+        let zero = Self::constant(0.0);
+        let square = eq(exponent, real(2.0)).select(self * self, zero);
+        let at_zero = eq(exponent, real(1.0)).select(self, square);
+        let power = (eq(self, zero) & gt(exponent, real(0.0))).select(at_zero, power);
         // The formula gives 1 for an exponent of 0 too, with a derivative, unless the base has none.
         let is_one = eq(exponent, real(0.0)) & !self.ln().is_finite();
         is_one.select(Self::constant(1.0), power)
