@@ -8,7 +8,7 @@ use syn::{GenericArgument, ImplItem, ImplItemFn, ItemImpl, Path, PathArguments, 
 
 use crate::context::{Context, Owner, allow_lints, conditions, hidden, text};
 use crate::function::Twin;
-use crate::names::{associated_name, is_operator};
+use crate::names::{associated_name, is_operator, marker_name, receiver_code};
 use crate::types::{is_scalar, peel, twin_name, type_arguments};
 
 /// Standard traits whose functions run only on the host, so that the attribute has nothing to add.
@@ -75,6 +75,9 @@ pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
                 } else {
                     on_plain.push(twin)
                 }
+                if implemented.is_none() {
+                    on_plain.push(marker(&function));
+                }
                 if is_method && implemented.is_none() && !context.has_refused() {
                     on_plain.push(by_path(context, &function));
                 }
@@ -126,6 +129,15 @@ fn method(
     let hide = (!matches!(vis, Visibility::Inherited)).then(|| quote!(#[doc(hidden)]));
     let twin = twin.item(context, &name);
     quote!(#conditions #hide #[cold] #vis #twin)
+}
+
+/// The constant by which the check in `shadowing` knows that an inherent function is marked.
+fn marker(function: &ImplItemFn) -> TokenStream {
+    let ImplItemFn { attrs, vis, sig, .. } = function;
+    let conditions = conditions(attrs);
+    let name = marker_name(&sig.ident);
+    let code = receiver_code(sig);
+    quote!(#conditions #[doc(hidden)] #vis const #name: u8 = #code;)
 }
 
 /// The twin of a method as `Type::method(value)` calls it.

@@ -2,8 +2,8 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote_spanned};
-use syn::Path;
 use syn::spanned::Spanned;
+use syn::{Path, ReceiverKind, Signature};
 
 use crate::context::text;
 
@@ -54,4 +54,19 @@ pub const MOST_CONSTRUCTOR_ARGUMENTS: usize = 8;
 /// The method through which a name with a capital is called; see `trace::lookup`.
 pub fn call_name(arguments: usize, span: proc_macro2::Span) -> Ident {
     format_ident!("traced_call{arguments}", span = span)
+}
+
+/// The name of the constant which says that the inherent function `name` is marked.
+pub fn marker_name(name: &Ident) -> Ident {
+    format_ident!("traced_receiver_of_{}", text(name))
+}
+
+/// How a function takes `self`, as a number other than 0.
+pub fn receiver_code(signature: &Signature) -> u8 {
+    match signature.receiver().map(|receiver| &receiver.kind) {
+        None => 1,
+        Some(ReceiverKind::Reference(_, _, None)) => 2,
+        Some(ReceiverKind::Reference(..)) => 3,
+        Some(_) => 4,
+    }
 }

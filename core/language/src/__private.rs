@@ -14,6 +14,7 @@ pub use crate::trace::missing::{Host, functions as missing};
 pub use crate::trace::naming::Named;
 pub use crate::trace::repeat::{Counter, Loop};
 pub use crate::trace::rule::with_rule;
+pub use crate::trace::shadowing;
 pub use crate::trace::traceable::Data;
 pub use crate::trace::traceable::{
     Factory, Kind, Parts, Place, Traceable, Traced, Twin, keep, replace, swap, undefined,

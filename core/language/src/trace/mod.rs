@@ -21,6 +21,7 @@ pub(crate) mod missing;
 pub(crate) mod naming;
 pub(crate) mod repeat;
 pub(crate) mod rule;
+pub mod shadowing;
 pub mod traceable;
 pub(crate) mod tracer;
 pub(crate) mod twin;
