@@ -6,6 +6,7 @@ pub use crate::qfunction::entry::{Definition, ParameterAt, Ports, Prepared, qfun
 pub use crate::qfunction::returned::{Fallible, Outputs, accept, in_order, traced_accept};
 pub use crate::trace::assignment::Assign;
 pub use crate::trace::constant::lift;
+pub use crate::trace::cue::Cue;
 pub use crate::trace::flow::{Branch, Call, Join, Scope, fail, require};
 pub use crate::trace::generic::{Extent, Generic, Mirror, Using, default};
 pub use crate::trace::lookup::{Item, Method, Receiver, constant};
@@ -28,16 +29,18 @@ pub use crate::trace::twin::dense;
 pub use crate::trace::twin::geometry::point::Point;
 pub use crate::trace::twin::integer::{Int, Primitive, cast, int};
 pub use crate::trace::twin::matrix::{Entry, Matrix};
-pub use crate::trace::twin::option::{Maybe, none, some};
+pub use crate::trace::twin::option::{Maybe, choose, none, some};
 pub use crate::trace::twin::real::{Real, real};
 pub use crate::trace::twin::result::{Outcome, err, ok};
 pub use crate::trace::twin::sequence::{
-    Total, once, range, range_from, range_inclusive, repeat, repeat_n, sequence, zip,
+    Stepped, Total, once, range, range_from, range_inclusive, repeat, repeat_n, sequence,
+    successors, zip,
 };
 pub use crate::trace::twin::table::Table;
 pub use crate::trace::twin::text::{Skipped, SkippedMember, Text, text};
 pub use crate::trace::twin::variant::{
     Tag, Variant, Variants, decode_member, encode_member, has_variant_of, is_variant,
+    variants_equal,
 };
 pub use crate::trace::words::{Sink, Source};
 pub use quadrille_base::Result;
@@ -55,6 +58,8 @@ pub mod prelude {
     pub use crate::trace::traceable::{Parts as _, Place as _, Traceable as _};
     pub use crate::trace::twin::array::Slice as _;
     pub use crate::trace::twin::functions::*;
-    pub use crate::trace::twin::sequence::{IntoSequence as _, Sequence as _};
+    pub use crate::trace::twin::sequence::{
+        Fresh as _, IntoSequence as _, Sequence as _, StartOther as _,
+    };
     pub use crate::trace::twin::variant::Subject as _;
 }

@@ -55,6 +55,34 @@ fn panics(call: &Macro) -> bool {
     matches!(&*macro_name(call), "panic" | "unreachable" | "unimplemented" | "todo")
 }
 
+/// The variable from which `call` takes one item, if it is spelt as a call that does.
+fn stepped_variable(call: &syn::ExprMethodCall) -> Option<&Ident> {
+    let Expr::Path(receiver) = peel(&call.receiver) else { return None };
+    receiver
+        .path
+        .get_ident()
+        .filter(|_| ["next", "peek", "next_if"].iter().any(|it| call.method == it))
+}
+
+/// Whether `statements` have such a call on the variable `name`.
+pub fn is_stepped(name: &Ident, statements: &[Stmt]) -> bool {
+    struct Steps<'a> {
+        name: &'a Ident,
+        found: bool,
+    }
+    impl Visit<'_> for Steps<'_> {
+        fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
+            self.found |= stepped_variable(call) == Some(self.name);
+            visit::visit_expr_method_call(self, call);
+        }
+    }
+    let mut search = Steps { name, found: false };
+    for statement in statements {
+        search.visit_stmt(statement);
+    }
+    search.found
+}
+
 /// Looks for a `break` out of one loop.
 struct Breaks<'a> {
     label: Option<&'a Lifetime>,

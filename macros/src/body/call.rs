@@ -83,7 +83,8 @@ impl Translator<'_> {
                 let generics = self.twin_first_argument(&last.arguments);
                 quote_spanned!(span=> #rt::from_fn #generics)
             }
-            ("mem", "swap" | "replace") | ("iter", "zip" | "once" | "repeat" | "repeat_n") => {
+            ("mem", "swap" | "replace")
+            | ("iter", "zip" | "once" | "repeat" | "repeat_n" | "successors") => {
                 quote_spanned!(span=> #rt::#function)
             }
             ("cmp", "min" | "max") => quote_spanned!(span=> #rt::Int::#function),

@@ -226,9 +226,15 @@ impl<'a> Translator<'a> {
         let Some(init) = &local.init else {
             return self.deferred_local(pat, &ty);
         };
-        let value = self.passed(&init.expr);
+        let mut value = self.passed(&init.expr);
         if let Some((_, otherwise)) = &init.diverge {
             return self.let_else(pat, &ty, &value, otherwise, &quote!(#(#rest)*));
+        }
+        if let Pat::Ident(syn::PatIdent { mutability: Some(_), ident, .. }) = &local.pat
+            && analysis::is_stepped(ident, rest)
+        {
+            let rt = self.runtime(ident.span());
+            value = quote_spanned!(ident.span()=> #rt::Stepped(#value).traced_start());
         }
         let (shape, steps) = self.argument(pat);
         quote!(let #shape: #ty = #value; #steps)

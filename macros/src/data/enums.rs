@@ -43,6 +43,8 @@ fn without_data(data: &Data, item: &ItemEnum) -> TokenStream {
     let visibility = &item.vis;
     let variants: Vec<_> = item.variants.iter().map(|variant| &variant.ident).collect();
     let labels = variants.iter().map(|variant| format!("{name}::{variant}"));
+    let names = variants.iter().map(|variant| text(variant));
+    let tag = hidden("tag");
     let first = variants[0];
     let others = quote! {
         impl #rt::Traceable for #name {
@@ -75,12 +77,26 @@ fn without_data(data: &Data, item: &ItemEnum) -> TokenStream {
             }
 
             fn build(factory: &mut #rt::Factory<'_>) -> Self {
-                Self(factory.leaf(<Self as #rt::Primitive>::KIND))
+                factory.cue(#rt::Cue::Tag);
+                let #tag = factory.leaf(<Self as #rt::Primitive>::KIND);
+                #(factory.cue(#rt::Cue::Variant(#name::#variants as i64, #names));)*
+                factory.cue(#rt::Cue::End);
+                Self(#tag)
             }
         }
 
         impl #rt::Data for #name {}
-        impl #rt::Equal for #twin {}
+        impl #rt::Equal for #twin where for<'later> #name: ::core::cmp::PartialEq {
+            fn equals(&self, other: &Self) -> #rt::Bool {
+                #rt::variants_equal(&[#(#name::#variants),*], self.0, other.0)
+            }
+        }
+
+        impl #twin {
+            pub fn traced_matches(self, constant: Self) -> #rt::Bool {
+                #rt::eq(#rt::cast::<#rt::Int<i64>, _>(self), #rt::cast::<#rt::Int<i64>, _>(constant))
+            }
+        }
     };
     data.items(&quote!(#visibility struct #twin(#rt::Leaf);), &others)
 }
@@ -112,19 +128,38 @@ impl Enum<'_> {
         let types = self.slots.iter().map(|slot| &slot.twin);
         let bounds = &generics.where_clause;
         let mut members = vec![Member::from(0)];
-        let mut labels = vec!["variant".into()];
-        for slot in &self.slots {
-            members.push(slot.position.clone());
-            let variant = text(&self.item.variants[slot.variant].ident);
-            labels.push(format!("{variant}_{}", label(&slot.member)));
-        }
-        let mut others = self.data.traced(&members, &labels);
+        members.extend(self.slots.iter().map(|slot| slot.position.clone()));
+        let mut others = self.data.traced(&members, &self.build());
         others.extend([self.traceable(), self.constructors(), self.patterns()]);
         others.extend(self.data.has_equality.then(|| self.equality()));
         self.data.items(
             &quote!(#visibility struct #twin #generics(#rt::Tag, #(#types),*) #bounds;),
             &others,
         )
+    }
+
+    /// The body of `Traced::build`.
+    fn build(&self) -> TokenStream {
+        let rt = &self.data.rt;
+        let tag = hidden("tag");
+        let variants = self.item.variants.iter().enumerate().map(|(number, variant)| {
+            let name = text(&variant.ident);
+            let slots = self.slots_of(number);
+            let values = slots.iter().map(|slot| &slot.value);
+            let labels = slots.iter().map(|slot| format!("{name}_{}", label(&slot.member)));
+            quote! {
+                factory.cue(#rt::Cue::Variant(#number as i64, #name));
+                #(let #values = factory.part(&#labels);)*
+            }
+        });
+        let values = self.slots.iter().map(|slot| &slot.value);
+        quote! {
+            factory.cue(#rt::Cue::Tag);
+            let #tag = factory.part(&"variant");
+            #(#variants)*
+            factory.cue(#rt::Cue::End);
+            Self(#tag, #(#values),*)
+        }
     }
 
     fn slots_of(&self, variant: usize) -> Vec<&Slot<'_>> {
@@ -272,12 +307,21 @@ impl Enum<'_> {
 
     fn equality(&self) -> TokenStream {
         let Data { rt, twin, .. } = &self.data;
+        let so_far = hidden("is_equal");
         let members = self.slots.iter().map(|Slot { variant, position, .. }| {
-            quote!((!#rt::is_variant(self.0, #variant) | #rt::eq(self.#position, other.#position)))
+            quote! {
+                let #so_far = #rt::choose(
+                    #so_far & #rt::is_variant(self.0, #variant),
+                    || #rt::eq(self.#position, other.#position),
+                    || #so_far,
+                );
+            }
         });
         let items = quote! {
             fn equals(&self, other: &Self) -> #rt::Bool {
-                #rt::eq(self.0, other.0) #(& #members)*
+                let #so_far = #rt::eq(self.0, other.0);
+                #(#members)*
+                #so_far
             }
         };
         let types = self.slots.iter().map(|slot| &slot.twin);

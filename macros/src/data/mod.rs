@@ -128,8 +128,8 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// `Traced`, for a twin with these members. The labels name their scalars in the IR.
-    fn traced(&self, members: &[Member], labels: &[String]) -> TokenStream {
+    /// `Traced`, for a twin with these members, which the body of `build` takes from a `factory`.
+    fn traced(&self, members: &[Member], build: &TokenStream) -> TokenStream {
         let Self { rt, twin, .. } = self;
         let items = quote! {
             fn visit(&self, visitor: &mut dyn ::core::ops::FnMut(&#rt::Leaf)) {
@@ -137,7 +137,7 @@ impl<'a> Data<'a> {
             }
 
             fn build(factory: &mut #rt::Factory<'_>) -> Self {
-                Self { #(#members: factory.part(&#labels)),* }
+                #build
             }
         };
         self.implement(&quote!(#rt::Traced for #twin), &items)
@@ -158,6 +158,7 @@ fn member_type(context: &mut Context, field: &Field) -> TokenStream {
     context.twin_type(&field.ty)
 }
 
+/// What names the scalars of a member in the IR.
 fn label(member: &Member) -> String {
     match member {
         Member::Named(name) => crate::context::text(name),

@@ -35,7 +35,7 @@ pub fn expand_struct(context: &mut Context, original: &ItemStruct) -> TokenStrea
     }
     let members: Vec<_> = original.fields.members().collect();
     let labels: Vec<_> = members.iter().map(label).collect();
-    let mut others = data.traced(&members, &labels);
+    let mut others = data.traced(&members, &quote!(Self { #(#members: factory.part(&#labels)),* }));
     let definition = Struct { data, item: original, members, types, kept };
     others.extend([definition.plain(), definition.parts()]);
     others.extend(

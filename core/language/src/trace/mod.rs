@@ -13,6 +13,7 @@
 
 pub(crate) mod assignment;
 pub(crate) mod constant;
+pub(crate) mod cue;
 pub(crate) mod flow;
 pub(crate) mod generic;
 pub(crate) mod lookup;
@@ -21,7 +22,9 @@ pub(crate) mod missing;
 pub(crate) mod naming;
 pub(crate) mod repeat;
 pub(crate) mod rule;
+mod seal;
 pub mod shadowing;
+mod shown;
 pub mod traceable;
 pub(crate) mod tracer;
 pub(crate) mod twin;

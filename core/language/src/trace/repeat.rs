@@ -82,7 +82,7 @@ impl Loop {
 
     /// Starts a `for` loop.
     pub fn over(sequence: &impl Sequence, counter: Counter) -> Self {
-        Self::counted(sequence.len(), counter.max(sequence.counter()))
+        Self::counted(sequence.traced_slots(), counter.max(sequence.counter()))
     }
 
     fn counted(len: Int<usize>, counter: Counter) -> Self {
@@ -157,7 +157,7 @@ impl Loop {
 
     /// The next item of a `for` loop, unless every path has left it.
     pub fn next<S: Sequence>(&self, sequence: &mut S) -> Option<S::Item> {
-        sequence.at(self.advance(sequence.len())?, &mut Pass::new(self))
+        sequence.at(self.advance(sequence.traced_slots())?, &mut Pass::new(self))
     }
 
     fn advance(&self, len: Int<usize>) -> Option<Int<usize>> {

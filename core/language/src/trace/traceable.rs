@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use quadrille_ir::Type;
 use smallvec::SmallVec;
 
+use super::cue::Cue;
 use super::tracer::{Leaf, with};
 use super::twin::compare::{Bool, Equal};
 use super::words::{Sink, Source};
@@ -103,6 +104,11 @@ pub trait Traced: Copy {
     fn visit(&self, visitor: &mut dyn FnMut(&Leaf));
 
     fn build(factory: &mut Factory) -> Self;
+
+    /// What a message shows of it.
+    fn traced_shown(&self) -> (Vec<Cue>, Leaves) {
+        (cues::<Self>(), leaves(self))
+    }
 }
 
 /// A traced value that holds its leaves itself, and so can be assigned.
@@ -143,6 +149,7 @@ enum Supply<'a> {
     },
     /// Counts the complex numbers.
     Complex(usize),
+    Cues(Vec<Cue>),
 }
 
 impl Factory<'_> {
@@ -156,7 +163,16 @@ impl Factory<'_> {
                 layout.push((kind, path.clone()));
                 Leaf::UNUSED
             }
-            Supply::Complex(_) => Leaf::UNUSED,
+            Supply::Complex(_) | Supply::Cues(_) => {
+                self.cue(Cue::Leaf(kind));
+                Leaf::UNUSED
+            }
+        }
+    }
+
+    pub fn cue(&mut self, cue: Cue) {
+        if let Supply::Cues(cues) = &mut self.0 {
+            cues.push(cue);
         }
     }
 
@@ -201,6 +217,13 @@ fn survey(name: &str, build: fn(&mut Factory)) -> Layout {
         Supply::Survey { layout, .. } => layout,
         _ => unreachable!("a factory keeps its supply"),
     }
+}
+
+fn cues<T: Traced>() -> Vec<Cue> {
+    let mut factory = Factory(Supply::Cues(Vec::new()));
+    T::build(&mut factory);
+    let Supply::Cues(cues) = factory.0 else { unreachable!("a factory keeps its supply") };
+    cues
 }
 
 /// Whether a type is made of complex numbers alone, at whatever depth.
@@ -312,6 +335,10 @@ impl<T: Traced> Traced for &T {
 
     fn build(factory: &mut Factory) -> Self {
         keep(T::build(factory))
+    }
+
+    fn traced_shown(&self) -> (Vec<Cue>, Leaves) {
+        T::traced_shown(self)
     }
 }
 

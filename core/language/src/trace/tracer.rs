@@ -21,6 +21,7 @@ use quadrille_ir::{Binary, Builder, Failure, Scalar, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::flow::{Arm, Flow};
+use super::seal::Seal;
 use super::twin::subslice::SlicedArray;
 
 /// How many scalar values a trace may make, folded ones included. A run-time index counts as one
@@ -168,6 +169,8 @@ pub(crate) struct Tracer {
     pub(super) status: Leaf,
     /// Whether a loop has been recorded that only its own condition ends.
     pub(super) has_open_loop: bool,
+    /// The innermost code that may write only to its own variables.
+    pub(super) seal: Option<Seal>,
     /// The twins that are running, outermost first.
     pub(super) calls: Vec<&'static str>,
     /// Why the trace has been given up. From then on no arm or loop runs, so the twin soon returns.
@@ -188,6 +191,7 @@ impl Tracer {
             targeted: Vec::new(),
             status: Leaf::UNUSED,
             has_open_loop: false,
+            seal: None,
             calls: Vec::new(),
             fault: None,
         };
@@ -270,6 +274,9 @@ impl Tracer {
     }
 
     pub(super) fn renew_as(&mut self, key: Key, old: Leaf) -> Leaf {
+        if let Key::Place(address) | Key::Referent(address, _) = key {
+            self.check_seal(address, old.0 as usize);
+        }
         let LeafCell { value, ty, ref name } = *self.cell(old);
         let name = name.clone();
         let latest = self.new_cell(value, ty);

@@ -150,6 +150,6 @@ pub fn evaluate(function: &QFunction, inputs: &[f64]) -> Result<Vec<f64>, String
         Err(quadrille_ir::Refusal::Status(status)) => {
             Err(ir.failures()[status as usize - 1].message.to_string())
         }
-        Err(panic) => panic!("{panic:?}"),
+        Err(quadrille_ir::Refusal::Panic(failure)) => Err(failure.message.to_string()),
     }
 }

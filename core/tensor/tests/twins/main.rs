@@ -4,8 +4,11 @@
 #[macro_use]
 mod case;
 
+mod adapters;
 mod decompositions;
 mod functions;
 mod geometry;
 mod matrices;
+mod messages;
+mod own_types;
 mod sequences;

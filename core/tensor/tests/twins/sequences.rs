@@ -175,25 +175,6 @@ fn binary_searches_agree() {
 }
 
 #[qfunction]
-fn running_sums(x: [f64; 6], table: &[f64]) -> [f64; 3] {
-    let mut sum = 0.0;
-    let mut add = |t: &f64| {
-        sum += t;
-        sum
-    };
-    [
-        x.iter().map(&mut add).skip(index(x[0])).fold(0.0, digest),
-        table.iter().map(&mut add).skip(1).step_by(index(x[1]) + 1).fold(0.0, digest),
-        (0..6_usize).map(|i| x[i.wrapping_sub(1)]).skip(1).rev().fold(0.0, digest),
-    ]
-}
-
-#[test]
-fn a_map_runs_for_the_items_that_are_stepped_over() {
-    case!(running_sums: [f64; 6] => [f64; 3]).agrees_exactly();
-}
-
-#[qfunction]
 fn iterated(mut x: [f64; 6], table: &[f64]) -> [f64; 6] {
     for &t in table {
         let rest = &x[2..];

@@ -2,6 +2,7 @@
 
 use super::compare::{Bool, Equal, eq};
 use super::variant::{decode_member, encode_member};
+use crate::trace::cue::Cue;
 use crate::trace::flow::{Branch, Join, require};
 use crate::trace::generic::{Mirror, default};
 use crate::trace::traceable::{Factory, Place, Traceable, Traced, undefined};
@@ -23,7 +24,7 @@ pub fn none<T: Traced>() -> Maybe<T> {
 }
 
 /// `if condition { then() } else { otherwise() }`.
-pub(crate) fn choose<T: Traced>(
+pub fn choose<T: Traced>(
     condition: Bool,
     then: impl FnOnce() -> T,
     otherwise: impl FnOnce() -> T,
@@ -61,7 +62,13 @@ impl<T: Traced> Traced for Maybe<T> {
     }
 
     fn build(factory: &mut Factory) -> Self {
-        Self { is_some: factory.part(&"is_some"), value: T::build(factory) }
+        factory.cue(Cue::Tag);
+        let is_some = factory.part(&"is_some");
+        factory.cue(Cue::Variant(0, "None"));
+        factory.cue(Cue::Variant(1, "Some"));
+        let value = T::build(factory);
+        factory.cue(Cue::End);
+        Self { is_some, value }
     }
 }
 

@@ -8,6 +8,7 @@ use super::compare::{Bool, Equal, Ordered, gt, lt};
 use super::integer::{Int, Integer, int};
 use super::option::{Maybe, choose, some};
 use super::real::Real;
+use crate::trace::cue::Cue;
 use crate::trace::traceable::{Factory, Place, Traceable, Traced};
 use crate::trace::tracer::Leaf;
 use crate::trace::words::{Sink, Source};
@@ -39,6 +40,7 @@ impl Traced for Order {
     }
 
     fn build(factory: &mut Factory) -> Self {
+        factory.cue(Cue::Ordering);
         Self { is_less: factory.part(&"is_less"), is_greater: factory.part(&"is_greater") }
     }
 }

@@ -1,9 +1,11 @@
 //! The twin of `Result`: a flag, a value and an error, of which the flag says which one counts.
 
 use super::compare::{Bool, Equal};
-use super::option::{Maybe, choose, none};
+use super::option::{Maybe, choose, none, some};
 use super::variant::{decode_member, encode_member};
+use crate::trace::cue::Cue;
 use crate::trace::flow::require;
+
 use crate::trace::traceable::{Factory, Place, Traceable, Traced, undefined};
 use crate::trace::tracer::Leaf;
 use crate::trace::words::{Sink, Source};
@@ -49,8 +51,14 @@ impl<T: Traced, E: Traced> Traced for Outcome<T, E> {
     }
 
     fn build(factory: &mut Factory) -> Self {
+        factory.cue(Cue::Tag);
         let is_ok = factory.part(&"is_ok");
-        Self { is_ok, value: T::build(factory), error: factory.part(&"error") }
+        factory.cue(Cue::Variant(1, "Ok"));
+        let value = T::build(factory);
+        factory.cue(Cue::Variant(0, "Err"));
+        let error = factory.part(&"error");
+        factory.cue(Cue::End);
+        Self { is_ok, value, error }
     }
 }
 
@@ -155,5 +163,32 @@ impl<E> Failed<E> {
 impl Missing {
     pub fn returned<T: Traced>(self) -> Maybe<T> {
         none()
+    }
+}
+
+/// An `Option` or a `Result`, as the closure of `try_fold` gives it.
+pub trait Attempt<T>: Place {
+    fn success(value: T) -> Self;
+
+    fn traced_value(self) -> Maybe<T>;
+}
+
+impl<T: Place> Attempt<T> for Maybe<T> {
+    fn success(value: T) -> Self {
+        some(value)
+    }
+
+    fn traced_value(self) -> Self {
+        self
+    }
+}
+
+impl<T: Place, E: Place> Attempt<T> for Outcome<T, E> {
+    fn success(value: T) -> Self {
+        ok(value)
+    }
+
+    fn traced_value(self) -> Maybe<T> {
+        self.ok()
     }
 }

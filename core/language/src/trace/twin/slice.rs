@@ -6,7 +6,7 @@ use super::integer::{Int, int};
 use super::option::{Maybe, choose};
 use super::order::{Order, compare};
 use super::result::Outcome;
-use super::sequence::{Adapter, Borrows, Extent, Sequence, give_up};
+use super::sequence::{Adapter, Borrows, Extent, Fresh, Sequence, give_up};
 use super::subslice::{fixed, part_mut};
 use crate::trace::flow::require;
 use crate::trace::repeat::{Counter, Loop};
@@ -34,14 +34,14 @@ impl<T: Traced> dyn Slice<T> + '_ {
         (!self.is_empty()).then_some((self.element(last), rest.slice()))
     }
 
-    pub fn windows(&self, size: Int<usize>) -> impl Sequence<Item = &dyn Slice<T>> {
+    pub fn windows(&self, size: Int<usize>) -> impl Fresh<Item = &dyn Slice<T>> {
         require(ne(size, int(0)), "window size must be non-zero");
         let all = self.traced_span();
         let extent = Extent::full((all.len + int(1)).saturating_sub(size), Counter::Index);
         Adapter::new(extent, move |index, _| Some(all.part(index, size).slice()))
     }
 
-    pub fn chunks(&self, size: Int<usize>) -> impl Sequence<Item = &dyn Slice<T>> {
+    pub fn chunks(&self, size: Int<usize>) -> impl Fresh<Item = &dyn Slice<T>> {
         require(ne(size, int(0)), ZERO_CHUNK);
         let all = self.traced_span();
         Adapter::new(Extent::full(all.len.div_ceil(size), Counter::Index), move |index, _| {
@@ -49,7 +49,7 @@ impl<T: Traced> dyn Slice<T> + '_ {
         })
     }
 
-    pub fn chunks_exact(&self, size: Int<usize>) -> impl Sequence<Item = &dyn Slice<T>> {
+    pub fn chunks_exact(&self, size: Int<usize>) -> impl Fresh<Item = &dyn Slice<T>> {
         require(ne(size, int(0)), ZERO_CHUNK);
         let all = self.traced_span();
         let extent = Extent::full(all.len / size, Counter::Index);

@@ -13,6 +13,7 @@ use super::compare::{Bool, eq, le, lt};
 use super::integer::{Int, int};
 use super::sequence::{Range, give_up};
 use super::table::look_up;
+use crate::trace::cue::{Cue, MOST_NUMBERS};
 use crate::trace::flow::require;
 use crate::trace::traceable::{
     Erased, Factory, Kind, Layout, Leaves, Traced, from_leaves, keep, layout, leaves,
@@ -216,6 +217,20 @@ impl<'a, T: Traced + 'a> Traced for &(dyn Slice<T> + 'a) {
         let block = factory.leaf(Kind::Block);
         let [origin, start, len] = ["origin", "start", "len"].map(|name| factory.part(&name));
         Span { source, block, origin, start, len }.slice()
+    }
+
+    /// The first elements, if the length is known. A table's leaf stands for the others.
+    fn traced_shown(&self) -> (Vec<Cue>, Leaves) {
+        let len = self.len().known();
+        let mut cues = Vec::new();
+        let mut leaves = Leaves::new();
+        for index in 0..len.unwrap_or(0).min(MOST_NUMBERS) {
+            let (own_cues, own_leaves) = self.element(int(index)).traced_shown();
+            cues.extend(own_cues);
+            leaves.extend(own_leaves);
+        }
+        cues.extend(len.is_none_or(|len| len > MOST_NUMBERS).then_some(Cue::Leaf(Kind::Block)));
+        (cues, leaves)
     }
 }
 

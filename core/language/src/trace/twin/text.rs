@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use super::integer::{Int, int};
+use crate::trace::cue::Cue;
 use crate::trace::traceable::{Factory, Place, Traceable, Traced};
 use crate::trace::tracer::Leaf;
 use crate::trace::words::{Sink, Source};
@@ -105,6 +106,7 @@ impl<T> Traced for Text<T> {
     }
 
     fn build(factory: &mut Factory) -> Self {
+        factory.cue(Cue::Text);
         Self(Int::build(factory), PhantomData)
     }
 }

@@ -4,7 +4,7 @@
 use super::compare::{Bool, eq};
 use super::integer::{Int, int};
 use crate::trace::traceable::Traceable;
-use crate::trace::tracer::with;
+use crate::trace::tracer::{Leaf, with};
 use crate::trace::words::{Sink, Source};
 
 /// The number of a variant, counted from 0.
@@ -21,6 +21,20 @@ pub fn has_variant_of(tag: Tag, constant: Tag, with_data: &[usize]) -> Bool {
         with(|tracer| tracer.give_up("a pattern is a constant that holds data; compare with `==`"));
     }
     eq(tag, constant)
+}
+
+/// `==` for an enum with no data. Its `PartialEq`, derived or not, is asked on the host about each pair of `variants`.
+pub fn variants_equal<T: Traceable + PartialEq>(variants: &[T], a: Leaf, b: Leaf) -> Bool {
+    let [a, b] = [a, b].map(Int::<i64>::new);
+    let mut is_equal = eq(a, b);
+    for (left, &(i, _)) in variants.iter().zip(T::VARIANTS) {
+        for (right, &(j, _)) in variants.iter().zip(T::VARIANTS) {
+            if (left == right) != (i == j) {
+                is_equal ^= eq(a, int(i)) & eq(b, int(j));
+            }
+        }
+    }
+    is_equal
 }
 
 /// Writes a member, or zeros if it belongs to another variant.

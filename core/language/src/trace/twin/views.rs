@@ -7,7 +7,7 @@ use super::array::{OUT_OF_BOUNDS, Slice, attach, pick, pick_mut, slice_methods};
 use super::compare::{Bool, eq, le, lt};
 use super::integer::{Int, int};
 use super::matrix::{Entry, Matrix};
-use super::sequence::{Adapter, Borrows, Extent, Sequence};
+use super::sequence::{Adapter, Borrows, Extent, Fresh};
 use crate::trace::flow::require;
 use crate::trace::repeat::Counter;
 use crate::trace::traceable::{Erased, Place, assign, from_leaves, keep};
@@ -110,11 +110,11 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
         self.fixed_columns(index)
     }
 
-    pub fn row_iter(&self) -> impl Sequence<Item = Matrix<T, 1, C>> {
+    pub fn row_iter(&self) -> impl Fresh<Item = Matrix<T, 1, C>> {
         Adapter::new(Extent::full(int(R), Counter::Index), |index, _| Some(self.row(index)))
     }
 
-    pub fn column_iter(&self) -> impl Sequence<Item = Matrix<T, R, 1>> {
+    pub fn column_iter(&self) -> impl Fresh<Item = Matrix<T, R, 1>> {
         Adapter::new(Extent::full(int(C), Counter::Index), |index, _| Some(self.column(index)))
     }
 

@@ -2,7 +2,7 @@
 
 use super::pass::tick;
 use super::sources::Item;
-use super::{Adapter, Extent, IntoSequence, Sequence, give_up};
+use super::{Adapter, Extent, Fresh, IntoSequence, Sequence, give_up};
 use crate::trace::flow::{Branch, Join};
 use crate::trace::repeat::Counter;
 use crate::trace::traceable::{Traced, assign};
@@ -15,21 +15,30 @@ use crate::trace::twin::subslice::Frames;
 pub(super) fn zip<A: Sequence, B: Sequence>(
     mut a: A,
     mut b: B,
-) -> impl Sequence<Item = (A::Item, B::Item)> {
-    let left = a.extent();
-    let right = b.extent();
+) -> impl Fresh<Item = (A::Item, B::Item)> {
+    let mut left = a.extent();
+    let mut right = b.extent();
+    if !right.has_gaps {
+        left = left.ending_after(right.len);
+    }
+    if !left.has_gaps {
+        right = right.ending_after(left.len);
+    }
+    let extent = zipped(left, right);
     let mut count = int(0);
-    Adapter::new(zipped(left, right), move |index, pass| {
+    Adapter::new(extent, move |index, pass| {
+        let is_sealed = extent.has_closure && pass.is_reversed();
         if right.has_gaps {
             pass.proceed(lt(count, left.len))?;
             let second = b.at(index, pass)?;
-            return Some((a.at(tick(&mut count), pass)?, second));
+            return Some((pass.fill(&mut a, tick(&mut count), is_sealed)?, second));
         }
-        let first = a.at(index, pass)?;
+        let first = pass.fill(&mut a, index, is_sealed && !left.has_gaps)?;
         if left.has_gaps {
             pass.proceed(lt(count, right.len))?;
         }
-        Some((first, b.at(if left.has_gaps { tick(&mut count) } else { index }, pass)?))
+        let index = if left.has_gaps { tick(&mut count) } else { index };
+        Some((first, pass.fill(&mut b, index, is_sealed)?))
     })
 }
 
@@ -40,17 +49,20 @@ fn zipped(left: Extent, right: Extent) -> Extent {
     let leader = if right.has_gaps { right } else { left };
     let counter = left.counter.max(right.counter);
     let has_closure = left.has_closure || right.has_closure;
-    Extent { counter, has_closure, ..leader.resized(left.len.min(right.len)) }
+    Extent { counter, has_closure, ..leader.resized(|_| left.items.min(right.items)) }
 }
 
 pub(super) fn chain<T: Traced>(
     mut a: impl Sequence<Item = T>,
     mut b: impl Sequence<Item = T>,
-) -> impl Sequence<Item = T> {
+) -> impl Fresh<Item = T> {
     let first = a.extent();
     let second = b.extent();
+    let len = first.len.saturating_add(second.len);
     let extent = Extent {
-        len: first.len.saturating_add(second.len),
+        len,
+        items: len,
+        is_cut: first.is_cut || second.is_cut,
         counter: first.counter.max(second.counter),
         has_gaps: first.has_gaps || second.has_gaps,
         has_closure: first.has_closure || second.has_closure,
@@ -82,8 +94,8 @@ pub(super) fn chain<T: Traced>(
 /// The inner sequence is a value of the host, so the loop is unrolled, with a slot for each inner one.
 pub(super) fn flatten<S: Sequence<Item: IntoSequence>>(
     mut outer: S,
-) -> impl Sequence<Item = Item<S::Item>> {
-    let outer_len = outer.len();
+) -> impl Fresh<Item = Item<S::Item>> {
+    let outer_len = outer.traced_slots();
     let mut slots = 0..;
     let mut outer_slots = 0..;
     let mut inner = None;
@@ -99,7 +111,7 @@ pub(super) fn flatten<S: Sequence<Item: IntoSequence>>(
             let item = outer.at(int(slot), pass)?;
             fixed((with(|tracer| tracer.frames.len()) == depth).then_some(()))?;
             made_in = with(|tracer| Frames::of(tracer));
-            inner_slots = 0..fixed(inner.insert(item.into_iter()).len().known())?;
+            inner_slots = 0..fixed(inner.insert(item.into_iter()).traced_slots().known())?;
             has_ended = Bool::known(false);
         }
         // The values that the inner sequence holds do not outlive the branch that it was made in.

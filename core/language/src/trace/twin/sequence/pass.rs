@@ -1,8 +1,9 @@
 //! What adapters are made from: the slots of a sequence, and the ways out of one pass of a loop over it.
 
-use super::{Sequence, range};
+use super::{Fresh, Sequence, range};
 use crate::trace::flow::Branch;
 use crate::trace::repeat::{Counter, Loop, for_each};
+use crate::trace::seal::sealed;
 use crate::trace::traceable::{Leaves, assign, replace};
 use crate::trace::tracer::with;
 use crate::trace::twin::compare::Bool;
@@ -13,18 +14,22 @@ use crate::trace::twin::integer::{Int, int};
 pub struct Extent {
     /// The number of slots.
     pub(super) len: Int<usize>,
+    /// The number of items, where Rust knows it beforehand too.
+    pub(super) items: Int<usize>,
     /// What the sequence does with the loop's counter, whatever the body does.
     pub(super) counter: Counter,
     /// Whether a slot may be empty, or depend on those before it.
     pub(super) has_gaps: bool,
     /// Whether filling a slot calls the user's code, which may have effects or fail.
     pub(super) has_closure: bool,
+    /// Whether it has gaps that Rust's iterator has not, and so may be reversed there but not here.
+    pub(super) is_cut: bool,
 }
 
 impl Extent {
     /// With an item in each slot.
     pub(crate) fn full(len: Int<usize>, counter: Counter) -> Self {
-        Self { len, counter, has_gaps: false, has_closure: false }
+        Self { len, items: len, counter, has_gaps: false, has_closure: false, is_cut: false }
     }
 
     pub(super) fn endless(counter: Counter) -> Self {
@@ -44,9 +49,22 @@ impl Extent {
         Self { has_closure: true, ..self.indexing() }
     }
 
-    /// Without gaps, `count` items have so many slots. With them, the slots stay.
-    pub(super) fn resized(self, count: Int<usize>) -> Self {
-        if self.has_gaps { self } else { Self { len: count, ..self } }
+    /// With the number of items that `resize` makes of the present one. If there are gaps, the slots stay.
+    pub(super) fn resized(self, resize: impl FnOnce(Int<usize>) -> Int<usize>) -> Self {
+        let items = resize(self.items);
+        Self { len: if self.has_gaps { self.len } else { items }, items, ..self }
+    }
+
+    /// For a sequence that is to end after `count` items. Only a known slot can give a `&mut`, so such
+    /// slots all stay, and the data says where the loop leaves them.
+    pub(super) fn ending_after(self, count: Int<usize>) -> Self {
+        let is_fixed =
+            self.counter == Counter::Borrow && !self.has_gaps && self.len.known().is_some();
+        if is_fixed && count.known().is_none() {
+            Self { is_cut: true, ..self.with_gaps() }
+        } else {
+            self
+        }
     }
 }
 
@@ -72,6 +90,21 @@ impl<'a> Pass<'a> {
         Pass { repeat: self.repeat, has_ended, is_reversed: !self.is_reversed }
     }
 
+    /// Fills a slot of `sequence`. If that `is_sealed`, its closures may write only to their own variables.
+    pub(super) fn fill<S: Sequence>(
+        &mut self,
+        sequence: &mut S,
+        index: Int<usize>,
+        is_sealed: bool,
+    ) -> Option<S::Item> {
+        if !is_sealed {
+            return sequence.at(index, self);
+        }
+        let mut item = None;
+        sealed(&mut || item = sequence.at(index, self));
+        item
+    }
+
     /// Fills the `count` slots before `end` for their effects alone, as Rust does with those that it steps over.
     pub(super) fn step_over(
         &self,
@@ -84,6 +117,10 @@ impl<'a> Pass<'a> {
                 fill(end - count + step, &mut Pass::new(repeat))
             });
         }
+    }
+
+    pub(super) fn is_reversed(&self) -> bool {
+        self.is_reversed
     }
 
     /// Whether the data has no say in where the enclosing part ends.
@@ -138,6 +175,16 @@ impl<T, F: FnMut(Int<usize>, &mut Pass) -> Option<T>> Sequence for Adapter<F> {
     fn at(&mut self, index: Int<usize>, pass: &mut Pass) -> Option<T> {
         (self.at)(index, pass)
     }
+}
+
+impl<T, F: FnMut(Int<usize>, &mut Pass) -> Option<T>> Fresh for Adapter<F> {}
+
+/// The same sequence, for an adapter that does not run its closures just as Rust's does. They may keep no state.
+pub(super) fn stateless<S: Sequence>(mut sequence: S) -> impl Sequence<Item = S::Item> {
+    let extent = sequence.extent();
+    Adapter::new(extent, move |index, pass| {
+        pass.fill(&mut sequence, index, extent.has_closure && !extent.has_gaps)
+    })
 }
 
 /// Counts an item, and gives the number of those before it.

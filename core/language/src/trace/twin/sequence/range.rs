@@ -1,6 +1,6 @@
 //! The twin of ranges.
 
-use super::{Extent, Pass, Sequence};
+use super::{Extent, Fresh, Pass, Sequence};
 use crate::trace::repeat::Counter;
 use crate::trace::twin::compare::{Bool, Ordered, ge, le, lt};
 use crate::trace::twin::integer::{Int, Integer, cast, int};
@@ -60,3 +60,5 @@ impl<T: Integer> Sequence for Range<Int<T>> {
         Some(Int::new((Int::<usize>::new(self.start.0) + index).0))
     }
 }
+
+impl<T: Integer> Fresh for Range<Int<T>> {}

@@ -1,8 +1,8 @@
 //! The sequences that arrays, slices and options give.
 
-use super::{Adapter, Extent, Pass, Sequence, give_up};
+use super::{Adapter, Extent, Fresh, Pass, Sequence, give_up};
 use crate::trace::repeat::Counter;
-use crate::trace::traceable::Traced;
+use crate::trace::traceable::{Place, Traced, assign};
 use crate::trace::twin::array::{Array, Slice};
 use crate::trace::twin::integer::{Int, int};
 use crate::trace::twin::matrix::{Entry, Matrix};
@@ -76,7 +76,7 @@ impl<T: Copy> Sequence for Optional<T> {
     type Item = T;
 
     fn extent(&self) -> Extent {
-        Extent::full(int(1), Counter::Index).with_gaps()
+        Extent::full(int(1), Counter::Index).with_gaps().resized(|_| self.0.is_some.into())
     }
 
     fn at(&mut self, _: Int<usize>, pass: &mut Pass) -> Option<T> {
@@ -91,6 +91,10 @@ impl<T: Copy> IntoSequence for Maybe<T> {
         Optional(self)
     }
 }
+
+impl<T: Traced> Fresh for Iter<'_, T> {}
+impl<T: Traced, const N: usize> Fresh for IntoIter<T, N> {}
+impl<T: Copy> Fresh for Optional<T> {}
 
 pub(super) type Item<S> = <<S as IntoSequence>::Sequence as Sequence>::Item;
 
@@ -154,24 +158,34 @@ pub fn sequence<S: IntoSequence>(source: S) -> S::Sequence {
 }
 
 /// `std::iter::zip`.
-pub fn zip<A: IntoSequence, B: IntoSequence>(
-    a: A,
-    b: B,
-) -> impl Sequence<Item = (Item<A>, Item<B>)> {
+pub fn zip<A: IntoSequence, B: IntoSequence>(a: A, b: B) -> impl Fresh<Item = (Item<A>, Item<B>)> {
     a.into_iter().zip(b)
 }
 
 /// `std::iter::repeat`.
-pub fn repeat<T: Copy>(item: T) -> impl Sequence<Item = T> {
+pub fn repeat<T: Copy>(item: T) -> impl Fresh<Item = T> {
     Adapter::new(Extent::endless(Counter::Unused), move |_, _| Some(item))
 }
 
 /// `std::iter::repeat_n`.
-pub fn repeat_n<T: Copy>(item: T, count: Int<usize>) -> impl Sequence<Item = T> {
+pub fn repeat_n<T: Copy>(item: T, count: Int<usize>) -> impl Fresh<Item = T> {
     repeat(item).take(count)
 }
 
 /// `std::iter::once`.
-pub fn once<T: Copy>(item: T) -> impl Sequence<Item = T> {
+pub fn once<T: Copy>(item: T) -> impl Fresh<Item = T> {
     repeat_n(item, int(1))
+}
+
+/// `std::iter::successors`.
+pub fn successors<T: Place>(
+    mut next: Maybe<T>,
+    mut function: impl FnMut(&T) -> Maybe<T>,
+) -> impl Fresh<Item = T> {
+    Adapter::new(Extent::endless(Counter::Unused).with_gaps(), move |_, pass| {
+        pass.proceed(next.is_some)?;
+        let item = next.value;
+        assign(function(&item), &mut next);
+        Some(item)
+    })
 }
