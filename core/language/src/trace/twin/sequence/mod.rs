@@ -40,6 +40,8 @@ pub trait Sequence: Sized {
     /// The item in slot `index`, which is in range, unless every path has left the pass.
     fn at(&mut self, index: Int<usize>, pass: &mut Pass) -> Option<Self::Item>;
 
+    /// The number of items. Rust has this method only where it is known beforehand.
+    #[allow(clippy::misnamed_getters, reason = "it has the original's name")]
     fn len(&self) -> Int<usize> {
         self.extent().items
     }
