@@ -80,7 +80,8 @@ pub fn allow_lints() -> TokenStream {
         #[allow(
             unused, nonstandard_style, private_interfaces, private_bounds, unreachable_pub,
             missing_debug_implementations, missing_copy_implementations, unused_qualifications,
-            unused_results, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
+            unused_results, non_shorthand_field_patterns,
+            clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
         )]
     }
 }

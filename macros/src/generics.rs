@@ -200,7 +200,8 @@ impl Context {
             let Some(last) = trait_name(bound) else { continue };
             match &*text(&last.ident) {
                 "PartialEq" | "Eq" => twins.push(quote!(#rt::Equal)),
-                "PartialOrd" | "Ord" => twins.push(quote!(#rt::Ordered + #rt::Equal)),
+                "PartialOrd" => twins.push(quote!(#rt::PartlyOrdered + #rt::Equal)),
+                "Ord" => twins.push(quote!(#rt::Ordered + #rt::Equal)),
                 "RealField" | "ComplexField" | "Float" | "SimdRealField" => drop(self.refuse(
                     bound,
                     "a QFunction computes in `f64`, and gets its derivatives with no other scalar; \

@@ -74,7 +74,12 @@ fn expand(
         Item::Impl(block) => methods::expand(context, block),
         Item::Fn(function) => {
             let options = Options::parse(context, options);
-            function::expand(context, &options, function)
+            let twin = function::expand(context, &options, function);
+            if context.has_refused() {
+                let original = types::without_trait_objects(context, function);
+                return quote!(#original #twin);
+            }
+            twin
         }
         Item::Enum(definition) => data::expand_enum(context, definition),
         Item::Use(import) => traits::expand_use(import),

@@ -50,6 +50,25 @@ pub fn expand(context: &mut Context, block: &ItemImpl) -> TokenStream {
     let implemented = block.trait_.as_ref().map(|(path, _)| path);
     match trait_name(block).as_deref() {
         Some(name) if ON_THE_HOST.contains(&name) => return TokenStream::new(),
+        Some("Sum") => {
+            context.refuse(
+                implemented,
+                "a QFunction cannot implement `Sum`; drop this attribute, and write `.fold(zero, Add::add)` for `.sum()`",
+            );
+            // So that the calls of `sum` are not reported too.
+            let rt = context.runtime(Span::call_site());
+            let twin = header(context, block, None);
+            let (generics, _, bounds) = generics.split_for_impl();
+            return quote!(impl #generics #rt::Total for #twin #bounds {
+                fn empty_sum() -> Self { ::core::unreachable!() }
+                fn empty_product() -> Self { ::core::unreachable!() }
+            });
+        }
+        Some("PartialOrd" | "Ord") => drop(context.refuse(
+            implemented,
+            "a QFunction follows only a derived order; write `#[derive(PartialOrd)]` below the type's \
+             `#[qfunction]`, or compare with an inherent method",
+        )),
         Some(name) if WITHOUT_TWINS.contains(&name) => drop(context.refuse(
             implemented,
             "of the standard traits, a QFunction can implement the operators, `From` and `PartialEq`; \

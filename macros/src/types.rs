@@ -127,6 +127,7 @@ Type::Path(path) => { let mut check = Check { context: self, refused: false };
         let name = match (&*text(&last.ident), parts.len()) {
             ("Option", 1) => quote!(Maybe),
             ("Result", 2) => quote!(Outcome),
+            ("Range" | "RangeInclusive" | "RangeFrom", 1) => quote!(Range),
             ("Vec", 1) if !self.parameters.types.is_empty() => quote!(Table),
             _ => return None,
         };
@@ -152,6 +153,19 @@ impl Visit<'_> for Check<'_> {
             None => syn::visit::visit_type_path(self, ty),
         }
     }
+}
+
+/// A function that has been refused, without the `dyn` arguments that rustc would refuse again at each call.
+pub fn without_trait_objects(context: &Context, function: &syn::ItemFn) -> syn::ItemFn {
+    let mut function = function.clone();
+    for argument in &mut function.sig.inputs {
+        if let syn::FnArg::Typed(argument) = argument
+            && has_token(argument.ty.to_token_stream(), "dyn")
+        {
+            *argument.ty = Type::Verbatim(context.placeholder());
+        }
+    }
+    function
 }
 
 /// The arguments of a function, but for `self`.

@@ -8,7 +8,9 @@ pub use crate::trace::assignment::Assign;
 pub use crate::trace::constant::lift;
 pub use crate::trace::flow::{Branch, Call, Join, Scope, fail, require};
 pub use crate::trace::generic::{Extent, Generic, Mirror, Using, default};
+pub use crate::trace::library;
 pub use crate::trace::lookup::{Item, Method, Receiver, constant};
+pub use crate::trace::member::{Member, Probe, Untraceable};
 pub use crate::trace::message::{fail_showing, require_showing, show};
 pub use crate::trace::missing::{Host, functions as missing};
 pub use crate::trace::naming::Named;
@@ -20,7 +22,9 @@ pub use crate::trace::traceable::{
 };
 pub use crate::trace::tracer::Leaf;
 pub use crate::trace::twin::array::{Array, Slice, from_fn, repeated};
-pub use crate::trace::twin::compare::{Bool, Equal, Ordered, eq, ge, gt, le, lt, ne};
+pub use crate::trace::twin::compare::{
+    Bool, Equal, Ordered, PartlyOrdered, eq, ge, gt, in_sequence, le, lt, ne,
+};
 pub use crate::trace::twin::complex::Complex;
 pub use crate::trace::twin::constructors::columns;
 pub use crate::trace::twin::dense;
@@ -28,8 +32,10 @@ pub use crate::trace::twin::geometry::point::Point;
 pub use crate::trace::twin::integer::{Int, Primitive, cast, int};
 pub use crate::trace::twin::matrix::{Entry, Matrix};
 pub use crate::trace::twin::option::{Maybe, none, some};
+pub use crate::trace::twin::pattern::Pointer;
 pub use crate::trace::twin::real::{Real, real};
 pub use crate::trace::twin::result::{Outcome, err, ok};
+pub use crate::trace::twin::sequence::Range;
 pub use crate::trace::twin::sequence::{
     Total, once, range, range_from, range_inclusive, repeat, repeat_n, sequence, zip,
 };
@@ -54,6 +60,7 @@ pub mod prelude {
     pub use crate::trace::traceable::{Parts as _, Place as _, Traceable as _};
     pub use crate::trace::twin::array::Slice as _;
     pub use crate::trace::twin::functions::*;
+    pub use crate::trace::twin::pattern::Ends as _;
     pub use crate::trace::twin::sequence::{IntoSequence as _, Sequence as _};
     pub use crate::trace::twin::variant::Subject as _;
 }

@@ -236,6 +236,11 @@ impl Translator<'_> {
         }
         let rt = self.runtime(span);
         match result {
+            // rustc meets the declared type before the arms, and so turns an array of any size into a slice.
+            Some(result) if self.gives_slice => quote_spanned!(span=> ({
+                let #result = #rt::Join::new();
+                if false { #result.get() } else { #code #result.get() }
+            })),
             Some(result) => {
                 quote_spanned!(span=> ({ let #result = #rt::Join::new(); #code #result.get() }))
             }

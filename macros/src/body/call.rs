@@ -9,7 +9,9 @@ use super::Translator;
 use super::analysis::peel;
 use super::name::{associated, is_untyped_default, last_two};
 use crate::context::{Context, hidden, is_capitalised, text};
-use crate::names::{MOST_CONSTRUCTOR_ARGUMENTS, call_name, hash, is_field_name, twin_path};
+use crate::names::{
+    MOST_CONSTRUCTOR_ARGUMENTS, call_name, hash, is_field_name, is_operator, twin_path,
+};
 use crate::types;
 
 /// The most arguments of a call for which a missing attribute gets a message of our own.
@@ -43,7 +45,10 @@ impl Translator<'_> {
             }
             Expr::Path(path) => match self.function(path) {
                 Some(function) => function,
-                None => return self.helper_call(&path.path, call),
+                None => match self.library_function(&path.path, call.args.len()) {
+                    Some(function) => function,
+                    None => return self.helper_call(&path.path, call),
+                },
             },
             _ => self.expr(&call.func),
         };
@@ -86,7 +91,26 @@ impl Translator<'_> {
             ("mem", "swap" | "replace") | ("iter", "zip" | "once" | "repeat" | "repeat_n") => {
                 quote_spanned!(span=> #rt::#function)
             }
-            ("cmp", "min" | "max") => quote_spanned!(span=> #rt::Int::#function),
+            ("cmp" | "Ord", "min" | "max") if path.qself.is_none() => {
+                quote_spanned!(span=> #rt::library::#function::Twin::call)
+            }
+            _ if is_operator_function(&owner, &name) => {
+                let mut path = path.clone();
+                let arguments = path.path.segments.iter_mut().filter_map(|segment| {
+                    match &mut segment.arguments {
+                        PathArguments::AngleBracketed(generics) => Some(&mut generics.args),
+                        _ => None,
+                    }
+                });
+                let operands = arguments.flatten().filter_map(|argument| match argument {
+                    GenericArgument::Type(ty) => Some(ty),
+                    _ => None,
+                });
+                for ty in operands.chain(path.qself.as_mut().map(|qself| &mut *qself.ty)) {
+                    *ty = syn::Type::Verbatim(self.context.twin_type(ty));
+                }
+                path.into_token_stream()
+            }
             _ if types::is_scalar(&owner) => {
                 let owner = format_ident!("{owner}", span = span);
                 quote_spanned!(span=> <#rt::Twin<#owner>>::#function)
@@ -129,6 +153,9 @@ impl Translator<'_> {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> TokenStream {
         let method = &call.method;
         let name = text(&call.method);
+        if is_cast_of_literals(call) {
+            return self.lift(call);
+        }
         if let Some(message) = method_refusal(call) {
             self.refuse(method, message);
         }
@@ -219,6 +246,25 @@ impl Translator<'_> {
         }
         arguments.to_token_stream()
     }
+}
+
+/// Whether `owner::name` is spelt as `Add::add` or `MulAssign::mul_assign` is. Twins have those traits too.
+fn is_operator_function(owner: &str, name: &str) -> bool {
+    is_operator(owner) && owner.to_lowercase() == name.replace('_', "")
+}
+
+/// Whether a call is like `Vector2::new(1, -1).cast::<f64>()`, a constant that only starts as a matrix of integers.
+fn is_cast_of_literals(call: &syn::ExprMethodCall) -> bool {
+    let is_literal = |argument: &Expr| match argument {
+        Expr::Unary(unary) => matches!(*unary.expr, Expr::Lit(_)),
+        _ => matches!(argument, Expr::Lit(_)),
+    };
+    let Expr::Call(new) = peel(&call.receiver) else { return false };
+    call.method == "cast"
+        && call.turbofish.is_some()
+        && call.args.is_empty()
+        && matches!(&*new.func, Expr::Path(function) if last_two(&function.path).1 == "new")
+        && new.args.iter().all(is_literal)
 }
 
 /// Whether `function` is a name with a capital that is passed to `map`, and so is no constant.

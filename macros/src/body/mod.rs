@@ -12,6 +12,7 @@ mod analysis;
 mod branch;
 mod call;
 mod expression;
+mod library;
 mod loops;
 mod macros;
 mod matrix;
@@ -25,6 +26,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Expr, Lifetime, Local, Pat, Stmt};
 
 use crate::context::{Context, Owner, hidden, text};
+use crate::types::has_token;
 use pattern::{Names, Pattern};
 
 /// The state of the translation of one function.
@@ -44,6 +46,8 @@ pub struct Translator<'a> {
     exits: usize,
     /// How many hidden variables have been numbered.
     variables: usize,
+    /// Whether the code is part of a value that is declared to be a slice.
+    gives_slice: bool,
 }
 
 /// Something that `break` can leave.
@@ -98,6 +102,7 @@ impl<'a> Translator<'a> {
             targets: Vec::new(),
             exits: 0,
             variables: 0,
+            gives_slice: false,
         }
     }
 
@@ -124,7 +129,7 @@ impl<'a> Translator<'a> {
         body: impl FnOnce(&mut Self) -> TokenStream,
     ) -> TokenStream {
         let outer = (std::mem::take(&mut self.targets), std::mem::take(&mut self.exits));
-        let body = body(self);
+        let body = self.giving(output, body);
         let exits = self.exits;
         (self.targets, self.exits) = outer;
         if exits == 0 {
@@ -142,6 +147,18 @@ impl<'a> Translator<'a> {
             #scope.close_function();
             #result.get()
         })
+    }
+
+    /// Translates a value whose twin is declared to have the type `ty`.
+    fn giving(
+        &mut self,
+        ty: &TokenStream,
+        value: impl FnOnce(&mut Self) -> TokenStream,
+    ) -> TokenStream {
+        let outer = std::mem::replace(&mut self.gives_slice, has_token(ty.clone(), "Slice"));
+        let value = value(self);
+        self.gives_slice = outer;
+        value
     }
 
     fn runtime(&self, span: Span) -> TokenStream {
@@ -226,7 +243,7 @@ impl<'a> Translator<'a> {
         let Some(init) = &local.init else {
             return self.deferred_local(pat, &ty);
         };
-        let value = self.passed(&init.expr);
+        let value = self.giving(&ty, |this| this.passed(&init.expr));
         if let Some((_, otherwise)) = &init.diverge {
             return self.let_else(pat, &ty, &value, otherwise, &quote!(#(#rest)*));
         }

@@ -110,6 +110,13 @@ impl Translator<'_> {
             Pat::Wild(_) | Pat::Rest(_) => pat.to_token_stream(),
             Pat::Paren(inner) => self.shape(&inner.pat, names, out),
             Pat::Ident(name) => self.name_shape(name, names, out),
+            // A slice cannot be bound by value.
+            Pat::Reference(reference) if matches!(*reference.pat, Pat::Slice(_)) => {
+                let rt = self.runtime(pat.span());
+                let pointer = self.fresh("pointer");
+                self.step(&reference.pat, quote!(#rt::Pointer::pointee(#pointer)), names, out);
+                pointer.into_token_stream()
+            }
             Pat::Reference(reference) => {
                 let mutability = reference.mutability;
                 let inner = self.shape(&reference.pat, names, out);
@@ -167,21 +174,47 @@ impl Translator<'_> {
         out.bindings.extend(inner.bindings);
     }
 
+    /// See `trace::twin::pattern`.
     fn array_shape(&mut self, pat: &syn::PatSlice, names: Names, out: &mut Pattern) -> TokenStream {
-        let whole = self.fresh("array");
+        let [whole, fits, ends, middle] =
+            ["array", "fits", "ends", "middle"].map(|name| self.fresh(name));
         let mut inner = Pattern::default();
         let mut parts = Vec::new();
-        for element in &pat.elems {
-            if let Pat::Ident(syn::PatIdent { subpat: Some((_, rest)), .. }) = element
-                && matches!(**rest, Pat::Rest(_))
+        let mut rest = None;
+        for (position, element) in pat.elems.iter().enumerate() {
+            if let Pat::Ident(name @ syn::PatIdent { subpat: Some((_, matched)), .. }) = element
+                && matches!(**matched, Pat::Rest(_))
             {
-                self.refuse(element, "a QFunction cannot name the rest of an array; index it");
+                let elements = self.fresh("rest");
+                let mut value = quote!(#elements);
+                let mut name = syn::PatIdent { subpat: None, ..name.clone() };
+                if name.mutability.is_none() && name.by_ref.take().is_some() {
+                    let rt = self.runtime(pat.span());
+                    value = quote!(&*#rt::keep(#value));
+                }
+                self.step(
+                    &Pat::Ident(name),
+                    quote!(#middle.traced_rest(#value)),
+                    Names::Bind,
+                    &mut inner,
+                );
+                parts.push(quote!(#elements @ ..));
+                rest = Some(position);
+            } else {
+                parts.push(self.shape(element, names, &mut inner));
+                rest = rest.or(matches!(element, Pat::Rest(_)).then_some(position));
             }
-            parts.push(self.shape(element, names, &mut inner));
         }
+        let has_rest = rest.is_some();
+        let listed = parts.len() - usize::from(has_rest);
+        let front = rest.unwrap_or(listed);
         let steps = inner.steps;
-        out.steps
-            .extend(quote_spanned!(pat.span()=> let [#(#parts),*] = #whole.traced_parts(); #steps));
+        out.steps.extend(quote_spanned! {pat.span()=>
+            let (#fits, #ends, #middle) = #whole.traced_ends::<#front, #listed, #has_rest>();
+            let [#(#parts),*] = #ends;
+            #steps
+        });
+        out.tests.push(quote!(#fits));
         out.tests.extend(inner.tests);
         out.bindings.extend(inner.bindings);
         whole.into_token_stream()

@@ -5,14 +5,13 @@ mod structs;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{Attribute, Field, Generics, Member, Type};
+use syn::{Attribute, Field, Fields, Generics, ItemEnum, Member, Type};
 
-pub use enums::expand_enum;
 pub use structs::expand_struct;
 
 use crate::context::{Context, allow_lints};
 use crate::generics::closures;
-use crate::types::{has_token, is_text, peel, twin_name};
+use crate::types::{has_token, is_text, peel, twin_name, type_arguments};
 
 /// What the twins of all structs and enums have in common.
 struct Data<'a> {
@@ -46,13 +45,12 @@ impl<'a> Data<'a> {
         let twin = twin_name(name);
         let (_, plain_arguments, _) = own.split_for_impl();
         let (_, twin_arguments, _) = generics.split_for_impl();
-        let mut derives = attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
         Self {
             rt: context.runtime(Span::call_site()),
             name,
             plain: quote!(#name #plain_arguments),
             twin: quote!(#twin #twin_arguments),
-            has_equality: derives.any(|derive| has_token(derive.to_token_stream(), "PartialEq")),
+            has_equality: derives(attrs, "PartialEq"),
             generics,
         }
     }
@@ -144,6 +142,24 @@ impl<'a> Data<'a> {
     }
 }
 
+fn derives(attrs: &[Attribute], name: &str) -> bool {
+    let mut lists = attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
+    lists.any(|list| has_token(list.to_token_stream(), name))
+}
+
+/// An enum's twin. One with no fields has the order of its discriminant, if it derives that.
+pub fn expand_enum(context: &mut Context, item: &ItemEnum) -> TokenStream {
+    let mut items = enums::expand_enum(context, item);
+    let is_number = item.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit));
+    if is_number && derives(&item.attrs, "PartialOrd") && !context.has_refused() {
+        let rt = context.runtime(Span::call_site());
+        let twin = twin_name(&item.ident);
+        items.extend(quote!(impl #rt::PartlyOrdered for #twin {}));
+        items.extend(derives(&item.attrs, "Ord").then(|| quote!(impl #rt::Ordered for #twin {})));
+    }
+    items
+}
+
 /// The twin of a member's type.
 fn member_type(context: &mut Context, field: &Field) -> TokenStream {
     if let Some(attribute) = field.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
@@ -154,6 +170,13 @@ fn member_type(context: &mut Context, field: &Field) -> TokenStream {
         && !context.has_refused()
     {
         context.refuse(&field.ty, "a type in a QFunction cannot borrow; hold an array or a `Vec`");
+    }
+    if let Type::Path(ty) = peel(&field.ty)
+        && let Some(last) = ty.path.segments.last()
+        && (last.ident == "Range" || last.ident == "RangeInclusive")
+        && type_arguments(last).len() == 1
+    {
+        context.refuse(ty, "a type in a QFunction cannot hold a range; hold its two ends");
     }
     context.twin_type(&field.ty)
 }

@@ -5,10 +5,11 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Field, Fields, Generics, ItemStruct, Member, Type};
 
-use super::{Data, label, member_type, stand_in};
+use super::{Data, derives, label, member_type, stand_in};
 use crate::context::{Context, hidden};
 use crate::fields::is_field;
-use crate::types::{has_token, twin_name};
+use crate::generics::arguments;
+use crate::types::{has_token, is_scalar, twin_name};
 
 /// Standard types that a QFunction could never read, so that a member with one needs no attribute.
 const HOST_TYPES: &[&str] =
@@ -25,7 +26,11 @@ pub fn expand_struct(context: &mut Context, original: &ItemStruct) -> TokenStrea
         if take_skip(context, field) {
             types.push(quote!(#rt::SkippedMember));
         } else {
-            types.push(member_type(context, field));
+            let twin = member_type(context, field);
+            types.push(match probed(&data, &field.ty) {
+                Some(member) => quote!(#member::Twin),
+                None => twin,
+            });
             kept.push((member, field.ty.clone()));
         }
     }
@@ -39,7 +44,7 @@ pub fn expand_struct(context: &mut Context, original: &ItemStruct) -> TokenStrea
     let definition = Struct { data, item: original, members, types, kept };
     others.extend([definition.plain(), definition.parts()]);
     others.extend(
-        [definition.constructor(), definition.equality(), definition.outputs()]
+        [definition.constructor(), definition.equality(), definition.order(), definition.outputs()]
             .into_iter()
             .flatten(),
     );
@@ -47,6 +52,17 @@ pub fn expand_struct(context: &mut Context, original: &ItemStruct) -> TokenStrea
     let declaration = definition.declare(&twin, &definition.data.generics, &quote!());
     let twin = definition.data.items(&declaration, &others);
     quote!(#item #twin)
+}
+
+/// `<ty as Member<..>>`, unless the type is generic or certain to be in the language; see `trace::member`.
+fn probed(data: &Data, ty: &Type) -> Option<TokenStream> {
+    let rt = &data.rt;
+    let has = |name: &str| has_token(ty.to_token_stream(), name);
+    let is_generic =
+        has("Self") || arguments(&data.generics).iter().any(|name| has(&name.to_string()));
+    let is_traceable = quote!({ use #rt::Untraceable as _; <#rt::Probe<#ty>>::IS_TRACEABLE });
+    let is_certain = is_scalar(&ty.to_token_stream().to_string());
+    (!is_generic && !is_certain).then(|| quote!(<#ty as #rt::Member<#is_traceable>>))
 }
 
 /// Whether a member stays on the host. Removes the attribute that says so.
@@ -91,8 +107,14 @@ impl Struct<'_> {
         let Data { rt, plain, twin, .. } = &self.data;
         let (kept, types): (Vec<_>, Vec<_>) =
             self.kept.iter().map(|(member, ty)| (member, ty)).unzip();
+        let direct = |ty: &Type| quote_spanned!(ty.span()=> <#ty as #rt::Traceable>);
         let stages: Vec<_> =
-            types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #rt::Traceable>)).collect();
+            types.iter().map(|ty| probed(&self.data, ty).unwrap_or_else(|| direct(ty))).collect();
+        let checks: Vec<_> = types
+            .iter()
+            .filter(|ty| probed(&self.data, ty).is_some())
+            .map(|ty| direct(ty))
+            .collect();
         let skipped =
             self.members.iter().zip(&self.item.fields).filter(|(member, _)| !kept.contains(member));
         let skipped = skipped.map(|(member, Field { ty, .. })| {
@@ -117,7 +139,7 @@ impl Struct<'_> {
             &quote!(#rt::Data for #plain),
             &quote!(),
         );
-        quote!(#traceable #data)
+        quote!(#traceable #data #(let _ = #checks::decode;)*)
     }
 
     /// The twin of a tuple struct's constructor.
@@ -147,6 +169,26 @@ impl Struct<'_> {
         let header = quote!(#rt::Equal for #twin);
         has_equality
             .then(|| self.data.implement_if(&self.types, &quote!(#rt::Equal), &header, &items))
+    }
+
+    /// The order that is derived: by the first member that differs.
+    fn order(&self) -> Option<TokenStream> {
+        let Data { rt, twin, .. } = &self.data;
+        let attrs = &self.item.attrs;
+        let (last, others) = self.members.split_last().filter(|_| derives(attrs, "PartialOrd"))?;
+        let last = quote!(#rt::PartlyOrdered::precedes(&self.#last, &other.#last, or_equals));
+        let all = others.iter().rfold(
+            last,
+            |rest, member| quote!(#rt::in_sequence(self.#member, other.#member, #rest)),
+        );
+        let precedes =
+            quote!(fn precedes(&self, other: &Self, or_equals: bool) -> #rt::Bool { #all });
+        let implement = |name: TokenStream, items| {
+            self.data.implement_if(&self.types, &name, &quote!(#name for #twin), &items)
+        };
+        let partly = implement(quote!(#rt::PartlyOrdered), precedes);
+        let wholly = derives(attrs, "Ord").then(|| implement(quote!(#rt::Ordered), quote!()));
+        Some(quote!(#partly #wholly))
     }
 
     /// Lets a function return the struct as its outputs, if the members are spelt like fields.

@@ -60,6 +60,16 @@ impl<T: Traceable, const N: usize> Constant for &[T; N] {
     }
 }
 
+/// A matrix's size, as an argument.
+#[diagnostic::do_not_recommend]
+impl<const N: usize> Constant for nalgebra::Const<N> {
+    type Twin = Self;
+
+    fn lift(&self) -> Self {
+        *self
+    }
+}
+
 /// The twin of a constant.
 pub fn lift<T: Constant>(constant: &T) -> T::Twin {
     constant.lift()

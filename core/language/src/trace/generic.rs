@@ -12,6 +12,7 @@ use super::tracer::Leaf;
 use super::twin::array::Array;
 use super::twin::compare::{Bool, Equal};
 use super::twin::complex::Complex;
+use super::twin::geometry::isometry::{Isometry, Translation};
 use super::twin::geometry::point::Point;
 use super::twin::geometry::quaternion::Quaternion;
 use super::twin::geometry::rotation::Rotation;
@@ -61,6 +62,8 @@ mirrors! {
     [const R: usize, const C: usize] Matrix<Complex, R, C> => nalgebra::SMatrix<nalgebra::Complex<f64>, R, C>;
     [const N: usize] Point<N> => nalgebra::Point<f64, N>;
     [const N: usize] Rotation<N> => nalgebra::Rotation<f64, N>;
+    [const N: usize] Translation<N> => nalgebra::Translation<f64, N>;
+    [R: Mirror, const N: usize] Isometry<R, N> => nalgebra::Isometry<f64, R::Plain, N>;
     [] Quaternion => nalgebra::Quaternion<f64>;
     [T: Mirror<Plain: Data>] Unit<T> => nalgebra::Unit<T::Plain>;
     [] Order => std::cmp::Ordering;

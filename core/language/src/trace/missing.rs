@@ -6,9 +6,10 @@ use super::twin::matrix::Matrix;
 pub struct Host;
 
 #[diagnostic::on_unimplemented(
-    message = "a QFunction calls a function that is not marked `#[qfunction]`",
+    message = "a QFunction cannot call this function",
     label = "this function exists only on the host",
-    note = "mark it `#[qfunction]`, or compute its result beforehand and pass it in a parameter",
+    note = "if it is your own, mark it `#[qfunction]`",
+    note = "if it is another crate's, write it out as a helper, or pass its result in a parameter",
     note = "host code can also run through `QFunction::from_closure`, on the CPU alone"
 )]
 pub trait Marked<R> {}

@@ -96,7 +96,7 @@ impl Kind {
 #[diagnostic::on_unimplemented(
     message = "a branch, a loop or an early `return` in a QFunction cannot give this kind of value",
     label = "not a number, an array, a struct or a shared reference",
-    note = "a `&mut`, a slice, a closure or an iterator cannot be chosen at run time; \
+    note = "a `&mut`, a closure or an iterator cannot be chosen at run time; \
             use it inside each arm, or choose an index instead"
 )]
 pub trait Traced: Copy {

@@ -5,6 +5,7 @@
 mod case;
 
 mod decompositions;
+mod everyday;
 mod functions;
 mod geometry;
 mod matrices;

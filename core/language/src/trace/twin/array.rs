@@ -243,6 +243,7 @@ list_methods!([T: Traced] dyn Slice<T> + '_);
 list_methods!([T: Traced, const N: usize] Array<T, N>);
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Array<T, const N: usize>(pub [T; N]);
 
 /// `[element; N]`.

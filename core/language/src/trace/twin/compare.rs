@@ -95,21 +95,64 @@ impl<T: Equal> Equal for &T {
     }
 }
 
-/// A number.
+/// A type that has `<`.
 #[diagnostic::on_unimplemented(
-    message = "a QFunction can only order floats and integers",
-    label = "not a number",
-    note = "compare one field or entry at a time, and an enum `as i32`"
+    message = "a QFunction cannot compare these values with `<` or `>`",
+    label = "compared here",
+    note = "for a struct or a field-less enum, write `#[derive(PartialOrd)]` below its `#[qfunction]`",
+    note = "for anything else, compare one member or entry at a time"
 )]
-pub trait Ordered: Traced {
+pub trait PartlyOrdered: Traced {
     /// Whether it is an integer whose top bit is not a sign.
-    const IS_UNSIGNED: bool;
+    const IS_UNSIGNED: bool = false;
+
+    /// `<`, or `<=` if `or_equals`. The default is for one number.
+    fn precedes(&self, other: &Self, or_equals: bool) -> Bool {
+        let compare = if or_equals { at_most } else { less };
+        compare(self, other, Self::IS_UNSIGNED)
+    }
+}
+
+/// A type whose `Ord`, if it has one, is known to agree with its `<`.
+#[diagnostic::on_unimplemented(
+    message = "a QFunction cannot sort these values, or find the least or the greatest",
+    label = "ordered here",
+    note = "write `#[derive(PartialOrd, Ord)]` below the type's `#[qfunction]`, or order by a key that is a number"
+)]
+pub trait Ordered: PartlyOrdered {}
+
+#[diagnostic::do_not_recommend]
+impl<T: PartlyOrdered> PartlyOrdered for &T {
+    fn precedes(&self, other: &Self, or_equals: bool) -> Bool {
+        T::precedes(self, other, or_equals)
+    }
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Ordered> Ordered for &T {
-    const IS_UNSIGNED: bool = T::IS_UNSIGNED;
+impl<T: Ordered> Ordered for &T {}
+
+/// Whether one list precedes another, from their first members and from whether the rest of it does.
+pub fn in_sequence<T: PartlyOrdered>(a: T, b: T, rest: Bool) -> Bool {
+    lt(a, b) | (le(a, b) & rest)
 }
+
+macro_rules! tuples {
+    ($(($($T:ident $index:tt)*; $Last:ident $last:tt))*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($T: PartlyOrdered,)* $Last: PartlyOrdered> PartlyOrdered for ($($T,)* $Last) {
+            fn precedes(&self, other: &Self, or_equals: bool) -> Bool {
+                let members = [$((lt(self.$index, other.$index), le(self.$index, other.$index))),*];
+                let last = self.$last.precedes(&other.$last, or_equals);
+                members.into_iter().rfold(last, |rest, (is_less, is_at_most)| is_less | (is_at_most & rest))
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($T: Ordered,)* $Last: Ordered> Ordered for ($($T,)* $Last) {}
+    )*};
+}
+
+tuples! { (A 0; B 1) (A 0 B 1; C 2) (A 0 B 1 C 2; D 3) }
 
 pub fn eq<T: Equal>(a: T, b: T) -> Bool {
     a.equals(&b)
@@ -132,8 +175,8 @@ pub fn ne<T: Equal>(a: T, b: T) -> Bool {
     !eq(a, b)
 }
 
-pub fn lt<T: Ordered>(a: T, b: T) -> Bool {
-    less(&a, &b, T::IS_UNSIGNED)
+pub fn lt<T: PartlyOrdered>(a: T, b: T) -> Bool {
+    a.precedes(&b, false)
 }
 
 fn less(a: &dyn Erased, b: &dyn Erased, is_unsigned: bool) -> Bool {
@@ -165,14 +208,18 @@ fn greatest(builder: &Builder, value: Value, depth: usize) -> u64 {
     }
 }
 
-pub fn le<T: Ordered>(a: T, b: T) -> Bool {
-    Bool(leaves(&a)[0].binary(if T::IS_UNSIGNED { Binary::ULe } else { Binary::Le }, leaves(&b)[0]))
+pub fn le<T: PartlyOrdered>(a: T, b: T) -> Bool {
+    a.precedes(&b, true)
 }
 
-pub fn gt<T: Ordered>(a: T, b: T) -> Bool {
+fn at_most(a: &dyn Erased, b: &dyn Erased, is_unsigned: bool) -> Bool {
+    Bool(leaves(a)[0].binary(if is_unsigned { Binary::ULe } else { Binary::Le }, leaves(b)[0]))
+}
+
+pub fn gt<T: PartlyOrdered>(a: T, b: T) -> Bool {
     lt(b, a)
 }
 
-pub fn ge<T: Ordered>(a: T, b: T) -> Bool {
+pub fn ge<T: PartlyOrdered>(a: T, b: T) -> Bool {
     le(b, a)
 }

@@ -2,9 +2,17 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::array::Array;
 use super::geometry::quaternion::Quaternion;
 use super::matrix::Matrix;
 use super::real::Real;
+use super::wrapper::Wrapper;
+
+/// A small matrix's `data.0`, the array of its columns.
+#[repr(transparent)]
+pub struct Storage<T, const R: usize, const C: usize> {
+    pub data: Wrapper<Array<Array<T, R>, C>>,
+}
 
 /// Gives small matrices their named entries, such as `v.x` and `m.m12`, listed column by column.
 macro_rules! coordinates {
@@ -28,6 +36,22 @@ macro_rules! coordinates {
 
         impl<T> DerefMut for Matrix<T, $R, $C> {
             fn deref_mut(&mut self) -> &mut $Name<T> {
+                // SAFETY: as for `deref`, and the result borrows `self` exclusively.
+                unsafe { &mut *std::ptr::from_mut(self).cast() }
+            }
+        }
+
+        impl<T> Deref for $Name<T> {
+            type Target = Storage<T, $R, $C>;
+
+            fn deref(&self) -> &Self::Target {
+                // SAFETY: as above, since the storage is transparent over nested arrays too.
+                unsafe { &*std::ptr::from_ref(self).cast() }
+            }
+        }
+
+        impl<T> DerefMut for $Name<T> {
+            fn deref_mut(&mut self) -> &mut Self::Target {
                 // SAFETY: as for `deref`, and the result borrows `self` exclusively.
                 unsafe { &mut *std::ptr::from_mut(self).cast() }
             }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use quadrille_ir::{Binary, Scalar, Unary};
 
-use super::compare::{Bool, Equal, Ordered, eq, gt, le, lt, ne};
+use super::compare::{Bool, Equal, Ordered, PartlyOrdered, eq, gt, le, lt, ne};
 use super::option::Maybe;
 use crate::trace::flow::require;
 use crate::trace::repeat::Loop;
@@ -19,6 +19,8 @@ use crate::trace::words::{NOT_AN_INTEGER, Sink, Source};
 pub trait Integer: Copy + 'static {
     /// The unsigned type of the same width.
     type Unsigned: Integer;
+    /// The signed one.
+    type Signed: Integer;
     const BITS: u8;
     const SIGNED: bool;
 
@@ -35,9 +37,10 @@ pub fn int<T: Integer>(value: T) -> Int<T> {
 }
 
 macro_rules! integers {
-    ($($T:ty, $Unsigned:ty;)*) => {$(
+    ($($T:ty, $Unsigned:ty, $Signed:ty;)*) => {$(
         impl Integer for $T {
             type Unsigned = $Unsigned;
+            type Signed = $Signed;
             const BITS: u8 = <$T>::BITS as u8;
             const SIGNED: bool = <$T>::MIN != 0;
 
@@ -65,8 +68,8 @@ macro_rules! integers {
 }
 
 integers! {
-    i8, u8; i16, u16; i32, u32; i64, u64; isize, usize;
-    u8, u8; u16, u16; u32, u32; u64, u64; usize, usize;
+    i8, u8, i8; i16, u16, i16; i32, u32, i32; i64, u64, i64; isize, usize, isize;
+    u8, u8, i8; u16, u16, i16; u32, u32, i32; u64, u64, i64; usize, usize, isize;
 }
 
 macro_rules! widenings {
@@ -104,10 +107,11 @@ impl<T: Integer> Primitive for Int<T> {
     const KIND: Kind = Kind::Int { bits: T::BITS, signed: T::SIGNED };
 }
 
-impl<T: Integer> Ordered for Int<T> {
+impl<T: Integer> PartlyOrdered for Int<T> {
     const IS_UNSIGNED: bool = !T::SIGNED && T::BITS == 64;
 }
 
+impl<T: Integer> Ordered for Int<T> {}
 impl<T: Integer> Place for Int<T> {}
 impl<T: Integer> Equal for Int<T> {}
 
@@ -144,7 +148,7 @@ impl<T: Integer> Int<T> {
         self.0.binary(op, count.0.binary(Binary::And, Self::constant(i64::from(T::BITS) - 1).0))
     }
 
-    fn greatest() -> Self {
+    pub(super) fn greatest() -> Self {
         Self::constant((u64::MAX >> (64 - T::BITS + u8::from(T::SIGNED))) as i64)
     }
 

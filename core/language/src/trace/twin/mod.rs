@@ -84,6 +84,8 @@ macro_rules! unary_operator {
 }
 
 pub(crate) mod array;
+mod bits;
+mod bounds;
 pub(crate) mod compare;
 pub(crate) mod complex;
 pub(crate) mod constructors;
@@ -97,6 +99,7 @@ pub(crate) mod matrix;
 mod operators;
 pub(crate) mod option;
 pub(crate) mod order;
+pub(crate) mod pattern;
 pub(crate) mod real;
 mod reshape;
 pub(crate) mod result;
@@ -115,6 +118,10 @@ pub(crate) mod functions {
     pub use super::complex::ComplexFunctions as _;
     pub use super::constructors::new::*;
     pub use super::constructors::{MatrixFunctions as _, UnitVectors as _};
+    pub use super::geometry::isometry::{
+        Isometry2Functions as _, Isometry3Functions as _, IsometryFunctions as _,
+        Translation2Functions as _, Translation3Functions as _, UnitComplexFunctions as _,
+    };
     pub use super::geometry::point::{
         NewPoint1 as _, NewPoint2 as _, NewPoint3 as _, PointFunctions as _,
     };

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use quadrille_ir::{Binary, Math, Scalar, Unary};
 use quadrille_macros::qfunction;
 
-use super::compare::{Bool, Equal, Ordered, eq, gt, le, lt, ne};
+use super::compare::{Bool, Equal, Ordered, PartlyOrdered, eq, gt, le, lt, ne};
 use super::integer::{Int, Integer, Primitive, cast};
 use crate::trace::flow::require;
 use crate::trace::traceable::{Data, Factory, Kind, Place, Traceable, Traced};
@@ -49,9 +49,8 @@ impl Primitive for Real {
     const KIND: Kind = Kind::Float;
 }
 
-impl Ordered for Real {
-    const IS_UNSIGNED: bool = false;
-}
+impl PartlyOrdered for Real {}
+impl Ordered for Real {}
 
 impl Data for f64 {}
 impl Place for Real {}

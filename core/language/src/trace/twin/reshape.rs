@@ -27,6 +27,14 @@ impl<T: Entry, const R: usize, const C: usize> Matrix<T, R, C> {
         Matrix::tabulate(|i, j| if i < R && j < C { self.0[j][i] } else { filler })
     }
 
+    pub fn reshape_generic<const M: usize, const N: usize>(
+        self,
+        _: Const<M>,
+        _: Const<N>,
+    ) -> Matrix<T, M, N> {
+        Matrix::tabulate(|i, j| self.0.as_flattened()[i + M * j])
+    }
+
     pub fn remove_row<const M: usize>(self, row: Int<usize>) -> Matrix<T, M, C>
     where
         Const<R>: DimSub<U1, Output = Const<M>>,

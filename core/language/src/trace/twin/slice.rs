@@ -1,16 +1,16 @@
 //! The methods of slices, which arrays and tables reach by dereferencing.
 
-use super::array::{Array, Slice};
-use super::compare::{Bool, Ordered, eq, ge, gt, le, ne};
+use super::array::{Array, Slice, pick_mut};
+use super::compare::{Bool, Ordered, PartlyOrdered, eq, ge, gt, le, lt, ne};
 use super::integer::{Int, int};
 use super::option::{Maybe, choose};
 use super::order::{Order, compare};
 use super::result::Outcome;
-use super::sequence::{Adapter, Borrows, Extent, Sequence, give_up};
+use super::sequence::{Adapter, Borrows, Extent, Sequence};
 use super::subslice::{fixed, part_mut};
 use crate::trace::flow::require;
 use crate::trace::repeat::{Counter, Loop};
-use crate::trace::traceable::{Place, Traced, assign, filled, keep};
+use crate::trace::traceable::{Place, Traced, assign, filled, keep, undefined};
 use crate::trace::tracer::with;
 
 const ZERO_CHUNK: &str = "chunk size must be non-zero";
@@ -62,14 +62,6 @@ impl<T: Traced> dyn Slice<T> + '_ {
         eq(self.len(), int(N)).then_some(array).ok_or(())
     }
 
-    /// What a pattern sees. It has no test of the length, so that must be known.
-    pub fn traced_parts<const N: usize>(&self) -> &[T; N] {
-        if self.len().known() != Some(N) {
-            give_up("it matches a slice against a pattern that it may not fit; index the slice");
-        }
-        keep(self.try_into().value.0)
-    }
-
     /// Bisects as the standard library does, so that both agree on a slice that is not partitioned too.
     pub fn partition_point(&self, mut test: impl FnMut(&T) -> Bool) -> Int<usize> {
         let base = self.bisect(&mut test);
@@ -111,7 +103,7 @@ impl<T: Traced> dyn Slice<T> + '_ {
 
     pub fn is_sorted(&self) -> Bool
     where
-        T: Ordered,
+        T: PartlyOrdered,
     {
         self.iter().zip(self.iter().skip(int(1))).all(|(a, b)| ge(b, a))
     }
@@ -123,6 +115,30 @@ impl<T: Place + 'static> dyn Slice<T> + '_ {
         let elements = self.elements_mut();
         let (left, right) = elements.split_at_mut(fixed(middle).min(elements.len()));
         (part_mut(left), part_mut(right))
+    }
+
+    pub fn get_mut(&mut self, index: Int<usize>) -> Maybe<&mut T> {
+        lt(index, self.len()).then_some(pick_mut(self.elements_mut(), index))
+    }
+
+    pub fn first_mut(&mut self) -> Maybe<&mut T> {
+        self.get_mut(int(0))
+    }
+
+    pub fn last_mut(&mut self) -> Maybe<&mut T> {
+        self.get_mut(self.len() - int(1))
+    }
+
+    pub fn split_first_mut(&mut self) -> Maybe<(&mut T, &mut dyn Slice<T>)> {
+        end_and_rest(self.elements_mut().split_first_mut())
+    }
+
+    pub fn split_last_mut(&mut self) -> Maybe<(&mut T, &mut dyn Slice<T>)> {
+        end_and_rest(self.elements_mut().split_last_mut())
+    }
+
+    pub fn clone_from_slice(&mut self, source: &dyn Slice<T>) {
+        self.copy_from_slice(source);
     }
 
     pub fn chunks_mut(&mut self, size: Int<usize>) -> Borrows<&mut (dyn Slice<T> + 'static)> {
@@ -177,6 +193,14 @@ impl<T: Place + 'static> dyn Slice<T> + '_ {
     {
         self.sort();
     }
+}
+
+fn end_and_rest<'a, T: Place + 'static>(
+    parts: Option<(&'a mut T, &'a mut [T])>,
+) -> Maybe<(&'a mut T, &'a mut dyn Slice<T>)> {
+    let is_some = Bool::known(parts.is_some());
+    let (end, rest) = parts.unwrap_or_else(|| (keep(undefined()), &mut []));
+    Maybe { is_some, value: (end, part_mut(rest)) }
 }
 
 /// An insertion sort with no early exit. It is stable, and every index in it is known.

@@ -7,6 +7,7 @@ use crate::trace::traceable::{Factory, Parts, Place, Traced};
 use crate::trace::tracer::Leaf;
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Wrapper<T>(pub T);
 
 impl<T: Traced> Traced for Wrapper<T> {

@@ -1,4 +1,4 @@
-//! The twins of nalgebra's points, unit vectors and rotations.
+//! The twins of nalgebra's points, unit vectors, rotations and isometries.
 //!
 //! nalgebra gives a constant where an angle is 0, which would have no derivative. So whatever passes
 //! between a rotation and its angle or axis has a formula here that is smooth there ([`series`]).
@@ -42,6 +42,7 @@ macro_rules! traced {
     };
 }
 
+pub(crate) mod isometry;
 pub(crate) mod point;
 pub(crate) mod quaternion;
 pub(crate) mod rotation;

@@ -35,7 +35,7 @@ fn from_parts(scalar: Real, vector: Vector<3>) -> Quaternion {
     Quaternion { coords: vector.fixed_resize(scalar) }
 }
 
-fn identity() -> Versor {
+pub(super) fn identity() -> Versor {
     Unit(from_parts(real(1.0), Vector::empty_sum()))
 }
 

@@ -1,0 +1,55 @@
+//! Calls of free functions of the standard library and of nalgebra; see `trace::library`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::Path;
+use syn::spanned::Spanned;
+
+use super::Translator;
+use super::name::last_two;
+
+/// Generic arguments for one instance of the function with this name and number of arguments, if it has a twin.
+fn instance(name: &str, arguments: usize) -> Option<TokenStream> {
+    Some(match (name, arguments) {
+        ("distance" | "distance_squared" | "center", 2) => quote!(f64, 1),
+        ("clamp", 3)
+        | ("min" | "max" | "swap" | "replace", 2)
+        | ("identity" | "take" | "from_ref" | "from_mut", 1) => quote!(u8),
+        _ => return None,
+    })
+}
+
+impl Translator<'_> {
+    /// The twin of a function whose name or path is a library's. A marked function of that name comes first.
+    pub(super) fn library_function(
+        &mut self,
+        path: &Path,
+        arguments: usize,
+    ) -> Option<TokenStream> {
+        let span = path.span();
+        let rt = self.runtime(span);
+        let (owner, name) = last_two(path);
+        let is_plain = path.segments.iter().all(|segment| segment.arguments.is_none());
+        let is_namesake =
+            owner == "array" || owner == "nalgebra" && matches!(&*name, "min" | "max");
+        if let Some(instance) = instance(&name, arguments).filter(|_| is_plain && !is_namesake) {
+            let name = &path.segments.last()?.ident;
+            return Some(quote_spanned!(span=> ({
+                use #rt::library::{#name as __helper, marked as __identified};
+                use #path as __constant;
+                {
+                    use #path as __helper;
+                    {
+                        use __helper::*;
+                        __identified(__constant, #rt::library::#name::original::<#instance>, __helper::Twin::call)
+                    }
+                }
+            })));
+        }
+        let is_library =
+            owner == "nalgebra" || !owner.is_empty() && path.segments[0].ident == "std";
+        let advice = "this function is not part of the QFunction language; write what it computes \
+                      as a helper of your own, or pass its result in a parameter";
+        is_library.then(|| self.refuse(path, advice))
+    }
+}

@@ -1,0 +1,6 @@
+use quadrille::qfunction;
+
+#[qfunction]
+enum Electron {}
+
+fn main() {}

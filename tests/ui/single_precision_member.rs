@@ -1,0 +1,8 @@
+use quadrille::qfunction;
+
+#[qfunction]
+struct Layer {
+    thickness: f32,
+}
+
+fn main() {}

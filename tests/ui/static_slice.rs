@@ -1,0 +1,8 @@
+use quadrille::qfunction;
+
+#[qfunction]
+struct Reaction {
+    orders: &'static [f64],
+}
+
+fn main() {}
