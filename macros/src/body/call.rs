@@ -45,7 +45,7 @@ impl Translator<'_> {
             }
             Expr::Path(path) => match self.function(path) {
                 Some(function) => function,
-                None => match self.library_function(&path.path, call.args.len()) {
+                None => match self.library_function(&path.path, call) {
                     Some(function) => function,
                     None => return self.helper_call(&path.path, call),
                 },
@@ -137,12 +137,8 @@ impl Translator<'_> {
         }
         // Outside the block, the arguments' temporaries live as long as in the original. But rustc
         // gives a closure the types of its arguments only where the callee is a plain path.
-        let takes_closure = call.args.iter().any(|argument| match peel(argument) {
-            Expr::Reference(reference) => matches!(peel(&reference.expr), Expr::Closure(_)),
-            argument => matches!(argument, Expr::Closure(_)),
-        });
         let (inside, outside) =
-            if takes_closure { (arguments, quote!()) } else { (quote!(), arguments) };
+            if takes_closure(call) { (arguments, quote!()) } else { (quote!(), arguments) };
         let missing = format_ident!("with{}", call.args.len(), span = span);
         quote_spanned!(span=> ({
             use #rt::missing::#missing as __helper;
@@ -246,6 +242,13 @@ impl Translator<'_> {
         }
         arguments.to_token_stream()
     }
+}
+
+pub(super) fn takes_closure(call: &syn::ExprCall) -> bool {
+    call.args.iter().any(|argument| match peel(argument) {
+        Expr::Reference(reference) => matches!(peel(&reference.expr), Expr::Closure(_)),
+        argument => matches!(argument, Expr::Closure(_)),
+    })
 }
 
 /// Whether `owner::name` is spelt as `Add::add` or `MulAssign::mul_assign` is. Twins have those traits too.

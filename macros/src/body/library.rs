@@ -6,6 +6,7 @@ use syn::Path;
 use syn::spanned::Spanned;
 
 use super::Translator;
+use super::call::takes_closure;
 use super::name::last_two;
 
 /// Generic arguments for one instance of the function with this name and number of arguments, if it has a twin.
@@ -24,7 +25,7 @@ impl Translator<'_> {
     pub(super) fn library_function(
         &mut self,
         path: &Path,
-        arguments: usize,
+        call: &syn::ExprCall,
     ) -> Option<TokenStream> {
         let span = path.span();
         let rt = self.runtime(span);
@@ -32,7 +33,11 @@ impl Translator<'_> {
         let is_plain = path.segments.iter().all(|segment| segment.arguments.is_none());
         let is_namesake =
             owner == "array" || owner == "nalgebra" && matches!(&*name, "min" | "max");
-        if let Some(instance) = instance(&name, arguments).filter(|_| is_plain && !is_namesake) {
+        if let Some(instance) = instance(&name, call.args.len())
+            && is_plain
+            && !is_namesake
+            && !takes_closure(call)
+        {
             let name = &path.segments.last()?.ident;
             return Some(quote_spanned!(span=> ({
                 use #rt::library::{#name as __helper, marked as __identified};
@@ -41,7 +46,7 @@ impl Translator<'_> {
                     use #path as __helper;
                     {
                         use __helper::*;
-                        __identified(__constant, #rt::library::#name::original::<#instance>, __helper::Twin::call)
+                        __identified((__constant, #rt::library::#name::original::<#instance>), __helper::Twin::call)
                     }
                 }
             })));

@@ -18,14 +18,24 @@ use super::twin::subslice::part_mut;
     note = "if it is your own, mark it `#[qfunction]`",
     note = "if it is another crate's, write it out as a helper, or pass its result in a parameter"
 )]
-pub trait Same<Found, Original, T> {
+pub trait Same<Pair, T> {
     type Twin;
 
     fn twin(twin: T) -> Self::Twin;
 }
 
 #[diagnostic::do_not_recommend]
-impl<F, T> Same<F, F, T> for Host {
+impl<F, T> Same<(F, F), T> for Host {
+    type Twin = T;
+
+    fn twin(twin: T) -> T {
+        twin
+    }
+}
+
+/// With only one `impl`, rustc would infer that the two are the same, and report a mismatch in its own words.
+#[diagnostic::do_not_recommend]
+impl<T> Same<(), T> for Host {
     type Twin = T;
 
     fn twin(twin: T) -> T {
@@ -34,15 +44,15 @@ impl<F, T> Same<F, F, T> for Host {
 }
 
 /// The twin, if the function that was found is its original.
-pub fn checked<F, O, T, R>(_: F, _: O, twin: T) -> R
+pub fn checked<Pair, T, R>(_: Pair, twin: T) -> R
 where
-    Host: Same<F, O, T, Twin = R>,
+    Host: Same<Pair, T, Twin = R>,
 {
     Host::twin(twin)
 }
 
 /// The twin of a marked function, which needs no check.
-pub fn marked<O, T>((): (), _: O, twin: T) -> T {
+pub fn marked<O, T>(_: ((), O), twin: T) -> T {
     twin
 }
 
