@@ -8,7 +8,6 @@ pub use crate::trace::assignment::Assign;
 pub use crate::trace::constant::lift;
 pub use crate::trace::flow::{Branch, Call, Join, Scope, fail, require};
 pub use crate::trace::generic::{Extent, Generic, Mirror, Using, default};
-pub use crate::trace::library;
 pub use crate::trace::lookup::{Item, Method, Receiver, constant};
 pub use crate::trace::member::{Member, Probe, Untraceable};
 pub use crate::trace::message::{fail_showing, require_showing, show};
@@ -21,15 +20,16 @@ pub use crate::trace::traceable::{
     Factory, Kind, Parts, Place, Traceable, Traced, Twin, keep, replace, swap, undefined,
 };
 pub use crate::trace::tracer::Leaf;
-pub use crate::trace::twin::array::{Array, Slice, from_fn, repeated};
+pub use crate::trace::twin::array::{Array, Slice, from_fn, pick_mut, repeated};
 pub use crate::trace::twin::compare::{
     Bool, Equal, Ordered, PartlyOrdered, eq, ge, gt, in_sequence, le, lt, ne,
 };
 pub use crate::trace::twin::complex::Complex;
 pub use crate::trace::twin::constructors::columns;
 pub use crate::trace::twin::dense;
+pub use crate::trace::twin::geometry::isometry::{Isometry, Rotor, Translation};
 pub use crate::trace::twin::geometry::point::Point;
-pub use crate::trace::twin::integer::{Int, Primitive, cast, int};
+pub use crate::trace::twin::integer::{Int, Integer, Primitive, cast, int};
 pub use crate::trace::twin::matrix::{Entry, Matrix};
 pub use crate::trace::twin::option::{Maybe, none, some};
 pub use crate::trace::twin::pattern::Pointer;
@@ -39,6 +39,7 @@ pub use crate::trace::twin::sequence::Range;
 pub use crate::trace::twin::sequence::{
     Total, once, range, range_from, range_inclusive, repeat, repeat_n, sequence, zip,
 };
+pub use crate::trace::twin::subslice::part_mut;
 pub use crate::trace::twin::table::Table;
 pub use crate::trace::twin::text::{Skipped, SkippedMember, Text, text};
 pub use crate::trace::twin::variant::{

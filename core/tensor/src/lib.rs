@@ -1,6 +1,6 @@
 //! Small tensors, solvers and special functions for use at a point, beyond nalgebra's fixed-size vectors and matrices.
 //!
-//! Everything here is written in the QFunction language, so it runs as plain Rust and in kernels alike.
+//! Everything public is written in the QFunction language, so it runs as plain Rust and in kernels alike.
 
 #[allow(
     dead_code,
@@ -12,6 +12,8 @@ mod root;
 mod special;
 mod stretch;
 mod symmetric;
+#[allow(missing_docs, clippy::wrong_self_convention, reason = "twins mirror documented originals")]
+mod twin;
 
 #[doc(no_inline)]
 pub use nalgebra::Complex;
@@ -33,5 +35,6 @@ pub mod __private {
         pub use quadrille_language::__private::prelude::*;
 
         pub use crate::decomposition::{Decompose as _, NewDecomposition as _, NewSvd as _};
+        pub use crate::twin::prelude::*;
     }
 }

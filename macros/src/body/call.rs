@@ -92,7 +92,7 @@ impl Translator<'_> {
                 quote_spanned!(span=> #rt::#function)
             }
             ("cmp" | "Ord", "min" | "max") if path.qself.is_none() => {
-                quote_spanned!(span=> #rt::library::#function::Twin::call)
+                quote_spanned!(span=> __library::#function::Twin::call)
             }
             _ if is_operator_function(&owner, &name) => {
                 let mut path = path.clone();

@@ -1,4 +1,4 @@
-//! Calls of free functions of the standard library and of nalgebra; see `trace::library`.
+//! Calls of free functions of the standard library and of nalgebra; see `twin::library` in the tensor crate.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
@@ -28,7 +28,7 @@ impl Translator<'_> {
         call: &syn::ExprCall,
     ) -> Option<TokenStream> {
         let span = path.span();
-        let rt = self.runtime(span);
+
         let (owner, name) = last_two(path);
         let is_plain = path.segments.iter().all(|segment| segment.arguments.is_none());
         let is_namesake =
@@ -40,13 +40,13 @@ impl Translator<'_> {
         {
             let name = &path.segments.last()?.ident;
             return Some(quote_spanned!(span=> ({
-                use #rt::library::{#name as __helper, marked as __identified};
+                use __library::{#name as __helper, marked as __identified};
                 use #path as __constant;
                 {
                     use #path as __helper;
                     {
                         use __helper::*;
-                        __identified((__constant, #rt::library::#name::original::<#instance>), __helper::Twin::call)
+                        __identified((__constant, __library::#name::original::<#instance>), __helper::Twin::call)
                     }
                 }
             })));

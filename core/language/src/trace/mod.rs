@@ -9,14 +9,14 @@
 //! - `repeat` unrolls a loop while it can, and otherwise records it once.
 //! - `twin` holds the twins of scalars, arrays, matrices, tables and iterators.
 //! - `generic` leads from a twin back to its plain type, and `lookup` resolves names.
-//! - `library` holds the twins of other crates' free functions, and `member` those of a struct's members.
+//! - `member` reports a struct's member that is outside the language.
 //! - `rule` keeps a helper whole.
 
 pub(crate) mod assignment;
 pub(crate) mod constant;
 pub(crate) mod flow;
 pub(crate) mod generic;
-pub mod library;
+
 pub(crate) mod lookup;
 pub(crate) mod member;
 pub(crate) mod message;

@@ -152,7 +152,7 @@ fn optional(x: Four, _table: &[f64]) -> [f64; 16] {
         },
         *a.get_or_insert(4.0),
         b.replace(x[0]).unwrap_or(8.0),
-        *b.get_or_insert_with(|| 2.0),
+        *b.get_or_insert_with(|| x[1].sqrt()),
     ]
 }
 

@@ -53,7 +53,7 @@ fn picked(elements: Elements, len: usize, index: Int<usize>) -> Leaves {
 /// `&mut elements[index]`. For a run-time index this is a proxy, whose writes the tracer passes on
 /// to every element, under the condition that it is the one.
 #[inline(never)]
-pub(crate) fn pick_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut T {
+pub fn pick_mut<T: Place>(elements: &mut [T], index: Int<usize>) -> &mut T {
     if let Some(index) = settled(index).filter(|&index| index < elements.len()) {
         return &mut elements[index];
     }

@@ -126,7 +126,7 @@ impl<T: Integer> Int<T> {
         Self(leaf, PhantomData)
     }
 
-    pub(crate) fn constant(value: i64) -> Self {
+    pub fn constant(value: i64) -> Self {
         Self::new(Leaf::constant(Scalar::Int(value)))
     }
 
@@ -148,7 +148,7 @@ impl<T: Integer> Int<T> {
         self.0.binary(op, count.0.binary(Binary::And, Self::constant(i64::from(T::BITS) - 1).0))
     }
 
-    pub(super) fn greatest() -> Self {
+    pub fn greatest() -> Self {
         Self::constant((u64::MAX >> (64 - T::BITS + u8::from(T::SIGNED))) as i64)
     }
 

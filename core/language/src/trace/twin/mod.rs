@@ -84,7 +84,7 @@ macro_rules! unary_operator {
 }
 
 pub(crate) mod array;
-mod bits;
+
 mod bounds;
 pub(crate) mod compare;
 pub(crate) mod complex;
@@ -118,10 +118,7 @@ pub(crate) mod functions {
     pub use super::complex::ComplexFunctions as _;
     pub use super::constructors::new::*;
     pub use super::constructors::{MatrixFunctions as _, UnitVectors as _};
-    pub use super::geometry::isometry::{
-        Isometry2Functions as _, Isometry3Functions as _, IsometryFunctions as _,
-        Translation2Functions as _, Translation3Functions as _, UnitComplexFunctions as _,
-    };
+    pub use super::geometry::isometry::UnitComplexFunctions as _;
     pub use super::geometry::point::{
         NewPoint1 as _, NewPoint2 as _, NewPoint3 as _, PointFunctions as _,
     };

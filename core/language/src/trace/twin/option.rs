@@ -4,7 +4,7 @@ use super::compare::{Bool, Equal, eq};
 use super::variant::{decode_member, encode_member};
 use crate::trace::flow::{Branch, Join, require};
 use crate::trace::generic::{Mirror, default};
-use crate::trace::traceable::{Factory, Place, Traceable, Traced, replace, undefined};
+use crate::trace::traceable::{Factory, Place, Traceable, Traced, undefined};
 use crate::trace::tracer::Leaf;
 use crate::trace::words::{Sink, Source};
 
@@ -91,61 +91,9 @@ impl<T> Maybe<T> {
         require(self.is_some, message);
         self.value
     }
-
-    pub fn as_mut(&mut self) -> Maybe<&mut T> {
-        self.is_some.then_some(&mut self.value)
-    }
-
-    pub fn and<U>(self, other: Maybe<U>) -> Maybe<U> {
-        (self.is_some & other.is_some).then_some(other.value)
-    }
-}
-
-impl<T: Place> Maybe<T> {
-    pub fn take(&mut self) -> Self {
-        replace(self, Bool::known(false).then_some(self.value))
-    }
-
-    pub fn replace(&mut self, value: T) -> Self {
-        replace(self, some(value))
-    }
-
-    pub fn insert(&mut self, value: T) -> &mut T {
-        self.replace(value);
-        &mut self.value
-    }
-
-    pub fn get_or_insert(&mut self, value: T) -> &mut T {
-        self.insert(self.unwrap_or(value))
-    }
-
-    pub fn get_or_insert_with(&mut self, value: impl FnOnce() -> T) -> &mut T {
-        self.insert(self.unwrap_or_else(value))
-    }
-}
-
-impl<T> Maybe<Maybe<T>> {
-    pub fn flatten(self) -> Maybe<T> {
-        (self.is_some & self.value.is_some).then_some(self.value.value)
-    }
-}
-
-impl<A, B> Maybe<(A, B)> {
-    pub fn unzip(self) -> (Maybe<A>, Maybe<B>) {
-        (self.is_some.then_some(self.value.0), self.is_some.then_some(self.value.1))
-    }
 }
 
 impl<T: Traced> Maybe<T> {
-    pub fn xor(self, other: Self) -> Self {
-        (self.is_some ^ other.is_some).then_some(self.or(other).value)
-    }
-
-    pub fn inspect(self, function: impl FnOnce(&T)) -> Self {
-        self.map(|value| function(&value));
-        self
-    }
-
     pub fn is_some_and(self, test: impl FnOnce(T) -> Bool) -> Bool {
         self.map_or(Bool::known(false), test)
     }

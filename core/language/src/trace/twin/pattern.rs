@@ -137,7 +137,7 @@ impl<'a, T, const N: usize> Rest for &'a mut [T; N] {
 }
 
 impl<T, const N: usize> Array<T, N> {
-    pub(crate) fn from_ref(elements: &[T; N]) -> &Self {
+    pub fn from_ref(elements: &[T; N]) -> &Self {
         // SAFETY: `Array` is transparent over its elements.
         unsafe { &*std::ptr::from_ref(elements).cast() }
     }

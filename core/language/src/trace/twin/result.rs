@@ -4,7 +4,6 @@ use super::compare::{Bool, Equal};
 use super::option::{Maybe, choose, none};
 use super::variant::{decode_member, encode_member};
 use crate::trace::flow::require;
-use crate::trace::generic::Mirror;
 use crate::trace::traceable::{Factory, Place, Traceable, Traced, undefined};
 use crate::trace::tracer::Leaf;
 use crate::trace::words::{Sink, Source};
@@ -121,51 +120,6 @@ impl<T: Traced, E: Traced> Outcome<T, E> {
         self.err().map_or(ok(self.value), function)
     }
 
-    pub fn is_err_and(self, test: impl FnOnce(E) -> Bool) -> Bool {
-        self.err().is_some_and(test)
-    }
-
-    pub fn unwrap_or_default(self) -> T
-    where
-        T: Mirror<Plain: Default>,
-    {
-        self.ok().unwrap_or_default()
-    }
-
-    pub fn unwrap_err(self) -> E {
-        self.err().expect("called `Result::unwrap_err()` on an `Ok` value")
-    }
-
-    pub fn map_or_else<U: Traced>(
-        self,
-        default: impl FnOnce(E) -> U,
-        function: impl FnOnce(T) -> U,
-    ) -> U {
-        self.ok().map_or_else(|| default(self.error), function)
-    }
-
-    pub fn and<U: Traced>(self, other: Outcome<U, E>) -> Outcome<U, E> {
-        self.and_then(|_| other)
-    }
-
-    pub fn or<F: Traced>(self, other: Outcome<T, F>) -> Outcome<T, F> {
-        self.or_else(|_| other)
-    }
-
-    pub fn as_ref(&self) -> Outcome<&T, &E> {
-        Outcome { is_ok: self.is_ok, value: &self.value, error: &self.error }
-    }
-
-    pub fn inspect(self, function: impl FnOnce(&T)) -> Self {
-        self.ok().inspect(function);
-        self
-    }
-
-    pub fn inspect_err(self, function: impl FnOnce(&E)) -> Self {
-        self.err().inspect(function);
-        self
-    }
-
     /// For `?`: whether to go on, with what, and what to return if not.
     pub fn traced_try(self) -> (Bool, T, Failed<E>) {
         (self.is_ok, self.value, Failed(self.error))
@@ -183,30 +137,6 @@ impl<T: Traced> Maybe<T> {
 
     pub fn traced_try(self) -> (Bool, T, Missing) {
         (self.is_some, self.value, Missing)
-    }
-}
-
-impl<T: Traced, E: Traced> Outcome<&T, E> {
-    pub fn copied(self) -> Outcome<T, E> {
-        self.ok().copied().ok_or(self.error)
-    }
-
-    pub fn cloned(self) -> Outcome<T, E> {
-        self.copied()
-    }
-}
-
-impl<T: Traced, E: Traced> Outcome<Maybe<T>, E> {
-    pub fn transpose(self) -> Maybe<Outcome<T, E>> {
-        let inner = Outcome { is_ok: self.is_ok, value: self.value.value, error: self.error };
-        (!self.is_ok | self.value.is_some).then_some(inner)
-    }
-}
-
-impl<T: Traced, E: Traced> Maybe<Outcome<T, E>> {
-    pub fn transpose(self) -> Outcome<Maybe<T>, E> {
-        let Outcome { is_ok, value, error } = self.value;
-        Outcome { is_ok: !self.is_some | is_ok, value: self.is_some.then_some(value), error }
     }
 }
 

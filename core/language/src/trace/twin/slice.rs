@@ -1,7 +1,7 @@
 //! The methods of slices, which arrays and tables reach by dereferencing.
 
-use super::array::{Array, Slice, pick_mut};
-use super::compare::{Bool, Ordered, PartlyOrdered, eq, ge, gt, le, lt, ne};
+use super::array::{Array, Slice};
+use super::compare::{Bool, Ordered, PartlyOrdered, eq, ge, gt, le, ne};
 use super::integer::{Int, int};
 use super::option::{Maybe, choose};
 use super::order::{Order, compare};
@@ -10,7 +10,7 @@ use super::sequence::{Adapter, Borrows, Extent, Sequence};
 use super::subslice::{fixed, part_mut};
 use crate::trace::flow::require;
 use crate::trace::repeat::{Counter, Loop};
-use crate::trace::traceable::{Place, Traced, assign, filled, keep, undefined};
+use crate::trace::traceable::{Place, Traced, assign, filled, keep};
 use crate::trace::tracer::with;
 
 const ZERO_CHUNK: &str = "chunk size must be non-zero";
@@ -117,30 +117,6 @@ impl<T: Place + 'static> dyn Slice<T> + '_ {
         (part_mut(left), part_mut(right))
     }
 
-    pub fn get_mut(&mut self, index: Int<usize>) -> Maybe<&mut T> {
-        lt(index, self.len()).then_some(pick_mut(self.elements_mut(), index))
-    }
-
-    pub fn first_mut(&mut self) -> Maybe<&mut T> {
-        self.get_mut(int(0))
-    }
-
-    pub fn last_mut(&mut self) -> Maybe<&mut T> {
-        self.get_mut(self.len() - int(1))
-    }
-
-    pub fn split_first_mut(&mut self) -> Maybe<(&mut T, &mut dyn Slice<T>)> {
-        end_and_rest(self.elements_mut().split_first_mut())
-    }
-
-    pub fn split_last_mut(&mut self) -> Maybe<(&mut T, &mut dyn Slice<T>)> {
-        end_and_rest(self.elements_mut().split_last_mut())
-    }
-
-    pub fn clone_from_slice(&mut self, source: &dyn Slice<T>) {
-        self.copy_from_slice(source);
-    }
-
     pub fn chunks_mut(&mut self, size: Int<usize>) -> Borrows<&mut (dyn Slice<T> + 'static)> {
         require(ne(size, int(0)), ZERO_CHUNK);
         Borrows::new(self.elements_mut().chunks_mut(fixed(size).max(1)).map(part_mut))
@@ -193,14 +169,6 @@ impl<T: Place + 'static> dyn Slice<T> + '_ {
     {
         self.sort();
     }
-}
-
-fn end_and_rest<'a, T: Place + 'static>(
-    parts: Option<(&'a mut T, &'a mut [T])>,
-) -> Maybe<(&'a mut T, &'a mut dyn Slice<T>)> {
-    let is_some = Bool::known(parts.is_some());
-    let (end, rest) = parts.unwrap_or_else(|| (keep(undefined()), &mut []));
-    Maybe { is_some, value: (end, part_mut(rest)) }
 }
 
 /// An insertion sort with no early exit. It is stable, and every index in it is known.

@@ -223,7 +223,7 @@ impl<'a, T: Traced + 'a> Traced for &(dyn Slice<T> + 'a) {
 struct PartMut<T>(NonNull<[T]>);
 
 /// Elements as a slice of the language.
-pub(crate) fn part_mut<T: Traced + 'static>(elements: &mut [T]) -> &mut (dyn Slice<T> + 'static) {
+pub fn part_mut<T: Traced + 'static>(elements: &mut [T]) -> &mut (dyn Slice<T> + 'static) {
     keep(PartMut(elements.into()))
 }
 

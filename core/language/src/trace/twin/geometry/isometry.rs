@@ -1,6 +1,6 @@
 //! The twins of `Translation`, `UnitComplex` and `Isometry`.
 
-use std::ops::{Deref, Mul};
+use std::ops::{Add, Deref, Mul};
 
 use nalgebra::{Isometry as Plain, SVector};
 
@@ -82,32 +82,12 @@ impl Phase {
         Self(Complex { re, im })
     }
 
-    pub fn angle(&self) -> Real {
-        self.im.atan2(self.re)
-    }
-
-    pub fn cos_angle(&self) -> Real {
-        self.re
-    }
-
-    pub fn sin_angle(&self) -> Real {
-        self.im
-    }
-
     pub fn inverse(&self) -> Self {
         Self(self.0.conj())
     }
 
     pub fn to_rotation_matrix(self) -> Rotation<2> {
         Rotation(Matrix([[self.re, self.im], [-self.im, self.re]]))
-    }
-
-    pub fn transform_vector(&self, vector: &Vector<2>) -> Vector<2> {
-        self * vector
-    }
-
-    pub fn transform_point(&self, point: &Point<2>) -> Point<2> {
-        self * point
     }
 }
 
@@ -188,18 +168,8 @@ impl<P: Data, const N: usize> Data for Plain<f64, P, N> {}
 impl<R: Place, const N: usize> Place for Isometry<R, N> {}
 
 impl<R: Rotor<N>, const N: usize> Isometry<R, N> {
-    fn of(rotation: R, shift: Vector<N>) -> Self {
+    pub fn of(rotation: R, shift: Vector<N>) -> Self {
         Self { rotation, translation: shift.into() }
-    }
-
-    pub fn inverse(&self) -> Self {
-        let back = self.rotation.reversed();
-        Self::of(back, back * -self.translation.vector)
-    }
-
-    pub fn inv_mul(&self, other: &Self) -> Self {
-        let back = self.rotation.reversed();
-        Self::of(back * other.rotation, back * (other.translation.vector - self.translation.vector))
     }
 
     pub fn transform_vector(&self, vector: &Vector<N>) -> Vector<N> {
@@ -209,68 +179,6 @@ impl<R: Rotor<N>, const N: usize> Isometry<R, N> {
     pub fn transform_point(&self, point: &Point<N>) -> Point<N> {
         (self.transform_vector(&point.coords) + self.translation.vector).into()
     }
-
-    pub fn inverse_transform_vector(&self, vector: &Vector<N>) -> Vector<N> {
-        self.rotation.reversed() * *vector
-    }
-
-    pub fn inverse_transform_point(&self, point: &Point<N>) -> Point<N> {
-        self.inverse_transform_vector(&(point.coords - self.translation.vector)).into()
-    }
-}
-
-pub trait IsometryFunctions<R: Rotor<N>, const N: usize> {
-    fn traced_identity() -> Isometry<R, N> {
-        Isometry::of(R::at_rest(), Vector::empty_sum())
-    }
-
-    fn traced_from_parts(translation: Translation<N>, rotation: R) -> Isometry<R, N> {
-        Isometry { rotation, translation }
-    }
-}
-
-impl<P, R, const N: usize> IsometryFunctions<R, N> for Plain<f64, P, N>
-where
-    P: Traceable<Twin = R>,
-    R: Rotor<N, Plain = P>,
-{
-}
-
-macro_rules! constructors {
-    ($($Shifts:ident, $Motions:ident for $Alias:ident, $Rotor:ty, $N:literal, $Angle:ty: $($axis:ident)*;)*) => {$(
-        pub trait $Shifts {
-            fn traced_identity() -> Translation<$N> {
-                Translation { vector: Vector::empty_sum() }
-            }
-
-            fn traced_new($($axis: Real),*) -> Translation<$N> {
-                Matrix([[$($axis),*]]).into()
-            }
-        }
-
-        impl $Shifts for nalgebra::Translation<f64, $N> {}
-
-        pub trait $Motions {
-            fn traced_new(shift: Vector<$N>, angle: $Angle) -> Isometry<$Rotor, $N> {
-                Isometry::of(<$Rotor>::exponential(angle), shift)
-            }
-
-            fn traced_translation($($axis: Real),*) -> Isometry<$Rotor, $N> {
-                Isometry::of(<$Rotor>::at_rest(), Matrix([[$($axis),*]]))
-            }
-
-            fn traced_rotation(angle: $Angle) -> Isometry<$Rotor, $N> {
-                Self::traced_new(Vector::empty_sum(), angle)
-            }
-        }
-
-        impl $Motions for nalgebra::$Alias<f64> {}
-    )*};
-}
-
-constructors! {
-    Translation2Functions, Isometry2Functions for Isometry2, Phase, 2, Real: x y;
-    Translation3Functions, Isometry3Functions for Isometry3, Versor, 3, Vector<3>: x y z;
 }
 
 assigning_operator!([] Mul::mul, MulAssign::mul_assign(a: Phase, b: Phase) { Unit(a.0 * b.0) });
@@ -278,7 +186,7 @@ operator!([] Mul::mul(a: Phase, b: Point<2>) -> Point<2> { (a * b.coords).into()
 operator!([] Mul::mul(a: Phase, b: Vector<2>) -> Vector<2> { a.to_rotation_matrix() * b });
 
 assigning_operator!([const N: usize] Mul::mul, MulAssign::mul_assign(a: Translation<N>, b: Translation<N>) {
-    (a.vector + b.vector).into()
+    a.vector.add(b.vector).into()
 });
 operator!([const N: usize] Mul::mul(a: Translation<N>, b: Point<N>) -> Point<N> { a.transform_point(&b) });
 operator!([R: Rotor<N>, const N: usize] Mul::mul(a: Translation<N>, b: Isometry<R, N>) -> Isometry<R, N> {
@@ -287,7 +195,7 @@ operator!([R: Rotor<N>, const N: usize] Mul::mul(a: Translation<N>, b: Isometry<
 
 assigning_operator!(
     [R: Rotor<N>, const N: usize] Mul::mul, MulAssign::mul_assign(a: Isometry<R, N>, b: Translation<N>) {
-        Isometry::of(a.rotation, a.translation.vector + a.transform_vector(&b.vector))
+        Isometry::of(a.rotation, a.translation.vector.add(a.transform_vector(&b.vector)))
     }
 );
 assigning_operator!(

@@ -3,14 +3,12 @@
 //! The macro goes by a function's name, which a user's unmarked function may share. So each call also
 //! has rustc check that the name stands for the `original` here.
 
-use super::generic::{Mirror, default};
-use super::missing::Host;
-use super::traceable::{self, Place, Traced};
-use super::twin::array::{Array, Slice};
-use super::twin::compare::{Ordered, PartlyOrdered, gt, lt};
-use super::twin::geometry::point::Point;
-use super::twin::real::{Real, real};
-use super::twin::subslice::part_mut;
+use quadrille_language::__private::{
+    self as runtime, Array, Host, Mirror, Ordered, PartlyOrdered, Place, Point, Real, Slice,
+    Traced, default, gt, lt, part_mut, real,
+};
+
+use super::Select;
 
 #[diagnostic::on_unimplemented(
     message = "a QFunction cannot call this function",
@@ -88,9 +86,9 @@ library! {
     min = std::cmp::min, [T: Ordered] (a: T, b: T) -> T { lt(b, a).select(b, a) }
     max = std::cmp::max, [T: Ordered] (a: T, b: T) -> T { lt(b, a).select(a, b) }
     identity = std::convert::identity, [T] (value: T) -> T { value }
-    swap = std::mem::swap, [T: Place] (a: &mut T, b: &mut T) -> () { traceable::swap(a, b) }
-    replace = std::mem::replace, [T: Place] (place: &mut T, value: T) -> T { traceable::replace(place, value) }
-    take = std::mem::take, [T: Mirror<Plain: Default>] (place: &mut T) -> T { traceable::replace(place, default()) }
+    swap = std::mem::swap, [T: Place] (a: &mut T, b: &mut T) -> () { runtime::swap(a, b) }
+    replace = std::mem::replace, [T: Place] (place: &mut T, value: T) -> T { runtime::replace(place, value) }
+    take = std::mem::take, [T: Mirror<Plain: Default>] (place: &mut T) -> T { runtime::replace(place, default()) }
     from_ref = std::slice::from_ref, [T: Traced] (value: &T) -> &dyn Slice<T> {
         Array::from_ref(std::array::from_ref(value))
     }
