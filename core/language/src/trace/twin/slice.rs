@@ -10,7 +10,7 @@ use super::sequence::{Adapter, Borrows, Extent, Sequence};
 use super::subslice::{fixed, part_mut};
 use crate::trace::flow::require;
 use crate::trace::repeat::{Counter, Loop};
-use crate::trace::traceable::{Place, Traced, assign, filled, keep};
+use crate::trace::traceable::{Place, Traced, assign, filled};
 use crate::trace::tracer::with;
 
 const ZERO_CHUNK: &str = "chunk size must be non-zero";
