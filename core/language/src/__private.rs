@@ -10,6 +10,7 @@ pub use crate::trace::cue::Cue;
 pub use crate::trace::flow::{Branch, Call, Join, Scope, fail, require};
 pub use crate::trace::generic::{Extent, Generic, Mirror, Using, default};
 pub use crate::trace::lookup::{Item, Method, Receiver, constant};
+pub use crate::trace::member::{Member, Probe, Untraceable};
 pub use crate::trace::message::{fail_showing, require_showing, show};
 pub use crate::trace::missing::{Host, functions as missing};
 pub use crate::trace::naming::Named;
@@ -21,21 +22,27 @@ pub use crate::trace::traceable::{
     Factory, Kind, Parts, Place, Traceable, Traced, Twin, keep, replace, swap, undefined,
 };
 pub use crate::trace::tracer::Leaf;
-pub use crate::trace::twin::array::{Array, Slice, from_fn, repeated};
-pub use crate::trace::twin::compare::{Bool, Equal, Ordered, eq, ge, gt, le, lt, ne};
+pub use crate::trace::twin::array::{Array, Slice, from_fn, pick_mut, repeated};
+pub use crate::trace::twin::compare::{
+    Bool, Equal, Ordered, PartlyOrdered, eq, ge, gt, in_sequence, le, lt, ne,
+};
 pub use crate::trace::twin::complex::Complex;
 pub use crate::trace::twin::constructors::columns;
 pub use crate::trace::twin::dense;
+pub use crate::trace::twin::geometry::isometry::{Isometry, Rotor, Translation};
 pub use crate::trace::twin::geometry::point::Point;
-pub use crate::trace::twin::integer::{Int, Primitive, cast, int};
+pub use crate::trace::twin::integer::{Int, Integer, Primitive, cast, int};
 pub use crate::trace::twin::matrix::{Entry, Matrix};
 pub use crate::trace::twin::option::{Maybe, choose, none, some};
+pub use crate::trace::twin::pattern::Pointer;
 pub use crate::trace::twin::real::{Real, real};
 pub use crate::trace::twin::result::{Outcome, err, ok};
+pub use crate::trace::twin::sequence::Range;
 pub use crate::trace::twin::sequence::{
     Stepped, Total, once, range, range_from, range_inclusive, repeat, repeat_n, sequence,
     successors, zip,
 };
+pub use crate::trace::twin::subslice::part_mut;
 pub use crate::trace::twin::table::Table;
 pub use crate::trace::twin::text::{Skipped, SkippedMember, Text, text};
 pub use crate::trace::twin::variant::{
@@ -58,6 +65,7 @@ pub mod prelude {
     pub use crate::trace::traceable::{Parts as _, Place as _, Traceable as _};
     pub use crate::trace::twin::array::Slice as _;
     pub use crate::trace::twin::functions::*;
+    pub use crate::trace::twin::pattern::Ends as _;
     pub use crate::trace::twin::sequence::{
         Fresh as _, IntoSequence as _, Sequence as _, StartOther as _,
     };

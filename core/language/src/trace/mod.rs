@@ -9,6 +9,7 @@
 //! - `repeat` unrolls a loop while it can, and otherwise records it once.
 //! - `twin` holds the twins of scalars, arrays, matrices, tables and iterators.
 //! - `generic` leads from a twin back to its plain type, and `lookup` resolves names.
+//! - `member` reports a struct's member that is outside the language.
 //! - `rule` keeps a helper whole.
 
 pub(crate) mod assignment;
@@ -16,7 +17,9 @@ pub(crate) mod constant;
 pub(crate) mod cue;
 pub(crate) mod flow;
 pub(crate) mod generic;
+
 pub(crate) mod lookup;
+pub(crate) mod member;
 pub(crate) mod message;
 pub(crate) mod missing;
 pub(crate) mod naming;

@@ -6,6 +6,7 @@ mod case;
 
 mod adapters;
 mod decompositions;
+mod everyday;
 mod functions;
 mod geometry;
 mod matrices;

@@ -81,7 +81,7 @@ impl<T: Equal> Equal for Maybe<T> {
     }
 }
 
-impl<T: Traced> Maybe<T> {
+impl<T> Maybe<T> {
     pub fn is_some(&self) -> Bool {
         self.is_some
     }
@@ -90,6 +90,17 @@ impl<T: Traced> Maybe<T> {
         !self.is_some
     }
 
+    pub fn unwrap(self) -> T {
+        self.expect("called `Option::unwrap()` on a `None` value")
+    }
+
+    pub fn expect(self, message: &str) -> T {
+        require(self.is_some, message);
+        self.value
+    }
+}
+
+impl<T: Traced> Maybe<T> {
     pub fn is_some_and(self, test: impl FnOnce(T) -> Bool) -> Bool {
         self.map_or(Bool::known(false), test)
     }
@@ -127,15 +138,6 @@ impl<T: Traced> Maybe<T> {
 
     pub fn as_ref(&self) -> Maybe<&T> {
         self.is_some.then_some(&self.value)
-    }
-
-    pub fn unwrap(self) -> T {
-        self.expect("called `Option::unwrap()` on a `None` value")
-    }
-
-    pub fn expect(self, message: &str) -> T {
-        require(self.is_some, message);
-        self.value
     }
 
     pub fn unwrap_or(self, default: T) -> T {

@@ -1,16 +1,16 @@
 //! The methods of slices, which arrays and tables reach by dereferencing.
 
 use super::array::{Array, Slice};
-use super::compare::{Bool, Ordered, eq, ge, gt, le, ne};
+use super::compare::{Bool, Ordered, PartlyOrdered, eq, ge, gt, le, ne};
 use super::integer::{Int, int};
 use super::option::{Maybe, choose};
 use super::order::{Order, compare};
 use super::result::Outcome;
-use super::sequence::{Adapter, Borrows, Extent, Fresh, Sequence, give_up};
+use super::sequence::{Adapter, Borrows, Extent, Fresh, Sequence};
 use super::subslice::{fixed, part_mut};
 use crate::trace::flow::require;
 use crate::trace::repeat::{Counter, Loop};
-use crate::trace::traceable::{Place, Traced, assign, filled, keep};
+use crate::trace::traceable::{Place, Traced, assign, filled};
 use crate::trace::tracer::with;
 
 const ZERO_CHUNK: &str = "chunk size must be non-zero";
@@ -62,14 +62,6 @@ impl<T: Traced> dyn Slice<T> + '_ {
         eq(self.len(), int(N)).then_some(array).ok_or(())
     }
 
-    /// What a pattern sees. It has no test of the length, so that must be known.
-    pub fn traced_parts<const N: usize>(&self) -> &[T; N] {
-        if self.len().known() != Some(N) {
-            give_up("it matches a slice against a pattern that it may not fit; index the slice");
-        }
-        keep(self.try_into().value.0)
-    }
-
     /// Bisects as the standard library does, so that both agree on a slice that is not partitioned too.
     pub fn partition_point(&self, mut test: impl FnMut(&T) -> Bool) -> Int<usize> {
         let base = self.bisect(&mut test);
@@ -111,7 +103,7 @@ impl<T: Traced> dyn Slice<T> + '_ {
 
     pub fn is_sorted(&self) -> Bool
     where
-        T: Ordered,
+        T: PartlyOrdered,
     {
         self.iter().zip(self.iter().skip(int(1))).all(|(a, b)| ge(b, a))
     }
