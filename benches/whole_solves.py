@@ -164,6 +164,7 @@ def main() -> None:
     is_gpu = options.backend.startswith("/gpu")
     columns = ["Case", "Unknowns", "Iterations", "Seconds", *PHASES]
     columns += ["Cold cache adds", "Bytes an unknown"] * is_gpu + ["The other's seconds", "Gain"] * bool(options.against)
+    columns += ["The other's bytes"] * (is_gpu and bool(options.against))
     print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|", flush=True)
     gains = []
     with tempfile.TemporaryDirectory() as folder:
@@ -179,6 +180,7 @@ def main() -> None:
                     raise SystemExit(f"{case.name}: the answers differ, {ours.work} and {other.work}")
                 gains.append(other.seconds / ours.seconds)
                 row += [f"{other.seconds:.3f}", f"{gains[-1]:.2f}"]
+                row += [str((other.device_bytes or 0) // other.unknowns)] * is_gpu
             print("| " + " | ".join(row) + " |", flush=True)
     if gains:
         print(f"\nThe geometric mean of the gains is {math.prod(gains) ** (1 / len(gains)):.2f}.")

@@ -70,6 +70,8 @@ pub use quadrille_core::nalgebra;
 #[cfg(feature = "nalgebra-sparse")]
 #[doc(no_inline)]
 pub use quadrille_core::nalgebra_sparse;
+#[doc(inline)]
+pub use quadrille_core::tensor;
 #[doc(hidden)]
 pub use quadrille_core::{__private, ensure_host_memory};
 pub use quadrille_core::{
@@ -79,7 +81,7 @@ pub use quadrille_core::{
     ParameterSource, Part, PointData, PointState, Pointwise, Precision, QFunction, Quadrature,
     Quantity, RankPart, Restriction, Result, Role, Shared, SharedMut, SharedRef, Space,
     SparseIndex, Tabulation, Tie, Vector, Vectors, View, ViewMut, field, plugin, qfunction,
-    register_backend, tensor,
+    register_backend,
 };
 
 #[doc(inline)]

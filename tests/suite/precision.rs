@@ -1,5 +1,6 @@
 //! Operators in single precision agree with those in double, in any units.
 
+use quadrille::fem::solve::Solver;
 use quadrille::fem::{FunctionSpace, Mesh};
 use quadrille::field::*;
 use quadrille::gallery::{self, Elastic};
@@ -19,6 +20,7 @@ on_every_backend!(
     thin_tilted_cells_keep_their_digits,
     messages_keep_their_values,
     single_precision_spans_ranks,
+    a_solver_refuses_single_precision,
 );
 
 const TOLERANCE: f64 = 3e-6;
@@ -286,6 +288,19 @@ fn avx2_has_single_precision() {
         each_element_has_its_own_scale(&backend).unwrap();
         derived_operators_inherit_the_precision(&backend).unwrap();
     }
+}
+
+fn a_solver_refuses_single_precision(backend: &Backend) -> Outcome {
+    let space = FunctionSpace::h1(backend, &Mesh::unit_box(Cell::Quadrilateral, 3)?, 2)?;
+    let rough = gallery::mass::on(&space)?.with_precision(Precision::Single);
+    let b = gallery::load::on(&space, &2.0)?.evaluate()?;
+    let solve = |a: &Operator| Solver::new(a, &space).right_hand_side(&b).solve();
+    if rough.precision()? == Precision::Single {
+        assert_refused(solve(&rough), &["single precision", "`with_precision(Precision::Double)`"]);
+    }
+    let u = solve(&rough.with_precision(Precision::Double))?;
+    assert_close(&u.to_vec()?, &vec![2.0; space.len()], 1e-9);
+    Ok(())
 }
 
 #[test]

@@ -52,6 +52,9 @@ impl Operator {
 
     /// The precision that its applies really have: single if any of its terms runs so.
     pub fn precision(&self) -> Result<Precision> {
+        if self.precision == Precision::Double {
+            return Ok(Precision::Double);
+        }
         let schedule = self.schedule()?;
         let mut precisions = schedule.terms.iter().filter_map(Stage::plan).map(Plan::precision);
         Ok(precisions.find(|&precision| precision == Precision::Single).unwrap_or_default())

@@ -1,6 +1,6 @@
 //! An equation and the settings for solving it, which [`Solver`](super::Solver) and [`Newton`](super::Newton) share.
 
-use quadrille_core::{Operator, Space, Vector};
+use quadrille_core::{Operator, Precision, Space, Vector};
 use quadrille_mesh::error::ensure_size;
 
 use super::choice::LinearSolver;
@@ -81,6 +81,7 @@ impl<'a> Problem<'a> {
     /// Checks that the operator, the space and the settings go together. Collective.
     pub fn check(&self) -> Result<()> {
         self.tolerance.check()?;
+        ensure_double(self.operator)?;
         match self.unknowns.0 {
             Spaces::Single(space) => {
                 ensure_on(self.operator, space)?;
@@ -94,6 +95,18 @@ impl<'a> Problem<'a> {
             }
         }
     }
+}
+
+/// Refuses an operator whose rounding would stall the solve. Collective.
+fn ensure_double(operator: &Operator) -> Result<()> {
+    let is_single = operator.precision().map(|precision| precision == Precision::Single);
+    if on_all_ranks(operator.backend(), [f64::from(matches!(is_single, Ok(true)))])? != [0.0] {
+        return Err(Error::invalid(
+            "an operator in single precision is too rough to solve with; give the solver \
+             `with_precision(Precision::Double)`, and it will use single precision where that is safe",
+        ));
+    }
+    Ok(is_single.map(drop)?)
 }
 
 /// Checks that an operator is square, with rows of the identity for its constraints. Collective.

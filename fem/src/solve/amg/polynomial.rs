@@ -49,6 +49,7 @@ pub(super) struct Smoother {
     scratch: Mutex<Vector>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each level")]
 enum Kind {
     /// The finest level can apply the operator that was assembled.
     MatrixFree(Box<Chebyshev>, Operator),
