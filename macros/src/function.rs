@@ -328,9 +328,13 @@ fn check_differentiable(context: &mut Context, signature: &Signature) {
     for argument in typed_arguments(signature) {
         let is_value = match types::peel(&argument.ty) {
             Type::Reference(reference) => {
-                reference.mutability.is_none() && !matches!(*reference.elem, Type::Slice(_))
+                reference.mutability.is_none()
+                    && !matches!(
+                        types::peel(&reference.elem),
+                        Type::Slice(_) | Type::TraitObject(_)
+                    )
             }
-            ty => !matches!(ty, Type::ImplTrait(_)),
+            ty => !matches!(ty, Type::ImplTrait(_) | Type::FnPtr(_)),
         };
         if !is_value {
             context.refuse(

@@ -65,6 +65,17 @@ pub fn is_callable(bounds: &Bounds) -> bool {
     names.any(|name| matches!(name.arguments, PathArguments::Parenthesized(_)))
 }
 
+/// The bound that is like `Iterator<Item = T>`, if there is one, and its `T`.
+fn iterator(bounds: &Bounds) -> Option<(&Ident, &Type)> {
+    const NAMES: [&str; 4] =
+        ["Iterator", "IntoIterator", "ExactSizeIterator", "DoubleEndedIterator"];
+    bounds.iter().filter_map(trait_name).find_map(|name| {
+        let PathArguments::AngleBracketed(generics) = &name.arguments else { return None };
+        let GenericArgument::AssocType(item) = generics.args.first()? else { return None };
+        NAMES.iter().any(|it| name.ident == it).then_some((&name.ident, &item.ty))
+    })
+}
+
 /// The type parameters that stand for closures. A closure in a twin is its own twin.
 pub fn closures(generics: &Generics) -> Vec<&Ident> {
     let is_bounded_later = |name: &Ident| {
@@ -79,7 +90,7 @@ pub fn closures(generics: &Generics) -> Vec<&Ident> {
     closures.map(|parameter| &parameter.ident).collect()
 }
 
-/// Replaces each `impl Trait` in `types` that is no closure by a new type parameter, and gives their names.
+/// Replaces each `impl Trait` in `types` that is no closure or iterator by a new type parameter, and gives their names.
 pub fn name_impl_types<'a>(
     generics: &mut Generics,
     types: impl Iterator<Item = &'a mut Type>,
@@ -90,6 +101,7 @@ pub fn name_impl_types<'a>(
             syn::visit_mut::visit_type_mut(self, ty);
             if let Type::ImplTrait(syn::TypeImplTrait { bounds, .. }) = ty
                 && !is_callable(bounds)
+                && iterator(bounds).is_none()
             {
                 let name = format_ident!("Impl{}", self.1.len());
                 let bounds = bounds
@@ -209,7 +221,7 @@ impl Context {
                 )),
                 "Iterator" | "IntoIterator" | "ExactSizeIterator" | "AsRef" => drop(self.refuse(
                     bound,
-                    "a QFunction cannot be generic over a sequence; take a slice, `&[T]`",
+                    "a type parameter of a QFunction cannot be a sequence; take `impl Iterator<Item = T>` or a slice, `&[T]`",
                 )),
                 name if is_operator(name) || name == "Into" => {
                     twins.push(self.twin_operator(bound))
@@ -237,13 +249,22 @@ impl Context {
         bound.into_token_stream()
     }
 
-    /// The twin of `impl Bounds`, as a closure or a return type.
+    /// The twin of `impl Bounds`, as a closure, an iterator or a return type.
     pub fn twin_impl(&mut self, bounds: &Bounds) -> TokenStream {
         if is_callable(bounds) {
             let bounds = self.closure_bounds(bounds);
             return quote!((impl #bounds));
         }
         let rt = self.runtime(Span::call_site());
+        if let Some((name, item)) = iterator(bounds) {
+            let item = self.twin_type(item);
+            let mut sequence = quote!(#rt::Fresh<Item = #item>);
+            if name == "IntoIterator" {
+                sequence = quote!(#rt::IntoSequence<Sequence: #sequence>);
+            }
+            let lifetimes = bounds.iter().filter(|it| matches!(it, TypeParamBound::Lifetime(_)));
+            return quote!((impl #sequence #(+ #lifetimes)*));
+        }
         let twins = self.twin_bounds(bounds);
         let plain = bounds.iter().filter(|bound| match bound {
             TypeParamBound::Trait(bound) => bound.maybe.is_none(),

@@ -1,12 +1,13 @@
 //! Types: from the user's spelling to the twin's.
 
-use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Literal, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{GenericArgument, Lifetime, PathArguments, ReturnType, Type};
 
 use crate::context::{Context, text};
+use crate::generics::is_callable;
 
 /// Whether `name` is a scalar type of the language.
 pub fn is_scalar(name: &str) -> bool {
@@ -98,9 +99,20 @@ Type::Path(path) => { let mut check = Check { context: self, refused: false };
                 }
             }
             Type::ImplTrait(bounds) => self.twin_impl(&bounds.bounds),
-            Type::FnPtr(_) | Type::TraitObject(_) => self.refuse(
+            // A twin's calls are all made while it is traced, so the kernel has no indirect one.
+            Type::TraitObject(object) if is_callable(&object.bounds) => {
+                let bounds = self.closure_bounds(&object.bounds);
+                quote_spanned!(span=> (dyn #bounds))
+            }
+            Type::FnPtr(function) => {
+                let binder = &function.lifetimes;
+                let inputs: Vec<_> = function.inputs.iter().map(|it| self.twin_type(&it.ty)).collect();
+                let output = self.twin_output(&function.output);
+                quote_spanned!(span=> (#binder fn(#(#inputs),*) -> #output))
+            }
+            Type::TraitObject(_) => self.refuse(
                 ty,
-                "a QFunction makes no indirect calls; write `impl` for `dyn`, take `impl Fn(..)`, or `match` on an enum",
+                "a QFunction makes no indirect calls; write `impl` for `dyn`, or `match` on an enum",
             ),
             Type::Ptr(_) => self.refuse(ty, "a QFunction has no raw pointers; use a reference"),
             _ => self.refuse(ty, "a QFunction cannot use this type; name a type of the language"),
@@ -124,16 +136,18 @@ Type::Path(path) => { let mut check = Check { context: self, refused: false };
             return Some(twin.to_token_stream());
         }
         let parts = type_arguments(last);
+        let ranges = ["Range", "RangeInclusive", "RangeFrom"];
+        let kind = ranges.iter().position(|name| last.ident == name).map(Literal::usize_unsuffixed);
         let name = match (&*text(&last.ident), parts.len()) {
             ("Option", 1) => quote!(Maybe),
             ("Result", 2) => quote!(Outcome),
-            ("Range" | "RangeInclusive" | "RangeFrom", 1) => quote!(Range),
+            (_, 1) if kind.is_some() => quote!(Range),
             ("Vec", 1) if !self.parameters.types.is_empty() => quote!(Table),
             _ => return None,
         };
         let rt = self.runtime(ty.span());
         let parts: Vec<_> = parts.into_iter().map(|part| self.twin_type(part)).collect();
-        Some(quote_spanned!(ty.span()=> #rt::#name<#(#parts),*>))
+        Some(quote_spanned!(ty.span()=> #rt::#name<#(#parts,)* #kind>))
     }
 }
 

@@ -1,7 +1,7 @@
 use quadrille::qfunction;
 
 #[qfunction]
-fn total(terms: impl Iterator<Item = f64>) -> f64 {
+fn total<I: Iterator<Item = f64>>(terms: I) -> f64 {
     terms.sum()
 }
 

@@ -34,10 +34,11 @@ pub use crate::trace::twin::geometry::point::Point;
 pub use crate::trace::twin::integer::{Int, Integer, Primitive, cast, int};
 pub use crate::trace::twin::matrix::{Entry, Matrix};
 pub use crate::trace::twin::option::{Maybe, choose, none, some};
+pub use crate::trace::twin::order::{Order, compare};
 pub use crate::trace::twin::pattern::Pointer;
 pub use crate::trace::twin::real::{Real, real};
 pub use crate::trace::twin::result::{Outcome, err, ok};
-pub use crate::trace::twin::sequence::Range;
+pub use crate::trace::twin::sequence::{Fresh, IntoSequence, Range, Sequence};
 pub use crate::trace::twin::sequence::{
     Stepped, Total, once, range, range_from, range_inclusive, repeat, repeat_n, sequence,
     successors, zip,

@@ -45,6 +45,7 @@ impl Translator<'_> {
             }
             Expr::Path(path) => match self.function(path) {
                 Some(function) => function,
+                None if let Some(choice) = self.choice_call(&path.path, call) => return choice,
                 None => match self.library_function(&path.path, call) {
                     Some(function) => function,
                     None => return self.helper_call(&path.path, call),
@@ -56,7 +57,7 @@ impl Translator<'_> {
         quote!(#function #arguments)
     }
 
-    fn arguments(&mut self, call: &syn::ExprCall) -> TokenStream {
+    pub(super) fn arguments(&mut self, call: &syn::ExprCall) -> TokenStream {
         let arguments: Vec<_> = call.args.iter().map(|argument| self.passed(argument)).collect();
         quote_spanned!(call.paren_token.span.join()=> (#(#arguments),*))
     }

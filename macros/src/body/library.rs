@@ -21,6 +21,32 @@ fn instance(name: &str, arguments: usize) -> Option<TokenStream> {
 }
 
 impl Translator<'_> {
+    /// The twin of a call of `cmp::max_by` or its like. A marked function of that name comes first.
+    ///
+    /// The check of the name stands apart, as a closure gets its types only where the callee is a plain path.
+    pub(super) fn choice_call(&mut self, path: &Path, call: &syn::ExprCall) -> Option<TokenStream> {
+        let name = &path.segments.last()?.ident;
+        let instance = match (&*last_two(path).1, call.args.len()) {
+            _ if path.segments.iter().any(|segment| !segment.arguments.is_none()) => return None,
+            ("min_by" | "max_by", 3) => quote!(u8, fn(&u8, &u8) -> ::core::cmp::Ordering),
+            ("min_by_key" | "max_by_key", 3) => quote!(u8, fn(&u8) -> u8, u8),
+            _ => return None,
+        };
+        let arguments = self.arguments(call);
+        Some(quote_spanned!(path.span()=> ({
+            use __library::{#name as __helper, marked as __identified};
+            use #path as __constant;
+            {
+                use #path as __helper;
+                {
+                    use __helper::*;
+                    let () = __identified((__constant, __library::#name::original::<#instance>), ());
+                }
+                __helper::Twin::call #arguments
+            }
+        })))
+    }
+
     /// The twin of a function whose name or path is a library's. A marked function of that name comes first.
     pub(super) fn library_function(
         &mut self,

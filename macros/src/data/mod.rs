@@ -171,6 +171,12 @@ fn member_type(context: &mut Context, field: &Field) -> TokenStream {
     {
         context.refuse(&field.ty, "a type in a QFunction cannot borrow; hold an array or a `Vec`");
     }
+    if matches!(peel(&field.ty), Type::FnPtr(_)) {
+        context.refuse(
+            &field.ty,
+            "a type in a QFunction cannot hold a function; hold an enum, and `match` on it",
+        );
+    }
     if let Type::Path(ty) = peel(&field.ty)
         && let Some(last) = ty.path.segments.last()
         && (last.ident == "Range" || last.ident == "RangeInclusive")

@@ -7,6 +7,7 @@
 use quadrille_ir::{Binary, Region, Scalar, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
+use super::missing::Host;
 use super::traceable::{Leaves, Traced, leaves, undefined};
 use super::tracer::{Key, Mark, Tracer, Write, with};
 use super::twin::compare::Bool;
@@ -287,6 +288,30 @@ impl Scope {
     }
 }
 
+/// What a [`Join`] can hold. Were `T` the implementing type, rustc would suggest borrowing a `&mut` again.
+#[diagnostic::on_unimplemented(
+    message = "a branch, a loop or an early `return` in a QFunction cannot give this kind of value",
+    label = "not a number, an array, a struct, a range or a shared reference",
+    note = "a `&mut` cannot be chosen at run time; assign inside each arm: `if c {{ a = x }} else {{ b = x }}`",
+    note = "nor can a closure, an iterator, or a range within another value; use it inside each arm"
+)]
+pub trait Joins<T> {
+    fn blank() -> T;
+
+    fn leaves(value: &T) -> Leaves;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Traced> Joins<T> for Host {
+    fn blank() -> T {
+        undefined()
+    }
+
+    fn leaves(value: &T) -> Leaves {
+        leaves(value)
+    }
+}
+
 /// The value of a construct that several paths can give: a branch, a loop or a function.
 pub struct Join<T> {
     variables: T,
@@ -298,9 +323,9 @@ impl<T> Join<T> {
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self
     where
-        T: Traced,
+        Host: Joins<T>,
     {
-        Self { variables: undefined(), leaves: |value| leaves(value) }
+        Self { variables: Host::blank(), leaves: Host::leaves }
     }
 
     pub fn set(&self, value: T) {

@@ -4,7 +4,7 @@
 //! has rustc check that the name stands for the `original` here.
 
 use quadrille_language::__private::{
-    self as runtime, Array, Host, Mirror, Ordered, PartlyOrdered, Place, Point, Real, Slice,
+    self as runtime, Array, Host, Mirror, Order, Ordered, PartlyOrdered, Place, Point, Real, Slice,
     Traced, default, gt, lt, part_mut, real,
 };
 
@@ -85,6 +85,18 @@ library! {
     }
     min = std::cmp::min, [T: Ordered] (a: T, b: T) -> T { lt(b, a).select(b, a) }
     max = std::cmp::max, [T: Ordered] (a: T, b: T) -> T { lt(b, a).select(a, b) }
+    min_by = std::cmp::min_by, [T: Traced] (a: T, b: T, order: impl FnOnce(&T, &T) -> Order) -> T {
+        order(&a, &b).is_gt().select(b, a)
+    }
+    max_by = std::cmp::max_by, [T: Traced] (a: T, b: T, order: impl FnOnce(&T, &T) -> Order) -> T {
+        order(&a, &b).is_gt().select(a, b)
+    }
+    min_by_key = std::cmp::min_by_key, [T: Traced, K: Ordered] (a: T, b: T, key: impl Fn(&T) -> K) -> T {
+        lt(key(&b), key(&a)).select(b, a)
+    }
+    max_by_key = std::cmp::max_by_key, [T: Traced, K: Ordered] (a: T, b: T, key: impl Fn(&T) -> K) -> T {
+        lt(key(&b), key(&a)).select(a, b)
+    }
     identity = std::convert::identity, [T] (value: T) -> T { value }
     swap = std::mem::swap, [T: Place] (a: &mut T, b: &mut T) -> () { runtime::swap(a, b) }
     replace = std::mem::replace, [T: Place] (place: &mut T, value: T) -> T { runtime::replace(place, value) }

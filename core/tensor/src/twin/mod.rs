@@ -6,6 +6,7 @@ mod bits;
 mod isometry;
 pub mod library;
 mod option;
+mod sequence;
 mod slice;
 
 /// What a twin's body imports.
@@ -21,7 +22,8 @@ pub mod prelude {
         NestedOption as _, OptionMethods as _, OptionOfPair as _, OptionOfResult as _,
         OptionWrites as _, ResultMethods as _, ResultOfOption as _, ResultOfReference as _,
     };
-    pub use super::slice::SliceMethods as _;
+    pub use super::sequence::SequenceMethods as _;
+    pub use super::slice::{ArrayMethods as _, SliceMethods as _, SliceOrder as _};
 }
 
 trait Select {

@@ -1,7 +1,8 @@
-//! The twins of the methods that lend an element of a mutable slice.
+//! The twins of the methods that lend the elements of an array or a slice, or compare them.
 
 use quadrille_language::__private::{
-    Int, Maybe, Place, Slice, int, keep, lift, lt, part_mut, pick_mut, undefined,
+    Array, Bool, Int, Maybe, Place, Sequence, Slice, Traced, int, keep, lift, lt, part_mut,
+    pick_mut, undefined,
 };
 
 pub trait SliceMethods<T: Place + 'static> {
@@ -45,4 +46,24 @@ fn end_and_rest<'a, T: Place + 'static>(
     let is_some = lift(&parts.is_some());
     let (end, rest) = parts.unwrap_or_else(|| (keep(undefined()), &mut []));
     Maybe { is_some, value: (end, part_mut(rest)) }
+}
+
+pub trait SliceOrder<T> {
+    fn is_sorted_by(&self, in_order: impl FnMut(&T, &T) -> Bool) -> Bool;
+}
+
+impl<T: Traced> SliceOrder<T> for dyn Slice<T> + '_ {
+    fn is_sorted_by(&self, mut in_order: impl FnMut(&T, &T) -> Bool) -> Bool {
+        self.iter().zip(self.iter().skip(int(1))).all(|(a, b)| in_order(a, b))
+    }
+}
+
+pub trait ArrayMethods<T, const N: usize> {
+    fn each_ref(&self) -> Array<&T, N>;
+}
+
+impl<T, const N: usize> ArrayMethods<T, N> for Array<T, N> {
+    fn each_ref(&self) -> Array<&T, N> {
+        Array(self.0.each_ref())
+    }
 }

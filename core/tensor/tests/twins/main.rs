@@ -9,6 +9,7 @@ mod decompositions;
 mod everyday;
 mod functions;
 mod geometry;
+mod helpers;
 mod matrices;
 mod messages;
 mod own_types;

@@ -213,17 +213,17 @@ macro_rules! list_methods {
 /// Implements indexing by a range.
 macro_rules! subslices {
     ($([$($generics:tt)*] $Slice:ty;)*) => {$(
-        impl<T: Traced + 'static, $($generics)*> std::ops::Index<Range<Int<usize>>> for $Slice {
+        impl<T: Traced + 'static, const KIND: u8, $($generics)*> std::ops::Index<Range<Int<usize>, KIND>> for $Slice {
             type Output = dyn Slice<T>;
 
-            fn index(&self, range: Range<Int<usize>>) -> &Self::Output {
+            fn index(&self, range: Range<Int<usize>, KIND>) -> &Self::Output {
                 let (start, len) = bounds(range, self.len());
                 self.traced_span().part(start, len).slice()
             }
         }
 
-        impl<T: Traced + 'static, $($generics)*> std::ops::IndexMut<Range<Int<usize>>> for $Slice {
-            fn index_mut(&mut self, range: Range<Int<usize>>) -> &mut Self::Output {
+        impl<T: Traced + 'static, const KIND: u8, $($generics)*> std::ops::IndexMut<Range<Int<usize>, KIND>> for $Slice {
+            fn index_mut(&mut self, range: Range<Int<usize>, KIND>) -> &mut Self::Output {
                 let (start, len) = bounds(range, self.len());
                 let start = fixed(start);
                 let part = self.elements_mut().get_mut(start..start.saturating_add(fixed(len)));
@@ -382,3 +382,21 @@ impl<'a, T, const N: usize> Parts for &'a mut Array<T, N> {
         &mut self.0
     }
 }
+
+macro_rules! tuple_conversions {
+    ($($N:literal: $Tuple:ty;)*) => {$(
+        impl<T> From<$Tuple> for Array<T, $N> {
+            fn from(tuple: $Tuple) -> Self {
+                Self(tuple.into())
+            }
+        }
+
+        impl<T> From<Array<T, $N>> for $Tuple {
+            fn from(array: Array<T, $N>) -> Self {
+                array.0.into()
+            }
+        }
+    )*};
+}
+
+tuple_conversions!(2: (T, T); 3: (T, T, T); 4: (T, T, T, T); 5: (T, T, T, T, T); 6: (T, T, T, T, T, T););

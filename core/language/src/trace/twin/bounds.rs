@@ -22,7 +22,7 @@ impl<T: PartlyOrdered> Bounds<T> {
     }
 }
 
-impl<T: Copy> Deref for Range<T> {
+impl<T: Copy, const KIND: u8> Deref for Range<T, KIND> {
     type Target = Bounds<T>;
 
     fn deref(&self) -> &Bounds<T> {
@@ -34,7 +34,7 @@ impl<T: Copy> Deref for Range<T> {
     }
 }
 
-impl<T> Range<T> {
+impl<T, const KIND: u8> Range<T, KIND> {
     pub fn start(&self) -> &T {
         &self.start
     }

@@ -48,7 +48,7 @@ impl Traced for Order {
 impl Place for Order {}
 impl Equal for Order {}
 
-pub(super) fn compare<T: Ordered>(a: T, b: T) -> Order {
+pub fn compare<T: Ordered>(a: T, b: T) -> Order {
     Order { is_less: lt(a, b), is_greater: gt(a, b) }
 }
 

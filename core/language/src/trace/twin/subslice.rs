@@ -263,7 +263,10 @@ impl<T: Traced> Slice<T> for PartMut<T> {
 }
 
 /// The start and the length of a range of `len` elements. The point fails if it is not within them.
-pub(super) fn bounds(range: Range<Int<usize>>, len: Int<usize>) -> (Int<usize>, Int<usize>) {
+pub(super) fn bounds<const KIND: u8>(
+    range: Range<Int<usize>, KIND>,
+    len: Int<usize>,
+) -> (Int<usize>, Int<usize>) {
     let (end, is_within) = match range.end {
         Some((last, true)) => (last + int(1), lt(last, len)),
         Some((end, false)) => (end, le(end, len)),

@@ -286,11 +286,6 @@ pub trait Sequence: Sized {
         found
     }
 
-    fn rposition(self, test: impl FnMut(Self::Item) -> Bool) -> Maybe<Int<usize>> {
-        let last = self.len() - int(1);
-        self.rev().position(test).map(|index| last - index)
-    }
-
     fn any(self, test: impl FnMut(Self::Item) -> Bool) -> Bool {
         self.position(test).is_some
     }
@@ -299,25 +294,11 @@ pub trait Sequence: Sized {
         !self.any(|item| !test(item))
     }
 
-    fn nth(self, index: Int<usize>) -> Maybe<Self::Item>
-    where
-        Self::Item: Traced,
-    {
-        self.enumerate().find_map(|(count, item)| eq(count, index).then_some(item))
-    }
-
     fn find(self, mut test: impl FnMut(&Self::Item) -> Bool) -> Maybe<Self::Item>
     where
         Self::Item: Traced,
     {
         self.find_map(|item| test(&item).then_some(item))
-    }
-
-    fn rfind(self, test: impl FnMut(&Self::Item) -> Bool) -> Maybe<Self::Item>
-    where
-        Self::Item: Traced,
-    {
-        self.rev().find(test)
     }
 
     fn find_map<U: Traced>(self, mut function: impl FnMut(Self::Item) -> Maybe<U>) -> Maybe<U> {
@@ -330,13 +311,6 @@ pub trait Sequence: Sized {
             repeat.proceed(!is_some);
         });
         result.get()
-    }
-
-    fn last(self) -> Maybe<Self::Item>
-    where
-        Self::Item: Traced,
-    {
-        self.reduce(|_, item| item)
     }
 
     fn reduce(
@@ -367,20 +341,6 @@ pub trait Sequence: Sized {
         Self::Item: Traced,
     {
         self.reduce(|most, item| order(&most, &item).is_gt().select(most, item))
-    }
-
-    fn min_by_key<K: Ordered>(self, mut key: impl FnMut(&Self::Item) -> K) -> Maybe<Self::Item>
-    where
-        Self::Item: Traced,
-    {
-        self.map(|item| (key(&item), item)).min_by(|a, b| compare(a.0, b.0)).map(|least| least.1)
-    }
-
-    fn max_by_key<K: Ordered>(self, mut key: impl FnMut(&Self::Item) -> K) -> Maybe<Self::Item>
-    where
-        Self::Item: Traced,
-    {
-        self.map(|item| (key(&item), item)).max_by(|a, b| compare(a.0, b.0)).map(|most| most.1)
     }
 
     fn min(self) -> Maybe<Self::Item>

@@ -94,6 +94,7 @@ impl<T: Copy> IntoSequence for Maybe<T> {
 
 impl<T: Traced> Fresh for Iter<'_, T> {}
 impl<T: Traced, const N: usize> Fresh for IntoIter<T, N> {}
+impl<T> Fresh for Borrows<T> {}
 impl<T: Copy> Fresh for Optional<T> {}
 
 pub(super) type Item<S> = <<S as IntoSequence>::Sequence as Sequence>::Item;
