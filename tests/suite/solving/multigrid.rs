@@ -215,8 +215,10 @@ fn single_precision_serves_in_any_units_and_gives_way_at_a_high_contrast() -> Ou
     for (length, k) in [(1e-9, 2e11), (1e6, 1e-20), (1e-9, 1e-30)] {
         assert_eq!(layers(length, k, 2.0 * k)?, usual);
     }
-    let (iterations, _) = layers(1.0, 1.0, 1e9)?;
-    assert!(iterations <= 4 * usual.0, "{iterations}");
+    for stiff in [1e9, 1e10, 1e11] {
+        let (iterations, is_exact) = layers(1.0, 1.0, stiff)?;
+        assert!(is_exact && iterations <= 4 * usual.0, "{iterations} at {stiff:e}");
+    }
     Ok(())
 }
 

@@ -11,6 +11,11 @@ use crate::{Error, FunctionSpace, Result};
 /// An exact cycle M gives an x = M b with xᵀA x ≤ xᵀb. One that exceeds this multiple is not close to it.
 const MOST_OVERSHOOT: f64 = 3.0;
 
+/// From this cycle on the solve is a slow one, and the least overshoot that is more than rounding counts. At a contrast of
+/// 10¹⁰, one of a few per cent comes with twenty times the iterations.
+const SLOW_CYCLES: usize = 8;
+const MOST_LATE_OVERSHOOT: f64 = 1.01;
+
 /// How often an update goes back to the short cuts after a failed check. Newton's method may pass through a state that
 /// they do not suit, such as one near buckling, on its way to one that they do.
 const RETRIES: usize = 2;
@@ -175,14 +180,24 @@ impl Multigrid {
     }
 
     /// Whether `x`, which a cycle has made of `b`, has no more energy than an exact cycle could give it.
-    fn is_plausible(&self, hierarchy: &Hierarchy, b: &Vector, x: &Vector) -> Result<bool> {
+    fn is_plausible(
+        &self,
+        hierarchy: &Hierarchy,
+        cycle: usize,
+        b: &Vector,
+        x: &Vector,
+    ) -> Result<bool> {
+        // A spoilt b has spoilt x, which says so where it is used.
+        let work = match x.dot(b) {
+            Err(quadrille_core::Error::PointFailure { .. }) => return Ok(true),
+            work => work?,
+        };
         let energy = match hierarchy.smoothers().next() {
             Some(smoother) => smoother.energy(&self.operator, x)?,
             None => x.dot(&self.operator.applied(x)?)?,
         };
-        let work = x.dot(b)?;
         tracing::debug!(target: "quadrille::solve", energy, work, "checked a multigrid cycle");
-        Ok(energy <= MOST_OVERSHOOT * work)
+        Ok(energy <= work * if cycle < SLOW_CYCLES { MOST_OVERSHOOT } else { MOST_LATE_OVERSHOOT })
     }
 }
 
@@ -209,7 +224,7 @@ impl LinearOperator for Multigrid {
         hierarchy.apply(b, x)?;
         // Rounding shows more as the residual gets smoother, so the check is repeated, at cycles 1, 2, 4 and so on.
         let is_due = state.cycles.is_power_of_two();
-        if state.is_exact || !is_due || self.is_plausible(hierarchy, b, x)? {
+        if state.is_exact || !is_due || self.is_plausible(hierarchy, state.cycles, b, x)? {
             return Ok(());
         }
         // A worker of the caller's pool would take other applies while it waits, and meet its own lock.
