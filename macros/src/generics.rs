@@ -249,6 +249,11 @@ impl Context {
         bound.into_token_stream()
     }
 
+    /// The bounds of the twin of `dyn Bounds`, if that is a closure.
+    pub fn dyn_closure_bounds(&mut self, bounds: &Bounds) -> Option<TokenStream> {
+        is_callable(bounds).then(|| self.closure_bounds(bounds).into_token_stream())
+    }
+
     /// The twin of `impl Bounds`, as a closure, an iterator or a return type.
     pub fn twin_impl(&mut self, bounds: &Bounds) -> TokenStream {
         if is_callable(bounds) {

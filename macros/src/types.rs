@@ -7,7 +7,6 @@ use syn::visit::Visit;
 use syn::{GenericArgument, Lifetime, PathArguments, ReturnType, Type};
 
 use crate::context::{Context, text};
-use crate::generics::is_callable;
 
 /// Whether `name` is a scalar type of the language.
 pub fn is_scalar(name: &str) -> bool {
@@ -100,8 +99,7 @@ Type::Path(path) => { let mut check = Check { context: self, refused: false };
             }
             Type::ImplTrait(bounds) => self.twin_impl(&bounds.bounds),
             // A twin's calls are all made while it is traced, so the kernel has no indirect one.
-            Type::TraitObject(object) if is_callable(&object.bounds) => {
-                let bounds = self.closure_bounds(&object.bounds);
+            Type::TraitObject(object) if let Some(bounds) = self.dyn_closure_bounds(&object.bounds) => {
                 quote_spanned!(span=> (dyn #bounds))
             }
             Type::FnPtr(function) => {
