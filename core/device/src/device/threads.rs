@@ -17,7 +17,7 @@ const RESERVED_BYTES: u128 = 66 << 20;
 /// are first needed. Clones refer to the same threads.
 ///
 /// ```
-/// use quadrille_core::plugin::Threads;
+/// use quadrille_device::plugin::Threads;
 ///
 /// assert_eq!(Threads::new(1).install(rayon::current_num_threads), 1);
 /// ```

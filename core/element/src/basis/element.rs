@@ -22,12 +22,12 @@ use crate::Cell;
 /// p − 1. The largest order is 32 on tensor cells and 12 on the others.
 ///
 /// ```
-/// use quadrille_core::{Cell, Element, Quantity};
+/// use quadrille_element::{Cell, Element, Quantity};
 ///
 /// let linear = Element::lagrange(Cell::Line, 1)?;
 /// let table = linear.tabulate(Quantity::Value, &[[0.25, 0.0, 0.0]])?;
 /// assert_eq!(table.row(0, 0), [0.75, 0.25]);
-/// # Ok::<(), quadrille_core::Error>(())
+/// # Ok::<(), quadrille_base::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Element(Arc<Definition>);

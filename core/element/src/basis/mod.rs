@@ -40,12 +40,12 @@ const MAX_TABLE_ENTRIES: usize = 1 << 27;
 /// no backend, and is cheap to clone.
 ///
 /// ```
-/// use quadrille_core::{Basis, Cell, Element, Quadrature};
+/// use quadrille_element::{Basis, Cell, Element, Quadrature};
 ///
 /// let cubic = Element::lagrange(Cell::Hexahedron, 3)?;
 /// let basis = Basis::new(&cubic, &Quadrature::gauss(Cell::Hexahedron, 5)?)?;
 /// assert_eq!((basis.nodes(), basis.points(), basis.is_tensor()), (64, 125, true));
-/// # Ok::<(), quadrille_core::Error>(())
+/// # Ok::<(), quadrille_base::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Basis(Arc<Tables>);

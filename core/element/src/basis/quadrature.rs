@@ -16,12 +16,12 @@ use crate::Cell;
 /// direction fastest, and a tensor element is evaluated on them one direction at a time.
 ///
 /// ```
-/// use quadrille_core::{Cell, Quadrature};
+/// use quadrille_element::{Cell, Quadrature};
 ///
 /// let rule = Quadrature::exact_to(Cell::Triangle, 2)?;
 /// let xy: f64 = rule.points().iter().zip(rule.weights()).map(|(x, w)| x[0] * x[1] * w).sum();
 /// assert!((xy - 1.0 / 24.0).abs() < 1e-15);
-/// # Ok::<(), quadrille_core::Error>(())
+/// # Ok::<(), quadrille_base::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Quadrature(Arc<Rule>);

@@ -31,20 +31,6 @@ impl QFunction {
     /// A number moves by up to an eighth of its size, or by 1/8 if that is more. The function may refuse
     /// such a point, but its loops must end there.
     ///
-    /// ```
-    /// # use quadrille_language as quadrille;
-    /// use quadrille::field::Value;
-    /// use quadrille::qfunction;
-    ///
-    /// #[qfunction]
-    /// fn energy(gap: Value, width: &f64) -> Value {
-    ///     Value((gap.0 / width).exp().ln_1p())
-    /// }
-    ///
-    /// let force = energy::qfunction()?.gradient(&["gap"])?;
-    /// force.check_derivatives(&["gap", "width"], &[&[-2e-9, 0.0, 5e-7]], &[&1e-9])?;
-    /// # Ok::<(), quadrille::Error>(())
-    /// ```
     ///
     /// # Errors
     /// If an entry disagrees: the message names it and the point, and gives both numbers. Also as

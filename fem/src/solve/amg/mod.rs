@@ -47,7 +47,6 @@ impl Algebraic {
     }
 
     /// For an operator on one rank whose nodes have interleaved `components`, and whose [`modes`] never change.
-
     pub(super) fn on_nodes(
         operator: &Operator,
         components: usize,
