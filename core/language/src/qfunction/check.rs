@@ -31,7 +31,6 @@ impl QFunction {
     /// A number moves by up to an eighth of its size, or by 1/8 if that is more. The function may refuse
     /// such a point, but its loops must end there.
     ///
-    ///
     /// # Errors
     /// If an entry disagrees: the message names it and the point, and gives both numbers. Also as
     /// [`QFunction::jacobian`], or if the function refuses a point or is not finite there.
