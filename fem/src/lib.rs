@@ -5,8 +5,6 @@ pub mod solve;
 #[doc(hidden)]
 pub mod space;
 
-mod noise;
-
 #[doc(inline)]
 pub use quadrille_mesh::{Error, FilePosition, Mesh, Result};
 #[doc(inline)]

@@ -1,11 +1,11 @@
 //! Whether a prolongation still suits a matrix whose values have changed.
 
 use quadrille_base::Result;
+use quadrille_device::vector::noise;
 use quadrille_sparse::{Array, Pattern};
 
 use crate::Matrix;
 use crate::matrix::roots;
-use crate::spectrum::noise;
 
 /// Within the support of one coarse function, the diagonal may change this much more at one unknown than
 /// at another. Past that there is a new jump in the coefficient, which the function ignores.

@@ -2,6 +2,7 @@
 
 use nalgebra::DMatrix;
 use quadrille_base::Result;
+use quadrille_device::vector::noise;
 use quadrille_sparse::{Array, share};
 
 use crate::Matrix;
@@ -11,14 +12,6 @@ const STEPS: usize = 5;
 
 /// The entries of a vector whose terms one thread sums.
 const CHUNK: usize = 1 << 14;
-
-/// A reproducible number between −1 and 1 that looks random, by the SplitMix64 finaliser.
-pub(crate) fn noise(index: usize) -> f64 {
-    let mut bits = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    (bits ^ bits >> 31) as i64 as f64 / i64::MAX as f64
-}
 
 /// That of D⁻¹A, from below, by Lanczos steps on its symmetric form. `roots` are those of D.
 pub(crate) fn spectral_radius(matrix: &Matrix, roots: &[f64]) -> Result<f64> {

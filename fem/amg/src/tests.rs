@@ -1,8 +1,8 @@
 use quadrille_base::Result;
+use quadrille_device::vector::noise;
 use quadrille_sparse::{Pattern, Rows};
 
 use crate::block::dot;
-use crate::spectrum::noise;
 use crate::{GaussSeidel, Hierarchy, Matrix, Modes, Packed, Precision};
 
 /// Five-point diffusion of `size` coupled components on a square of `side` × `side` nodes, held all round.

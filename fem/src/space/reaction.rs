@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use quadrille_core::{Operator, Vector};
+use quadrille_core::{Operator, Vector, noise};
 use quadrille_mesh::error::ensure_size;
 use quadrille_mesh::mesh::{Group, GroupKey};
 
 use super::FunctionSpace;
 use super::ranks::to_owners;
-use crate::noise::noise;
 use crate::{Error, Result};
 
 /// The share of a group's nodal forces that may be out of balance in the cells beside it.

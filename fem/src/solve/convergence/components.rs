@@ -5,13 +5,12 @@ use std::sync::Arc;
 use quadrille_core::field::{Max, RefValue, State, Stored, Sum};
 use quadrille_core::{
     Backend, Layout, Operator, Pointwise, Restriction, Space, UnknownField, Unknowns, Vector,
-    qfunction,
+    noise, qfunction,
 };
 
 use super::NullSpace;
 use super::labels::{component, labels};
 use crate::Result;
-use crate::noise::noise;
 
 /// The rows of each component that statistics are taken over.
 const SAMPLES: usize = 2048;

@@ -7,10 +7,6 @@ use crate::{Error, Result};
 
 const STEPS: usize = 10;
 
-fn fill_with_noise(vector: &mut Vector) -> Result<()> {
-    Ok(vector.fill_noise(0)?)
-}
-
 /// That of M A, from below, by the Lanczos matrix that a few steps of conjugate gradients give.
 /// The three vectors are scratch.
 pub(in crate::solve) fn largest_eigenvalue(
@@ -18,7 +14,7 @@ pub(in crate::solve) fn largest_eigenvalue(
     m: &dyn LinearOperator,
     [r, p, q]: [&mut Vector; 3],
 ) -> Result<f64> {
-    fill_with_noise(r)?;
+    r.fill_noise(0)?;
     m.apply(r, p)?;
     let first = r.dot(p)?;
     let mut rz = first;
